@@ -1,0 +1,75 @@
+// Calls that take effect once, however often they have to be sent.
+
+import { TidewireError, isLost } from "./error.js";
+import { send } from "./http.js";
+import { Backoff } from "./time.js";
+import { shareKeys } from "./tokens.js";
+
+/** @import { Scope } from "./scope.js" */
+/** @import { Tokens } from "./tokens.js" */
+/** @import { CallOptions } from "./types.js" */
+
+/** The hub remembers a key for ten minutes, and a repeat after that would be a second write. */
+const LONGEST_RETRY = 9 * 60_000;
+/** 502 and 504 are how a proxy says that the hub is away. */
+const PASSING = [429, 502, 503, 504];
+
+/**
+ * @param {Scope} scope
+ * @param {Tokens} tokens
+ * @param {{ method: string, url: string, body: unknown } & CallOptions} request
+ */
+export async function call(scope, tokens, request) {
+  const { method, url, idempotencyKey, signal, timeout = 30_000, retryFor = 60_000 } = request;
+  const writes = method !== "GET" && method !== "HEAD";
+  const body = JSON.stringify(request.body ?? undefined);
+  if (body && !writes) throw new TypeError(`a ${method} takes no body; put its parameters in the path`);
+  const headers = new Headers(body ? { "content-type": "application/json" } : {});
+  if (writes) headers.set("idempotency-key", idempotencyKey || randomKey());
+
+  /** @type {string | undefined} The token of an attempt that may have been stored. */
+  let unsettled;
+
+  /** @type {(within: Scope, token: string) => Promise<any>} */
+  async function attempt(within, fresh) {
+    // Under another holder's token the key would be new to the hub, which would write again.
+    const token = unsettled === undefined || shareKeys(unsettled, fresh) ? fresh : unsettled;
+    const sending = { method, url, headers, body, token, timeout };
+    try {
+      return await within.run(async (once) => (await send(once, sending)).whole());
+    } catch (error) {
+      if (writes && error instanceof TidewireError && (isLost(error) || error.status >= 500)) unsettled = token;
+      throw error;
+    }
+  }
+
+  /** @param {Scope} within */
+  async function persist(within) {
+    const [deadline, backoff] = [Date.now() + Math.min(retryFor, LONGEST_RETRY), new Backoff()];
+    for (;;) {
+      try {
+        return await tokens.use((token) => attempt(within, token));
+      } catch (error) {
+        if (within.closed || !(error instanceof TidewireError)) throw error;
+        error.inDoubt = unsettled !== undefined;
+        const wait = backoff.next(error.retryAfter);
+        if (!(isLost(error) || PASSING.includes(error.status)) || Date.now() + wait > deadline) throw error;
+        await within.sleep(wait);
+        if (within.closed || Date.now() > deadline + timeout) throw error;
+      }
+    }
+  }
+
+  signal?.throwIfAborted();
+  return scope.run((within) => {
+    const abort = () => within.close(signal?.reason);
+    signal?.addEventListener("abort", abort);
+    within.onClose(() => signal?.removeEventListener("abort", abort));
+    return persist(within);
+  });
+}
+
+/** `crypto.randomUUID` is missing from pages served over plain HTTP. */
+function randomKey() {
+  return crypto.getRandomValues(new Uint32Array(4)).join("-");
+}

@@ -1,0 +1,84 @@
+// Long poll, which passes wherever plain requests do.
+
+import { fault, isFinal, unreachable } from "../error.js";
+import { query, send } from "../http.js";
+import { blameProxy, interruption } from "./link.js";
+
+/** @import { Scope } from "../scope.js" */
+/** @import { Carry, Context, Dial, Frame, Position } from "./link.js" */
+
+/** The least time from one poll that found nothing to the next. */
+const PAUSE = 1000;
+/** What each stream without a connection adds to it, to stay well under the hub's rate limit. */
+const PAUSE_PER_STREAM = 50;
+
+/** @type {Dial} */
+export async function dialPoll(link, context, sample) {
+  await ask(link, context, sample, { wait: 0, limit: 1 }).catch(passRefusal);
+  return rationed(context, (scope, position, deliver) =>
+    poll(scope, context, position, deliver, { wait: context.timing.pollWait, pause: PAUSE }),
+  );
+}
+
+/**
+ * A refusal of the sample stream did come from the hub, and is for that stream alone to hear of.
+ * @param {unknown} error
+ */
+export function passRefusal(error) {
+  if (!isFinal(fault(error))) throw error;
+}
+
+/**
+ * Lets only so many streams hold a connection. A browser has six for a host over HTTP/1.1, and with all of
+ * them held, calls and pages would hang. The other streams poll without waiting, until one is free.
+ * @param {Context} context
+ * @param {Carry} hold
+ * @returns {Carry}
+ */
+export function rationed(context, hold) {
+  const counts = { holding: 0, passing: 0 };
+  return (scope, position, deliver) => {
+    const kind = counts.holding < context.maxConnections ? "holding" : "passing";
+    counts[kind] += 1;
+    scope.onClose(() => (counts[kind] -= 1));
+    if (kind === "holding") return hold(scope, position, deliver);
+    const pause = PAUSE + counts.passing * PAUSE_PER_STREAM;
+    return poll(scope, context, position, deliver, { wait: 0, pause });
+  };
+}
+
+/**
+ * @param {Scope} scope
+ * @param {Context} context
+ * @param {Position} position
+ * @param {(frame: Frame) => void} deliver
+ * @param {{ wait: number, pause: number }} pace
+ */
+async function poll(scope, context, position, deliver, { wait, pause }) {
+  const paused = scope.sleep(pause);
+  const { frames, cursor } = await ask(scope, context, position, { wait, limit: 1000 });
+  for (const frame of frames) {
+    if (frame.type === "unsubscribed") throw interruption(frame);
+    deliver(frame);
+  }
+  deliver({ type: "progress", cursor });
+  if (frames.length === 0) await paused;
+}
+
+/**
+ * @param {Scope} within
+ * @param {Context} context
+ * @param {Position} position
+ * @param {{ wait: number, limit: number }} amount
+ * @returns {Promise<{ frames: Frame[], cursor: string }>}
+ */
+async function ask(within, context, { stream, cursor, maxReplay }, { wait, limit }) {
+  const url = `${context.url}/poll?${query({ stream, cursor, max_replay: maxReplay, wait: wait / 1000, limit })}`;
+  // There is no transport left to fall back on, so a slow answer is worth waiting for.
+  const timeout = wait + 2 * context.timing.handshake;
+  const answer = await context.tokens
+    .use((token) => within.run(async (scope) => (await send(scope, { url, token, timeout })).whole()))
+    .catch(blameProxy);
+  if (!Array.isArray(answer?.frames)) throw unreachable("what answers there is not a hub");
+  return answer;
+}

@@ -1,0 +1,175 @@
+// Any number of streams on one WebSocket.
+
+import { TidewireError, fault, refusal, unreachable } from "../error.js";
+import { Backoff, Watchdog } from "../time.js";
+import { errorIn, interruption, silenceAllowedBy } from "./link.js";
+
+/** @import { Scope } from "../scope.js" */
+/** @import { Carry, Context, Frame } from "./link.js" */
+
+/** A socket follows a stream once, and only so many. What it has no place for goes on a further one. */
+const NO_PLACE = ["already_subscribed", "too_many_subscriptions"];
+
+/**
+ * @param {Scope} link
+ * @param {Context} context
+ * @returns {Promise<Carry>}
+ */
+export async function dialWebSocket(link, context) {
+  const socket = new Socket(link, context);
+  await socket.signIn();
+  /** @type {Promise<Carry> | undefined} */
+  let further;
+  return async (scope, position, deliver) => {
+    try {
+      await socket.carry(scope, position, deliver);
+    } catch (error) {
+      if (!NO_PLACE.includes(fault(error).code)) throw error;
+      further ??= dialWebSocket(link, context);
+      further.catch((reason) => link.close(reason));
+      const carry = await further;
+      if (!scope.closed) await carry(scope, position, deliver);
+    }
+  };
+}
+
+class Socket {
+  #scope;
+  #context;
+  #socket;
+  #lastId = 0;
+  /** @type {Map<number | string, (frame: Frame) => void>} By the id that was sent, or by the hub's name for a stream. */
+  #listeners = new Map();
+  /** @type {Promise<void>} */
+  #greeted;
+
+  /**
+   * @param {Scope} scope
+   * @param {Context} context
+   */
+  constructor(scope, context) {
+    this.#scope = scope;
+    this.#context = context;
+    const socket = (this.#socket = new context.WebSocket(`${context.url.replace("http", "ws")}/ws`));
+    // `ws` would wait half a minute for a dead peer to answer a close frame, and keep Node running.
+    scope.onClose(() => (socket.terminate ? socket.terminate() : socket.close()));
+    const lost = () => scope.close(unreachable("the WebSocket failed"));
+    socket.addEventListener("error", lost);
+    socket.addEventListener("close", (/** @type {CloseEvent} */ event) => scope.close(closure(event)));
+
+    const watchdog = new Watchdog(scope, context.timing.handshake);
+    this.#greeted = new Promise((greeted) => {
+      socket.addEventListener("message", (/** @type {MessageEvent} */ { data }) => {
+        if (scope.closed) return;
+        watchdog.heard();
+        try {
+          const frame = JSON.parse(data);
+          if (frame.type !== "hello") return this.#route(frame);
+          // A browser shows no WebSocket pings, so the client has to ask for a sign of life.
+          watchdog.allow(silenceAllowedBy(frame), () => this.#send({ type: "ping" }));
+          greeted();
+        } catch (error) {
+          scope.close(error);
+        }
+      });
+    });
+  }
+
+  /** The token goes in a frame, because a browser can put it nowhere else but in the URL. */
+  async signIn() {
+    await this.#scope.run(() => this.#greeted);
+    const token = await this.#context.tokens.use((each) => this.#authenticate(each));
+    this.#renew(token).catch((error) => this.#scope.close(error));
+  }
+
+  /** @type {Carry} */
+  carry(scope, { stream, cursor, maxReplay }, deliver) {
+    return new Promise((_, reject) => {
+      /** @type {number | string} */
+      let key = ++this.#lastId;
+      /** @param {Frame} frame */
+      const listener = (frame) => {
+        this.#listeners.delete(key);
+        if (frame.type === "error") return reject(errorIn(frame));
+        if (frame.type === "unsubscribed") return reject(interruption(frame));
+        key = frame.stream ?? key;
+        this.#listeners.set(key, listener);
+        deliver(frame);
+      };
+      this.#listeners.set(key, listener);
+      this.#send({ type: "subscribe", id: key, stream, cursor, max_replay: maxReplay });
+      scope.onClose(() => {
+        if (this.#listeners.get(key) !== listener) return;
+        this.#listeners.delete(key);
+        this.#send({ type: "unsubscribe", id: ++this.#lastId, stream });
+      });
+    });
+  }
+
+  /** @param {Frame} frame */
+  #route(frame) {
+    // An error without an id is about the socket, not about anything that was asked of the hub.
+    if (frame.type === "error" && frame.id === undefined) {
+      throw errorIn({ retry_after_seconds: 0, ...frame });
+    }
+    const byName = frame.id === undefined || frame.type === "unsubscribed";
+    this.#listeners.get(byName ? frame.stream : frame.id)?.(frame);
+  }
+
+  /**
+   * Without a token it pings, which shows as well that frames get through in both directions.
+   * @param {string} token
+   */
+  async #authenticate(token) {
+    const id = ++this.#lastId;
+    /** @type {Frame} */
+    const answer = await this.#scope.run((scope) => {
+      void new Watchdog(scope, 2 * this.#context.timing.handshake);
+      scope.onClose(() => this.#listeners.delete(id));
+      this.#send(token ? { type: "auth", id, token } : { type: "ping", id });
+      return new Promise((resolve) => this.#listeners.set(id, resolve));
+    });
+    if (answer.type === "error") throw errorIn(answer);
+    if (answer.status >= 400) throw refusal(answer.status, answer.body, answer.retry_after_seconds);
+    return token;
+  }
+
+  /**
+   * Hands the hub each new token before the last runs out, so that the socket stays open.
+   * @param {string} token
+   */
+  async #renew(token) {
+    const [{ tokens }, backoff] = [this.#context, new Backoff()];
+    while (!this.#scope.closed) {
+      const next = await tokens.current();
+      if (next !== token) {
+        token = await this.#authenticate(next);
+        backoff.reset();
+      }
+      const left = tokens.renewAt - Date.now();
+      await this.#scope.sleep(left > 0 ? left : backoff.next());
+    }
+  }
+
+  /** @param {object} frame */
+  #send(frame) {
+    if (!this.#scope.closed) this.#socket.send(JSON.stringify(frame));
+  }
+}
+
+/** @param {CloseEvent} event */
+function closure({ code, reason }) {
+  switch (code) {
+    case 1009:
+      return new TidewireError("too_large", reason, { status: 413 });
+    case 1012:
+      return new TidewireError("restarting", reason, { status: 503, retryAfter: 0.5 });
+    case 1013:
+      return new TidewireError("overloaded", reason, { status: 503, retryAfter: 2 });
+    case 4401:
+      // Whether that is final shows when the next socket signs in.
+      return new TidewireError("interrupted", reason);
+    default:
+      return unreachable(`the WebSocket was closed with code ${code}`);
+  }
+}
