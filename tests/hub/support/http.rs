@@ -21,6 +21,9 @@ pub struct Answer {
 
 impl Client {
     pub fn new(address: &str, token: Option<&str>) -> Self {
+        // reqwest wants one even for plain HTTP. It fails only when one is in place already.
+        #[expect(deprecated, reason = "ring has no post-quantum key exchange, but is the provider built in")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
         let http = reqwest::Client::builder().no_proxy().pool_max_idle_per_host(0).build().unwrap();
         Self { address: address.into(), token: token.map(Into::into), http }
     }
