@@ -24,9 +24,13 @@ pub fn one_line(text: &str) -> String {
 /// A short text on one line, or none if it is blank.
 pub fn optional(field: &str, typed: Option<&str>, max_chars: usize) -> Result<Option<String>, Refusal> {
     let text = one_line(typed.unwrap_or_default());
+    within(field, &text, max_chars)?;
+    Ok(Some(text).filter(|text| !text.is_empty()))
+}
+
+pub fn within(field: &str, text: &str, max_chars: usize) -> Result<(), Refusal> {
     match text.chars().count() {
-        0 => Ok(None),
-        count if count <= max_chars => Ok(Some(text)),
+        count if count <= max_chars => Ok(()),
         count => Err(Refusal::invalid(
             "too_long",
             format!("`{field}` has {count} characters; the limit is {max_chars}"),

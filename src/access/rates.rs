@@ -16,6 +16,8 @@ use crate::{limits::Limits, refusal::Refusal};
 
 /// A quiet caller may spend this many seconds' worth of requests at once, as a page load does.
 const REQUEST_BURST: NonZeroU32 = NonZeroU32::new(4).unwrap();
+/// How many callers' worth of requests a crowd may make.
+const CROWD: NonZeroU32 = NonZeroU32::new(10).unwrap();
 
 /// What limits count a caller without a token by: an IPv4 address, or an IPv6 /64.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -99,6 +101,7 @@ pub struct Rates {
     lifted: bool,
     subscriptions: Rate<Spender>,
     requests: Rate<Spender>,
+    crowds: Rate<Spender>,
     lines: Rate<Spender>,
     events: Rate<Spender>,
     failures: Rate<(Address, Guess)>,
@@ -129,7 +132,7 @@ impl Rates {
         let (events, failures) = (limits.events_per_second, limits.failed_credentials_per_minute);
         let bursty = Quota::per_second(requests).allow_burst(requests.saturating_mul(REQUEST_BURST));
         let streams = limits.max_subscriptions.max(bursty.burst_size());
-        let lifted = limits.no_rate_limits;
+        let (lifted, crowd) = (limits.no_rate_limits, requests.saturating_mul(CROWD));
         Self {
             allowances: DashMap::new(),
             lifted,
@@ -139,6 +142,7 @@ impl Rates {
                 format!("{streams} subscriptions at once, then {requests} a second"),
             ),
             requests: Rate::new(lifted, bursty, format!("{requests} requests a second")),
+            crowds: Rate::new(lifted, Quota::per_second(crowd), format!("{crowd} requests a second")),
             lines: Rate::new(lifted, Quota::per_minute(lines), format!("{lines} lines a minute")),
             events: Rate::new(lifted, Quota::per_second(events), format!("{events} events a second")),
             failures: Rate::new(
@@ -158,6 +162,10 @@ impl Rates {
             Credential::Admin | Credential::Grant(_) => Ok(()),
             _ => self.requests.spend(|| Spender::new(who, address), 1),
         }
+    }
+
+    pub fn request_from_crowd(&self, who: &Credential, address: Address) -> Result<(), Refusal> {
+        self.crowds.spend(|| Spender::new(who, address), u32::from(!matches!(who, Credential::Admin)))
     }
 
     /// A socket may fill up with streams at once, as it must after a reconnect.
@@ -212,7 +220,7 @@ impl Rates {
     }
 
     pub fn forget_idle(&self) {
-        [&self.requests, &self.subscriptions, &self.lines, &self.events]
+        [&self.requests, &self.crowds, &self.subscriptions, &self.lines, &self.events]
             .into_iter()
             .for_each(Rate::forget_idle);
         self.allowances.iter().for_each(|rate| rate.forget_idle());

@@ -72,7 +72,12 @@ pub fn new_admin_token() -> String {
 
 /// A key that names its space, so that checking it needs no index across spaces.
 pub fn new_member_key(space: &str) -> String {
-    format!("{MEMBER_PREFIX}{space}_{}", random_text())
+    member_key(space, &random_text())
+}
+
+/// The same, around a secret that the venue has made. That must hold no underscore.
+pub fn member_key(space: &str, secret: &str) -> String {
+    format!("{MEMBER_PREFIX}{space}_{secret}")
 }
 
 /// Makes and reads keys that stand for the operator in one space. Their hashes depend on how the hub is

@@ -233,9 +233,11 @@ impl Link {
         self.0.state.lock().followers.clear();
     }
 
-    pub fn reauthorize(&self, who: &Credential) {
+    pub fn reauthorize(&self, reader_of: impl Fn(&str) -> Credential) {
         let State { followers, outbox, .. } = &mut *self.0.state.lock();
-        followers.retain_mut(|follower| follower.reauthorize(who, outbox) == Pulled::More);
+        followers.retain_mut(|follower| {
+            follower.reauthorize(&reader_of(follower.stream()), outbox) == Pulled::More
+        });
     }
 
     /// Brings every follower's position up to date, and lets each report it.

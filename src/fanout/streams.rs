@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use http::StatusCode;
 use smol_str::{SmolStr, StrExt, format_smolstr};
 use tidewire_protocol::Cursor;
 use tokio::sync::Semaphore;
@@ -138,7 +139,10 @@ impl<V: Venue> Source for Mounted<V> {
 
     async fn has_member(&self, space: &str, who: &Credential) -> Result<bool, Refusal> {
         let Some(id) = V::space_of(space).ok().filter(|_| V::HAS_MEMBERS) else { return Ok(false) };
-        let space = self.spaces.get(&id).await?;
+        let space = match self.spaces.get(&id).await {
+            Err(refusal) if refusal.status == StatusCode::NOT_FOUND => return Ok(false),
+            loaded => loaded?,
+        };
         let known = || space.version().state.member(who).is_some();
         if !known() {
             // Another node may have just issued the key.

@@ -33,7 +33,7 @@ use http::StatusCode;
 use parking_lot::Mutex;
 pub use reading::Walk;
 pub use receipt::Idempotency;
-pub use registry::{Spaces, Store};
+pub use registry::{Catalog, Spaces, Store};
 pub use stored::STORE_AWAY;
 use tidewire_protocol::{Cursor, Timestamp};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SetOnce, mpsc, oneshot};

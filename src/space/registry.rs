@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use async_trait::async_trait;
 use dashmap::DashMap;
 use tidewire_protocol::Timestamp;
 use tokio::sync::{Semaphore, mpsc};
@@ -52,8 +53,16 @@ impl Store {
     }
 }
 
+/// Knows which spaces of a venue exist, where using a name is not enough to make one.
+#[async_trait]
+pub trait Catalog: Send + Sync {
+    /// Refuses, with a 404, a space that does not exist.
+    async fn require(&self, id: &SpaceId) -> Result<(), Refusal>;
+}
+
 pub struct Spaces<V: Venue> {
     store: Arc<Store>,
+    catalog: Option<Arc<dyn Catalog>>,
     pub(super) retention: Option<Retention>,
     pub(super) loaded: DashMap<SpaceId, Arc<Space<V>>>,
 }
@@ -61,12 +70,23 @@ pub struct Spaces<V: Venue> {
 impl<V: Venue> Spaces<V> {
     /// Without a `retention`, history is kept for good.
     pub fn new(store: &Arc<Store>, retention: Option<Retention>) -> Arc<Self> {
-        let spaces = Arc::new(Self { store: store.clone(), retention, loaded: DashMap::new() });
+        let spaces =
+            Arc::new(Self { store: store.clone(), catalog: None, retention, loaded: DashMap::new() });
         if let Some(retention) = retention {
             let sweeping = spaces.clone().sweep_forever(retention.age);
             store.tasks.spawn(store.closing.clone().run_until_cancelled_owned(sweeping));
         }
         spaces
+    }
+
+    /// Spaces that are read only if `catalog` has them, so that a guessed name loads nothing.
+    pub fn listed_in(store: &Arc<Store>, catalog: Arc<dyn Catalog>) -> Arc<Self> {
+        Arc::new(Self {
+            store: store.clone(),
+            catalog: Some(catalog),
+            retention: None,
+            loaded: DashMap::new(),
+        })
     }
 
     /// The space, which may still be loading. It takes commands at once.
@@ -98,6 +118,9 @@ impl<V: Venue> Spaces<V> {
 
     /// The space, loaded, but perhaps a moment behind other nodes.
     pub async fn get(self: &Arc<Self>, id: &SpaceId) -> Result<Arc<Space<V>>, Refusal> {
+        if let Some(catalog) = self.catalog.as_ref().filter(|_| !self.loaded.contains_key(id)) {
+            catalog.require(id).await?;
+        }
         let space = self.handle(id);
         space.loaded.wait().await.clone()?;
         Ok(space)

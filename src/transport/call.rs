@@ -59,6 +59,10 @@ pub struct Public(pub Call);
 #[derive(Clone, Copy)]
 pub struct PacedReads;
 
+/// Marks routes on which one address or key stands for a roomful of clients, and so has a higher limit.
+#[derive(Clone, Copy)]
+pub struct Crowded;
+
 impl<S: Send + Sync> FromRequest<S> for Call {
     type Rejection = Refusal;
 
@@ -95,7 +99,10 @@ impl Call {
                 (caller.or_else(|refusal| on_bad_token(peer, refusal))?, None)
             }
         };
-        let mut allowed = hub.rates.request(&caller.who, caller.peer.address);
+        let mut allowed = match parts.extensions.get() {
+            Some(Crowded) => hub.rates.request_from_crowd(&caller.who, caller.peer.address),
+            None => hub.rates.request(&caller.who, caller.peer.address),
+        };
         let paced = parts.method.is_safe() && matches!(caller.who, Credential::Member { .. });
         if allowed.is_err() && paced && parts.extensions.get::<PacedReads>().is_some() {
             tokio::time::sleep(Duration::from_secs(1) / hub.limits().requests_per_second.get()).await;
@@ -136,6 +143,11 @@ impl Call {
     pub async fn sign_in(&mut self, token: &str) -> Result<(), Refusal> {
         self.caller = Caller::with_token(&self.hub, self.caller.peer, token).await?;
         Ok(())
+    }
+
+    /// Goes on as whoever a signed link was made for.
+    pub fn act_as(&mut self, who: Credential) {
+        self.caller.who = who;
     }
 
     pub fn header(&self, name: &str) -> Option<Cow<'_, str>> {

@@ -7,6 +7,7 @@ mod call;
 mod caller;
 mod listener;
 mod meta;
+mod open;
 mod order;
 mod poll;
 mod query;
@@ -18,10 +19,11 @@ mod ws;
 use std::{sync::Arc, time::Duration};
 
 use axum::{Router, body::Body, response::Response, routing::get};
-pub use call::{Call, PacedReads, Public};
+pub use call::{Call, Crowded, PacedReads, Public};
 use http::Request;
 use ipnet::IpNet;
 pub use listener::{bind, serve};
+pub use open::{Audience, OpenStream};
 pub use reply::{Reply, json, reshape_errors};
 use serde_json::{Value, json};
 pub use sse::Dialect;
@@ -61,6 +63,7 @@ impl Site {
 /// What the venues bring to a hub.
 pub struct Venues {
     streams: Streams,
+    open_streams: Vec<OpenStream>,
     routes: Router,
     guides: Vec<&'static str>,
     health: Value,
@@ -70,6 +73,7 @@ impl Venues {
     pub fn new(limits: &Limits) -> Self {
         Self {
             streams: Streams::new(limits),
+            open_streams: Vec::new(),
             routes: Router::new(),
             guides: Vec::new(),
             health: json!({ "status": "up" }),
@@ -79,6 +83,11 @@ impl Venues {
     /// Adds fields to the answer of `/health`, for a replaced service's clients.
     pub fn with_health(self, fields: Value) -> Self {
         Self { health: merged(self.health, fields), ..self }
+    }
+
+    pub fn with_open_stream(mut self, open: OpenStream) -> Self {
+        self.open_streams.push(open);
+        self
     }
 
     /// Adds a venue's streams, its routes, and its paragraphs of `/llms.txt`.
@@ -96,6 +105,7 @@ pub struct Hub {
     pub rates: Rates,
     store: Arc<Store>,
     streams: Streams,
+    open_streams: Vec<OpenStream>,
     writers: Writers,
     routes: NormalizePath<Router>,
     node: String,
@@ -120,6 +130,7 @@ impl Hub {
             rates: Rates::new(&store.limits),
             store,
             streams: venues.streams,
+            open_streams: venues.open_streams,
             writers: Writers::start(),
             routes: NormalizePath::trim_trailing_slash(routes),
             node: format!("{:08x}", rand::random::<u32>()),

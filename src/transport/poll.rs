@@ -67,7 +67,7 @@ pub async fn poll(call: Call) -> Result<Reply, Refusal> {
     let mut wanted = query.subscription(who, Wire::Json, waker(bell.clone()))?;
     wanted.filter = Some(Box::new(filter(&query)?));
     let resumes = wanted.cursor.is_some();
-    let (mut follower, mut out) = call.hub.streams.follow(wanted).await?;
+    let (mut follower, mut out) = call.hub.follow(call.caller.peer, wanted).await?;
     if let Some(turn) = &call.turn {
         turn.pass();
     }
@@ -116,6 +116,6 @@ async fn gather(
 pub async fn history(call: Call) -> Result<Reply, Refusal> {
     let query = StreamQuery::parse(&call.parts.uri)?;
     let before = query.value("before", "a cursor that this hub gave")?;
-    let who = query.who(&call).await?;
+    let who = call.hub.reader(&query.who(&call).await?, call.caller.peer, &query.stream);
     Ok(Reply::of(&call.hub.streams.history(&who, &query.stream, before, limit(&query)?).await?))
 }

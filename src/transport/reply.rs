@@ -35,6 +35,10 @@ impl Reply {
         Self::raw(json(value))
     }
 
+    pub fn body(&self) -> &Bytes {
+        &self.body
+    }
+
     pub(super) fn raw(body: Bytes) -> Self {
         Self { status: StatusCode::OK, body, stored_at: None }
     }

@@ -114,7 +114,7 @@ async fn follow(
 ) -> Result<Takeover, Refusal> {
     call.require_http()?;
     let (seat, expires) = (call.hub.rates.seat(&wanted.who, call.address())?, wanted.who.expires());
-    let (follower, opening) = call.hub.streams.follow(wanted).await?;
+    let (follower, opening) = call.hub.follow(call.caller.peer, wanted).await?;
     link.follow(follower, opening);
     let hub = call.hub.clone();
     Ok(Takeover::new(link, move |link, incoming| run(hub, link, incoming, dialect, expires, seat)))

@@ -96,7 +96,7 @@ impl Session {
                     signed_in.as_ref().map(|_| Reply::of(&json!({ "ok": true }))).map_err(Refusal::clone);
                 self.answer(id, reply.into_response()).await;
                 if let Ok(caller) = signed_in {
-                    self.link.reauthorize(&caller.who);
+                    self.link.reauthorize(|stream| self.hub.reader(&caller.who, caller.peer, stream));
                     (*self.caller.lock(), *self.seat.lock()) = (caller, None);
                 }
             }
@@ -125,8 +125,9 @@ impl Session {
                 format!("the limit is {max} streams a socket"),
             ));
         }
-        self.hub.rates.subscription(&wanted.who, self.caller.lock().peer.address)?;
-        let (follower, opening) = self.hub.streams.follow(wanted).await?;
+        let peer = self.caller.lock().peer;
+        self.hub.rates.subscription(&wanted.who, peer.address)?;
+        let (follower, opening) = self.hub.follow(peer, wanted).await?;
         self.link.follow(follower, opening);
         Ok(())
     }
