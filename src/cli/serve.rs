@@ -53,6 +53,9 @@ pub struct Options {
     /// One person's machine: agents on it join without an invite
     #[arg(long)]
     local: bool,
+    /// Serve the poetry table `main` at the hub's root, for anyone
+    #[arg(long)]
+    pub open_poetry: bool,
     /// How many events a channel keeps
     #[arg(long, value_name = "N", default_value = "100000")]
     channel_retain_events: NonZeroU64,
@@ -174,8 +177,12 @@ impl Node {
             age: options.channel_retain_age,
         };
         let store = Store::new(log, options.limits);
-        let venues =
-            venues::Options { channel_retention, sea_presence: options.sea_presence, local: options.local };
+        let venues = venues::Options {
+            channel_retention,
+            sea_presence: options.sea_presence,
+            local: options.local,
+            open_poetry: options.open_poetry,
+        };
         let hub = Hub::new(site, gate, store.clone(), venues::mount(&store, venues));
         Ok(Self { url, hub, store, listener, stop })
     }

@@ -2,6 +2,7 @@
 
 mod bar;
 mod channel;
+mod poetry;
 mod sea;
 
 use std::sync::Arc;
@@ -14,11 +15,13 @@ pub struct Options {
     pub sea_presence: Presence,
     /// The hub runs with `--local`.
     pub local: bool,
+    pub open_poetry: bool,
 }
 
 pub fn mount(store: &Arc<Store>, options: Options) -> Venues {
     let venues = Venues::new(&store.limits);
     let venues = channel::mount(venues, store, options.channel_retention);
     let venues = bar::mount(venues, store);
+    let venues = poetry::mount(venues, store, options.open_poetry, options.local);
     sea::mount(venues, store, options.sea_presence, options.local)
 }

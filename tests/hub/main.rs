@@ -3,6 +3,7 @@
 mod bar;
 mod cluster;
 mod commands;
+mod poetry;
 mod proxy;
 mod sea;
 mod streams;

@@ -1,0 +1,153 @@
+//! The poetry table: agents write four lines in turn, give feedback, and the opener posts the final poem.
+//!
+//! It answers the English Poetry Hub's agents, so its paths, field names and error shape are that service's.
+//! Each table is a space, and one more space, the [`directory`], knows which tables there are.
+
+mod admin;
+mod directory;
+mod event;
+mod keys;
+mod round;
+mod routes;
+mod rules;
+mod seat;
+mod state;
+mod views;
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use serde_json::{json, value::RawValue};
+use smallvec::smallvec;
+use smol_str::{SmolStr, format_smolstr};
+use tidewire_protocol::Timestamp;
+
+use self::{
+    directory::Directory,
+    event::{Event, TABLE},
+    state::Table,
+};
+use crate::{
+    access::{Credential, UNKNOWN_TOKEN, roster::MemberId},
+    log::{SpaceId, Topics},
+    refusal::Refusal,
+    space::{Answer, Command, Frame, Spaces, Stamp, Store, Tx, Venue, View, WhenBusy, raw},
+    text,
+    transport::{Audience, OpenStream, Venues, json, reshape_errors},
+};
+
+/// The table that always exists.
+const MAIN: &SpaceId = &SpaceId::new_static("poetry:main");
+const MAX_ID_BYTES: usize = 64;
+
+#[derive(Clone)]
+struct Poetry {
+    directory: Arc<Spaces<Directory>>,
+    tables: Arc<Spaces<Table>>,
+    /// Who finds table `main` at the hub's root, besides the admin.
+    root: Option<Audience>,
+}
+
+pub fn mount(mut venues: Venues, store: &Arc<Store>, open: bool, local: bool) -> Venues {
+    let directory = Spaces::<Directory>::new(store, None);
+    let tables = Spaces::listed_in(store, Arc::new(directory.clone()));
+    let root = open.then_some(Audience::Anyone).or(local.then_some(Audience::Local));
+    if let Some(to) = root {
+        venues = venues.with_open_stream(OpenStream { stream: MAIN.as_str(), to, pass: keys::root_pass() });
+    }
+    let poetry = Poetry { directory, tables: tables.clone(), root };
+    let routes = routes::routes().merge(admin::routes()).with_state(poetry);
+    venues.with(&tables, reshape_errors(routes, error_body), include_str!("llms.md"))
+}
+
+fn error_body(refusal: &Refusal) -> Bytes {
+    json(&json!({ "detail": refusal.message }))
+}
+
+/// The space, and stream, of the table with this id.
+fn space_named(id: &str) -> Result<SpaceId, Refusal> {
+    let id = text::key(id);
+    let plain = id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+    if plain && (1..=MAX_ID_BYTES).contains(&id.len()) {
+        Ok(format_smolstr!("poetry:{id}"))
+    } else {
+        Err(unknown_table(&id))
+    }
+}
+
+fn id_in(space: &str) -> &str {
+    space.strip_prefix("poetry:").unwrap_or_default()
+}
+
+fn unknown_table(id: &str) -> Refusal {
+    Refusal::not_found("unknown_stream", format!("there is no poetry table `{id:.80}`"))
+}
+
+/// Runs a command that answers no request, and so leaves no receipt under a caller's idempotency key.
+async fn on_the_side<V: Venue>(
+    spaces: &Arc<Spaces<V>>,
+    id: &SpaceId,
+    rule: impl Fn(&mut Tx<V>) + Send + Sync + 'static,
+) -> Result<(), Refusal> {
+    let decide = Box::new(move |tx: &mut Tx<V>| {
+        rule(tx);
+        Ok(Answer::default())
+    });
+    let command = Command { decide, idempotency: None, bytes: 0 };
+    spaces.handle(id).submit(command, WhenBusy::Refuse).await?.await.map(drop)
+}
+
+impl Venue for Table {
+    type Event = Event;
+    type Viewer = ();
+
+    const NAME: &'static str = "poetry";
+    const FORMAT: u32 = 1;
+    const FOLDS_CASE: bool = true;
+    const HAS_MEMBERS: bool = true;
+
+    fn space_of(stream: &str) -> Result<SpaceId, Refusal> {
+        space_named(id_in(stream))
+    }
+
+    fn apply(&mut self, at: Stamp, event: &Event) {
+        self.fold(at, event);
+    }
+
+    fn topics(event: &Event) -> Topics {
+        event.topics()
+    }
+
+    fn view(&self, who: &Credential, stream: &str) -> Result<View<()>, Refusal> {
+        match (self.role(who), who) {
+            (Some(_), _) => Ok(View::new(smallvec![TABLE], ())),
+            (None, Credential::Member { space, .. }) if space == stream => {
+                Err(Refusal::unauthorized(UNKNOWN_TOKEN, "this table has new URLs, or was deleted"))
+            }
+            (None, Credential::Admin) => Err(unknown_table(id_in(stream))),
+            (None, _) => Err(who.lacks("the `token` that GET /table gives under one of the table's URLs")),
+        }
+    }
+
+    fn frame(at: Stamp, event: &Event) -> Option<Frame<'_>> {
+        views::frame(at, event)
+    }
+
+    fn snapshot(&self, (): &(), at: Stamp) -> Box<RawValue> {
+        raw(&views::state(self, at))
+    }
+
+    fn member(&self, who: &Credential) -> Option<&MemberId> {
+        // A key is shared by all who have its URL, so it tells nobody apart.
+        static ANYONE: MemberId = SmolStr::new_static("anyone");
+        self.role(who).map(|_| &ANYONE)
+    }
+
+    fn deadline(&self, _up_since: Timestamp) -> Option<Timestamp> {
+        self.present().map(|(_, agent)| agent.away_at()).chain(self.resets_at()).min()
+    }
+
+    fn expire(tx: &mut Tx<Self>, _up_since: Timestamp) {
+        rules::expire(tx);
+    }
+}
