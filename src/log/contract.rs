@@ -15,6 +15,7 @@ macro_rules! suite {
             trimming_never_passes_the_checkpoint,
             bytes_and_age_trim_too_and_the_head_outlives_them,
             receipts_land_with_their_batch_and_expire,
+            a_batch_keeps_and_deletes_blobs_only_if_it_lands,
             the_first_proposal_of_a_setting_wins
         );
     };
@@ -182,4 +183,31 @@ pub async fn receipts_land_with_their_batch_and_expire(log: &dyn Log) {
 pub async fn the_first_proposal_of_a_setting_wins(log: &dyn Log) {
     assert_eq!(log.set_once("key", "first".into()).await.unwrap(), "first");
     assert_eq!(log.set_once("key", "second".into()).await.unwrap(), "first");
+}
+
+pub fn chunk_of(blob: &str, place: u32) -> ChunkId {
+    ChunkId { space: SPACE.clone(), blob: blob.into(), place }
+}
+
+pub async fn a_batch_keeps_and_deletes_blobs_only_if_it_lands(log: &dyn Log) {
+    let held = async |blob| log.chunk(chunk_of(blob, 1)).await.unwrap();
+    let with = |head, blobs| Batch { blobs, ..batch(head, &[""]) };
+    for blob in ["kept", "lost", "brief"] {
+        log.stage(chunk_of(blob, 0), "first".into()).await.unwrap();
+        log.stage(chunk_of(blob, 1), BODY.into()).await.unwrap();
+    }
+    let fates =
+        vec![BlobFate::Keep("kept".into()), BlobFate::Keep("brief".into()), BlobFate::Delete("brief".into())];
+    let head = store(log, Cursor::ORIGIN, with(Cursor::ORIGIN, fates)).await[1];
+    let stale = with(Cursor::ORIGIN, vec![BlobFate::Keep("lost".into()), BlobFate::Delete("kept".into())]);
+    assert_eq!(log.append(SPACE, Cursor::ORIGIN, Arc::new(stale)).await.unwrap(), Appended::Conflict);
+
+    log.discard(SPACE, &"kept".into()).await.unwrap();
+    log.discard(SPACE, &"lost".into()).await.unwrap();
+    assert_eq!(
+        [held("kept").await, held("lost").await, held("brief").await],
+        [Some(BODY.into()), None, None]
+    );
+    store(log, head, with(head, vec![BlobFate::Delete("kept".into())])).await;
+    assert_eq!(held("kept").await, None);
 }

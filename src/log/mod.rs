@@ -66,6 +66,14 @@ pub trait Log: Send + Sync + 'static {
     /// The reply under each id, if one is stored and has not expired.
     async fn receipts(&self, space: &SpaceId, ids: Vec<ReceiptId>) -> Result<Vec<Option<Bytes>>>;
 
+    /// Stores one chunk of a blob, which lasts for [`STAGING`] from now unless a batch keeps it.
+    async fn stage(&self, at: ChunkId, bytes: Bytes) -> Result<()>;
+
+    /// Deletes a blob, unless a batch has kept it.
+    async fn discard(&self, space: &SpaceId, blob: &BlobId) -> Result<()>;
+
+    async fn chunk(&self, at: ChunkId) -> Result<Option<Bytes>>;
+
     /// The spaces whose name starts with `prefix` and that hold a record from before `cutoff`.
     async fn older_than(&self, prefix: &str, cutoff: Timestamp) -> Result<Vec<SpaceId>>;
 
@@ -104,6 +112,7 @@ pub struct Batch {
     /// Numbered consecutively from the head.
     pub records: Vec<(Record, Topics)>,
     pub receipts: Vec<Receipt>,
+    pub blobs: Vec<BlobFate>,
     pub checkpoint: Option<Checkpoint>,
     /// Trims the oldest records past these limits, but none after the checkpoint.
     pub retention: Option<Retention>,
@@ -146,6 +155,26 @@ pub struct Receipt {
     pub id: ReceiptId,
     pub reply: Bytes,
     pub expires: Timestamp,
+}
+
+/// Names a body too large for a record, within one space.
+pub type BlobId = SmolStr;
+
+/// For how long after its last chunk a blob waits for a batch to keep it.
+pub const STAGING: Duration = Duration::from_secs(3600);
+
+#[derive(Clone, Debug)]
+pub struct ChunkId {
+    pub space: SpaceId,
+    pub blob: BlobId,
+    /// Counted from zero.
+    pub place: u32,
+}
+
+#[derive(Clone, Debug)]
+pub enum BlobFate {
+    Keep(BlobId),
+    Delete(BlobId),
 }
 
 /// A space's state as of `cursor`.

@@ -118,6 +118,7 @@ impl<V: Venue> Committer<V> {
             }
             batch.records =
                 events.iter().map(|each| (stored::encode(each), V::topics(&each.event))).collect();
+            batch.blobs = events.iter().flat_map(|each| V::blobs(&each.event)).collect();
             let tail = self.add_checkpoint(&mut batch, &version, forced);
 
             let (appended, resent) = self.append(&base, batch).await?;

@@ -3,6 +3,7 @@
 //! Readers take the current [`Version`] and never wait for a writer. Writes queue for the space's one
 //! commit loop. This layer knows the [`Venue`] trait, and no venue.
 
+mod blob;
 mod commit;
 mod driver;
 #[cfg(test)]
@@ -27,8 +28,8 @@ use std::{
 };
 
 use arc_swap::ArcSwap;
+pub use blob::Blob;
 use bytes::Bytes;
-
 use http::StatusCode;
 use parking_lot::Mutex;
 pub use reading::Walk;
@@ -160,13 +161,21 @@ impl<V: Venue> Space<V> {
         Ok(async { answered.await.unwrap_or_else(|_| Err(internal_error())) })
     }
 
+    /// Runs a command of the hub's own, which has no caller to answer.
+    pub async fn run(
+        &self,
+        rule: impl Fn(&mut Tx<V>) -> Result<(), Refusal> + Send + Sync + 'static,
+    ) -> Result<(), Refusal> {
+        let decide = Box::new(move |tx: &mut Tx<V>| rule(tx).map(|()| Answer::default()));
+        self.submit(Command { decide, idempotency: None, bytes: 0 }, WhenBusy::Wait).await?.await.map(drop)
+    }
+
     /// Waits until the state shows every write that any node had answered when this was called.
     pub async fn refresh(&self) -> Result<(), Refusal> {
         if !self.store.log.is_shared() {
             return Ok(());
         }
-        let nothing = Command { decide: Box::new(|_| Ok(Answer::default())), idempotency: None, bytes: 0 };
-        let Err(refusal) = self.submit(nothing, WhenBusy::Wait).await?.await else { return Ok(()) };
+        let Err(refusal) = self.run(|_| Ok(())).await else { return Ok(()) };
         // Its batch failed on someone else's write. The store may be full, and still answer reads.
         match stored::page_after(&*self.store.log, &self.id, &self.version()).await? {
             Ok(page) if page.records.is_empty() => Ok(()),

@@ -14,8 +14,8 @@ use super::{
 use crate::{
     limits::Limits,
     log::{
-        Appended, Batch, Checkpoint, Log, LogError, Query, Read, ReceiptId, Result, Retention, SpaceId,
-        Sqlite,
+        Appended, Batch, BlobId, Checkpoint, ChunkId, Log, LogError, Query, Read, ReceiptId, Result,
+        Retention, SpaceId, Sqlite,
     },
 };
 
@@ -70,6 +70,18 @@ impl Log for Staged {
 
     async fn receipts(&self, space: &SpaceId, ids: Vec<ReceiptId>) -> Result<Vec<Option<Bytes>>> {
         self.real.receipts(space, ids).await
+    }
+
+    async fn stage(&self, at: ChunkId, bytes: Bytes) -> Result<()> {
+        self.real.stage(at, bytes).await
+    }
+
+    async fn discard(&self, space: &SpaceId, blob: &BlobId) -> Result<()> {
+        self.real.discard(space, blob).await
+    }
+
+    async fn chunk(&self, at: ChunkId) -> Result<Option<Bytes>> {
+        self.real.chunk(at).await
     }
 
     async fn older_than(&self, prefix: &str, cutoff: Timestamp) -> Result<Vec<SpaceId>> {

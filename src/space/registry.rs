@@ -8,7 +8,7 @@ use tidewire_protocol::Timestamp;
 use tokio::sync::{Semaphore, mpsc};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{Answer, Command, Space, Venue, WhenBusy, driver};
+use super::{Space, Venue, driver};
 use crate::{
     limits::Limits,
     log::{Log, Retention, SpaceId},
@@ -146,12 +146,11 @@ impl<V: Venue> Spaces<V> {
         let mut outcome = Ok(0);
         for id in log.older_than(V::NAME, log.now() - age - age / 20).await? {
             // Trimming never passes the checkpoint, so it takes a new one.
-            let decide = Box::new(|tx: &mut super::Tx<V>| {
+            let checkpoint = |tx: &mut super::Tx<V>| {
                 tx.wants_checkpoint = true;
-                Ok(Answer::default())
-            });
-            let (space, command) = (self.handle(&id), Command { decide, idempotency: None, bytes: 0 });
-            let trimmed = async { space.submit(command, WhenBusy::Wait).await?.await }.await;
+                Ok(())
+            };
+            let trimmed = self.handle(&id).run(checkpoint).await;
             outcome = trimmed.and(outcome).map(|count| count + 1);
         }
         outcome

@@ -9,7 +9,7 @@ use tidewire_protocol::{Cursor, Timestamp};
 use super::Tx;
 use crate::{
     access::{Credential, roster::MemberId},
-    log::{SpaceId, Topics},
+    log::{BlobFate, SpaceId, Topics},
     refusal::Refusal,
 };
 
@@ -22,8 +22,10 @@ pub trait Venue: Clone + Default + Serialize + DeserializeOwned + Send + Sync + 
     /// What [`Venue::sees`] and [`Venue::snapshot`] need to know about a follower.
     type Viewer: PartialEq + Send + Sync;
 
-    /// Streams and spaces of this venue are named `NAME` or `NAME:…`.
+    /// Spaces of this venue are named `NAME` or `NAME:…`.
     const NAME: &'static str;
+    /// Each of its streams is named one of these, alone or before a colon.
+    const STREAMS: &'static [&'static str] = &[Self::NAME];
     /// The version of the serialized state. A checkpoint of another version stops the space.
     const FORMAT: u32;
     /// Whether its streams' names are the same in any letter case.
@@ -37,6 +39,11 @@ pub trait Venue: Clone + Default + Serialize + DeserializeOwned + Send + Sync + 
     fn apply(&mut self, at: Stamp, event: &Self::Event);
 
     fn topics(event: &Self::Event) -> Topics;
+
+    /// The blobs that storing this event keeps or deletes.
+    fn blobs(_event: &Self::Event) -> Vec<BlobFate> {
+        Vec::new()
+    }
 
     /// What `who` gets by following `stream`. Asked again at every delivery.
     fn view(&self, who: &Credential, stream: &str) -> Result<View<Self::Viewer>, Refusal>;

@@ -1,11 +1,13 @@
 -- Stores a batch if the log ends where its writer thinks. Returns {verdict, replicas online}.
 -- A script is not rolled back, so all that can refuse comes before the first write, and the head moves last.
--- KEYS after the shared three: the checkpoint, the hint channel, then one per receipt.
-local CHECKPOINT, HINTS, FIRST_RECEIPT = KEYS[4], KEYS[5], 6
+-- KEYS after the shared three: the checkpoint, the hint channel, one per blob, then one per receipt.
+local CHECKPOINT, HINTS, FIRST_BLOB = KEYS[4], KEYS[5], 6
 local node, from, to, checkpoint = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
 local keep_events, keep_bytes, cutoff = tonumber(ARGV[5]), tonumber(ARGV[6]), tonumber(ARGV[7])
+-- A letter per blob: `k` to keep it, `d` to delete it.
+local fates = ARGV[8]
 -- Then an expiry and a reply per receipt, then the records.
-local FIRST_REPLY = 8
+local FIRST_RECEIPT, FIRST_REPLY = FIRST_BLOB + #fates, 9
 local FIRST_RECORD = FIRST_REPLY + 2 * (#KEYS - FIRST_RECEIPT + 1)
 
 local TURN_MILLISECONDS = 1000
@@ -66,6 +68,10 @@ flush_filings()
 for i = FIRST_RECEIPT, #KEYS do
   local at = FIRST_REPLY + 2 * (i - FIRST_RECEIPT)
   redis.call('SET', KEYS[i], ARGV[at + 1], 'PXAT', ARGV[at])
+end
+
+for i = 1, #fates do
+  redis.call(string.sub(fates, i, i) == 'k' and 'PERSIST' or 'UNLINK', KEYS[FIRST_BLOB + i - 1])
 end
 
 local checkpointed = meta[5] or ORIGIN

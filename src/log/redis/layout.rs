@@ -9,6 +9,7 @@
 //! | `tidewire:{SPACE}:filed` | sorted set | `TOPIC SEQ`, all with score 0, so a topic is a lexical range |
 //! | `tidewire:{SPACE}:checkpoint` | string | the cursor, a line break and the state |
 //! | `tidewire:{SPACE}:receipt:ID` | string | a sealed reply, until it expires |
+//! | `tidewire:{SPACE}:blob:ID` | hash | a file's chunks by place; it expires until a batch keeps it |
 //! | `tidewire:settings` | hash | `format`, and the hub's set-once values |
 //! | `tidewire:spaces` | sorted set | every space, scored no later than its oldest record |
 
@@ -31,6 +32,10 @@ pub fn key(space: &str, part: &str) -> String {
 
 pub fn receipt_key(space: &str, id: &ReceiptId) -> String {
     key(space, &format!("receipt:{:032x}", u128::from_be_bytes(*id)))
+}
+
+pub fn blob_key(space: &str, blob: &str) -> String {
+    key(space, &format!("blob:{blob}"))
 }
 
 /// Pub/sub ignores database numbers, so the name has one: two hubs on one server must not hear each other.

@@ -36,7 +36,10 @@ use self::{
     upkeep::Upkeep,
     url::Topology,
 };
-use super::{Appended, Batch, Checkpoint, Hints, Log, LogError, Query, Read, ReceiptId, Result, SpaceId};
+use super::{
+    Appended, Batch, BlobId, Checkpoint, ChunkId, Hints, Log, LogError, Query, Read, ReceiptId, Result,
+    SpaceId,
+};
 
 /// How long one `WAIT` holds up the writing connection before the batch is sent again.
 const REPLICA_MILLISECONDS: u32 = 1000;
@@ -233,6 +236,21 @@ impl Log for Redis {
         let connection = self.writes.connection().await?;
         let (replies, replicas) = script::receipts(&self.writes, &connection, space, &keys).await?;
         self.replicate(&connection, space, replicas).await.map(|()| replies)
+    }
+
+    async fn stage(&self, at: ChunkId, bytes: Bytes) -> Result<()> {
+        let connection = self.writes.connection().await?;
+        let replicas = script::stage(&self.writes, &connection, &at, &bytes).await?;
+        self.replicate(&connection, &at.space, replicas).await
+    }
+
+    async fn discard(&self, space: &SpaceId, blob: &BlobId) -> Result<()> {
+        // `XX` passes over a key that has no expiry, which is one that was kept.
+        Ok(self.writes.query(cmd("PEXPIRE").arg(layout::blob_key(space, blob)).arg(0).arg("XX")).await?)
+    }
+
+    async fn chunk(&self, at: ChunkId) -> Result<Option<Bytes>> {
+        Ok(self.reads.query(cmd("HGET").arg(layout::blob_key(&at.space, &at.blob)).arg(at.place)).await?)
     }
 
     async fn older_than(&self, prefix: &str, cutoff: Timestamp) -> Result<Vec<SpaceId>> {

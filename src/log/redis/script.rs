@@ -11,7 +11,7 @@ use super::{
     layout::{self, key},
     link::{Connection, Link},
 };
-use crate::log::{Batch, EVERYTHING, Lost, Page, Query, Read, Result, Span};
+use crate::log::{Batch, BlobFate, ChunkId, EVERYTHING, Lost, Page, Query, Read, Result, STAGING, Span};
 
 struct Script {
     source: &'static str,
@@ -27,8 +27,9 @@ macro_rules! script {
 
 // The header makes Redis refuse a script before it starts when memory is full, and not half way through.
 static APPEND: Script = script!("#!lua", "append.lua");
-// Trimming adds no record, and is what frees memory once it is full.
+// Trimming and deleting files are what free memory once it is full.
 static TRIM: Script = script!("#!lua flags=allow-oom", "append.lua");
+static STAGE: Script = script!("#!lua", "stage.lua");
 static READ: Script = script!("#!lua flags=no-writes", "read.lua");
 static RECEIPTS: Script = script!("#!lua flags=allow-oom", "receipts.lua");
 
@@ -70,12 +71,21 @@ impl Append<'_> {
     /// The verdict, and how many replicas the server has.
     pub async fn run(&self, link: &Link, on: &Connection) -> RedisResult<(String, u32)> {
         let Self { space, hint_channel, node, head, batch } = self;
+        let (fates, blobs): (String, Vec<_>) = batch
+            .blobs
+            .iter()
+            .map(|fate| match fate {
+                BlobFate::Keep(blob) => ('k', layout::blob_key(space, blob)),
+                BlobFate::Delete(blob) => ('d', layout::blob_key(space, blob)),
+            })
+            .unzip();
         let fill = |command: &mut Cmd| {
             command
-                .arg(5 + batch.receipts.len())
+                .arg(5 + blobs.len() + batch.receipts.len())
                 .arg(&shared_keys(space))
                 .arg(key(space, "checkpoint"))
-                .arg(hint_channel);
+                .arg(hint_channel)
+                .arg(&blobs);
             for receipt in &batch.receipts {
                 command.arg(layout::receipt_key(space, &receipt.id));
             }
@@ -87,6 +97,7 @@ impl Append<'_> {
                 }
                 None => command.arg(&["", "", ""]),
             };
+            command.arg(&fates);
             for receipt in &batch.receipts {
                 command.arg(receipt.expires.as_millis()).arg(&receipt.reply[..]);
             }
@@ -94,7 +105,8 @@ impl Append<'_> {
                 command.arg(layout::write_record(record, topics));
             }
         };
-        let script = if batch.records.is_empty() && batch.receipts.is_empty() { &TRIM } else { &APPEND };
+        let frees = fates.contains('d') || (batch.records.is_empty() && batch.receipts.is_empty());
+        let script = if frees { &TRIM } else { &APPEND };
         script.run(link, on, fill).await
     }
 }
@@ -110,6 +122,15 @@ pub async fn receipts(
         command.arg(3 + keys.len()).arg(&shared_keys(space)).arg(keys);
     };
     RECEIPTS.run(link, on, fill).await
+}
+
+/// Returns how many replicas the server has.
+pub async fn stage(link: &Link, on: &Connection, at: &ChunkId, bytes: &[u8]) -> RedisResult<u32> {
+    let fill = |command: &mut Cmd| {
+        command.arg(4).arg(&shared_keys(&at.space)).arg(layout::blob_key(&at.space, &at.blob));
+        command.arg(at.place).arg(bytes).arg(STAGING.as_millis() as u64);
+    };
+    STAGE.run(link, on, fill).await
 }
 
 pub async fn read(link: &Link, space: &str, query: &Query) -> Result<Read> {

@@ -3,6 +3,7 @@
 //! One thread makes every write, so that all spaces share each fsync. Reads run beside it on a small
 //! pool of connections.
 
+mod blobs;
 mod read;
 mod schema;
 mod write;
@@ -23,7 +24,9 @@ use tidewire_protocol::{Cursor, Timestamp};
 use tokio::sync::Semaphore;
 
 use self::write::Writer;
-use super::{Appended, Batch, Checkpoint, Log, LogError, Query, Read, ReceiptId, Result, SpaceId};
+use super::{
+    Appended, Batch, BlobId, Checkpoint, ChunkId, Log, LogError, Query, Read, ReceiptId, Result, SpaceId,
+};
 
 /// More than readers of the past can take, so that loading and receipts always find one.
 const READERS: usize = 4;
@@ -123,6 +126,20 @@ impl Log for Sqlite {
         self.query(move |db| ids.iter().map(|id| read::receipt(db, &space, id, now)).collect()).await
     }
 
+    async fn stage(&self, at: ChunkId, bytes: Bytes) -> Result<()> {
+        let now = self.now();
+        self.writer.run(move |db| blobs::stage(db, &at, &bytes, now)).await
+    }
+
+    async fn discard(&self, space: &SpaceId, blob: &BlobId) -> Result<()> {
+        let (space, blob) = (space.clone(), blob.clone());
+        self.writer.run(move |db| blobs::discard(db, &space, &blob)).await
+    }
+
+    async fn chunk(&self, at: ChunkId) -> Result<Option<Bytes>> {
+        self.query(move |db| blobs::chunk(db, &at)).await
+    }
+
     async fn older_than(&self, prefix: &str, cutoff: Timestamp) -> Result<Vec<SpaceId>> {
         let prefix = prefix.to_owned();
         self.query(move |db| read::older_than(db, &prefix, cutoff)).await
@@ -163,6 +180,35 @@ mod tests {
     #[test]
     fn a_newer_format_is_refused_by_number() {
         assert!(refusal_after("PRAGMA user_version = 99").contains("format 99"));
+    }
+
+    #[tokio::test]
+    async fn a_store_of_format_1_keeps_its_records_and_gains_blobs() {
+        use crate::log::contract::{batch, chunk_of, cursors};
+
+        let directory = tempfile::tempdir().unwrap();
+        let (space, written) = (SpaceId::from("s"), batch(Cursor::ORIGIN, &["a"]));
+        let old = Connection::open(directory.path().join("tidewire.db")).unwrap();
+        old.execute_batch(include_str!("schema.sql")).unwrap();
+        old.execute_batch("PRAGMA application_id = 0x54696465; PRAGMA user_version = 1").unwrap();
+        write::append(&old, &space, Cursor::ORIGIN, &written).unwrap();
+        drop(old);
+
+        let log = Sqlite::open(directory.path()).unwrap();
+        assert_eq!(cursors(&log, &space).await, [written.records[0].0.cursor]);
+        log.stage(chunk_of("new", 0), "bytes".into()).await.unwrap();
+    }
+
+    #[tokio::test]
+    async fn a_blob_that_no_batch_kept_is_cleared_by_a_later_one() {
+        use crate::log::{STAGING, contract::chunk_of};
+
+        let directory = tempfile::tempdir().unwrap();
+        let log = Sqlite::open(directory.path()).unwrap();
+        let long_ago = log.now() - STAGING;
+        log.writer.run(move |db| blobs::stage(db, &chunk_of("left", 0), b"old", long_ago)).await.unwrap();
+        log.stage(chunk_of("new", 0), "new".into()).await.unwrap();
+        assert_eq!(log.chunk(chunk_of("left", 0)).await.unwrap(), None);
     }
 
     #[test]

@@ -7,8 +7,9 @@ use tidewire_protocol::Cursor;
 
 use crate::log::Lost;
 
-/// Raised, with a migration, by any change to `schema.sql` that an older store would not fit.
-const FORMAT: u32 = 1;
+/// Each step leads from one format to the next, starting with an empty file. A step is never changed.
+const STEPS: [&str; 2] = [include_str!("schema.sql"), include_str!("blobs.sql")];
+const FORMAT: u32 = STEPS.len() as u32;
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"Tide");
 
 #[derive(Debug, thiserror::Error)]
@@ -24,26 +25,25 @@ pub enum Unusable {
 pub fn open_writer(path: &Path) -> Result<Connection, Unusable> {
     let mut db = Connection::open(path)?;
     let empty: bool = db.query_row("SELECT count(*) = 0 FROM sqlite_schema", [], |row| row.get(0))?;
-    if !empty {
-        if db.pragma_query_value(None, "application_id", |row| row.get::<_, i32>(0))? != APPLICATION_ID {
-            return Err(Unusable::Foreign);
-        }
-        match db.pragma_query_value(None, "user_version", |row| row.get(0))? {
-            FORMAT => {}
-            other => return Err(Unusable::Format(other)),
-        }
+    let format = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    if !empty && db.pragma_query_value(None, "application_id", |row| row.get::<_, i32>(0))? != APPLICATION_ID
+    {
+        return Err(Unusable::Foreign);
+    }
+    if format > FORMAT {
+        return Err(Unusable::Format(format));
     }
     // `fullfsync` is what makes macOS flush the drive's cache; elsewhere it does nothing.
     db.execute_batch(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
          PRAGMA journal_size_limit = 67108864;",
     )?;
-    if empty {
-        let creation = db.transaction()?;
-        creation.execute_batch(include_str!("schema.sql"))?;
-        creation.pragma_update(None, "application_id", APPLICATION_ID)?;
-        creation.pragma_update(None, "user_version", FORMAT)?;
-        creation.commit()?;
+    if format < FORMAT {
+        let upgrade = db.transaction()?;
+        STEPS[format as usize..].iter().try_for_each(|step| upgrade.execute_batch(step))?;
+        upgrade.pragma_update(None, "application_id", APPLICATION_ID)?;
+        upgrade.pragma_update(None, "user_version", FORMAT)?;
+        upgrade.commit()?;
     }
     db.set_prepared_statement_cache_capacity(32);
     Ok(db)

@@ -11,6 +11,7 @@ use tidewire_protocol::{Cursor, Timestamp};
 use tokio::sync::oneshot;
 
 use super::{
+    blobs,
     read::blob,
     schema::{SpaceRow, columns, cursor_at},
 };
@@ -22,7 +23,7 @@ type Job = Box<dyn FnOnce(&Connection) -> Result<Report> + Send>;
 type Report = Box<dyn FnOnce()>;
 
 pub struct Writer {
-    /// Unbounded, but each space has one append here at most.
+    /// Unbounded, but each space has one append here at most, and each upload one chunk.
     jobs: Option<mpsc::Sender<Job>>,
     thread: Option<thread::JoinHandle<()>>,
 }
@@ -97,6 +98,7 @@ pub fn append(db: &Connection, name: &str, head: Cursor, batch: &Batch) -> Resul
     space.head = end;
     insert_records(db, &mut space, batch)?;
     insert_receipts(db, &space, batch)?;
+    batch.blobs.iter().try_for_each(|fate| blobs::settle(db, name, fate))?;
     if let Some(checkpoint) = &batch.checkpoint {
         let (seq, mark) = columns(checkpoint.cursor);
         db.prepare_cached("REPLACE INTO checkpoints VALUES (?, ?, ?, ?)")?.execute(params![
