@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use serde::{Serialize, de::DeserializeOwned};
 use tidewire_protocol::Timestamp;
 
 use super::{Credential, Digest, Grant, Sealer, Sessions, secret::space_of_key};
@@ -63,19 +64,26 @@ impl Gate {
     /// A short-lived stand-in for a token, safe to put in a URL, and when it stops opening streams.
     pub fn issue_ticket(&self, credential: &Credential, now: Timestamp) -> (String, Timestamp) {
         let expires = credential.expires().into_iter().fold(now + TICKET_LIFE, Ord::min);
-        let plain = serde_json::to_vec(&(credential, expires)).expect("credentials have string keys only");
-        (BASE64_URL_SAFE_NO_PAD.encode(self.tickets.seal(&plain)), expires)
+        (self.sign(credential, expires), expires)
     }
 
     pub fn read_ticket(&self, ticket: &str, now: Timestamp) -> Result<Credential, Refusal> {
-        let plain = BASE64_URL_SAFE_NO_PAD.decode(ticket).ok().and_then(|sealed| self.tickets.open(&sealed));
-        let (credential, expires) = plain
-            .and_then(|plain| serde_json::from_slice::<(_, Timestamp)>(&plain).ok())
-            .ok_or_else(|| {
-                let message = "not a ticket of this hub; trade a token for one at POST /api/v1/tickets";
-                Refusal::unauthorized("invalid_ticket", message)
-            })?;
+        let (credential, expires) = self.verify(ticket).ok_or_else(|| {
+            let message = "not a ticket of this hub; trade a token for one at POST /api/v1/tickets";
+            Refusal::unauthorized("invalid_ticket", message)
+        })?;
         if expires <= now { Err(expired("ticket", expires)) } else { Ok(credential) }
+    }
+
+    /// Seals a claim and its end into text for a URL. Claims for different ends must have different shapes.
+    pub fn sign(&self, claim: &impl Serialize, expires: Timestamp) -> String {
+        let plain = serde_json::to_vec(&(claim, expires)).expect("claims have string keys only");
+        BASE64_URL_SAFE_NO_PAD.encode(self.tickets.seal(&plain))
+    }
+
+    /// The claim and its end, if this hub signed them.
+    pub fn verify<T: DeserializeOwned>(&self, signed: &str) -> Option<(T, Timestamp)> {
+        serde_json::from_slice(&self.tickets.open(&BASE64_URL_SAFE_NO_PAD.decode(signed).ok()?)?).ok()
     }
 }
 

@@ -13,7 +13,7 @@ use std::sync::Arc;
 pub use gate::{EXPIRED, Gate, UNKNOWN_TOKEN};
 pub use grant::Grant;
 pub use rates::{Address, Allowance, Guess, Rates, Seat};
-pub use secret::{Digest, Sealer, Sessions, member_key, new_admin_token, new_code, new_member_key};
+pub use secret::{Digest, Sealer, Sessions, member_key, new_admin_token, new_code, new_member_key, readable};
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 use tidewire_protocol::Timestamp;

@@ -65,6 +65,10 @@ pub enum Change<P> {
         key: Digest,
         invite: Option<InviteId>,
     },
+    /// The member is gone, and its key stops working.
+    Removed {
+        id: MemberId,
+    },
 }
 
 /// Why an invite admits nobody more.
@@ -116,6 +120,11 @@ impl<P> Roster<P> {
             }
             Change::Rekeyed { id, key, invite } => {
                 self.admit(id, *key, self.members[id].1.clone(), invite.as_ref())
+            }
+            Change::Removed { id } => {
+                if let Some((key, _)) = self.members.remove(id) {
+                    self.keys.remove(&key);
+                }
             }
         }
     }

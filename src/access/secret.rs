@@ -113,8 +113,12 @@ pub(super) fn space_of_key(key: &str) -> Option<&str> {
 
 /// An invitation code of 80 random bits that a person can read out: `LB-7F3K-…`.
 pub fn new_code(prefix: &str) -> String {
-    let letter = |_| char::from(CODE_ALPHABET[rand::random_range(..CODE_ALPHABET.len())]);
-    (0..4).fold(prefix.to_owned(), |code, _| format!("{code}-{}", (0..4).map(letter).collect::<String>()))
+    (0..4).fold(prefix.to_owned(), |code, _| format!("{code}-{}", readable(4)))
+}
+
+/// Random capitals and digits that do not pass for one another.
+pub fn readable(length: usize) -> String {
+    (0..length).map(|_| char::from(CODE_ALPHABET[rand::random_range(..CODE_ALPHABET.len())])).collect()
 }
 
 /// Authenticated encryption under one key.

@@ -22,7 +22,7 @@ use bytes::Bytes;
 pub use connection::{Fault, Link};
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
-pub use streams::{Streams, stream_name};
+pub use streams::Streams;
 use tidewire_protocol::{Cursor, EndReason};
 use tokio::sync::Semaphore;
 pub use wire::{Framing, Outbox, Wire, message};

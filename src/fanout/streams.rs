@@ -24,16 +24,8 @@ use crate::{
 const LANES_AT_FULL_SIZE: usize = 8;
 
 pub struct Streams {
-    venues: Vec<(&'static str, Box<dyn Source>)>,
+    venues: Vec<Box<dyn Source>>,
     pub(super) pools: Arc<Pools>,
-}
-
-/// A stream's name without stray spaces, and with its venue in lower case.
-pub fn stream_name(typed: &str) -> SmolStr {
-    match typed.split_once(':') {
-        Some((venue, rest)) => format_smolstr!("{}:{}", venue.trim().to_ascii_lowercase(), rest.trim()),
-        None => typed.trim().to_ascii_lowercase().into(),
-    }
 }
 
 impl Streams {
@@ -47,12 +39,15 @@ impl Streams {
     }
 
     pub fn add<V: Venue>(&mut self, spaces: &Arc<Spaces<V>>) {
-        self.venues.push((V::NAME, Box::new(Mounted { spaces: spaces.clone(), pools: self.pools.clone() })));
+        self.venues.push(Box::new(Mounted { spaces: spaces.clone(), pools: self.pools.clone() }));
     }
 
     /// The one spelling of a stream, so that a socket cannot follow it under two.
     pub fn name(&self, typed: &str) -> SmolStr {
-        let name = stream_name(typed);
+        let name = match typed.split_once(':') {
+            Some((venue, rest)) => format_smolstr!("{}:{}", venue.trim().to_ascii_lowercase(), rest.trim()),
+            None => typed.trim().to_ascii_lowercase().into(),
+        };
         if self.source(&name).is_ok_and(Source::folds_case) { name.to_lowercase_smolstr() } else { name }
     }
 
@@ -74,23 +69,33 @@ impl Streams {
     /// Whether a member's key is in the roster of the space that it names. Other credentials need no roster.
     pub async fn confirms(&self, who: &Credential) -> Result<bool, Refusal> {
         let Credential::Member { space, .. } = who else { return Ok(true) };
-        let Ok(source) = self.source(space) else { return Ok(false) };
+        let Some(source) = self.venues.iter().find(|venue| venue.name() == prefix(space)) else {
+            return Ok(false);
+        };
         source.has_member(space, who).await
     }
 
     fn source(&self, stream: &str) -> Result<&dyn Source, Refusal> {
-        let venue = stream.split_once(':').map_or(stream, |(venue, _)| venue);
-        let found = self.venues.iter().find(|(name, _)| *name == venue);
-        found.map(|(_, source)| &**source).ok_or_else(|| {
-            let known = self.venues.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ");
+        let found = self.venues.iter().find(|venue| venue.streams().contains(&prefix(stream)));
+        found.map(|source| &**source).ok_or_else(|| {
+            let known =
+                self.venues.iter().map(|venue| venue.streams().join(", ")).collect::<Vec<_>>().join(", ");
             let message = format!("there is no stream `{stream:.140}`; a name starts with one of: {known}");
             Refusal::not_found("unknown_stream", message)
         })
     }
 }
 
+fn prefix(name: &str) -> &str {
+    name.split_once(':').map_or(name, |(prefix, _)| prefix)
+}
+
 #[async_trait]
 trait Source: Send + Sync {
+    fn name(&self) -> &'static str;
+
+    fn streams(&self) -> &'static [&'static str];
+
     fn folds_case(&self) -> bool;
 
     async fn follow(&self, wanted: Subscription<'_>) -> Result<(Box<dyn Follow>, Outbox), Refusal>;
@@ -113,6 +118,14 @@ struct Mounted<V: Venue> {
 
 #[async_trait]
 impl<V: Venue> Source for Mounted<V> {
+    fn name(&self) -> &'static str {
+        V::NAME
+    }
+
+    fn streams(&self) -> &'static [&'static str] {
+        V::STREAMS
+    }
+
     fn folds_case(&self) -> bool {
         V::FOLDS_CASE
     }

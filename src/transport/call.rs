@@ -3,23 +3,22 @@
 use std::{borrow::Cow, net::IpAddr, sync::Arc, time::Duration};
 
 use axum::{
-    body::{Body, HttpBody},
+    body::Body,
     extract::{FromRequest, FromRequestParts, RawPathParams, Request},
 };
 use bytes::Bytes;
-use http::{StatusCode, request::Parts};
-use http_body_util::{BodyExt, LengthLimitError, Limited};
+use http::{HeaderMap, request::Parts};
 use serde::Deserialize;
 use tidewire_protocol::{Timestamp, json};
 
 use super::{
     Hub, Reply,
+    body::{self, Unread},
     caller::{Caller, Peer},
     order::Turn,
 };
 use crate::{
     access::{Address, Credential, Digest},
-    limits::Limits,
     log::SpaceId,
     refusal::Refusal,
     space::{Answer, Command, Idempotency, Space, Spaces, Tx, Venue, WhenBusy},
@@ -48,11 +47,16 @@ pub struct Call {
     pub(super) turn: Option<Turn>,
     params: RawPathParams,
     body: Bytes,
+    /// A key and a digest of the request, in place of those that the header and the body give.
+    restated: Option<(Option<String>, Digest)>,
 }
 
 /// A call to a route that needs no token. One that is wrong, perhaps left over from another service, is
 /// passed over.
 pub struct Public(pub Call);
+
+/// A [`Public`] call whose body may be too large to hold.
+pub struct Streamed(pub Call, pub Unread);
 
 /// Marks routes whose clients read in bursts and never retry. A member's read that is over the limit waits
 /// for its next allowance, so one read after another is slowed down, and only a flood is refused.
@@ -80,6 +84,18 @@ impl<S: Send + Sync> FromRequest<S> for Public {
             if refusal.status.is_server_error() { Err(refusal) } else { Ok(Caller::anonymous(peer)) }
         };
         Call::admit(request, pass_over).await.map(Self)
+    }
+}
+
+impl<S: Send + Sync> FromRequest<S> for Streamed {
+    type Rejection = Refusal;
+
+    async fn from_request(request: Request, state: &S) -> Result<Self, Refusal> {
+        let (parts, body) = request.into_parts();
+        let Public(call) = Public::from_request(Request::from_parts(parts, Body::empty()), state).await?;
+        call.require_http()?;
+        let patience = call.hub.limits().peer_timeout;
+        Ok(Self(call, Unread { body, patience }))
     }
 }
 
@@ -112,12 +128,15 @@ impl Call {
         let params = RawPathParams::from_request_parts(&mut parts, &())
             .await
             .map_err(|rejection| Refusal::invalid("invalid_path", rejection.body_text()))?;
-        let body =
-            if parts.method.is_safe() { Bytes::new() } else { read(body, &caller, hub.limits()).await? };
+        let body = if parts.method.is_safe() {
+            Bytes::new()
+        } else {
+            body::whole(body, &caller, hub.limits()).await?
+        };
         if let Some(turn) = turn.as_ref().filter(|_| parts.method.is_safe()) {
             turn.after_earlier_writes().await;
         }
-        Ok(Self { hub, caller, parts, turn, params, body })
+        Ok(Self { hub, caller, parts, turn, params, body, restated: None })
     }
 
     pub fn who(&self) -> &Credential {
@@ -145,9 +164,24 @@ impl Call {
         Ok(())
     }
 
-    /// Goes on as whoever a signed link was made for.
+    /// Goes on as the holder of a key or a signed link that came in the path.
     pub fn act_as(&mut self, who: Credential) {
         self.caller.who = who;
+    }
+
+    /// Says what the request is for a retry, where it can be put in more than one way. A `key` takes the
+    /// place of the `Idempotency-Key` header.
+    pub fn restate(&mut self, key: Option<String>, request: Digest) {
+        self.restated = Some((key, request));
+    }
+
+    /// Whether it comes from a page whose origin the operator has not allowed.
+    pub fn is_foreign(&self) -> bool {
+        self.caller.peer.foreign
+    }
+
+    pub fn headers(&self) -> &HeaderMap {
+        &self.parts.headers
     }
 
     pub fn header(&self, name: &str) -> Option<Cow<'_, str>> {
@@ -164,9 +198,13 @@ impl Call {
     }
 
     /// Refuses a socket's `call` on a route that takes over the connection.
-    pub(super) fn require_http(&self) -> Result<(), Refusal> {
-        let refusal =
-            || Refusal::invalid("not_callable", "this route is no JSON call; send `subscribe` instead");
+    pub fn require_http(&self) -> Result<(), Refusal> {
+        let refusal = || {
+            Refusal::invalid(
+                "not_callable",
+                "this route is no JSON call; use HTTP, or `subscribe` for a stream",
+            )
+        };
         if self.turn.is_some() { Err(refusal()) } else { Ok(()) }
     }
 
@@ -223,7 +261,7 @@ impl Call {
         id: &SpaceId,
         decide: impl Fn(&mut Tx<V>) -> Result<A, Refusal> + Send + Sync + 'static,
     ) -> Result<Reply, Refusal> {
-        if self.caller.peer.foreign && matches!(self.who(), Credential::Anonymous) {
+        if self.is_foreign() && matches!(self.who(), Credential::Anonymous) {
             let message =
                 "a page from another origin needs a bearer token for this, or the hub's --allow-origin";
             return Err(Refusal::forbidden("origin_not_allowed", message));
@@ -241,11 +279,17 @@ impl Call {
     }
 
     fn idempotency(&self) -> Result<Option<Idempotency>, Refusal> {
-        let key = self.parts.headers.get(IDEMPOTENCY_KEY).map(|key| key.as_bytes().trim_ascii());
+        let restated = self.restated.as_ref().and_then(|(key, _)| key.as_deref()).map(str::as_bytes);
+        let key = restated
+            .or(self.parts.headers.get(IDEMPOTENCY_KEY).map(|key| key.as_bytes()))
+            .map(<[u8]>::trim_ascii);
         let Some(key) = key.filter(|key| !key.is_empty()) else { return Ok(None) };
         if key.len() > MAX_KEY_BYTES {
             let message = format!("the limit for an Idempotency-Key is {MAX_KEY_BYTES} bytes");
             return Err(Refusal::invalid("invalid_idempotency_key", message));
+        }
+        if let Some((_, request)) = self.restated {
+            return Ok(Some(Idempotency::new(self.caller.scope, key, request)));
         }
         // White space does not make another request, so a retry may change transport.
         let text = self.text()?;
@@ -253,22 +297,5 @@ impl Call {
         let body = body.as_ref().map_or(text, |body| body.get());
         let request = Digest::of(&[self.parts.method.as_str(), self.parts.uri.path(), body]);
         Ok(Some(Idempotency::new(self.caller.scope, key, request)))
-    }
-}
-
-async fn read(body: Body, caller: &Caller, limits: &Limits) -> Result<Bytes, Refusal> {
-    let (max, whose) = caller.max_request(limits);
-    let too_large = || Refusal::too_large(format!("the limit for a request body{whose} is {max} bytes"));
-    if body.size_hint().lower() > max as u64 {
-        return Err(too_large());
-    }
-    match tokio::time::timeout(limits.peer_timeout, Limited::new(body, max).collect()).await {
-        Ok(Ok(collected)) => Ok(collected.to_bytes()),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
-        Ok(Err(error)) => Err(Refusal::invalid("invalid_body", format!("the body was cut short: {error}"))),
-        Err(_) => {
-            let message = format!("the body did not arrive within {:?}", limits.peer_timeout);
-            Err(Refusal::new(StatusCode::REQUEST_TIMEOUT, "body_timeout", message))
-        }
     }
 }

@@ -3,6 +3,8 @@
 //! There is one route table. A socket's `call` runs the same handlers as an HTTP request, and a handler
 //! sees either as a [`Call`]. Venues' routes arrive here as an opaque router.
 
+mod bell;
+mod body;
 mod call;
 mod caller;
 mod listener;
@@ -19,7 +21,7 @@ mod ws;
 use std::{sync::Arc, time::Duration};
 
 use axum::{Router, body::Body, response::Response, routing::get};
-pub use call::{Call, Crowded, PacedReads, Public};
+pub use call::{Call, Crowded, PacedReads, Public, Streamed};
 use http::Request;
 use ipnet::IpNet;
 pub use listener::{bind, serve};

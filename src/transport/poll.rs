@@ -3,16 +3,16 @@
 use std::{num::NonZeroUsize, sync::Arc, time::Duration};
 
 use bytes::{Buf, BufMut};
-use futures::task::{ArcWake, waker};
 use tidewire_protocol::EndReason;
-use tokio::{
-    sync::Notify,
-    time::{Instant, sleep, sleep_until},
-};
+use tokio::time::{Instant, sleep};
 
-use super::{Call, Reply, query::StreamQuery};
+use super::{
+    Call, Reply,
+    bell::{Bell, ROOM},
+    query::StreamQuery,
+};
 use crate::{
-    fanout::{Filter, Follow, Outbox, Pulled, Room, Wire},
+    fanout::{Filter, Follow, Outbox, Pulled, Wire},
     refusal::Refusal,
 };
 
@@ -23,16 +23,6 @@ const MAX_WAIT: f64 = 55.0;
 const MIN_SEARCH: Duration = Duration::from_secs(2);
 const DEFAULT_LIMIT: usize = 100;
 const MAX_LIMIT: usize = 1000;
-const ROOM: Room = Room { bytes: 1 << 20, may_fetch: true };
-
-#[derive(Default)]
-struct Bell(Notify);
-
-impl ArcWake for Bell {
-    fn wake_by_ref(this: &Arc<Self>) {
-        this.0.notify_one();
-    }
-}
 
 fn limit(query: &StreamQuery) -> Result<usize, Refusal> {
     let limit = query.value::<NonZeroUsize>("limit", "a whole number above zero")?;
@@ -57,14 +47,14 @@ fn filter(query: &StreamQuery) -> Result<Filter, Refusal> {
 }
 
 pub async fn poll(call: Call) -> Result<Reply, Refusal> {
-    let query = StreamQuery::parse(&call.parts.uri)?;
+    let query = StreamQuery::parse(&call.hub, &call.parts.uri)?;
     let who = query.who(&call).await?;
     let _seat = call.hub.rates.seat(&who, call.address())?;
     let wait = wait(&query)?;
     let life = who.expires().map_or(Duration::MAX, |end| end.since(call.now()));
 
     let bell = Arc::new(Bell::default());
-    let mut wanted = query.subscription(who, Wire::Json, waker(bell.clone()))?;
+    let mut wanted = query.subscription(who, Wire::Json, bell.waker())?;
     wanted.filter = Some(Box::new(filter(&query)?));
     let resumes = wanted.cursor.is_some();
     let (mut follower, mut out) = call.hub.follow(call.caller.peer, wanted).await?;
@@ -105,16 +95,13 @@ async fn gather(
         if Instant::now() >= deadline {
             break;
         }
-        tokio::select! {
-            () = bell.0.notified() => {}
-            () = sleep_until(deadline) => {}
-        }
+        bell.rings_by(deadline).await;
     }
     Ok(())
 }
 
 pub async fn history(call: Call) -> Result<Reply, Refusal> {
-    let query = StreamQuery::parse(&call.parts.uri)?;
+    let query = StreamQuery::parse(&call.hub, &call.parts.uri)?;
     let before = query.value("before", "a cursor that this hub gave")?;
     let who = call.hub.reader(&query.who(&call).await?, call.caller.peer, &query.stream);
     Ok(Reply::of(&call.hub.streams.history(&who, &query.stream, before, limit(&query)?).await?))

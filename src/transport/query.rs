@@ -5,10 +5,10 @@ use std::{borrow::Cow, str::FromStr, task::Waker};
 use http::Uri;
 use smol_str::SmolStr;
 
-use super::Call;
+use super::{Call, Hub};
 use crate::{
     access::{Credential, Gate},
-    fanout::{Subscription, Wire, stream_name},
+    fanout::{Subscription, Wire},
     refusal::Refusal,
 };
 
@@ -18,7 +18,7 @@ pub struct StreamQuery<'a> {
 }
 
 impl<'a> StreamQuery<'a> {
-    pub fn parse(uri: &'a Uri) -> Result<Self, Refusal> {
+    pub fn parse(hub: &Hub, uri: &'a Uri) -> Result<Self, Refusal> {
         let pairs = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).collect();
         let mut query = Self { pairs, stream: SmolStr::default() };
         if ["token", "access_token", "api_key"].iter().any(|name| query.text(name).is_some()) {
@@ -34,7 +34,7 @@ impl<'a> StreamQuery<'a> {
                 format!("there is no `{name}`; /poll and /sse take `cursor`, and /history takes `before`");
             return Err(Refusal::invalid("invalid_query", message));
         }
-        query.stream = query.text("stream").map(stream_name).ok_or_else(|| {
+        query.stream = query.text("stream").map(|typed| hub.streams.name(typed)).ok_or_else(|| {
             Refusal::invalid("missing_stream", format!("name a stream: {}?stream=NAME", uri.path()))
         })?;
         Ok(query)

@@ -15,6 +15,7 @@ use tidewire_protocol::{EndReason, HubFrame, Timestamp, Unsubscribed};
 
 use super::{
     Call, Hub,
+    call::Arrival,
     listener::{Incoming, Takeover},
     query::StreamQuery,
     reply::error_frame,
@@ -26,8 +27,12 @@ use crate::{
     refusal::Refusal,
 };
 
-pub async fn stream(uri: Uri, call: Result<Call, Refusal>) -> Result<Response, Refusal> {
-    let query = StreamQuery::parse(&uri)?;
+pub async fn stream(
+    arrival: axum::Extension<Arrival>,
+    uri: Uri,
+    call: Result<Call, Refusal>,
+) -> Result<Response, Refusal> {
+    let query = StreamQuery::parse(&arrival.hub, &uri)?;
     let refusal = match async { open(call?, &query).await }.await {
         Ok(takeover) => return Ok(event_stream(takeover)),
         Err(refusal) => refusal,

@@ -1,0 +1,80 @@
+//! Lets a request that is not a stream wait for something to happen on one.
+
+use std::{sync::Arc, task::Waker};
+
+use futures::task::{ArcWake, waker};
+use tokio::{
+    sync::Notify,
+    time::{Instant, sleep_until},
+};
+
+use super::Call;
+use crate::{
+    fanout::{Follow, Outbox, Pulled, Room, Subscription, Wire},
+    refusal::Refusal,
+};
+
+pub const ROOM: Room = Room { bytes: 1 << 20, may_fetch: true };
+
+#[derive(Default)]
+pub struct Bell(Notify);
+
+impl ArcWake for Bell {
+    fn wake_by_ref(this: &Arc<Self>) {
+        this.0.notify_one();
+    }
+}
+
+impl Bell {
+    pub fn waker(self: &Arc<Self>) -> Waker {
+        waker(self.clone())
+    }
+
+    /// Whether it rang before `deadline`.
+    pub async fn rings_by(&self, deadline: Instant) -> bool {
+        tokio::select! {
+            () = self.0.notified() => true,
+            () = sleep_until(deadline) => false,
+        }
+    }
+}
+
+/// A follower whose frames are thrown away: its holder looks at the state instead.
+pub struct Lookout<'a> {
+    call: &'a Call,
+    follower: Box<dyn Follow>,
+    bell: Arc<Bell>,
+}
+
+impl Call {
+    pub async fn lookout(&self, stream: &str) -> Result<Lookout<'_>, Refusal> {
+        let bell = Arc::new(Bell::default());
+        let wanted = Subscription {
+            who: self.who().clone(),
+            stream: stream.into(),
+            cursor: None,
+            max_replay: None,
+            id: None,
+            wire: Wire::Json,
+            filter: None,
+            waker: bell.waker(),
+        };
+        let (follower, _) = self.hub.streams.follow(wanted).await?;
+        Ok(Lookout { call: self, follower, bell })
+    }
+}
+
+impl Lookout<'_> {
+    /// Waits for the stream to move. False means that time is up, the hub is stopping, or access has ended.
+    pub async fn news_by(&mut self, deadline: Instant) -> Result<bool, Refusal> {
+        let rang = self.call.hub.closing.run_until_cancelled(self.bell.rings_by(deadline)).await;
+        while rang == Some(true) {
+            match self.follower.pull(&mut Outbox::default(), ROOM)? {
+                Pulled::More => {}
+                Pulled::CaughtUp | Pulled::Fetching => return Ok(true),
+                Pulled::Ended | Pulled::Revoked => break,
+            }
+        }
+        Ok(false)
+    }
+}
