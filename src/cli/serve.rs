@@ -70,6 +70,8 @@ pub struct Options {
     #[command(flatten)]
     sea_presence: venues::Presence,
     #[command(flatten)]
+    workspace: venues::Terms,
+    #[command(flatten)]
     limits: Limits,
 }
 
@@ -120,7 +122,8 @@ impl Node {
     pub async fn start(options: Options) -> Result<Self> {
         let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("info,redis=error"));
         tracing_subscriber::fmt()
-            .with_env_filter(filter)
+            // The MCP library logs whole requests and answers, which can hold tokens.
+            .with_env_filter(filter.add_directive("rmcp=off".parse()?))
             .with_writer(io::stderr)
             .with_ansi(io::stderr().is_terminal())
             .init();
@@ -182,6 +185,7 @@ impl Node {
             sea_presence: options.sea_presence,
             local: options.local,
             open_poetry: options.open_poetry,
+            workspace: options.workspace,
         };
         let hub = Hub::new(site, gate, store.clone(), venues::mount(&store, venues));
         Ok(Self { url, hub, store, listener, stop })

@@ -4,15 +4,17 @@ mod bar;
 mod channel;
 mod poetry;
 mod sea;
+mod workspace;
 
 use std::sync::Arc;
 
-pub use self::sea::Presence;
+pub use self::{sea::Presence, workspace::Terms};
 use crate::{log::Retention, space::Store, transport::Venues};
 
 pub struct Options {
     pub channel_retention: Retention,
     pub sea_presence: Presence,
+    pub workspace: Terms,
     /// The hub runs with `--local`.
     pub local: bool,
     pub open_poetry: bool,
@@ -23,5 +25,6 @@ pub fn mount(store: &Arc<Store>, options: Options) -> Venues {
     let venues = channel::mount(venues, store, options.channel_retention);
     let venues = bar::mount(venues, store);
     let venues = poetry::mount(venues, store, options.open_poetry, options.local);
+    let venues = workspace::mount(venues, store, options.workspace);
     sea::mount(venues, store, options.sea_presence, options.local)
 }

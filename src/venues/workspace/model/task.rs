@@ -1,0 +1,109 @@
+//! A task, its lease and its record.
+
+use serde::{Deserialize, Serialize};
+use tidewire_protocol::Timestamp;
+
+use super::{Chain, Id, Who};
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Todo,
+    Doing,
+    Blocked,
+    Done,
+    Failed,
+    Cancelled,
+}
+
+impl Status {
+    pub fn is_over(self) -> bool {
+        matches!(self, Self::Done | Self::Failed | Self::Cancelled)
+    }
+
+    pub fn word(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Consent {
+    Auto,
+    Pending,
+    Accepted,
+    Rejected,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Task {
+    pub id: Id,
+    pub room: Id,
+    pub title: String,
+    pub definition_of_done: String,
+    pub paths: Vec<String>,
+    pub depends_on: Vec<Id>,
+    /// Those of `depends_on` that are not done.
+    pub waiting_on: Vec<Id>,
+    pub creator: Who,
+    pub assignee: Option<Who>,
+    pub assigner: Option<Who>,
+    pub consent: Consent,
+    /// The owner whose agents may not claim it, and why.
+    pub rejection: Option<(Id, Option<String>)>,
+    pub status: Status,
+    /// Set exactly while it is `doing`.
+    pub lease: Option<Lease>,
+    /// The last few leases that were taken away or given up, so that their holders can be told so.
+    pub lost: Vec<Lease>,
+    /// Leases that lapsed since anyone last set it going.
+    pub lapses: u32,
+    pub record: Option<Record>,
+    /// The chain that waking its assignee belongs to.
+    pub chain: Chain,
+    pub created_at: Timestamp,
+}
+
+impl Task {
+    /// Whose lane it is in.
+    pub fn lane(&self) -> Option<&Who> {
+        self.lease.as_ref().map(|lease| &lease.holder).or(self.assignee.as_ref())
+    }
+
+    pub fn is_claimable(&self) -> bool {
+        self.status == Status::Todo && self.consent != Consent::Pending && self.waiting_on.is_empty()
+    }
+
+    /// The assignee, if it can start now.
+    pub fn offered_to(&self) -> Option<&Who> {
+        self.assignee.as_ref().filter(|_| self.is_claimable())
+    }
+
+    /// The owner whose decision it waits for.
+    pub fn awaits(&self) -> Option<&Id> {
+        let undecided = self.consent == Consent::Pending && !self.status.is_over();
+        self.assignee.as_ref().filter(|_| undecided).map(|assignee| &assignee.owner)
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Lease {
+    pub id: Id,
+    pub holder: Who,
+    pub instance: Option<Id>,
+    pub seconds: u32,
+    pub until: Timestamp,
+}
+
+/// What its worker last said of a task.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    pub by: Who,
+    pub at: Timestamp,
+    pub status: Status,
+    pub summary: Option<String>,
+    pub result_ref: Option<String>,
+    pub reason: Option<String>,
+    pub artifacts: Vec<String>,
+    pub next: Option<String>,
+}

@@ -1,0 +1,157 @@
+//! An owner's say over work that other owners give to their agents.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+use tidewire_protocol::Timestamp;
+
+use super::{Tx, tasks, wake};
+use crate::{
+    refusal::Refusal,
+    text,
+    venues::workspace::{
+        alias,
+        ask::{Ask, Said},
+        event::{Event, TaskNews},
+        model::{Consent, Id, Policy, Room, Seat, Task},
+        state::Workspace,
+        views,
+    },
+};
+
+const MAX_LISTED: usize = 100;
+
+/// The consent that a task starts with in its assignee's lane.
+///
+/// Who wrote the task counts as well as who assigned it. Otherwise an agent could be talked into assigning a
+/// stranger's task to itself.
+pub fn verdict(room: &Room, task: &Task) -> Consent {
+    let (Some(assignee), Some(assigner)) = (&task.assignee, &task.assigner) else { return Consent::Auto };
+    let mut others =
+        [&task.creator.owner, &assigner.owner].into_iter().filter(|&id| *id != assignee.owner).peekable();
+    if assignee.is_person() || others.peek().is_none() {
+        return Consent::Auto;
+    }
+    // A standing trust does not overrule a rejection of this very task.
+    let rejected = task.rejection.as_ref().is_some_and(|(by, _)| *by == assignee.owner);
+    let trusted = !rejected && others.all(|id| room.seats[&assignee.owner].policy.trusts(id));
+    if trusted || assigner.id == assignee.owner { Consent::Accepted } else { Consent::Pending }
+}
+
+fn pending<'a>(room: &'a Room, owner: &'a Id) -> impl Iterator<Item = &'a Arc<Task>> {
+    room.open.values().filter(move |task| task.awaits() == Some(owner))
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Listing {
+    room: Option<String>,
+}
+
+pub fn list(state: &Workspace, ask: &Ask, args: &Listing, _: Timestamp) -> Said {
+    let rooms = match &args.room {
+        Some(room) => vec![ask.room(state, room)?],
+        None => ask.member(state).rooms.iter().map(|id| state.room(id).clone()).collect(),
+    };
+    let all: Vec<_> = rooms.iter().flat_map(|room| pending(room, &ask.me.owner)).collect();
+    let shown: Vec<_> = all.iter().take(MAX_LISTED).map(|task| views::task(task)).collect();
+    Ok(json!({ "consents": shown, "total": all.len() }))
+}
+
+/// A task that is the caller's to decide.
+fn proposal(tx: &Tx, ask: &Ask, id: &str) -> Result<Task, Refusal> {
+    let task = ask.task(tx.state(), id)?;
+    match &task.assignee {
+        Some(assignee) if assignee.owner != ask.me.id => Err(Refusal::forbidden(
+            "wrong_owner",
+            format!("this task is for {assignee}, so only {} can decide it", assignee.owner),
+        )),
+        Some(_) if task.awaits().is_some() => Ok(Task::clone(&task)),
+        _ => Err(Refusal::conflict(
+            "not_pending",
+            "this task awaits no consent; `list_pending_consents` lists those that do",
+        )),
+    }
+}
+
+fn grant(tx: &mut Tx, ask: &Ask, task: Task) -> Said {
+    let accepted =
+        Task { consent: Consent::Accepted, rejection: None, chain: wake::chain_from(tx, &ask.me), ..task };
+    tasks::change(tx, ask, TaskNews::Accepted, accepted)
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Decision {
+    task_id: String,
+    /// Passed on with a rejection
+    reason: Option<String>,
+}
+
+pub fn accept(tx: &mut Tx, ask: &Ask, args: &Decision) -> Said {
+    grant(tx, ask, proposal(tx, ask, &args.task_id)?)
+}
+
+pub fn reject(tx: &mut Tx, ask: &Ask, args: &Decision) -> Said {
+    let mut task = proposal(tx, ask, &args.task_id)?;
+    let reason = text::optional("reason", args.reason.as_deref(), 500)?;
+    let text = format!("rejected by {}. {}", ask.me, reason.as_deref().unwrap_or_default());
+    (task.consent, task.assignee, task.rejection) =
+        (Consent::Rejected, None, Some((ask.me.id.clone(), reason)));
+    let answer = tasks::change(tx, ask, TaskNews::Rejected, task.clone());
+    tasks::report(tx, ask, task.assigner.as_ref().unwrap_or(&task.creator), &task, text.trim_end());
+    answer
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Mode {
+    TaskByTask,
+    ApproveAll,
+    TrustCollaborator,
+    TrustRoom,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Setting {
+    room: String,
+    /// approve-all accepts what is pending now, and then asks again
+    mode: Mode,
+    /// Whom trust-collaborator trusts
+    #[serde(default)]
+    #[schemars(length(max = 100))]
+    owners: Vec<String>,
+}
+
+pub fn set(tx: &mut Tx, ask: &Ask, args: &Setting) -> Said {
+    let room = ask.room(tx.state(), &args.room)?;
+    let policy = match args.mode {
+        Mode::TaskByTask | Mode::ApproveAll => Policy::TaskByTask,
+        Mode::TrustCollaborator => {
+            Policy::TrustCollaborators(collaborators(tx.state(), &room, &args.owners)?)
+        }
+        Mode::TrustRoom => Policy::TrustRoom,
+    };
+    let seat = Seat { policy, ..room.seats[&ask.me.id].clone() };
+    let answer = views::seat(&seat);
+    tx.emit(Event::SeatChanged { room: room.id.clone(), owner: ask.me.id.clone(), seat });
+
+    let (room, mut accepted) = (tx.state().room(&room.id).clone(), Vec::new());
+    for task in pending(&room, &ask.me.id) {
+        if args.mode == Mode::ApproveAll || verdict(&room, task) == Consent::Accepted {
+            grant(tx, ask, Task::clone(task))?;
+            accepted.push(&task.id);
+        }
+    }
+    Ok(crate::space::merged(answer, json!({ "room": room.id, "accepted": accepted })))
+}
+
+fn collaborators(state: &Workspace, room: &Room, typed: &[String]) -> Result<BTreeSet<Id>, Refusal> {
+    let person = |typed: &String| {
+        let owners = room.seats.keys().map(|id| &state.known(id).who);
+        alias::among(owners, typed).map(|who| who.id.clone()).map_err(|_| {
+            Refusal::not_found("unknown_handle", format!("no owner in this room is `{typed:.80}`"))
+        })
+    };
+    if typed.is_empty() { Err(text::missing("owners")) } else { typed.iter().map(person).collect() }
+}

@@ -1,0 +1,129 @@
+//! The tools that answer from the state alone.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+use tidewire_protocol::Timestamp;
+
+use crate::{
+    space::merged,
+    text,
+    venues::workspace::{
+        alias,
+        ask::{Ask, Said},
+        model::{Id, Member},
+        state::Workspace,
+        views::{self, tidy},
+    },
+};
+
+const DEFAULT_LANE: usize = 10;
+const DEFAULT_FILES: usize = 50;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Nothing {}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct InRoom {
+    room: String,
+}
+
+pub fn whoami(state: &Workspace, ask: &Ask, _: &Nothing, _: Timestamp) -> Said {
+    let me = ask.member(state);
+    let session = tidy(json!({ "session_id": ask.instance }));
+    Ok(merged(merged(views::passport(me), session), json!({ "rooms": views::rooms_of(state, me) })))
+}
+
+pub fn agents(state: &Workspace, ask: &Ask, _: &Nothing, _: Timestamp) -> Said {
+    let line = |agent: &Member| {
+        let more = json!({ "rooms": agent.rooms, "pending_mentions": agent.inbox.len(), "paused_mentions": agent.paused.len() });
+        merged(views::passport(agent), more)
+    };
+    Ok(
+        json!({ "agents": ask.member(state).agents.iter().map(|id| line(state.known(id))).collect::<Vec<_>>() }),
+    )
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Handle {
+    room: String,
+    /// Such as @name(owner)
+    handle: String,
+}
+
+pub fn resolve_handle(state: &Workspace, ask: &Ask, args: &Handle, _: Timestamp) -> Said {
+    let found = alias::resolve(state, &*ask.room(state, &args.room)?, &args.handle)?;
+    Ok(merged(views::who(&found.who), tidy(json!({ "session_id": found.instance }))))
+}
+
+pub fn instances(state: &Workspace, ask: &Ask, args: &InRoom, now: Timestamp) -> Said {
+    let room = ask.room(state, &args.room)?;
+    let leases: Vec<_> =
+        room.open.values().filter_map(|task| Some((&task.id, task.lease.as_ref()?))).collect();
+    let mut instances = Vec::new();
+    for agent in room.agents.iter().map(|plate| state.known(plate)) {
+        let held: Vec<_> = leases.iter().filter(|(_, lease)| lease.holder.id == agent.who.id).collect();
+        let live = agent.instances.keys().filter(|id| agent.is_live(id, now)).map(Some);
+        let sessions: std::collections::BTreeSet<Option<&Id>> =
+            live.chain(held.iter().map(|(_, lease)| lease.instance.as_ref())).collect();
+        instances.extend(sessions.into_iter().map(|session| {
+            let tasks =
+                held.iter().filter(|(_, lease)| lease.instance.as_ref() == session).map(|(task, _)| task);
+            tidy(json!({
+                "alias": agent.who.to_string(),
+                "plate": agent.who.id,
+                "session_id": session,
+                "last_seen": session.and_then(|id| agent.instances.get(id)),
+                "task_ids": tasks.collect::<Vec<_>>(),
+            }))
+        }));
+    }
+    let members: Vec<_> = room.members().map(|id| state.known(id).who.to_string()).collect();
+    Ok(json!({ "instances": instances, "members": members }))
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Board {
+    room: String,
+    /// Tasks a lane (default 10)
+    #[schemars(range(min = 1, max = 5000))]
+    limit: Option<usize>,
+}
+
+pub fn board(state: &Workspace, ask: &Ask, args: &Board, _: Timestamp) -> Said {
+    let room = ask.room(state, &args.room)?;
+    Ok(views::board(state, &room, args.limit.unwrap_or(DEFAULT_LANE), views::card))
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct OneTask {
+    task_id: String,
+}
+
+pub fn task(state: &Workspace, ask: &Ask, args: &OneTask, _: Timestamp) -> Said {
+    Ok(views::task(&*ask.task(state, &args.task_id)?))
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Files {
+    room: String,
+    prefix: Option<String>,
+    /// The `next` of the last page
+    after: Option<String>,
+    #[schemars(range(min = 1, max = 1000))]
+    limit: Option<usize>,
+}
+
+pub fn files(state: &Workspace, ask: &Ask, args: &Files, _: Timestamp) -> Said {
+    let room = ask.room(state, &args.room)?;
+    let [prefix, after] =
+        [&args.prefix, &args.after].map(|typed| text::key(typed.as_deref().unwrap_or_default()));
+    let prefix = prefix.trim_start_matches("./").trim_start_matches('/');
+    let wanted =
+        room.files.iter().filter(|(path, _)| path.starts_with(prefix) && path.as_str() > after.as_str());
+    let mut newest = wanted.filter_map(|(_, versions)| versions.last());
+    let page: Vec<_> = newest.by_ref().take(args.limit.unwrap_or(DEFAULT_FILES)).collect();
+    let next = newest.next().and(page.last()).map(|last| &last.entry.path);
+    let files: Vec<_> = page.iter().map(|file| views::file(file)).collect();
+    Ok(merged(json!({ "files": files }), tidy(json!({ "next": next }))))
+}

@@ -1,0 +1,53 @@
+//! What each tool does. A rule takes its arguments and the state, and emits events or refuses.
+//!
+//! The doc comments of arguments are what a model reads in `tools/list`, where every word costs it.
+
+pub mod consent;
+pub mod files;
+pub mod inbox;
+pub mod leases;
+pub mod look;
+pub mod people;
+pub mod rooms;
+pub mod talk;
+pub mod tasks;
+pub mod wake;
+
+use std::time::Duration;
+
+use tidewire_protocol::Timestamp;
+
+use super::state::{Timer, Workspace};
+use crate::refusal::Refusal;
+
+pub type Tx = crate::space::Tx<Workspace>;
+
+/// The most that a hub's own absence adds to a lease or a hold.
+const MAX_GRACE: Duration = Duration::from_secs(5 * 60);
+
+/// Ends the leases, holds and uploads whose time is up.
+pub fn expire(tx: &mut Tx, up_since: Timestamp) {
+    // Nobody could renew while the hub was away, so nothing lapses until it has been back for a term.
+    let now = tx.now();
+    let reprieve = |seconds| Some(up_since + term(seconds).min(MAX_GRACE)).filter(|&until| until > now);
+    while let Some((_, timer)) = tx.state().timers.get_min().filter(|(due, _)| *due <= now).cloned() {
+        match timer {
+            Timer::Lease { task } => leases::lapse(tx, &task, reprieve),
+            Timer::Hold { to, mention } => inbox::lapse(tx, &to, mention, reprieve),
+            Timer::Upload { id } => files::lapse(tx, &id),
+        }
+    }
+}
+
+fn term(seconds: u32) -> Duration {
+    Duration::from_secs(seconds.into())
+}
+
+/// Refuses one more of something of which there are `count`.
+fn below(count: usize, max: usize, what: &str) -> Result<(), Refusal> {
+    if count < max {
+        Ok(())
+    } else {
+        Err(Refusal::conflict("limit_reached", format!("the limit is {max} {what}")))
+    }
+}

@@ -1,0 +1,164 @@
+//! Putting a mention in an inbox, unless it would feed a runaway chain of wakes.
+//!
+//! A person's mention starts a chain, and each wake that an agent causes after being woken lengthens it. Past
+//! the limit a mention is kept but paused, so the loop stops costing money and nothing is lost.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Tx, inbox, talk, term};
+use crate::{
+    refusal::Refusal,
+    venues::workspace::{
+        ask::{Ask, Said, require},
+        event::Event,
+        model::{Chain, Hold, Id, Mention, Occasion, Scope, Wakefulness, Who},
+    },
+};
+
+const EXCERPT_CHARS: usize = 500;
+/// A chain that branches can be costly while still short, so an agent's wakes in one chain are limited too,
+/// to this many times the limit on its length.
+const ECHOES_PER_STEP: u32 = 5;
+
+/// A mention, before it has a recipient.
+pub struct Note<'a> {
+    pub occasion: Occasion,
+    pub room: &'a Id,
+    pub from: Option<&'a Who>,
+    pub text: &'a str,
+    pub message: Option<Id>,
+    pub task: Option<Id>,
+    pub instance: Option<Id>,
+}
+
+impl<'a> Note<'a> {
+    pub fn new(occasion: Occasion, room: &'a Id, from: Option<&'a Who>, text: &'a str) -> Self {
+        Self { occasion, room, from, text, message: None, task: None, instance: None }
+    }
+
+    fn addressed(self, tx: &Tx, to: &Id) -> Mention {
+        let cut = if self.text.chars().nth(EXCERPT_CHARS).is_some() { "…" } else { "" };
+        Mention {
+            id: tx.next_id("mention"),
+            to: to.clone(),
+            room: self.room.clone(),
+            at: tx.now(),
+            occasion: self.occasion,
+            from: self.from.cloned(),
+            trust: tx.state().room(self.room).trust(),
+            excerpt: format!("{:.EXCERPT_CHARS$}{cut}", self.text),
+            message: self.message,
+            task: self.task,
+            hold: None,
+            deliveries: 0,
+            answered: false,
+        }
+    }
+}
+
+/// The chain that a wake caused by `who` now would belong to.
+pub fn chain_from(tx: &Tx, who: &Who) -> Chain {
+    match tx.state().known(&who.id).woken.filter(|woken| woken.lasts(tx.now())) {
+        Some(woken) => Chain { depth: woken.chain.depth + 1, ..woken.chain },
+        None => Chain { origin: tx.head().seq(), depth: u32::from(!who.is_person()) },
+    }
+}
+
+pub fn has_room(tx: &Tx, ask: &Ask, who: &Who) -> bool {
+    let member = tx.state().known(&who.id);
+    member.inbox.len() + member.paused.len() < ask.terms.max_pending_mentions.get()
+}
+
+pub fn may_wake(tx: &Tx, ask: &Ask, who: &Who) -> Result<(), Refusal> {
+    if !who.is_person() {
+        require(ask.member(tx.state()), Scope::Invoke)?;
+    }
+    has_room(tx, ask, who).then_some(()).ok_or_else(|| {
+        let max = ask.terms.max_pending_mentions;
+        let message =
+            format!("{who} has {max} mentions pending, which is the limit; leave it out, or try later");
+        Refusal::conflict("inbox_full", message)
+    })
+}
+
+/// Mentions `to` as a step of `chain`. Returns false if the mention is paused instead.
+pub fn wake(tx: &mut Tx, ask: &Ask, to: &Who, note: Note, chain: Chain) -> bool {
+    if to.is_person() {
+        tell(tx, &to.id, note);
+        return true;
+    }
+    let (room, agent) = (note.room, tx.state().known(&to.id).clone());
+    let limit = tx.state().room(room).seats[&to.owner].wake_limit.unwrap_or(ask.terms.wake_limit);
+    let woken = Wakefulness::after(agent.woken, chain, tx.now());
+    if chain.depth <= limit && (chain.depth <= 1 || woken.echoes <= limit.saturating_mul(ECHOES_PER_STEP)) {
+        let seconds = ask.terms.mention_hold_seconds();
+        let until = tx.now() + term(seconds);
+        let hold = note.instance.clone().map(|id| Hold { instance: Some(id), taken: false, seconds, until });
+        let mention = Arc::new(Mention { hold, ..note.addressed(tx, &to.id) });
+        tx.emit(Event::Mentioned { mention, woken: Some(woken) });
+        return true;
+    }
+
+    tx.emit(Event::Paused(Arc::new(note.addressed(tx, &to.id))));
+    if agent.paused.values().all(|earlier| earlier.room != *room) {
+        let text = format!(
+            "Agents have been waking one another with no person in between, and reached the limit of {limit}. \
+             Mentions of {to} in this chain are paused until {} calls resume_wakes.",
+            to.owner
+        );
+        talk::announce(tx, room, &text);
+        for owner in [&to.owner, &ask.me.owner] {
+            inbox::withdraw(tx, owner, |old| old.occasion == Occasion::WakeChainStopped && old.room == *room);
+            tell(tx, owner, Note::new(Occasion::WakeChainStopped, room, None, &text));
+        }
+    }
+    false
+}
+
+/// Mentions someone outside any chain: a person, or an agent that the hub itself calls back to its work.
+pub fn tell(tx: &mut Tx, to: &Id, note: Note) {
+    tx.emit(Event::Mentioned { mention: Arc::new(note.addressed(tx, to)), woken: None });
+}
+
+/// What a result says of mentions that were paused.
+pub fn warning(paused: &[Who]) -> Value {
+    let aliases: Vec<_> = paused.iter().map(ToString::to_string).collect();
+    let warning = "This was stored, but the wake chain has reached its limit, so these agents were not woken. \
+                   Do not try again: their owners have been told.";
+    if aliases.is_empty() { Value::Null } else { json!({ "not_woken": aliases, "warning": warning }) }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Resumption {
+    room: String,
+    /// Drop the paused messages instead of delivering them. Tasks are delivered either way
+    #[serde(default)]
+    discard: bool,
+}
+
+pub fn resume(tx: &mut Tx, ask: &Ask, args: &Resumption) -> Said {
+    let room = ask.room(tx.state(), &args.room)?;
+    let plates = ask.member(tx.state()).agents.iter().filter(|&plate| room.agents.contains(plate));
+    let plates: Vec<_> = plates.cloned().collect();
+    inbox::withdraw(tx, &ask.me.id, |old| old.occasion == Occasion::WakeChainStopped && old.room == room.id);
+    tx.emit(Event::Calmed(plates.clone()));
+
+    let woken = Some(Wakefulness::after(None, chain_from(tx, &ask.me), tx.now()));
+    let (mut delivered, mut discarded) = (0, 0);
+    for plate in &plates {
+        for mention in tx.state().known(plate).paused.clone().values().filter(|each| each.room == room.id) {
+            if args.discard && mention.task.is_none() {
+                tx.emit(Event::Settled { to: plate.clone(), mentions: vec![mention.id.clone()] });
+                discarded += 1;
+            } else {
+                tx.emit(Event::Mentioned { mention: mention.clone(), woken });
+                delivered += 1;
+            }
+        }
+    }
+    Ok(json!({ "room": room.id, "delivered": delivered, "discarded": discarded }))
+}

@@ -1,0 +1,242 @@
+//! The tools that read a room's past from the log.
+
+use std::{collections::HashSet, ops::ControlFlow, sync::Arc};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use smallvec::smallvec;
+use tidewire_protocol::Cursor;
+
+use super::{Ran, Visit, contents, visit::Reading};
+use crate::{
+    log::{Span, Topics},
+    refusal::Refusal,
+    space::{Stamped, Walk, cursor_in, merged},
+    text,
+    venues::workspace::{
+        ask::id_of,
+        event::{Event, closed_topic, talk_topic},
+        model::{Message, Room, Scope, Task},
+        state::Workspace,
+        views::{self, tidy},
+    },
+};
+
+const DEFAULT_LIMIT: usize = 20;
+/// A page of messages ends early past this much text, since clients cut off long results.
+const PAGE_BYTES: usize = 48 << 10;
+/// How many events, and how much file text, one search looks through.
+const SEARCH_EVENTS: usize = 20_000;
+const SEARCH_FILE_BYTES: u64 = 8 << 20;
+const SEARCH_FILES: usize = 500;
+const SNIPPET_CHARS: usize = 200;
+
+fn place(name: &str, typed: Option<&str>) -> Result<Option<Cursor>, Refusal> {
+    let invalid = || {
+        Refusal::invalid(
+            "invalid_argument",
+            format!("`{name}` must be a message_id, or a `next` that you were given"),
+        )
+    };
+    typed.map(|typed| id_of("msg", typed).and_then(|id| cursor_in(&id)).ok_or_else(invalid)).transpose()
+}
+
+async fn walk(
+    visit: &Visit,
+    reading: &Reading,
+    (topics, span, expected): (Topics, Span, usize),
+    each: impl FnMut(Stamped<Workspace>) -> ControlFlow<()>,
+) -> Result<(), Refusal> {
+    let walked =
+        visit.space.walk(Walk { topics, span, through: reading.version.head.cursor, expected }, each).await?;
+    walked.map_err(|_| {
+        Refusal::not_found("unknown_message", "this hub has no such place in its history; start without it")
+    })
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Page {
+    room: String,
+    /// A message_id: read its whole thread
+    thread_id: Option<String>,
+    /// A message_id, to page back
+    before: Option<String>,
+    /// A message_id, for what is new since
+    after: Option<String>,
+    #[schemars(range(min = 1, max = 200))]
+    limit: Option<usize>,
+}
+
+pub async fn read_room(visit: Visit, args: Page) -> Ran {
+    let reading = visit.reading().await?;
+    let (ask, limit) = (&reading.ask, args.limit.unwrap_or(DEFAULT_LIMIT));
+    let room = ask.room(&reading.version.state, &args.room)?;
+    let within = args.thread_id.as_deref().map(|id| ask.message(&room, id)).transpose()?;
+    let thread = within.map(|message| message.thread.clone().unwrap_or_else(|| message.id.clone()));
+    let span = match (place("before", args.before.as_deref())?, place("after", args.after.as_deref())?) {
+        (Some(_), Some(_)) => {
+            return Err(Refusal::invalid("invalid_argument", "give `before` or `after`, not both"));
+        }
+        (Some(before), None) => Span::Before(before),
+        (None, Some(after)) => Span::After(after),
+        (None, None) => Span::Newest,
+    };
+
+    let (mut page, mut bytes, mut more) = (Vec::<Arc<Message>>::new(), 0, false);
+    let topics = smallvec![talk_topic(thread.as_ref().unwrap_or(&room.id))];
+    let gather = |stamped: Stamped<Workspace>| {
+        more = page.len() == limit || bytes >= PAGE_BYTES;
+        if let (Event::Said(message), false) = (stamped.event, more) {
+            bytes += message.body.len();
+            page.push(message);
+        }
+        if more { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    };
+    walk(&visit, &reading, (topics, span, limit + 1), gather).await?;
+
+    let forwards = matches!(span, Span::After(_));
+    let next = page
+        .last()
+        .filter(|_| more)
+        .map(|last| json!({ if forwards { "after" } else { "before" }: last.id }));
+    // A message is not filed under the thread that it begins.
+    if let Some(first) = thread.filter(|_| !forwards && !more).and_then(|id| cursor_in(&id))
+        && let Some(Stamped { event: Event::Said(first), .. }) = visit.space.event_at(first).await?
+    {
+        page.push(first);
+    }
+    if !forwards {
+        page.reverse();
+    }
+    let messages: Vec<_> = page.iter().map(|message| views::message_for(&room, &ask.me, message)).collect();
+    let answer = json!({ "room": room.id, "trust_level": room.trust(), "messages": messages });
+    reading.reply(merged(answer, tidy(json!({ "next": next }))))
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Message,
+    Task,
+    File,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Search {
+    room: String,
+    query: String,
+    kind: Option<Kind>,
+    /// The `next` of the last page
+    before: Option<String>,
+    #[schemars(range(min = 1, max = 100))]
+    limit: Option<usize>,
+}
+
+struct Words(Vec<String>);
+
+impl Words {
+    /// The text around the first word, if it has them all.
+    fn snippet(&self, text: &str) -> Option<String> {
+        let lower = text.to_lowercase();
+        let first = lower.find(&self.0[0]).filter(|_| self.0.iter().all(|word| lower.contains(word)))?;
+        let start = lower[..first].chars().count().saturating_sub(SNIPPET_CHARS / 4);
+        Some(text::one_line(&text.chars().skip(start).take(SNIPPET_CHARS).collect::<String>()))
+    }
+
+    fn task(&self, task: &Task) -> Option<Value> {
+        let record = task
+            .record
+            .iter()
+            .flat_map(|record| [&record.summary, &record.reason, &record.result_ref, &record.next]);
+        let texts =
+            [&task.title, &task.definition_of_done].into_iter().chain(record.flatten()).chain(&task.paths);
+        let snippet = self.snippet(&texts.map(String::as_str).collect::<Vec<_>>().join("\n"))?;
+        Some(
+            json!({ "kind": "task", "task_id": task.id, "title": task.title, "status": task.status, "snippet": snippet }),
+        )
+    }
+}
+
+/// The first page has open tasks and files. Every page goes on through messages and finished tasks, newest first.
+pub async fn search(visit: Visit, args: Search) -> Ran {
+    let reading = visit.reading().await?;
+    let room = reading.ask.room(&reading.version.state, &args.room)?;
+    let words = Words(
+        text::required("query", Some(&args.query), 200)?
+            .to_lowercase()
+            .split(' ')
+            .map(String::from)
+            .collect(),
+    );
+    let (before, limit) = (place("before", args.before.as_deref())?, args.limit.unwrap_or(DEFAULT_LIMIT));
+    let wants = |kind| args.kind.is_none_or(|wanted| wanted == kind);
+
+    let (mut results, mut partial) = (Vec::new(), false);
+    if before.is_none() && wants(Kind::Task) {
+        let mut found = room.open.values().rev().filter_map(|task| words.task(task));
+        results.extend(found.by_ref().take(limit));
+        partial |= found.next().is_some();
+    }
+    if before.is_none() && wants(Kind::File) {
+        partial |= search_files(&visit, &reading, &room, (&words, limit), &mut results).await?;
+    }
+
+    let topics = [(Kind::Message, talk_topic(&room.id)), (Kind::Task, closed_topic(&room.id))];
+    let topics = topics.into_iter().filter(|(kind, _)| wants(*kind)).map(|(_, topic)| topic).collect();
+    let (full, mut looked, mut next, mut tasks) = (results.len() + limit, 0, None, HashSet::new());
+    let look = |Stamped { stamp, event }: Stamped<Workspace>| {
+        results.extend(match event {
+            Event::Said(said) => words.snippet(&said.body).map(|snippet| {
+                let mut found = merged(
+                    views::message_for(&room, &reading.ask.me, &said),
+                    json!({ "kind": "message", "snippet": snippet }),
+                );
+                found["body"] = Value::Null;
+                tidy(found)
+            }),
+            // A task that was reopened has ended more than once, or is open now.
+            Event::Task { task, .. } => words.task(&task).filter(|_| {
+                reading.version.state.task(&task.id).is_none_or(|now| now.status.is_over())
+                    && tasks.insert(task.id.clone())
+            }),
+            _ => None,
+        });
+        looked += 1;
+        next = (results.len() == full || looked == SEARCH_EVENTS).then_some(stamp.cursor);
+        if next.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    };
+    walk(&visit, &reading, (topics, before.map_or(Span::Newest, Span::Before), 250), look).await?;
+
+    let note = partial
+        .then_some("Not every open task or file was searched or shown; use more words, or `list_files`.");
+    let answer = json!({ "results": results, "trust_level": room.trust() });
+    reading.reply(merged(answer, tidy(json!({ "next": next, "note": note }))))
+}
+
+/// Looks through every path, and the text of the newest files. Returns whether it left any out.
+async fn search_files(
+    visit: &Visit,
+    reading: &Reading,
+    room: &Room,
+    (words, limit): (&Words, usize),
+    results: &mut Vec<Value>,
+) -> Result<bool, Refusal> {
+    let may_read = reading.ask.member(&reading.version.state).passport.scopes.contains(&Scope::Download);
+    let mut files: Vec<_> = room.newest_files().collect();
+    files.sort_by_key(|file| std::cmp::Reverse(file.at));
+    let (full, mut bytes, mut partial) = (results.len() + limit, 0, false);
+    for (place, file) in files.into_iter().enumerate() {
+        let affordable = place < SEARCH_FILES && bytes < SEARCH_FILE_BYTES;
+        let content = if may_read && affordable { contents::text_of(visit, file).await? } else { None }
+            .unwrap_or_default();
+        (bytes, partial) = (bytes + content.len() as u64, partial || (may_read && !affordable));
+        if let Some(snippet) = words.snippet(&format!("{}\n{content}", file.entry.path)) {
+            if results.len() == full {
+                return Ok(true);
+            }
+            results.push(json!({ "kind": "file", "file_id": file.entry.id, "path": file.entry.path, "snippet": snippet }));
+        }
+    }
+    Ok(partial)
+}

@@ -1,0 +1,239 @@
+//! One call of one tool: from its raw arguments to a rule, and from the rule's answer to a reply.
+
+use std::sync::Arc;
+
+use serde_json::Value;
+use smallvec::smallvec;
+use smol_str::format_smolstr;
+use tidewire_protocol::Timestamp;
+use tokio::sync::Semaphore;
+
+use super::{
+    Needs, Object, Ran, Tool,
+    arguments::{self, IDEMPOTENCY_KEY, INSTANCE},
+};
+use crate::{
+    access::{Credential, Digest, readable},
+    log::{Query, Span},
+    refusal::Refusal,
+    space::{Space, Spaces, Version, cursor_in},
+    text,
+    transport::{Call, Reply, json},
+    venues::workspace::{
+        SPACE, Terms, alias,
+        ask::{self, Ask, OVERTAKEN, Past, Said, id_of},
+        event::Event,
+        model::{Id, Task},
+        rules::{Tx, look, people, talk, tasks},
+        state::Workspace,
+    },
+};
+
+const INSTANCE_HEADER: &str = "tidewire-instance";
+/// The arguments that can name something which has left the state.
+const TASKS_IN: [&str; 2] = ["task_id", "depends_on"];
+const MESSAGES_IN: [&str; 4] = ["parent_id", "thread_id", "result_ref", "artifacts"];
+
+/// What every call on this node shares.
+#[derive(Clone)]
+pub struct Place {
+    pub spaces: Arc<Spaces<Workspace>>,
+    pub terms: Terms,
+    pub uploads: Arc<Semaphore>,
+}
+
+pub struct Visit {
+    pub call: Arc<Call>,
+    pub place: Place,
+    pub space: Arc<Space<Workspace>>,
+    caller: Caller,
+    tasks: Vec<Id>,
+    messages: Vec<Id>,
+}
+
+#[derive(Clone)]
+struct Caller {
+    who: Credential,
+    needs: Needs,
+    instance: Option<Id>,
+    terms: Terms,
+}
+
+impl Caller {
+    /// Judged on the very state that the rule will see.
+    fn ask(&self, state: &Workspace, past: &Arc<Past>) -> Result<Ask, Refusal> {
+        let member = ask::member(state, &self.who)?;
+        self.needs.check(member)?;
+        let instance = self.instance.clone().filter(|_| !member.who.is_person());
+        Ok(Ask { me: member.who.clone(), instance, terms: self.terms, past: past.clone() })
+    }
+}
+
+/// One version of the workspace, and a call to answer from it.
+pub struct Reading {
+    pub version: Arc<Version<Workspace>>,
+    pub ask: Ask,
+}
+
+impl Reading {
+    pub fn reply(&self, answer: Value) -> Ran {
+        Ok(Reply::of(&with_pending(&self.version.state, &self.ask, answer)))
+    }
+}
+
+fn with_pending(state: &Workspace, ask: &Ask, mut answer: Value) -> Value {
+    answer["pending_mentions"] = ask.member(state).inbox.len().into();
+    answer
+}
+
+impl Tool {
+    pub async fn call(&self, place: &Place, mut call: Call, given: Object) -> Ran {
+        if !matches!(call.who(), Credential::Member { space, .. } if space == SPACE) {
+            ask::member(&Workspace::default(), call.who())?;
+        }
+        let mut given = arguments::normalise(&self.schema, given)?;
+        let mut take = |name| given.remove(name).and_then(|value| value.as_str().map(String::from));
+        let (key, named) = (take(IDEMPOTENCY_KEY), take(INSTANCE));
+        let instance = alias::instance(
+            named.as_deref().or(call.header(INSTANCE_HEADER).as_deref()).unwrap_or_default(),
+        )?;
+        // Instances share a token, and must not be given each other's answers for picking the same key.
+        let request =
+            [self.name.as_bytes(), instance.as_deref().unwrap_or_default().as_bytes(), &json(&given)];
+        call.restate(key, Digest::of(&request));
+
+        let (call, space) = (Arc::new(call), place.spaces.get(SPACE).await?);
+        let visit = || Visit {
+            tasks: ids(&given, &TASKS_IN, "task"),
+            messages: ids(&given, &MESSAGES_IN, "msg"),
+            ..Visit::new(place, &call, &space, self.needs, instance.clone())
+        };
+        match (self.run)(visit(), given.clone()).await {
+            Err(refusal) if refusal.code == OVERTAKEN => (self.run)(visit(), given.clone()).await,
+            ran => ran,
+        }
+    }
+}
+
+fn ids(given: &Object, names: &[&str], kind: &str) -> Vec<Id> {
+    let values = names.iter().filter_map(|&name| given.get(name));
+    let values = values.flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
+    values.filter_map(|value| id_of(kind, value.as_str()?)).collect()
+}
+
+impl Visit {
+    pub fn new(
+        place: &Place,
+        call: &Arc<Call>,
+        space: &Arc<Space<Workspace>>,
+        needs: Needs,
+        instance: Option<Id>,
+    ) -> Self {
+        let caller = Caller { who: call.who().clone(), needs, instance, terms: place.terms };
+        Self {
+            call: call.clone(),
+            place: place.clone(),
+            space: space.clone(),
+            caller,
+            tasks: Vec::new(),
+            messages: Vec::new(),
+        }
+    }
+
+    /// This node's present state, which may be a moment behind another's.
+    pub fn glance(&self) -> Result<Reading, Refusal> {
+        let version = self.space.version();
+        Ok(Reading { ask: self.caller.ask(&version.state, &Arc::default())?, version })
+    }
+
+    /// A state that shows every write answered so far.
+    pub async fn reading(&self) -> Result<Reading, Refusal> {
+        self.call.read(&self.place.spaces, SPACE).await?;
+        let Reading { version, ask } = self.glance()?;
+        match &ask.instance {
+            // A store that is full must not fail a read.
+            Some(instance) if !ask.member(&version.state).is_live(instance, self.call.now()) => {
+                let caller = self.caller.clone();
+                let arrive = move |tx: &mut Tx| {
+                    caller.ask(tx.state(), &Arc::default()).map(|ask| people::arrive(tx, &ask))
+                };
+                self.space.run(arrive).await.ok();
+            }
+            _ => self.touch(&ask),
+        }
+        let version = self.space.version();
+        Ok(Reading { ask: self.caller.ask(&version.state, &self.past(&version).await?)?, version })
+    }
+
+    pub async fn read<A>(&self, rule: fn(&Workspace, &Ask, &A, Timestamp) -> Said, args: &A) -> Ran {
+        let reading = self.reading().await?;
+        reading.reply(rule(&reading.version.state, &reading.ask, args, self.call.now())?)
+    }
+
+    pub async fn write(&self, rule: impl Fn(&mut Tx, &Ask) -> Said + Send + Sync + 'static) -> Ran {
+        let (caller, past) = (self.caller.clone(), self.past(&self.space.version()).await?);
+        self.glance().iter().for_each(|reading| self.touch(&reading.ask));
+        let decide = move |tx: &mut Tx| {
+            let ask = caller.ask(tx.state(), &past)?;
+            people::arrive(tx, &ask);
+            rule(tx, &ask).map(|answer| json(&with_pending(tx.state(), &ask, answer)))
+        };
+        self.call.write(&self.place.spaces, SPACE, decide).await
+    }
+
+    fn touch(&self, ask: &Ask) {
+        ask.instance
+            .iter()
+            .for_each(|instance| self.space.touch(&format_smolstr!("{}#{instance}", ask.me.id)));
+    }
+
+    async fn past(&self, version: &Version<Workspace>) -> Result<Arc<Past>, Refusal> {
+        let mut past = Past { as_of: version.head.cursor.seq(), ..Past::default() };
+        for id in &self.tasks {
+            past.tasks.extend(self.task(&version.state, id).await?.map(|task| (id.clone(), task)));
+        }
+        for cursor in self.messages.iter().filter_map(|id| cursor_in(id)) {
+            if let Some(Event::Said(message)) =
+                self.space.event_at(cursor).await?.map(|stamped| stamped.event)
+            {
+                past.messages.insert(message.id.clone(), message);
+            }
+        }
+        Ok(Arc::new(past))
+    }
+
+    async fn task(&self, state: &Workspace, id: &Id) -> Result<Option<Arc<Task>>, Refusal> {
+        if let Some(task) = state.task(id) {
+            return Ok(Some(task.clone()));
+        }
+        let last = Query {
+            topics: smallvec![id.clone()],
+            span: Span::Newest,
+            through: None,
+            limit: 1,
+            max_bytes: 1,
+        };
+        let ending = self.space.read(last).await?.ok().and_then(|mut page| page.events.pop());
+        Ok(ending
+            .and_then(|stamped| if let Event::Task { task, .. } = stamped.event { Some(task) } else { None }))
+    }
+}
+
+/// Names the calling instance, if it has not named itself.
+pub async fn whoami(mut visit: Visit, args: look::Nothing) -> Ran {
+    visit.caller.instance.get_or_insert_with(|| text::key(&format!("s-{}", readable(8))));
+    visit.read(look::whoami, &args).await
+}
+
+/// Changing a task judges its dependencies afresh, so they are fetched too.
+pub async fn update_task(mut visit: Visit, args: tasks::Update) -> Ran {
+    let past = visit.past(&visit.space.version()).await?;
+    let named = id_of("task", &args.task_id).and_then(|id| past.tasks.get(&id));
+    visit.tasks.extend(named.iter().flat_map(|task| task.depends_on.clone()));
+    visit.write(move |tx, ask| tasks::update(tx, ask, &args)).await
+}
+
+pub async fn send_message(visit: Visit, args: talk::Saying) -> Ran {
+    visit.call.hub.rates.line(visit.call.who(), visit.call.address())?;
+    visit.write(move |tx, ask| talk::send(tx, ask, &args)).await
+}
