@@ -10,8 +10,11 @@ import { createInterface } from "node:readline";
 
 import { WebSocket } from "ws";
 
-const ADMIN = "admin-token-of-the-tests";
+export const ADMIN = "admin-token-of-the-tests";
 const headers = { authorization: `Bearer ${ADMIN}` };
+
+// Fails a test that would otherwise hang. It is far too long to be a claim about speed.
+export const patience = { timeout: 120_000 };
 
 export const STREAM = "channel:news";
 export const EVENTS = "/api/v1/channels/news/events";
@@ -22,23 +25,39 @@ export async function startHub(t, flags = []) {
   assert.ok(binary, "set TIDEWIRE_BINARY to the built binary, or run scripts/test");
   const data = await mkdtemp(join(tmpdir(), "tidewire-"));
   const args = ["serve", "--listen", "127.0.0.1:0", "--admin-token", ADMIN, "--data", data, ...flags];
-  const child = spawn(binary, args, { env: {}, stdio: ["ignore", "pipe", "inherit"] });
-  const exited = once(child, "exit");
-  t.after(async () => {
-    child.kill("SIGKILL");
+  let child, exited, address;
+
+  /** Each start takes a new port, since another test may have been given the old one meanwhile. */
+  async function start() {
+    child = spawn(binary, args, { env: {}, stdio: ["ignore", "pipe", "inherit"] });
+    exited = once(child, "exit");
+    const { value: line } = await createInterface(child.stdout)[Symbol.asyncIterator]().next();
+    assert.ok(line, "the hub did not start");
+    address = line.split("http://")[1];
+  }
+  async function stop(signal = "SIGTERM") {
+    address = undefined;
+    child.kill(signal);
     await exited;
+  }
+  t.after(async () => {
+    await stop("SIGKILL");
     await rm(data, { recursive: true });
   });
-  const { value: line } = await createInterface(child.stdout)[Symbol.asyncIterator]().next();
-  assert.ok(line, "the hub did not start");
-  const address = line.split("http://")[1];
+  await start();
 
   return {
-    stop: () => child.kill("SIGTERM"),
+    start,
+    stop,
+    /** Absent while it is stopped. */
+    get url() {
+      return address && `http://${address}`;
+    },
     follow: () => follow(address),
-    async publish(value) {
+    async publish(value, channel = "news") {
       const body = JSON.stringify({ data: value });
-      const response = await fetch(`http://${address}${EVENTS}`, { method: "POST", headers, body });
+      const url = `http://${address}/api/v1/channels/${channel}/events`;
+      const response = await fetch(url, { method: "POST", headers, body });
       assert.equal(response.status, 200, await response.text());
     },
   };

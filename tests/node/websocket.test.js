@@ -4,10 +4,7 @@ import assert from "node:assert/strict";
 import { once } from "node:events";
 import { test } from "node:test";
 
-import { EVENTS, STREAM, startHub } from "./hub.js";
-
-// Fails a test that would otherwise hang. It is far too long to be a claim about speed.
-const patience = { timeout: 120_000 };
+import { EVENTS, STREAM, patience, startHub } from "./hub.js";
 
 test("frames are read on both sides of each change of length encoding", patience, async (t) => {
   const hub = await startHub(t);

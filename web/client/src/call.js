@@ -38,7 +38,8 @@ export async function call(scope, tokens, request) {
     try {
       return await within.run(async (once) => (await send(once, sending)).whole());
     } catch (error) {
-      if (writes && error instanceof TidewireError && (isLost(error) || error.status >= 500)) unsettled = token;
+      if (writes && error instanceof TidewireError && (isLost(error) || error.status >= 500))
+        unsettled = token;
       throw error;
     }
   }

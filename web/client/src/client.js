@@ -9,7 +9,8 @@ import { DIALS } from "./ladder.js";
 import { Scope } from "./scope.js";
 import { Tokens } from "./tokens.js";
 
-/** @import { CallOptions, FollowOptions, Following, Options, Status, StreamEvent, Transport } from "./types.js" */
+/** @import { CallOptions, FollowOptions, Following, Options } from "./types.js" */
+/** @import { Status, StreamEvent, Transport } from "./types.js" */
 
 const TIMING = { handshake: 5000, pollWait: 25_000, upgrade: 30_000 };
 
@@ -126,7 +127,8 @@ export class Tidewire {
   #show(status) {
     const { state, transport, error } = this.#status;
     if (state === "closed") return;
-    if (state === status.state && transport === status.transport && error?.code === status.error?.code) return;
+    if (state === status.state && transport === status.transport && error?.code === status.error?.code)
+      return;
     this.#status = status;
     for (const listener of this.#listeners) guard(() => listener(status), this.#report);
   }
@@ -135,7 +137,9 @@ export class Tidewire {
 /** @param {string | URL | undefined} given */
 function hubUrl(given) {
   const page = globalThis.location?.href;
-  const typed = String(given ?? "/").trim().replace(/^ws(s?):/i, "http$1:");
+  const typed = String(given ?? "/")
+    .trim()
+    .replace(/^ws(s?):/i, "http$1:");
   try {
     const { origin, pathname, protocol } = new URL(typed, page);
     if (protocol === "http:" || protocol === "https:") return origin + pathname.replace(/\/+$/, "");

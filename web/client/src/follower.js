@@ -4,7 +4,7 @@ import { Scope } from "./scope.js";
 
 /** @import { TidewireError } from "./error.js" */
 /** @import { Frame } from "./transports/link.js" */
-/** @import { FollowOptions } from "./types.js" */
+/** @import { FollowOptions, StreamEvent } from "./types.js" */
 
 export class Follower {
   #handlers;
@@ -27,11 +27,11 @@ export class Follower {
 
   /** @param {Frame} frame */
   take(frame) {
-    const { type, stream, cursor, name, at, data, snapshot, reason } = frame;
+    const { type, cursor, snapshot, reason } = frame;
     if (!cursor) return;
     this.cursor = cursor;
     if (type === "event") {
-      guard(() => this.#handlers.event?.({ stream, cursor, name, at, data }), this.#report);
+      guard(() => this.#handlers.event?.(/** @type {Frame & StreamEvent} */ (frame)), this.#report);
     } else if (type === "resync_required") {
       guard(() => this.#handlers.snapshot?.(snapshot, { cursor, reason }), this.#report);
     } else if (type === "subscribed" && "snapshot" in frame) {

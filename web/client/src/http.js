@@ -38,7 +38,9 @@ export async function send(scope, { url, token, timeout, method, body, ...reques
   const response = await fetch(url, { method, headers, body, signal: aborter.signal, ...manner }).catch(lost);
   const { status } = response;
   if (response.type === "opaqueredirect" || (status >= 300 && status < 400)) {
-    throw new TidewireError("redirected", "the hub's URL redirects; use the one that it leads to", { status });
+    throw new TidewireError("redirected", "the hub's URL redirects; use the one that it leads to", {
+      status,
+    });
   }
 
   async function* text() {

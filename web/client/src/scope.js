@@ -61,7 +61,7 @@ export class Scope {
   sleep(ms) {
     return new Promise((resolve) => {
       const scope = new Scope(this);
-      const timer = setTimeout(() => scope.close(), Math.min(ms, LONGEST_TIMER));
+      const timer = setTimeout(() => scope.close(), Math.max(0, Math.min(ms, LONGEST_TIMER)));
       scope.onClose(() => resolve(clearTimeout(timer)));
     });
   }

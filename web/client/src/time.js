@@ -60,7 +60,8 @@ export class Watchdog {
     const tick = () => {
       this.#quietTicks += 1;
       if (this.#quietTicks === 2) prompt?.();
-      else if (this.#quietTicks > 2) this.#scope.close(new TidewireError("timeout", `no answer for ${ms} ms`));
+      else if (this.#quietTicks > 2)
+        this.#scope.close(new TidewireError("timeout", `no answer for ${ms} ms`));
     };
     this.#timer = setInterval(tick, Math.min(ms / 2, LONGEST_ASKED));
   }

@@ -46,6 +46,7 @@ const STATUSES = new Map([
   ["forbidden", 403],
   ["unknown_stream", 404],
   ["rate_limited", 429],
+  ["internal", 500],
 ]);
 
 /** @param {Frame} frame */
@@ -55,11 +56,11 @@ export function errorIn({ code, message, retry_after_seconds: retryAfter }) {
 }
 
 /**
- * An `unsubscribed` frame is not final, since a new token may mend it. Subscribing again either works or
- * gets a refusal that names the cause.
- * @param {Frame} frame
+ * To lose a stream or a socket for want of a right is not final, since a new token may mend it. Asking again
+ * either works or gets a refusal that names the cause.
+ * @param {string} why
  */
-export const interruption = ({ reason }) => new TidewireError("interrupted", `the stream ended: ${reason}`);
+export const interruption = (why) => new TidewireError("interrupted", `the stream was interrupted: ${why}`);
 
 /**
  * The milliseconds of silence after which a connection that was greeted with `hello` counts as dead.
@@ -68,7 +69,7 @@ export const interruption = ({ reason }) => new TidewireError("interrupted", `th
 export function silenceAllowedBy({ protocol, ping_seconds: seconds }) {
   if (protocol === PROTOCOL) return 2000 * Math.max(seconds, 1);
   const message = `the hub speaks protocol ${protocol}, and this client ${PROTOCOL}`;
-  throw new TidewireError("unsupported_protocol", message, { status: 400 });
+  throw refusal(400, { error: { code: "unsupported_protocol", message } });
 }
 
 /**
@@ -78,6 +79,6 @@ export function silenceAllowedBy({ protocol, ping_seconds: seconds }) {
  * @returns {never}
  */
 export function blameProxy(error) {
-  if (!(error instanceof TidewireError) || !error.status || error.body?.error?.code) throw error;
-  throw unreachable(error.message, error);
+  const answered = error instanceof TidewireError && (error.status > 0 || error.code === "redirected");
+  throw answered && typeof error.body?.error?.code !== "string" ? unreachable(error.message, error) : error;
 }

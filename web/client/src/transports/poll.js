@@ -15,9 +15,16 @@ const PAUSE_PER_STREAM = 50;
 /** @type {Dial} */
 export async function dialPoll(link, context, sample) {
   await ask(link, context, sample, { wait: 0, limit: 1 }).catch(passRefusal);
-  return rationed(context, (scope, position, deliver) =>
-    poll(scope, context, position, deliver, { wait: context.timing.pollWait, pause: PAUSE }),
-  );
+  /** @type {WeakSet<Position>} After a refusal, a poll does not wait, so that the status is soon true again. */
+  const refused = new WeakSet();
+  return rationed(context, async (scope, position, deliver) => {
+    const pace = refused.has(position)
+      ? { wait: 0, pause: 0 }
+      : { wait: context.timing.pollWait, pause: PAUSE };
+    refused.add(position);
+    await poll(scope, context, position, deliver, pace);
+    refused.delete(position);
+  });
 }
 
 /**
@@ -58,7 +65,7 @@ async function poll(scope, context, position, deliver, { wait, pause }) {
   const paused = scope.sleep(pause);
   const { frames, cursor } = await ask(scope, context, position, { wait, limit: 1000 });
   for (const frame of frames) {
-    if (frame.type === "unsubscribed") throw interruption(frame);
+    if (frame.type === "unsubscribed") throw interruption(frame.reason);
     deliver(frame);
   }
   deliver({ type: "progress", cursor });
@@ -73,7 +80,8 @@ async function poll(scope, context, position, deliver, { wait, pause }) {
  * @returns {Promise<{ frames: Frame[], cursor: string }>}
  */
 async function ask(within, context, { stream, cursor, maxReplay }, { wait, limit }) {
-  const url = `${context.url}/poll?${query({ stream, cursor, max_replay: maxReplay, wait: wait / 1000, limit })}`;
+  const parameters = { stream, cursor, max_replay: maxReplay, wait: wait / 1000, limit };
+  const url = `${context.url}/poll?${query(parameters)}`;
   // There is no transport left to fall back on, so a slow answer is worth waiting for.
   const timeout = wait + 2 * context.timing.handshake;
   const answer = await context.tokens

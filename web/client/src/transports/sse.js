@@ -40,8 +40,9 @@ function listen(within, context, position, deliver) {
       if (frame.type === "hello") silence = silenceAllowedBy(frame);
       if (frame.type === "error") throw errorIn({ retry_after_seconds: 0, ...frame });
       if (frame.type === "unsubscribed") {
+        if (open) throw interruption(frame.reason);
         // In place of the opening frame, it is a 401 that was told inside a 200.
-        throw open ? interruption(frame) : errorIn({ ...frame, code: frame.reason, message: "the token has expired" });
+        throw errorIn({ ...frame, code: frame.reason, message: "the token has expired" });
       }
       if (!frame.cursor) continue;
       // A proxy that buffers by the block may let `hello` through and keep the end of the snapshot.

@@ -38,7 +38,7 @@ class Socket {
   #context;
   #socket;
   #lastId = 0;
-  /** @type {Map<number | string, (frame: Frame) => void>} By the id that was sent, or by the hub's name for a stream. */
+  /** @type {Map<number | string, (frame: Frame) => void>} By the id that was sent, or by stream. */
   #listeners = new Map();
   /** @type {Promise<void>} */
   #greeted;
@@ -79,7 +79,7 @@ class Socket {
   async signIn() {
     await this.#scope.run(() => this.#greeted);
     const token = await this.#context.tokens.use((each) => this.#authenticate(each));
-    this.#renew(token).catch((error) => this.#scope.close(error));
+    this.#renew(token).catch((error) => this.#scope.close(interruption(error?.message)));
   }
 
   /** @type {Carry} */
@@ -89,11 +89,15 @@ class Socket {
       let key = ++this.#lastId;
       /** @param {Frame} frame */
       const listener = (frame) => {
-        this.#listeners.delete(key);
-        if (frame.type === "error") return reject(errorIn(frame));
-        if (frame.type === "unsubscribed") return reject(interruption(frame));
-        key = frame.stream ?? key;
-        this.#listeners.set(key, listener);
+        if (frame.type === "error" || frame.type === "unsubscribed") {
+          this.#listeners.delete(key);
+          return reject(frame.type === "error" ? errorIn(frame) : interruption(frame.reason));
+        }
+        // Later frames have no id, and spell the stream's name the hub's way.
+        if (frame.id === key) {
+          this.#listeners.delete(key);
+          this.#listeners.set((key = frame.stream), listener);
+        }
         deliver(frame);
       };
       this.#listeners.set(key, listener);
@@ -163,12 +167,11 @@ function closure({ code, reason }) {
     case 1009:
       return new TidewireError("too_large", reason, { status: 413 });
     case 1012:
-      return new TidewireError("restarting", reason, { status: 503, retryAfter: 0.5 });
+      return new TidewireError("restarting", reason, { status: 503, retryAfter: 1 });
     case 1013:
       return new TidewireError("overloaded", reason, { status: 503, retryAfter: 2 });
     case 4401:
-      // Whether that is final shows when the next socket signs in.
-      return new TidewireError("interrupted", reason);
+      return interruption(reason);
     default:
       return unreachable(`the WebSocket was closed with code ${code}`);
   }
