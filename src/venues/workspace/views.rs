@@ -138,6 +138,7 @@ pub fn task(task: &Task) -> Value {
     let more = json!({
         "room": task.room,
         "definition_of_done": task.definition_of_done,
+        "revision": task.revision,
         "depends_on": task.depends_on,
         "paths": task.paths,
         "created_by": task.creator.to_string(),

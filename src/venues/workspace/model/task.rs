@@ -42,6 +42,8 @@ pub struct Task {
     pub title: String,
     pub definition_of_done: String,
     pub paths: Vec<String>,
+    /// Counts the wordings of the three fields above, from 1.
+    pub revision: u32,
     pub depends_on: Vec<Id>,
     /// Those of `depends_on` that are not done.
     pub waiting_on: Vec<Id>,
@@ -51,6 +53,8 @@ pub struct Task {
     pub consent: Consent,
     /// The owner whose agents may not claim it, and why.
     pub rejection: Option<(Id, Option<String>)>,
+    /// Owners who were asked and never agreed. Taking it out of a lane does not open it to their agents.
+    pub unanswered: Vec<Id>,
     pub status: Status,
     /// Set exactly while it is `doing`.
     pub lease: Option<Lease>,

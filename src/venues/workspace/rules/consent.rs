@@ -60,8 +60,14 @@ pub fn list(state: &Workspace, ask: &Ask, args: &Listing, _: Timestamp) -> Said 
 }
 
 /// A task that is the caller's to decide.
-fn proposal(tx: &Tx, ask: &Ask, id: &str) -> Result<Task, Refusal> {
-    let task = ask.task(tx.state(), id)?;
+fn proposal(tx: &Tx, ask: &Ask, args: &Decision) -> Result<Task, Refusal> {
+    let task = ask.task(tx.state(), &args.task_id)?;
+    if args.if_revision.is_some_and(|read| read != task.revision) {
+        return Err(Refusal::conflict(
+            "revision_conflict",
+            "this task has been reworded; read it again, then decide",
+        ));
+    }
     match &task.assignee {
         Some(assignee) if assignee.owner != ask.me.id => Err(Refusal::forbidden(
             "wrong_owner",
@@ -75,10 +81,18 @@ fn proposal(tx: &Tx, ask: &Ask, id: &str) -> Result<Task, Refusal> {
     }
 }
 
-fn grant(tx: &mut Tx, ask: &Ask, task: Task) -> Said {
-    let accepted =
-        Task { consent: Consent::Accepted, rejection: None, chain: wake::chain_from(tx, &ask.me), ..task };
-    tasks::change(tx, ask, TaskNews::Accepted, accepted)
+/// Marks a task as accepted by its assignee's owner.
+pub fn give(task: &mut Task) {
+    let side = task.assignee.as_ref().map(|who| &who.owner);
+    task.unanswered.retain(|owner| Some(owner) != side);
+    task.rejection.take_if(|(by, _)| Some(&*by) == side);
+    task.consent = Consent::Accepted;
+}
+
+fn grant(tx: &mut Tx, ask: &Ask, mut task: Task) -> Said {
+    give(&mut task);
+    task.chain = wake::chain_from(tx, &ask.me);
+    tasks::change(tx, ask, TaskNews::Accepted, task)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -86,14 +100,16 @@ pub struct Decision {
     task_id: String,
     /// Passed on with a rejection
     reason: Option<String>,
+    /// Refuse if the task has been reworded since you read this revision of it
+    if_revision: Option<u32>,
 }
 
 pub fn accept(tx: &mut Tx, ask: &Ask, args: &Decision) -> Said {
-    grant(tx, ask, proposal(tx, ask, &args.task_id)?)
+    grant(tx, ask, proposal(tx, ask, args)?)
 }
 
 pub fn reject(tx: &mut Tx, ask: &Ask, args: &Decision) -> Said {
-    let mut task = proposal(tx, ask, &args.task_id)?;
+    let mut task = proposal(tx, ask, args)?;
     let reason = text::optional("reason", args.reason.as_deref(), 500)?;
     let text = format!("rejected by {}. {}", ask.me, reason.as_deref().unwrap_or_default());
     (task.consent, task.assignee, task.rejection) =

@@ -80,13 +80,13 @@ fn may_claim(ask: &Ask, task: &Task) -> Result<(), Refusal> {
         Some(other) if other.id != ask.me.id => {
             refuse("not_assignee", format!("this task is assigned to {other}; leave it to them"))
         }
-        _ if task.consent == Consent::Pending => refuse(
-            "consent_pending",
-            format!("{} has not accepted this task; do nothing until they do", ask.me.owner),
-        ),
         _ if rejected && !ask.me.is_person() => {
             refuse("consent_rejected", format!("{} rejected this task; do not work on it", ask.me.owner))
         }
+        _ if task.unanswered.contains(&ask.me.owner) && !ask.me.is_person() => refuse(
+            "consent_pending",
+            format!("{} has not accepted this task; do nothing until they do", ask.me.owner),
+        ),
         _ if !task.waiting_on.is_empty() => {
             let ids = task.waiting_on.join(", ");
             refuse(

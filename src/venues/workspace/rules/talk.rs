@@ -52,6 +52,8 @@ pub fn send(tx: &mut Tx, ask: &Ask, args: &Saying) -> Said {
         ..blank(tx, &room, body)
     });
     tx.emit(Event::Said(message.clone()));
+    // Its hold has lapsed, or it was never taken, so no later lapse would clear it.
+    inbox::withdraw(tx, &ask.me.id, |mention| mention.answered && mention.hold.is_none());
 
     let chain = wake::chain_from(tx, &ask.me);
     let mut paused = Vec::new();

@@ -54,6 +54,7 @@ pub fn create(tx: &mut Tx, ask: &Ask, args: &NewTask) -> Said {
         title: title.unwrap_or_else(|| format!("{:.80}", text::one_line(&definition_of_done))),
         definition_of_done,
         paths: paths(&args.paths)?,
+        revision: 1,
         depends_on: Vec::new(),
         waiting_on: Vec::new(),
         creator: ask.me.clone(),
@@ -61,6 +62,7 @@ pub fn create(tx: &mut Tx, ask: &Ask, args: &NewTask) -> Said {
         assigner: None,
         consent: Consent::Auto,
         rejection: None,
+        unanswered: Vec::new(),
         status: Status::Todo,
         lease: None,
         lost: Vec::new(),
@@ -127,6 +129,7 @@ pub fn update(tx: &mut Tx, ask: &Ask, args: &Update) -> Said {
     task.paths = args.paths.as_deref().map_or(Ok(task.paths), paths)?;
     let reworded = (&task.title, &task.definition_of_done, &task.paths)
         != (&before.title, &before.definition_of_done, &before.paths);
+    task.revision += u32::from(reworded);
     if reworded || args.depends_on.is_some() || args.status == Some(Turn::Cancelled) {
         take_authorship(tx, ask, &mut task)?;
     }
@@ -160,7 +163,7 @@ pub fn update(tx: &mut Tx, ask: &Ask, args: &Update) -> Said {
         let same_work = !reworded && !before.status.is_over() && task.consent == Consent::Accepted;
         hand_to(tx, ask, &mut task, assignee)?;
         if same_work {
-            task.consent = Consent::Accepted;
+            consent::give(&mut task);
         }
     }
     change(tx, ask, news, task)
@@ -222,8 +225,11 @@ fn hand_to(tx: &Tx, ask: &Ask, task: &mut Task, assignee: Option<Who>) -> Result
     (task.assigner, task.assignee) = (assignee.as_ref().map(|_| ask.me.clone()), assignee);
     (task.chain, task.lapses) = (wake::chain_from(tx, &ask.me), 0);
     task.consent = consent::verdict(tx.state().room(&task.room), task);
-    if let Some(owner) = task.awaits() {
-        wake::may_wake(tx, ask, &tx.state().known(owner).who)?;
+    let side = task.assignee.as_ref().map(|who| who.owner.clone());
+    task.unanswered.retain(|owner| Some(owner) != side.as_ref());
+    if let Some(owner) = task.awaits().cloned() {
+        task.unanswered.push(owner.clone());
+        wake::may_wake(tx, ask, &tx.state().known(&owner).who)?;
     }
     Ok(())
 }
@@ -254,6 +260,10 @@ fn depend(tx: &Tx, ask: &Ask, task: &mut Task, typed: &[String]) -> Result<(), R
     Ok(())
 }
 
+fn asks_the_same(before: &Task, task: &Task) -> bool {
+    (before.awaits(), &before.assignee, before.revision) == (task.awaits(), &task.assignee, task.revision)
+}
+
 /// Stores a task as it now is, and withdraws the mentions that no longer hold. Returns what it was before.
 pub fn record(tx: &mut Tx, by: Option<&Who>, news: TaskNews, task: &Task) -> Option<Arc<Task>> {
     let before = tx.state().task(&task.id).cloned();
@@ -268,9 +278,7 @@ pub fn record(tx: &mut Tx, by: Option<&Who>, news: TaskNews, task: &Task) -> Opt
         if let Some(called) = called.filter(|_| !stands) {
             stale(tx, &called.id, Occasion::Assignment);
         }
-        if let Some(owner) = before.awaits().filter(|_| {
-            task.awaits().is_none() || task.assignee != before.assignee || news == TaskNews::Reopened
-        }) {
+        if let Some(owner) = before.awaits().filter(|_| !asks_the_same(before, task)) {
             stale(tx, owner, Occasion::Consent);
         }
     }
@@ -305,7 +313,7 @@ pub fn spread(tx: &mut Tx, ask: &Ask, news: TaskNews, task: &Task) -> Vec<Who> {
         );
     }
     if let (Some(owner), Some(to)) = (task.awaits(), &task.assignee)
-        && same.is_none_or(|before| before.awaits().is_none())
+        && before.as_ref().is_none_or(|before| !asks_the_same(before, task))
     {
         wake::tell(tx, owner, note(Occasion::Consent, &format!("May {to} take this task? {work}")));
     }
