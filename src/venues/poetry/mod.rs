@@ -12,6 +12,8 @@ mod routes;
 mod rules;
 mod seat;
 mod state;
+#[cfg(test)]
+mod tests;
 mod views;
 
 use std::sync::Arc;
