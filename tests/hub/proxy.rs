@@ -294,3 +294,14 @@ async fn a_ticket_is_never_logged_even_when_a_node_is_down() {
     assert!(log.contains(r#"answers="502, 200""#), "no request met the stopped node: {log}");
     assert!(!log.contains(&ticket), "{log}");
 }
+
+#[tokio::test]
+async fn the_key_in_a_poetry_tables_url_is_never_logged() {
+    let hub = Deployment::start(&[]).await;
+    let table = hub.admin.post("/api/v1/poetry/tables", r#"{"name":"class"}"#).await.ok();
+    let (id, url) = (text(&table["id"]), text(&table["teacher_url"]));
+    let secret = url.rsplit('/').next().unwrap();
+    hub.anyone.get(&format!("/poetry/{id}/{secret}/state")).await.ok();
+    until(async || hub.proxy.log().contains(&format!("GET /poetry/{id}/SECRET/state"))).await;
+    assert!(!hub.proxy.log().contains(secret));
+}
