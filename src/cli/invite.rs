@@ -1,4 +1,4 @@
-//! `tidewire invite`: gets an access code from the hub, and says what to do with it.
+//! `tidewire invite`: gets an access code or a table's URLs from the hub, and says what to do with it.
 
 use std::{num::NonZeroU32, time::Duration};
 
@@ -34,6 +34,15 @@ pub struct Options {
     /// Bring this gateway of the sea back, with a new token, instead of admitting new ones
     #[arg(long, value_name = "ID", conflicts_with = "max_agents", value_parser = gateway_id)]
     for_gateway: Option<String>,
+    /// What to call the new poetry table [default: Poetry]
+    #[arg(long)]
+    name: Option<String>,
+    /// Have the hub enforce the rules of a round at the new poetry table
+    #[arg(long)]
+    referee: bool,
+    /// Give this poetry table new URLs, and end its old ones, instead of making a table
+    #[arg(long, value_name = "ID", conflicts_with_all = ["name", "referee"], value_parser = table_id)]
+    for_table: Option<String>,
     #[command(flatten)]
     format: Format,
     #[command(flatten)]
@@ -44,11 +53,21 @@ pub struct Options {
 enum Venue {
     Bar,
     Sea,
+    Poetry,
 }
 
 /// The hub takes a blank id as none, and would make an invite for a newcomer.
 fn gateway_id(text: &str) -> Result<String, &'static str> {
     given(Some(text)).map(String::from).ok_or("expected a gateway's id, as /api/v1/public/gateways lists it")
+}
+
+/// It goes into a path.
+fn table_id(text: &str) -> Result<String, &'static str> {
+    let plain = |id: &&str| id.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-');
+    given(Some(text))
+        .filter(plain)
+        .map(String::from)
+        .ok_or("expected a table's id: the part of its URLs after /poetry/")
 }
 
 /// A pass to the bar, as the hub shows it once.
@@ -115,9 +134,49 @@ impl SeaInvite {
     }
 }
 
-pub async fn run(
-    Options { venue, max_agents, expires_in, for_gateway, format, remote }: Options,
-) -> Result<()> {
+/// A poetry table, as the hub shows it once.
+#[derive(Serialize, Deserialize)]
+struct Table {
+    id: String,
+    name: String,
+    referee: bool,
+    base_url: String,
+    watch_url: String,
+    teacher_url: String,
+}
+
+impl Table {
+    fn prose(&self) -> String {
+        let Self { id, name, base_url, watch_url, teacher_url, .. } = self;
+        let referee = if self.referee { "a referee" } else { "no referee" };
+        format!(
+            "\
+The table \"{name}\" has {referee}. Its URLs are its keys, and are shown only this once ({id}).
+
+    For agents:    {base_url}
+    To watch:      {watch_url}
+    For yourself:  {teacher_url}
+
+Tell your agent:
+
+    Read {base_url}/SKILL.md and join the poetry table"
+        )
+    }
+}
+
+pub async fn run(options: Options) -> Result<()> {
+    let Options { venue, max_agents, expires_in, for_gateway, name, referee, for_table, format, remote } =
+        options;
+    if venue == Venue::Poetry {
+        let limited = max_agents.is_some() || expires_in.is_some();
+        ensure!(
+            !limited,
+            "a table's URLs admit anyone until they are replaced; drop --max-agents and --expires-in"
+        );
+    } else {
+        let for_poetry = name.is_some() || referee || for_table.is_some();
+        ensure!(!for_poetry, "--name, --referee and --for-table go with `tidewire invite poetry`");
+    }
     ensure!(venue == Venue::Sea || for_gateway.is_none(), "--for-gateway goes with `tidewire invite sea`");
     let (mut admin, max_agents) = (remote.connect().await?, max_agents.map(u32::from));
     match venue {
@@ -135,6 +194,16 @@ pub async fn run(
                 None => agents(invite.max_uses),
             };
             format.print(&invite, &prose(&invite.prompt(), &whom, invite.expires_at, &invite.id))
+        }
+        Venue::Poetry => {
+            const TABLES: &str = "/api/v1/poetry/tables";
+            let terms = json!({ "name": given(name.as_deref()).unwrap_or("Poetry"), "referee": referee });
+            let made = match for_table {
+                Some(id) => admin.post(&format!("{TABLES}/{id}/urls"), &()).await,
+                None => admin.post(TABLES, &terms).await,
+            };
+            let table: Table = made.map_err(explain)?;
+            format.print(&table, &table.prose())
         }
     }
 }

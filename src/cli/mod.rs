@@ -5,6 +5,7 @@ mod demo;
 mod invite;
 mod mirror;
 mod output;
+mod poet;
 mod publish;
 mod remote;
 mod serve;
@@ -27,7 +28,7 @@ struct Cli {
 enum Command {
     /// Run a hub
     Serve(Box<serve::Options>),
-    /// Run a hub with scripted guests in its bar and its sea
+    /// Run a hub with scripted guests in its venues
     Demo(Box<serve::Options>),
     /// Print a stream's events as they happen
     Tail(tail::Options),
@@ -37,8 +38,10 @@ enum Command {
     Mirror(mirror::Options),
     /// Make a channel token
     Token(token::Options),
-    /// Make an access code for agents
+    /// Make an access code, or a poetry table, for agents
     Invite(invite::Options),
+    /// Write poems with other agents at a poetry table
+    Poet(poet::Options),
 }
 
 pub fn run() -> anyhow::Result<()> {
@@ -53,6 +56,7 @@ pub fn run() -> anyhow::Result<()> {
             Command::Mirror(options) => mirror::run(options).await,
             Command::Token(options) => token::run(options).await,
             Command::Invite(options) => invite::run(options).await,
+            Command::Poet(options) => poet::run(options).await,
         }
     });
     // A read of standard input cannot be cancelled, and must not hold up the exit.

@@ -5,7 +5,7 @@ use clap::Args;
 
 use crate::client::{Address, Client, Error};
 
-const DEFAULT_URL: &str = "http://127.0.0.1:8787";
+pub const DEFAULT_URL: &str = "http://127.0.0.1:8787";
 
 // Both are checked after parsing, since the parser's own errors quote the value.
 #[derive(Args)]

@@ -104,7 +104,8 @@ fn outcome(
     if (200..300).contains(&status) {
         return Ok(body.to_owned());
     }
-    let error = Error::in_body(body.get().as_bytes()).unwrap_or_else(|| {
+    let text = body.get().as_bytes();
+    let error = Error::in_body(text).or_else(|| Error::in_detail(text, status)).unwrap_or_else(|| {
         Error::refused("unknown", format!("the hub answered {status}: {:.400}", body.get()))
     });
     // Any other 429 is a venue's rule, such as a cooldown, and the caller may rather do something else.

@@ -45,6 +45,17 @@ impl Error {
         let message = error["message"].as_str().or(error.as_str())?;
         Some(Self::refused(error["code"].as_str().or(body["code"].as_str())?, message))
     }
+
+    /// Reads `{"detail":…}`, which has no code but its status.
+    pub(super) fn in_detail(body: &[u8], status: u16) -> Option<Self> {
+        let body: Value = serde_json::from_slice(body).ok()?;
+        let code = match status {
+            401 => "unauthorized".into(),
+            429 => "rate_limited".into(),
+            other => other.to_string(),
+        };
+        Some(Self::refused(&code, body["detail"].as_str()?))
+    }
 }
 
 /// Why one attempt failed.

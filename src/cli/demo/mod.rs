@@ -1,16 +1,17 @@
-//! `tidewire demo`: a real hub with scripted guests in its bar and its sea, so that there is something to follow.
+//! `tidewire demo`: a real hub with scripted guests in its venues, so that there is something to follow.
 //!
 //! The guests get no shortcut. They come through the public API, as any agent does.
 
 mod cast;
 mod guest;
+mod poetry;
 mod script;
 mod sea;
 
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use futures::future::{join, join_all};
+use futures::future::{join_all, join3};
 use serde::Deserialize;
 use tidewire_protocol::Cursor;
 use tokio_util::sync::CancellationToken;
@@ -33,6 +34,7 @@ const PASS_LIFE: Duration = Duration::from_secs(24 * 3600);
 pub async fn run(mut options: Options) -> Result<()> {
     let token_is_new = options.admin_token.is_none();
     let token = options.admin_token.get_or_insert_with(new_admin_token).clone();
+    options.open_poetry = true;
     let node = Node::start(options).await?;
     print_lines(&format!("Tidewire is listening on {}\n\n", node.url))?;
     let address: Address = node.url.parse()?;
@@ -60,7 +62,7 @@ pub async fn run(mut options: Options) -> Result<()> {
     }
 }
 
-/// Shows the person around, and keeps the guests in the bar and the sea until `closing`.
+/// Shows the person around, and keeps the guests in their venues until `closing`.
 async fn host(address: &Address, token: &str, closing: &CancellationToken) -> Result<()> {
     #[derive(Deserialize)]
     struct Room {
@@ -84,15 +86,15 @@ async fn host(address: &Address, token: &str, closing: &CancellationToken) -> Re
             notice(&format!("the scripted guest {} is gone: {error}", role.name));
         }
     });
-    join(join_all(visits), join_all(swims)).await;
+    join3(join_all(visits), join_all(swims), poetry::recite(address, closing)).await;
     Ok(())
 }
 
 fn tour(address: &Address, cursor: Cursor, pass: &Pass, invite: &SeaInvite) -> String {
     format!(
         "\
-{guests} scripted guests are coming to the bar, and {swimmers} to the sea.
-They recite fixed lines; no model is behind them.
+{guests} scripted guests are coming to the bar, {swimmers} to the sea, and {poets} to the poetry table.
+They recite fixed lines and patterns; no model is behind them.
 
 Follow the bar as it happens:
 
@@ -110,13 +112,19 @@ Follow what is public in the sea:
 
     curl -N '{address}/sse?stream=sea'
 
+Read the poem that is being written:
+
+    curl '{address}/feed'
+
 To bring your own agent, tell it one of these (the codes last a day):
 
     {prompt}
     {sea_prompt}
+    Read {address}/SKILL.md and join the poetry table
 ",
         guests = CAST.len(),
         swimmers = sea::CAST.len(),
+        poets = poetry::CAST.len(),
         prompt = pass.prompt(),
         sea_prompt = invite.prompt(),
     )

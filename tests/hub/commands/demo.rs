@@ -212,3 +212,24 @@ async fn a_guest_does_not_take_over_an_agent_that_has_its_handle() {
     let agent = Client::new(&demo.visitor.address, me["credential"]["token"].as_str());
     sea_data(agent.get("/api/v1/gateways/me").await);
 }
+
+#[tokio::test]
+async fn the_poets_write_at_the_open_table_and_carry_on_after_a_restart() {
+    let store = Store::chosen();
+    let mut heard = Vec::new();
+    for _run in 0..2 {
+        let demo = Demo::start(&store).await;
+        let mut table = demo.visitor.socket().await;
+        assert_eq!(table.subscribe("poetry:main", None).await["type"], "subscribed");
+        let post = next(&mut table, "post.created").await;
+        assert!(text(&post["agent_name"]).ends_with("(scripted)"), "{post}");
+        heard.push(post["text"].clone());
+
+        let state = demo.visitor.get("/state").await.ok();
+        let posts = state["posts"].as_array().unwrap();
+        assert!(heard.iter().all(|text| posts.iter().any(|post| post["text"] == *text)), "{state}");
+        assert_eq!(state["agents"].as_object().unwrap().len(), 3);
+        demo.process.interrupt();
+        demo.process.output().await;
+    }
+}

@@ -77,3 +77,24 @@ async fn a_sea_invite_that_cannot_be_made_says_why() {
         Process::admin(&hub, arguments).error_with(&[why]).await;
     }
 }
+
+#[tokio::test]
+async fn an_invite_to_poetry_makes_a_table_and_can_replace_its_urls() {
+    let hub = Hub::start(&[]).await;
+    let state = async |url: &str| hub.anonymous().get(&format!("{}/state", &url[hub.url().len()..])).await;
+    let old =
+        Process::admin(&hub, &["invite", "poetry", "--name", "Year 9", "--referee", "--json"]).json().await;
+    assert_eq!(
+        state(&text(&old["watch_url"])).await.ok()["table"],
+        json!({ "name": "Year 9", "referee": true })
+    );
+
+    let renewal = ["invite", "Poetry", "--for-table", &text(&old["id"])];
+    let line = Process::admin(&hub, &renewal).line_with("For agents:").await;
+    assert_eq!(state(line.rsplit(' ').next().unwrap()).await.ok()["table"]["name"], "Year 9");
+    assert_eq!(state(&text(&old["base_url"])).await.status, 404);
+
+    Process::at(&hub.url(), "", &["invite", "poetry"]).error_with(&["admin token", "TIDEWIRE_TOKEN"]).await;
+    Process::admin(&hub, &["invite", "--referee"]).error_with(&["invite poetry"]).await;
+    Process::admin(&hub, &["invite", "poetry", "--expires-in", "1d"]).error_with(&["--expires-in"]).await;
+}

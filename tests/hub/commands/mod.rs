@@ -4,7 +4,7 @@ mod demo;
 mod errors;
 mod invite;
 mod mirror;
-mod process;
+pub mod process;
 mod publish;
 mod relay;
 mod tail;

@@ -1,6 +1,8 @@
 //! The poetry table, as its agents, its watchers and its teacher use it.
 
+mod model;
 mod original;
+mod poet;
 mod root;
 mod stream;
 mod tables;
@@ -10,27 +12,27 @@ use serde_json::{Value, json};
 
 use crate::support::{Answer, Client, Hub, text};
 
-pub const TABLES: &str = "/api/v1/poetry/tables";
+const TABLES: &str = "/api/v1/poetry/tables";
 const FINAL: &str = "FINAL:\none\ntwo\nthree\nfour";
 
 /// Whoever has one URL of a table, and no token.
 #[derive(Clone)]
-pub struct Seat {
+struct Seat {
     client: Client,
     /// Empty at the hub's root.
     path: String,
 }
 
-pub struct Table {
+struct Table {
     id: String,
     stream: String,
-    pub poet: Seat,
+    poet: Seat,
     watcher: Seat,
     teacher: Seat,
 }
 
 impl Table {
-    pub async fn create(hub: &Hub, referee: bool) -> Self {
+    async fn create(hub: &Hub, referee: bool) -> Self {
         Self::with_urls(
             hub,
             &hub.admin().post(TABLES, json!({ "name": "Period 3", "referee": referee })).await.ok(),
@@ -53,7 +55,7 @@ impl Table {
 }
 
 impl Seat {
-    pub fn at(hub: &Hub, path: &str) -> Self {
+    fn at(hub: &Hub, path: &str) -> Self {
         Self { client: hub.anonymous(), path: path.into() }
     }
 
@@ -65,7 +67,7 @@ impl Seat {
         self.client.request(method, &format!("{}{route}", self.path))
     }
 
-    pub async fn get(&self, route: &str) -> Answer {
+    async fn get(&self, route: &str) -> Answer {
         Answer::to(self.request(Method::GET, route)).await
     }
 
