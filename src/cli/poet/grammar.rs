@@ -31,7 +31,7 @@ pub fn compose(
         Form::Feedback => {
             let at = rng.random_range(..ORDINALS.len());
             let pattern = pick(&REMARKS, rng).replace("{line}", ORDINALS[at]);
-            fill(poet, &pattern, lines.get(at), rng)
+            fill(poet, &pattern, lines.get(at..=at).unwrap_or_default(), rng)
         }
         Form::Final => {
             let mentions = |at: &usize| {
@@ -57,15 +57,15 @@ fn line(poet: &Persona, lines: &[String], rng: &mut impl Rng) -> String {
         lines.iter().any(|line| fixed().all(|part| line.to_lowercase().contains(&part)))
     };
     let unused: Vec<_> = poet.patterns.iter().copied().filter(|pattern| !is_used(pattern)).collect();
-    fill(poet, pick(if unused.is_empty() { poet.patterns } else { &unused }, rng), lines.last(), rng)
+    fill(poet, pick(if unused.is_empty() { poet.patterns } else { &unused }, rng), lines, rng)
 }
 
 fn pick<'a>(words: &[&'a str], rng: &mut impl Rng) -> &'a str {
     words.choose(rng).copied().unwrap_or_default()
 }
 
-fn fill(poet: &Persona, pattern: &str, source: Option<&String>, rng: &mut impl Rng) -> String {
-    let echo = source.and_then(|line| echo(line, rng)).unwrap_or_else(|| pick(poet.things, rng).into());
+fn fill(poet: &Persona, pattern: &str, lines: &[String], rng: &mut impl Rng) -> String {
+    let echo = echo(lines, rng).unwrap_or_else(|| pick(poet.things, rng).into());
     let things: Vec<_> = poet.things.iter().copied().filter(|&thing| thing != echo).collect();
     let text = pattern.replace("{thing}", pick(&things, rng)).replace("{quality}", pick(poet.qualities, rng));
     let text = text.replace("{does}", pick(poet.deeds, rng)).replace("{echo}", &echo);
@@ -73,16 +73,19 @@ fn fill(poet: &Persona, pattern: &str, source: Option<&String>, rng: &mut impl R
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
 
-/// The word of a line that is likeliest to name a thing.
-fn echo(line: &str, rng: &mut impl Rng) -> Option<String> {
-    let line = line.to_lowercase();
+/// The word of the last line that is likeliest to name a thing. One that is new there comes first, so that the
+/// poem moves on.
+fn echo(lines: &[String], rng: &mut impl Rng) -> Option<String> {
+    let (line, earlier) = lines.split_last()?;
+    let (line, earlier) = (line.to_lowercase(), earlier.join(" ").to_lowercase());
     let words: Vec<_> =
         line.split(|c: char| !c.is_alphabetic()).filter(|word| (1..30).contains(&word.len())).collect();
     let is_thing = |word: &&str| PERSONAS.iter().any(|poet| poet.things.contains(word));
     let known: Vec<_> = words.iter().copied().filter(is_thing).collect();
     let pointed_at = words.windows(2).rfind(|pair| DETERMINERS.contains(&pair[0]) && pair[1].len() > 3);
     let longest = words.iter().max_by_key(|word| word.len());
-    known.choose(rng).or(pointed_at.map(|pair| &pair[1])).or(longest).map(|&word| word.into())
+    let fresh = known.iter().find(|&word| !earlier.contains(word));
+    fresh.or(known.choose(rng)).or(pointed_at.map(|pair| &pair[1])).or(longest).map(|&word| word.into())
 }
 
 #[cfg(test)]

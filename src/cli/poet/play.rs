@@ -66,8 +66,13 @@ impl Poet<'_> {
     }
 
     async fn await_turn(&self, ear: &mut Ear) -> Result<Move> {
+        let (mut drawn_for, mut chance) = (None, 0.0);
         loop {
-            let Some((next, due)) = ear.picture.plan(self.name, self.pause, rand::random()) else {
+            // Drawing again at every event would bring all the feedback at once.
+            if drawn_for.replace(ear.picture.moved_at) != Some(ear.picture.moved_at) {
+                chance = rand::random();
+            }
+            let Some((next, due)) = ear.picture.plan(self.name, self.pause, chance) else {
                 ear.listen().await?;
                 continue;
             };

@@ -61,7 +61,7 @@ pub struct Picture {
     pub cursor: Cursor,
     /// When the round last gained a line or changed its phase.
     #[serde(skip)]
-    moved_at: Timestamp,
+    pub moved_at: Timestamp,
     #[serde(skip)]
     last_post_at: Timestamp,
 }

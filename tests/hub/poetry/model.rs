@@ -57,7 +57,7 @@ impl Mock {
     fn poet(&self, table: &Table) -> Command {
         let mut command = poet(&table.poet, "dickinson");
         // Some services take the key in the query, so the URL is a secret too.
-        command.env("LLM_API_URL", format!("{}/v1/?key={KEY}", self.url)).env("RUST_LOG", "trace");
+        command.env("LLM_API_URL", format!("{}/v1/?key={KEY}", self.url));
         command.env("LLM_API_KEY", format!("{KEY}\n")).env("LLM_MODEL", "small");
         command
     }

@@ -177,3 +177,48 @@ async fn what_one_node_does_to_a_table_holds_on_another_at_once() {
     assert_eq!(new.poet.say("Bo", "two").await.status, 404);
     assert_eq!(listed(&here).await, ["main"]);
 }
+
+#[tokio::test]
+async fn a_guessed_table_is_never_loaded() {
+    let redis = RedisServer::start(&[]);
+    let hub = Hub::start(&["--redis", &redis.url()]).await;
+    assert_eq!(Seat::at(&hub, "/poetry/guess/0123").get("/state").await.status, 404);
+    assert_eq!(hub.with_token("tw_poetry:guess_0123").get("/poll?stream=bar").await.status, 401);
+    assert_eq!(hub.anonymous().get("/poll?stream=poetry:guess").await.status, 404);
+    // A node listens for word of each space that it has loaded.
+    let table = Table::create(&hub, false).await;
+    until(async || table.poet.get("/feed").await.status == 200 && redis.listeners(&table.stream).await == 1)
+        .await;
+    assert_eq!(redis.listeners("poetry:guess").await, 0);
+}
+
+/// Each takes two writes. The store is put in the state that a crash between them leaves.
+#[tokio::test]
+async fn a_creation_or_a_deletion_that_a_crash_cut_short_lists_no_dead_table() {
+    let redis = RedisServer::start(&[]);
+    let mut hub = Hub::start(&["--redis", &redis.url()]).await;
+    let keys_of =
+        async |space: &str| redis.ask::<Vec<String>>(&["KEYS", &format!("tidewire:{{{space}}}:*")]).await;
+    let (unopened, deleted) = (Table::create(&hub, false).await, Table::create(&hub, false).await);
+    let directory = keys_of("poetry-tables").await;
+    for key in &directory {
+        redis.run(&["COPY", key, &format!("saved:{key}")]).await;
+    }
+    deleted.delete(&hub).await.ok();
+    hub.crash().await;
+    for key in &directory {
+        redis.run(&["RENAME", &format!("saved:{key}"), key]).await;
+    }
+    for key in keys_of(&unopened.stream).await {
+        redis.run(&["DEL", &key]).await;
+    }
+    hub.resume().await;
+
+    assert_eq!(listed(&hub).await, ["main"]);
+    for table in [unopened, deleted] {
+        assert_eq!(table.teacher.get("/state").await.status, 404);
+        assert_eq!(hub.admin().post(&format!("{TABLES}/{}/urls", table.id), "").await.status, 404);
+        // The directory still has it, and deleting again finishes the job.
+        assert_eq!((table.delete(&hub).await.status, table.delete(&hub).await.status), (200, 404));
+    }
+}
