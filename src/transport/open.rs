@@ -32,8 +32,7 @@ pub struct OpenStream {
 impl Hub {
     /// The credential with which `who` reads `stream`. Limits still count `who`.
     pub(super) fn reader(&self, who: &Credential, peer: Peer, stream: &str) -> Credential {
-        let opens =
-            |open: &&OpenStream| open.to.includes(peer.local) && self.streams.name(stream) == open.stream;
+        let opens = |open: &&OpenStream| open.to.includes(peer.local) && open.stream == stream;
         self.open_streams.iter().find(opens).map_or(who, |open| &open.pass).clone()
     }
 
