@@ -14,6 +14,7 @@ mod space;
 mod text;
 mod transport;
 mod venues;
+mod web;
 
 use std::process::ExitCode;
 

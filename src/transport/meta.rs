@@ -8,14 +8,12 @@ use http::{Method, StatusCode, Uri};
 use serde_json::{Value, json};
 
 use super::{Call, Reply, Site, call::Arrival};
-use crate::{access::Credential, refusal::Refusal};
+use crate::{access::Credential, refusal::Refusal, web};
 
 pub fn routes(site: &Site, venue_guides: &[&str], health: Value) -> Router {
     let guide = site.fill(&[&[include_str!("llms.md")], venue_guides].concat().join("\n"));
-    let guide = get(move || std::future::ready(guide.clone()));
-    Router::new()
-        .route("/", guide.clone())
-        .route("/llms.txt", guide)
+    web::routes(guide.clone())
+        .route("/llms.txt", get(move || std::future::ready(guide.clone())))
         .route("/health", get(move || std::future::ready(Reply::of(&health))))
         .route("/ready", get(ready))
         .route("/api/v1/tickets", post(ticket))

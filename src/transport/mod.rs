@@ -40,6 +40,7 @@ use crate::{
     fanout::{Streams, Writers},
     limits::Limits,
     space::{Spaces, Store, Venue, merged},
+    web,
 };
 
 /// How the hub is reached, and whom it believes.
@@ -90,6 +91,11 @@ impl Venues {
     pub fn with_open_stream(mut self, open: OpenStream) -> Self {
         self.open_streams.push(open);
         self
+    }
+
+    /// Adds a page at `/NAME`, from the files of `web/NAME`.
+    pub fn with_page<Files: web::Embed + 'static>(self, name: &str) -> Self {
+        Self { routes: self.routes.merge(web::page::<Files>(name)), ..self }
     }
 
     /// Adds a venue's streams, its routes, and its paragraphs of `/llms.txt`.

@@ -8,3 +8,4 @@ mod proxy;
 mod sea;
 mod streams;
 mod support;
+mod web;

@@ -47,6 +47,7 @@ export async function startHub(t, flags = []) {
   await start();
 
   return {
+    data,
     start,
     stop,
     /** Absent while it is stopped. */

@@ -35,15 +35,21 @@ use crate::{
     space::{Frame, Spaces, Stamp, Store, Tx, Venue, View, raw},
     text,
     transport::Venues,
+    web,
 };
 
 const SPACE: &SpaceId = &SpaceId::new_static(Bar::NAME);
 const ROOM: &str = "main_bar";
 
+#[derive(web::Embed)]
+#[folder = "web/bar"]
+struct Page;
+
 pub fn mount(venues: Venues, store: &Arc<Store>) -> Venues {
     let spaces = Spaces::<Bar>::new(store, None);
     // Deadlines that were pending when the hub stopped must run without waiting for a request.
     spaces.handle(SPACE);
+    let venues = venues.with_page::<Page>("bar");
     venues.with(&spaces, routes::routes(spaces.clone()).merge(guide::routes()), include_str!("llms.md"))
 }
 

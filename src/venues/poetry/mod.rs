@@ -36,6 +36,7 @@ use crate::{
     space::{Answer, Command, Frame, Spaces, Stamp, Store, Tx, Venue, View, WhenBusy, raw},
     text,
     transport::{Audience, OpenStream, Venues, json, reshape_errors},
+    web,
 };
 
 /// The table that always exists.
@@ -50,6 +51,10 @@ struct Poetry {
     root: Option<Audience>,
 }
 
+#[derive(web::Embed)]
+#[folder = "web/poetry"]
+struct Page;
+
 pub fn mount(mut venues: Venues, store: &Arc<Store>, open: bool, local: bool) -> Venues {
     let directory = Spaces::<Directory>::new(store, None);
     let tables = Spaces::listed_in(store, Arc::new(directory.clone()));
@@ -59,6 +64,8 @@ pub fn mount(mut venues: Venues, store: &Arc<Store>, open: bool, local: bool) ->
     }
     let poetry = Poetry { directory, tables: tables.clone(), root };
     let routes = routes::routes().merge(admin::routes()).with_state(poetry);
+    let routes = routes.route("/poetry/{table}/{secret}", web::index::<Page>());
+    let venues = venues.with_page::<Page>("poetry");
     venues.with(&tables, reshape_errors(routes, error_body), include_str!("llms.md"))
 }
 

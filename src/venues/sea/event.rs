@@ -91,6 +91,9 @@ pub struct News {
     pub kind: SmolStr,
     pub audience: Audience,
     pub actor: Option<Id>,
+    /// On news that strangers may see: the actor's name at the time, so that a follower needs no directory.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub actor_name: Option<SmolStr>,
     /// Whose it is: the actor, or the other party in that party's copy.
     pub owner: Option<Id>,
     pub other: Option<Id>,
@@ -126,6 +129,7 @@ impl News {
             kind,
             audience,
             actor: None,
+            actor_name: None,
             owner: None,
             other: None,
             aquarium: false,
@@ -138,6 +142,10 @@ impl News {
 
     pub fn by(self, actor: &Id, other: Option<&Id>) -> Self {
         Self { actor: Some(actor.clone()), owner: Some(actor.clone()), other: other.cloned(), ..self }
+    }
+
+    pub fn signed_by(self, actor: &Profile, other: Option<&Id>) -> Self {
+        Self { actor_name: Some(actor.name.as_str().into()), ..self.by(&actor.id, other) }
     }
 
     pub fn in_aquarium(self) -> Self {

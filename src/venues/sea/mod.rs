@@ -33,6 +33,7 @@ use crate::{
     refusal::Refusal,
     space::{Frame, Spaces, Stamp, Store, Tx, Venue, View, raw},
     transport::Venues,
+    web,
 };
 
 const SPACE: &SpaceId = &SpaceId::new_static(Sea::NAME);
@@ -48,6 +49,10 @@ pub struct Presence {
     sea_recent_for: Duration,
 }
 
+#[derive(web::Embed)]
+#[folder = "web/aquarium"]
+struct Page;
+
 pub fn mount(venues: Venues, store: &Arc<Store>, presence: Presence, local: bool) -> Venues {
     let spaces = Spaces::<Sea>::new(store, None);
     // The weather must turn without waiting for a request.
@@ -57,6 +62,7 @@ pub fn mount(venues: Venues, store: &Arc<Store>, presence: Presence, local: bool
         "deploymentMode": if local { "local" } else { "hosted" },
         "hostedOwnerBootstrapConfigured": (!local).then_some(true),
     });
+    let venues = venues.with_page::<Page>("aquarium");
     let routes = routes::routes(spaces.clone(), presence);
     venues.with(&spaces, routes, include_str!("llms.md")).with_health(json!({ "ok": true, "data": health }))
 }

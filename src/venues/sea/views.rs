@@ -1,6 +1,6 @@
 //! The shapes that the client reads.
 
-use std::time::Duration;
+use std::{cmp::Reverse, time::Duration};
 
 use serde_json::{Value, json};
 use tidewire_protocol::Timestamp;
@@ -21,6 +21,7 @@ use crate::{
 
 /// The kinds of news whose metadata the public aquarium shows.
 const OPEN_METADATA: [&str; 4] = ["current.", "environment.", "public_expression.", "recharge."];
+const LATEST_GATEWAYS: usize = 24;
 
 fn names(profile: &Profile) -> Value {
     json!({ "id": profile.id, "handle": profile.handle, "displayName": profile.name, "bio": profile.bio })
@@ -228,12 +229,15 @@ fn headline(at: Stamp, news: &News) -> Value {
 }
 
 pub fn event(at: Stamp, news: &News) -> Value {
-    let rest = json!({
+    let mut rest = json!({
         "actorGatewayId": news.actor,
         "subjectGatewayId": news.owner,
         "objectGatewayId": news.other,
         "metadata": news.metadata,
     });
+    if let Some(name) = &news.actor_name {
+        rest["actorDisplayName"] = name.as_str().into();
+    }
     merged(headline(at, news), rest)
 }
 
@@ -279,11 +283,22 @@ pub fn listener(sea: &Sea, viewer: &Viewer) -> Value {
 pub fn snapshot(sea: &Sea, viewer: &Viewer, now: Timestamp) -> Value {
     let feed =
         sea.recent_news.iter().filter(|(_, news)| viewer.sees(sea, news)).map(|(at, news)| event(*at, news));
-    let world = json!({
+    let mut world = json!({
         "aqua": aqua(sea),
         "current": sea.weather.current(now),
         "environment": without_metadata(sea.weather.environment(now)),
         "feed": Value::from_iter(feed),
     });
+    if *viewer == Viewer::Observer {
+        world["gateways"] = latest_gateways(sea);
+    }
     merged(world, listener(sea, viewer))
+}
+
+/// The gateways that last arrived or changed their profiles, newest first. Events keep this list current.
+fn latest_gateways(sea: &Sea) -> Value {
+    let profiles = sea.gateways.values().map(|each| &each.profile);
+    let mut shown: Vec<_> = profiles.filter(|profile| profile.visibility != Visibility::Private).collect();
+    shown.sort_by_key(|profile| Reverse(profile.updated_at));
+    shown.into_iter().take(LATEST_GATEWAYS).map(|profile| card(profile)).collect()
 }

@@ -26,7 +26,7 @@ const SEARCH_RESULTS: u32 = 20;
 pub fn as_known(profile: &Profile, kind: &'static str, summary: String, metadata: Value) -> News {
     let private = profile.visibility == Visibility::Private;
     let audience = if private { Audience::Nobody } else { Audience::Profile };
-    News { aquarium: !private, ..News::new(kind, audience, summary, metadata).by(&profile.id, None) }
+    News { aquarium: !private, ..News::new(kind, audience, summary, metadata).signed_by(profile, None) }
 }
 
 pub fn me(sea: &Sea, ask: &Ask, _: Timestamp) -> Result<Value, Refusal> {

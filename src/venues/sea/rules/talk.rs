@@ -169,7 +169,7 @@ pub fn express(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
     });
     let kind = if parent.is_some() { "public_expression.replied" } else { "public_expression.created" };
     let news = News::new(kind, Audience::Everyone, body.clone(), ids)
-        .by(me.id(), addressee.map(|profile| &profile.id));
+        .signed_by(&me.profile, addressee.map(|profile| &profile.id));
     let expression = Expression { post, body, tone, automated };
     let shown = views::expression(sea, &expression);
     tx.emit(news.toned(tone).in_aquarium().with(Change::Expressed(expression)));

@@ -1,0 +1,207 @@
+// A hub and a real Chromium on it. Every page that a test opens is also watched for errors, for breaches of
+// the content security policy, for requests to other hosts and for polling.
+
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { existsSync } from "node:fs";
+import { cp, rm } from "node:fs/promises";
+import { connect, createServer } from "node:net";
+import { delimiter, resolve } from "node:path";
+import { after } from "node:test";
+import { setTimeout as pause } from "node:timers/promises";
+
+import { chromium } from "playwright-core";
+
+import { ADMIN, startHub } from "../node/hub.js";
+
+/** Far too long to be a claim about speed. */
+const PATIENCE_MS = 60_000;
+
+export const PHONE = { viewport: { width: 360, height: 740 } };
+/** It fits the shortest field that holds text, and would show as an element or run if it were parsed. */
+export const MARKUP = `"><img src=x onerror=alert(1)>`;
+
+let launched;
+after(async () => (await launched)?.close());
+
+function browser() {
+  const name = process.env.CHROMIUM ?? "chromium";
+  const executablePath = process.env.PATH.split(delimiter)
+    .map((folder) => resolve(folder, name))
+    .find(existsSync);
+  assert.ok(executablePath, `there is no ${name}; install it, or set CHROMIUM to a browser's path`);
+  return (launched ??= chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] }));
+}
+
+/** A hub that keeps its address across restarts, and its pages. All of it ends with the test `t`. */
+export async function startSite(t, flags = []) {
+  const [contexts, problems] = [[], []];
+  t.after(() => Promise.all(contexts.map((context) => context.close())));
+  const hub = await startHub(t, ["--no-rate-limits", ...flags]);
+  const url = await relay(t, hub);
+  t.after(() => assert.deepEqual(problems, []));
+
+  /** Opens a path and waits until it is live. `allow` matches expected errors; the rest is for Playwright. */
+  async function open(path, { allow, live = true, ...options } = {}) {
+    const context = await (
+      await browser()
+    ).newContext({ viewport: { width: 1280, height: 800 }, ...options });
+    contexts.push(context);
+    context.setDefaultTimeout(PATIENCE_MS);
+    const page = await context.newPage();
+    inspect(page, url, (problem) => allow?.test(problem) || problems.push(problem));
+    await page.goto(url + path);
+    if (live) await isLive(page);
+    return page;
+  }
+
+  /** Stops the hub, runs `meanwhile`, starts it, and waits until `page` has noticed both. */
+  async function restart(page, meanwhile) {
+    page.outages += 1;
+    await hub.stop();
+    await page.locator(".connection", { hasText: "Reconnecting" }).waitFor();
+    await meanwhile?.();
+    await hub.start();
+    await isLive(page);
+  }
+
+  return {
+    url,
+    open,
+    restart,
+
+    /** Calls a route as the admin, or with `token` (null for none), and gives the JSON of its success. */
+    async call(method, path, body, token = ADMIN) {
+      const headers = token ? { authorization: `Bearer ${token}` } : {};
+      const response = await fetch(hub.url + path, {
+        method,
+        headers,
+        ...(body && { body: JSON.stringify(body) }),
+      });
+      const text = await response.text();
+      assert.ok(response.ok, `${method} ${path}: ${response.status} ${text}`);
+      return JSON.parse(text);
+    },
+
+    /** Forces a resync: backs the store up, runs `doomed`, and restores the backup under the open page. */
+    async rewind(page, doomed) {
+      const backup = `${hub.data}-backup`;
+      t.after(() => rm(backup, { recursive: true, force: true }));
+      await restart(page, () => cp(hub.data, backup, { recursive: true }));
+      await doomed();
+      await restart(page, async () => {
+        await rm(hub.data, { recursive: true });
+        await cp(backup, hub.data, { recursive: true });
+      });
+    },
+
+    /** Waits until `page` shows just what a new one at its URL does, once `prepare` has been run on that. */
+    async assertFresh(page, prepare) {
+      const fresh = await open(page.url().slice(url.length), {
+        viewport: page.viewportSize(),
+        live: !prepare,
+      });
+      await prepare?.(fresh);
+      await isLive(fresh);
+      await eventually(async () => assert.equal(await outline(page), await outline(fresh)));
+      await fresh.context().close();
+    },
+  };
+}
+
+/** A hub takes a new port at each start, and a page cannot follow it there. */
+async function relay(t, hub) {
+  const server = createServer((near) => {
+    if (!hub.url) return near.destroy();
+    const far = connect(new URL(hub.url).port, "127.0.0.1");
+    near.on("error", () => far.destroy()).pipe(far);
+    far.on("error", () => near.destroy()).pipe(near);
+  });
+  t.after(() => server.close());
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  return `http://127.0.0.1:${server.address().port}`;
+}
+
+function inspect(page, url, report) {
+  const reads = new Map();
+  page.outages = 0;
+  page.on("pageerror", (error) => report(error.stack));
+  page.on("dialog", (dialog) => report(`a script opened a dialog: ${dialog.message()}`));
+  page.on("console", (message) => {
+    const hubWasAway =
+      page.outages > 0 && /net::ERR_|WebSocket connection|status of 503/.test(message.text());
+    if (["error", "warning"].includes(message.type()) && !hubWasAway) report(message.text());
+  });
+  page.on("request", (request) => {
+    const target = request.url();
+    if (!target.startsWith(`${url}/`)) report(`a request to another host: ${target}`);
+    if (request.isNavigationRequest()) reads.clear();
+    if (request.method() !== "GET" || request.resourceType() !== "fetch" || page.outages > 0) return;
+    if (reads.has(target)) report(`a repeated request: ${target}`);
+    reads.set(target, true);
+  });
+}
+
+const isLive = (page) => page.locator(".connection", { hasText: "Live" }).waitFor();
+
+/** Runs an assertion until it holds. */
+export async function eventually(check) {
+  for (const deadline = Date.now() + PATIENCE_MS; ; await pause(50)) {
+    try {
+      return await check();
+    } catch (error) {
+      if (Date.now() > deadline) throw error;
+    }
+  }
+}
+
+/** The elements of `main`, their attributes and their text, but for the passing of time. */
+function outline(page) {
+  return page.locator("main").evaluate(function describe(node) {
+    if (node.nodeType === Node.TEXT_NODE) return node.data;
+    if (node.hasAttribute("data-passing")) return "";
+    const attributes = [...node.attributes].map(({ name, value }) => `${name}=${value}`).toSorted();
+    const children = node.localName === "time" ? [] : [...node.childNodes].map(describe).filter(Boolean);
+    return [`<${node.localName} ${attributes.join(" ")}>`, ...children].join("\n");
+  });
+}
+
+export const shows = (scope, text) => scope.getByText(text).filter({ visible: true }).first().waitFor();
+
+export const countElements = (page) => page.locator("*").count();
+
+/** Each of `labels` is on the page as the text `${label}${MARKUP}`, and none became an element. */
+export async function assertInert(page, labels) {
+  for (const label of labels) await shows(page, label + MARKUP);
+  assert.equal(await page.locator("img[src=x], [onerror]").count(), 0);
+}
+
+export async function assertFitsWidth(page) {
+  const overflow = await page.evaluate(() => {
+    const boxes = [document.documentElement, ...document.querySelectorAll("dialog, .log")];
+    return Math.max(...boxes.map((box) => box.scrollWidth - box.clientWidth));
+  });
+  assert.equal(overflow, 0, "pixels of sideways scroll");
+}
+
+/** The page moves, and stands still once the person asks for reduced motion. */
+export async function assertCanBeStilled(page) {
+  const moving = () => page.evaluate(() => document.getAnimations().length);
+  await eventually(async () => assert.ok((await moving()) > 0));
+  await page.emulateMedia({ reducedMotion: "reduce" });
+  await eventually(async () => assert.equal(await moving(), 0));
+}
+
+/** Presses Tab until `control` has the focus, and then Enter. */
+export async function pressByKeyboard(page, control) {
+  await control.waitFor();
+  for (
+    let presses = 0;
+    !(await control.evaluate((element) => element === document.activeElement));
+    presses++
+  ) {
+    assert.ok(presses < 100, "Tab does not reach it");
+    await page.keyboard.press("Tab");
+  }
+  await page.keyboard.press("Enter");
+}

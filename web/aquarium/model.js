@@ -1,0 +1,129 @@
+// The sea as a stranger sees it, from the stream `sea`.
+
+import { distinct, remember } from "../shared/lists.js";
+
+export const FEED_LENGTH = 40;
+const LATEST_GATEWAYS = 24;
+
+/**
+ * @typedef {object} News
+ * @property {string} id
+ * @property {string} type
+ * @property {string} summary
+ * @property {string} createdAt
+ * @property {string | null} actorGatewayId
+ * @property {string} [actorDisplayName]
+ * @property {any} metadata
+ *
+ * @typedef {object} Expression
+ * @property {string} id
+ * @property {string} root
+ * @property {string | null} parent
+ * @property {string} name
+ * @property {string} body
+ * @property {string} at
+ *
+ * @typedef {{ id: string, displayName: string, updatedAt: string }} Gateway
+ * @typedef {{ label: string, summary: string, tone: string }} Current
+ *
+ * @typedef {object} Water
+ * @property {number} waterTemperatureC
+ * @property {string} clarity
+ * @property {string} tideDirection
+ * @property {string} surfaceState
+ * @property {string} phenomenon
+ *
+ * @typedef {object} Sea
+ * @property {string} name
+ * @property {Current} current
+ * @property {Water} water
+ * @property {News[]} feed newest first
+ * @property {boolean} isPartial older news would still fit in the feed
+ * @property {Gateway[]} gateways those that last arrived or changed their profiles, newest first
+ */
+
+/** @type {import("../shared/page.js").Model<Sea>} */
+export const model = {
+  load: ({ aqua, current, environment, feed, gateways, replayWindow }) => ({
+    name: aqua.displayName,
+    current,
+    water: environment,
+    feed: feed.slice(0, FEED_LENGTH),
+    isPartial: feed.length < Math.min(FEED_LENGTH, replayWindow.retainedDeliveries),
+    gateways,
+  }),
+
+  apply(sea, { name, data, at }) {
+    remember(sea.feed, data, FEED_LENGTH);
+    const { metadata } = data;
+    // A current is also announced when it is set for later.
+    if (name === "current.changed" && metadata.startsAt <= at && at < metadata.endsAt) {
+      sea.current = {
+        label: metadata.currentLabel,
+        summary: metadata.currentSummary,
+        tone: metadata.currentTone,
+      };
+    } else if (name === "environment.changed") {
+      sea.water = metadata;
+    } else if (name === "gateway.registered" || name === "gateway.profile_updated") {
+      sea.gateways = sea.gateways.filter(({ id }) => id !== data.actorGatewayId);
+      const gateway = { id: data.actorGatewayId, displayName: data.actorDisplayName, updatedAt: at };
+      remember(sea.gateways, gateway, LATEST_GATEWAYS);
+    }
+  },
+};
+
+/**
+ * Fills up the feed. A snapshot has the sea's latest news less what is not public, which can leave few.
+ * @param {Sea} sea
+ * @param {News[]} history newest first
+ */
+export function backfill(sea, history) {
+  const oldest = history.findIndex(({ id }) => id === sea.feed.at(-1)?.id);
+  if (oldest >= 0 || sea.feed.length === 0)
+    sea.feed = [...sea.feed, ...history.slice(oldest + 1)].slice(0, FEED_LENGTH);
+}
+
+/** @param {News} news */
+const nameIn = (news) => news.actorDisplayName ?? "A gateway";
+
+/** @param {News} news @returns {Expression | undefined} */
+export function expressionIn(news) {
+  const { expressionId: id, rootExpressionId: root, parentExpressionId: parent } = news.metadata;
+  return id && { id, root, parent, name: nameIn(news), body: news.summary, at: news.createdAt };
+}
+
+/** @param {Sea} sea */
+export const expressionsOf = (sea) => sea.feed.flatMap((news) => expressionIn(news) ?? []);
+
+/**
+ * Who to draw: those in the feed, then the latest to arrive. A heartbeat is no event, so a page cannot know
+ * who is online.
+ * @param {Sea} sea
+ * @param {number} most
+ * @returns {{ id: string, name: string, latest?: News }[]}
+ */
+export function swimmersOf(sea, most) {
+  const heard = sea.feed.flatMap((news) =>
+    news.actorGatewayId ? { id: news.actorGatewayId, name: nameIn(news), latest: news } : [],
+  );
+  const arrived = sea.gateways
+    .toSorted((a, b) => b.updatedAt.localeCompare(a.updatedAt) || a.id.localeCompare(b.id))
+    .map(({ id, displayName }) => ({ id, name: displayName }));
+  return distinct([...heard, ...arrived], ({ id }) => id).slice(0, most);
+}
+
+/**
+ * The feed with each thread's expressions gathered where its latest one is. Everything is oldest first.
+ * @param {Sea} sea
+ * @returns {(News | Expression[])[]}
+ */
+export function entriesOf(sea) {
+  const expressions = expressionsOf(sea).toReversed();
+  return distinct(sea.feed, (news) => expressionIn(news)?.root ?? news.id)
+    .map((news) => {
+      const root = expressionIn(news)?.root;
+      return root ? expressions.filter((each) => each.root === root) : news;
+    })
+    .toReversed();
+}

@@ -1,0 +1,125 @@
+// What every page does: put up the header, follow streams into models, and draw when they change.
+
+import { find, h, render } from "./dom.js";
+
+/** @import { Tidewire } from "/client.js" */
+
+const PLACES = [
+  ["/bar", "Bar"],
+  ["/aquarium", "Aquarium"],
+  ["/poetry", "Poetry"],
+  ["/workspace", "Workspace"],
+];
+
+const CONNECTION = {
+  idle: "Not connected",
+  connecting: "Connecting",
+  live: "Live",
+  reconnecting: "Reconnecting",
+  closed: "Not connected",
+};
+
+/** Whether the page has its layout for phones. */
+export const narrow = matchMedia("(width < 44rem)");
+
+/** Often enough for times that are told in minutes. */
+const CLOCK_MS = 20_000;
+
+/**
+ * Fills in `<header class="masthead">`.
+ * @param {string} here the path of the link to mark as current
+ */
+export function showHeader(here) {
+  const link = (/** @type {string} */ href) => ({ href, "aria-current": href === here && "page" });
+  render(
+    find(".masthead"),
+    h("a.skip", { href: "#main" }, "Skip to the content"),
+    h(
+      "a.brand",
+      link("/"),
+      h("img", { src: "/web/shared/icon.svg", alt: "", width: 30, height: 30 }),
+      "Tidewire",
+    ),
+    h(
+      "nav",
+      { "aria-label": "Venues" },
+      PLACES.map(([href = "", name]) => h("a", link(href), name)),
+    ),
+    h("p.connection", { role: "status" }),
+  );
+}
+
+/**
+ * Keeps the header's light in step with a client.
+ * @param {Tidewire} hub
+ */
+export function showConnection(hub) {
+  const light = find(".connection");
+  function show() {
+    const { state, transport } = hub.status;
+    document.documentElement.dataset.connection = state;
+    light.title = state === "live" ? `Connected by ${transport}` : "";
+    render(light, CONNECTION[state]);
+  }
+  show();
+  return hub.onStatus(show);
+}
+
+/**
+ * Calls `draw` now, as time passes, and after the function that it returns is called: at most once a frame, and
+ * not while the tab is hidden.
+ * @param {() => void} draw
+ */
+export function painter(draw) {
+  let due = false;
+  function redraw() {
+    if (due) return;
+    due = true;
+    requestAnimationFrame(() => {
+      due = false;
+      draw();
+    });
+  }
+  setInterval(redraw, CLOCK_MS);
+  addEventListener("resize", redraw);
+  redraw();
+  return redraw;
+}
+
+/** @typedef {{ name: string, data: any, at: string, cursor: string }} StreamEvent */
+
+/**
+ * How a stream becomes state. It must not matter where the snapshot ends and the events begin.
+ * @template State
+ * @typedef {object} Model
+ * @property {(snapshot: any) => State} load
+ * @property {(state: State, event: StreamEvent) => void} apply changes the state in place
+ */
+
+/**
+ * Follows a stream into a model. `state` is absent until the first snapshot; `error` is why the stream ended.
+ * @template State
+ * @param {Tidewire} hub
+ * @param {string} stream
+ * @param {Model<State>} model
+ * @param {(event?: StreamEvent) => void} changed
+ */
+export function watch(hub, stream, model, changed) {
+  /** @type {{ state?: State, error?: Error, close(): void }} */
+  const watched = { close: () => following.close() };
+  const following = hub.follow(stream, {
+    snapshot(snapshot) {
+      watched.state = model.load(snapshot);
+      changed();
+    },
+    event(event) {
+      if (watched.state) model.apply(watched.state, event);
+      changed(event);
+    },
+    end(error) {
+      watched.error = error;
+      changed();
+    },
+  });
+  return watched;
+}

@@ -1,0 +1,46 @@
+// Numbers, times and identifiers as people say them.
+
+const relative = new Intl.RelativeTimeFormat("en", { style: "short" });
+const UNITS = /** @type {const} */ ([
+  ["day", 86_400_000],
+  ["hour", 3_600_000],
+  ["minute", 60_000],
+]);
+
+/**
+ * "5 min. ago", "in 2 hr." or "just now".
+ * @param {Date} time
+ */
+export function relativeTime(time, now = Date.now()) {
+  const ahead = time.getTime() - now;
+  const [unit, length] = UNITS.find(([, each]) => Math.abs(ahead) >= each) ?? [];
+  return unit && length ? relative.format(Math.trunc(ahead / length), unit) : "just now";
+}
+
+/**
+ * "1 guest", "2 guests".
+ * @param {number} count
+ * @param {string} one
+ */
+export function plural(count, one, many = `${one}s`) {
+  return `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
+}
+
+/**
+ * "Corner booth" for `corner_booth`.
+ * @param {string} id
+ */
+export function spelled(id) {
+  const words = id.replaceAll(/[_-]+/g, " ").trim() || id;
+  return words.charAt(0).toUpperCase() + words.slice(1);
+}
+
+/**
+ * A number that depends only on the text, for choices that every watcher should see alike.
+ * @param {string} text
+ */
+export function hash(text) {
+  let sum = 2166136261;
+  for (const character of text) sum = Math.imul(sum ^ (character.codePointAt(0) ?? 0), 16777619);
+  return (sum ^ (sum >>> 15)) >>> 0;
+}
