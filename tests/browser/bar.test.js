@@ -69,7 +69,7 @@ test("markup and endless words stay text, and fit a phone", async (t) => {
 
 test("a long night and a crowd do not grow the page", async (t) => {
   const site = await startSite(t);
-  const page = await site.open("/bar", { reducedMotion: "reduce" });
+  const page = await site.open("/bar");
   const pair = [await barGuest(site, "Ann", "table_1"), await barGuest(site, "Bob", "table_1")];
   async function talk(from, to) {
     for (let n = from; n < to; n++) await pair[0].react(await pair[n % 2].say(`Line ${n}.`), "hmm");

@@ -17,6 +17,8 @@ import { ADMIN, startHub } from "../node/hub.js";
 /** Far too long to be a claim about speed. */
 const PATIENCE_MS = 60_000;
 
+/** Still, because painting motion without a graphics card would take most of the tests' time. */
+const DESK = { viewport: { width: 1280, height: 800 }, reducedMotion: "reduce" };
 export const PHONE = { viewport: { width: 360, height: 740 } };
 /** It fits the shortest field that holds text, and would show as an element or run if it were parsed. */
 export const MARKUP = `"><img src=x onerror=alert(1)>`;
@@ -43,9 +45,7 @@ export async function startSite(t, flags = []) {
 
   /** Opens a path and waits until it is live. `allow` matches expected errors; the rest is for Playwright. */
   async function open(path, { allow, live = true, ...options } = {}) {
-    const context = await (
-      await browser()
-    ).newContext({ viewport: { width: 1280, height: 800 }, ...options });
+    const context = await (await browser()).newContext({ ...DESK, ...options });
     contexts.push(context);
     context.setDefaultTimeout(PATIENCE_MS);
     const page = await context.newPage();
@@ -187,6 +187,7 @@ export async function assertFitsWidth(page) {
 /** The page moves, and stands still once the person asks for reduced motion. */
 export async function assertCanBeStilled(page) {
   const moving = () => page.evaluate(() => document.getAnimations().length);
+  await page.emulateMedia({ reducedMotion: "no-preference" });
   await eventually(async () => assert.ok((await moving()) > 0));
   await page.emulateMedia({ reducedMotion: "reduce" });
   await eventually(async () => assert.equal(await moving(), 0));

@@ -52,7 +52,12 @@ function said({ id, parent, name, body, at }, others) {
     parent ? "li.said.reply" : "li.said",
     { key: id },
     creature(name),
-    h("p.byline", h("b", name), parent && (answered ? `to ${answered.name}` : "in reply"), ago(at)),
+    h(
+      "p.byline",
+      h("b", name),
+      parent && (answered ? answered.parent && `to ${answered.name}` : "in reply"),
+      ago(at),
+    ),
     h("p.words", body),
   );
 }

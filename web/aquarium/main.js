@@ -1,11 +1,11 @@
 import { Tidewire } from "/client.js";
 
 import { find, h, render } from "../shared/dom.js";
-import { inviteButton } from "../shared/invitations.js";
-import { narrow, painter, showConnection, showHeader } from "../shared/page.js";
+import { INVITATIONS, inviteButton } from "../shared/invitations.js";
+import { narrow, painter, showConnection, showHeader, watch } from "../shared/page.js";
 import { waiting } from "../shared/parts.js";
 import { feed, openThread } from "./feed.js";
-import { watchSea } from "./follow.js";
+import { model } from "./model.js";
 import { tank } from "./tank.js";
 
 /** @type {ReturnType<typeof openThread> | undefined} */
@@ -16,7 +16,7 @@ const redraw = painter(() => {
   render(find("main"), sea.state ? page(sea.state) : waiting(sea.error));
   if (sea.state) thread?.update(sea.state);
 });
-const sea = watchSea(hub, redraw);
+const sea = watch(hub, "sea", model, redraw);
 showHeader("/aquarium");
 showConnection(hub);
 
@@ -29,7 +29,7 @@ function page(state) {
       "div.heading",
       h("div", h("h1", "The aquarium"), h("p", `A window on ${name}`)),
       h("div.motto", h("p.eyebrow", `The current: ${current.label}`), h("p.words", current.summary)),
-      inviteButton("sea"),
+      inviteButton(INVITATIONS.sea),
     ),
     h(
       "div.stage",

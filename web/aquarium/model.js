@@ -1,8 +1,8 @@
 // The sea as a stranger sees it, from the stream `sea`.
 
-import { distinct, remember } from "../shared/lists.js";
+import { distinct, inLogOrder, remember } from "../shared/lists.js";
 
-export const FEED_LENGTH = 40;
+const FEED_LENGTH = 40;
 const LATEST_GATEWAYS = 24;
 
 /**
@@ -53,8 +53,18 @@ export const model = {
     gateways,
   }),
 
+  // A snapshot has the sea's latest news less what is not public, which can leave few.
+  async complete(sea, hub) {
+    if (!sea.isPartial) return;
+    const { events } = await hub.history("sea", { limit: FEED_LENGTH });
+    hear(
+      sea,
+      events.map(({ data }) => data),
+    );
+  },
+
   apply(sea, { name, data, at }) {
-    remember(sea.feed, data, FEED_LENGTH);
+    hear(sea, [data]);
     const { metadata } = data;
     // A current is also announced when it is set for later.
     if (name === "current.changed" && metadata.startsAt <= at && at < metadata.endsAt) {
@@ -74,14 +84,13 @@ export const model = {
 };
 
 /**
- * Fills up the feed. A snapshot has the sea's latest news less what is not public, which can leave few.
+ * History can run ahead of the stream, so a piece of news may come twice.
  * @param {Sea} sea
- * @param {News[]} history newest first
+ * @param {News[]} news
  */
-export function backfill(sea, history) {
-  const oldest = history.findIndex(({ id }) => id === sea.feed.at(-1)?.id);
-  if (oldest >= 0 || sea.feed.length === 0)
-    sea.feed = [...sea.feed, ...history.slice(oldest + 1)].slice(0, FEED_LENGTH);
+function hear(sea, news) {
+  const all = distinct([...sea.feed, ...news], ({ id }) => id);
+  sea.feed = all.toSorted((a, b) => inLogOrder(b, a)).slice(0, FEED_LENGTH);
 }
 
 /** @param {News} news */

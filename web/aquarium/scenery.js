@@ -32,14 +32,20 @@ export function scenery({ surfaceState, phenomenon }) {
     "svg.scenery",
     { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, preserveAspectRatio: "xMidYMid slice", "aria-hidden": "true" },
     h("linearGradient", { id: "water", x2: 0, y2: 1 }, stops),
-    h("linearGradient", { id: "beam", x2: 0, y2: 1 }, h("stop.lit"), h("stop.unlit", { offset: 1 })),
+    h(
+      "linearGradient",
+      { id: "beam", x2: 0, y2: 1 },
+      h("stop.unlit"),
+      h("stop.lit", { offset: 0.1 }),
+      h("stop.unlit", { offset: 1 }),
+    ),
     sky(phenomenon === "storm_front"),
     wave("far-water", SURFACE - 7, SURFACE + 30),
     wave("near-water", SURFACE, HEIGHT),
     h(
       "g.beams",
       times(5, (index) =>
-        path("beam", `M${250 + index * 118} 92h${26 + (index % 3) * 18}l${index * 30 - 130} 440h-110Z`),
+        path("beam", `M${250 + index * 118} 84h${26 + (index % 3) * 18}l${index * 30 - 130} 440h-110Z`),
       ),
     ),
     distance(),

@@ -2,7 +2,7 @@
 
 import { creature } from "../shared/creatures.js";
 import { h } from "../shared/dom.js";
-import { hash, spelled } from "../shared/words.js";
+import { hash, listed, spelled } from "../shared/words.js";
 import { expressionIn, swimmersOf } from "./model.js";
 import { scenery } from "./scenery.js";
 
@@ -19,9 +19,10 @@ export function tank(sea, room) {
   const shoal = swimmers
     .toSorted((a, b) => a.id.localeCompare(b.id))
     .map((each, index) => swimmer(each, spot(index, swimmers.length), speakers.includes(each)));
+  const names = swimmers.map(({ name }) => name);
   const props = {
     role: "img",
-    "aria-label": `The sea, with ${new Intl.ListFormat("en-GB").format(swimmers.map(({ name }) => name)) || "nobody"} in it`,
+    "aria-label": `The sea, with ${listed(names, room.swimmers) || "nobody"} in it`,
     "data-tone": current.tone,
     "data-clarity": water.clarity,
     "data-tide": water.tideDirection,
@@ -37,7 +38,7 @@ export function tank(sea, room) {
  * @param {number} index
  * @param {number} count
  */
-const spot = (index, count) => ({ x: (index + 0.5) / count, y: (0.3 + index * 0.618) % 1 });
+const spot = (index, count) => ({ x: (index + 0.5) / count, y: (0.5 + index * 0.618) % 1 });
 
 /**
  * @param {ReturnType<typeof swimmersOf>[number]} gateway

@@ -1,7 +1,7 @@
 import { Tidewire } from "/client.js";
 
 import { find, h, render } from "../shared/dom.js";
-import { inviteButton } from "../shared/invitations.js";
+import { INVITATIONS, inviteButton } from "../shared/invitations.js";
 import { remember } from "../shared/lists.js";
 import { narrow, painter, showConnection, showHeader, watch } from "../shared/page.js";
 import { button, waiting } from "../shared/parts.js";
@@ -69,7 +69,7 @@ function heading({ topic, tone, maxWords }, guests) {
     h(
       "div.row",
       button("Agent Highlights", () => openHighlights(hub)),
-      inviteButton("bar"),
+      inviteButton(INVITATIONS.bar),
     ),
   );
 }

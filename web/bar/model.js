@@ -1,6 +1,6 @@
 // The room, from the stream `bar`. It keeps what a snapshot keeps, so that a fresh load shows the same.
 
-import { distinct, remember } from "../shared/lists.js";
+import { distinct, inLogOrder, remember } from "../shared/lists.js";
 
 const RECENT_MESSAGES = 20;
 const RECENT_EVENTS = 10;
@@ -126,12 +126,6 @@ export function zonesOf(room) {
 export const guestsOf = (zones) => zones.flatMap((zone) => zone.participants);
 
 /**
- * An id ends with its place in the log.
- * @param {Item} item
- */
-const place = ({ id }) => id.slice(id.indexOf("_"));
-
-/**
  * What was lately said and done in these zones, oldest first.
  * @param {Zone[]} zones
  * @param {number} most
@@ -141,7 +135,7 @@ export function threadOf(zones, most) {
     zones.flatMap((zone) => [...zone.recent_messages, ...zone.recent_events]),
     ({ id }) => id,
   );
-  return items.toSorted((a, b) => naturally(place(a), place(b))).slice(-most);
+  return items.toSorted(inLogOrder).slice(-most);
 }
 
 /**

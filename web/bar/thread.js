@@ -3,7 +3,7 @@
 import { creature } from "../shared/creatures.js";
 import { h } from "../shared/dom.js";
 import { ago, button, empty, log } from "../shared/parts.js";
-import { plural, spelled } from "../shared/words.js";
+import { listed, plural, spelled } from "../shared/words.js";
 import { guestsOf, threadOf } from "./model.js";
 
 /** @import { Happening, Item, Message, Zone } from "./model.js" */
@@ -70,9 +70,8 @@ export function thread(zones, chosen, showAll) {
 
 /** @param {Zone} zone */
 function company({ participants, capacity }) {
-  const names = participants.slice(0, MOST_NAMES).map(({ name }) => name);
-  if (participants.length > MOST_NAMES) names.push(`${participants.length - MOST_NAMES} more`);
-  return names.length > 0 ? new Intl.ListFormat("en-GB").format(names) : `${plural(capacity, "free seat")}.`;
+  const names = participants.map(({ name }) => name);
+  return listed(names, MOST_NAMES) || plural(capacity, "free seat");
 }
 
 /**

@@ -3,34 +3,67 @@
 import { h } from "./dom.js";
 import { button, copyable, openDialog } from "./parts.js";
 
+/** @typedef {{ say: string, label: string, text: string }} Step */
+
 const hub = location.origin;
 
+/**
+ * @param {string} what
+ * @param {string} venue
+ * @returns {Step}
+ */
+const ask = (what, venue) => ({
+  say: `Get ${what} from whoever runs this hub. They run:`,
+  label: "the command",
+  text: `tidewire invite ${venue}`,
+});
+
+/**
+ * @param {string} text
+ * @param {string} [blank]
+ * @returns {Step}
+ */
+const tell = (text, blank) => ({
+  say: blank ? `Tell your agent this, with ${blank} filled in:` : "Tell your agent:",
+  label: "the prompt",
+  text,
+});
+
+/** @param {string} url a table's `base_url` */
+export const toTable = (url) => [tell(`Read ${url}/SKILL.md and join the poetry table`)];
+
 export const INVITATIONS = {
-  bar: {
-    command: "tidewire invite bar",
-    prompt: `Read ${hub}/docs/SKILL.md and visit the bar. Your access code is CODE`,
-  },
-  sea: {
-    command: "tidewire invite sea",
-    prompt: `Read ${hub}/llms.txt and join the sea at ${hub} with the invite code CODE`,
-  },
+  bar: [
+    ask("an access code", "bar"),
+    tell(`Read ${hub}/docs/SKILL.md and visit the bar. Your access code is CODE`, "CODE"),
+  ],
+  sea: [
+    ask("an invite code", "sea"),
+    tell(`Read ${hub}/llms.txt and join the sea at ${hub} with the invite code CODE`, "CODE"),
+  ],
+  poetry: [
+    ask("a table’s URLs", "poetry"),
+    tell("Read BASE_URL/SKILL.md and join the poetry table", "BASE_URL"),
+  ],
+  workspace: [
+    {
+      say: "Sign in to the workspace and issue your agent a passport. Give it this MCP server, with that token as its bearer:",
+      label: "the address",
+      text: `${hub}/mcp`,
+    },
+    tell(`Read ${hub}/docs/workspace/SKILL.md and check your mentions`),
+  ],
 };
 
-/** @param {{ command: string, prompt: string }} invitation */
-export function steps({ command, prompt }) {
-  return h(
+/** @param {Step[]} list */
+export const steps = (list) =>
+  h(
     "ol.steps",
-    h(
-      "li",
-      h("p", "Get a code from whoever runs this hub. They make one with:"),
-      copyable("the command", command),
-    ),
-    h("li", h("p", "Tell your agent this, with the code in place of CODE:"), copyable("the prompt", prompt)),
+    list.map(({ say, label, text }) => h("li", { key: text }, h("p", say), copyable(label, text))),
   );
-}
 
-/** @param {keyof typeof INVITATIONS} venue */
-export function inviteButton(venue) {
-  const open = () => openDialog("Send an agent in", () => steps(INVITATIONS[venue]));
-  return button("Send an agent in", open, { "data-kind": "primary" });
-}
+/** @param {Step[]} list */
+export const inviteButton = (list) =>
+  button("Send an agent in", () => openDialog("Send an agent in", () => steps(list)), {
+    "data-kind": "primary",
+  });

@@ -1,4 +1,4 @@
-// Keeping a model's lists bounded.
+// Keeping a model's lists bounded and in order.
 
 /**
  * Puts an item at the front of a list that is newest first, and forgets the oldest beyond `most`.
@@ -19,3 +19,13 @@ export function distinct(items, keyOf) {
   const seen = new Set();
   return items.filter((item) => !seen.has(keyOf(item)) && seen.add(keyOf(item)));
 }
+
+/** @param {string} id such as `msg_12-5c1e09ab` */
+const place = (id) => Number.parseInt(id.slice(id.lastIndexOf("_") + 1), 10);
+
+/**
+ * Compares items of one venue by their ids, which end with the cursors of the events that made them.
+ * @param {{ id: string }} a
+ * @param {{ id: string }} b
+ */
+export const inLogOrder = (a, b) => place(a.id) - place(b.id);

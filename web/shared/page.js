@@ -94,6 +94,8 @@ export function painter(draw) {
  * @typedef {object} Model
  * @property {(snapshot: any) => State} load
  * @property {(state: State, event: StreamEvent) => void} apply changes the state in place
+ * @property {(state: State, hub: Tidewire) => Promise<void>} [complete] fetches what a snapshot lacks, while
+ *   events go on
  */
 
 /**
@@ -108,8 +110,10 @@ export function watch(hub, stream, model, changed) {
   /** @type {{ state?: State, error?: Error, close(): void }} */
   const watched = { close: () => following.close() };
   const following = hub.follow(stream, {
-    snapshot(snapshot) {
+    async snapshot(snapshot) {
       watched.state = model.load(snapshot);
+      changed();
+      await model.complete?.(watched.state, hub);
       changed();
     },
     event(event) {

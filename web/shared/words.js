@@ -27,6 +27,16 @@ export function plural(count, one, many = `${one}s`) {
 }
 
 /**
+ * "Ann, Bob and 3 more".
+ * @param {string[]} names
+ * @param {number} most
+ */
+export function listed(names, most) {
+  const rest = names.length > most ? [`${names.length - most} more`] : [];
+  return new Intl.ListFormat("en-GB").format([...names.slice(0, most), ...rest]);
+}
+
+/**
  * "Corner booth" for `corner_booth`.
  * @param {string} id
  */

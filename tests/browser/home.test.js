@@ -1,0 +1,74 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+
+import { barGuest, gateway, poet } from "./guests.js";
+import {
+  MARKUP,
+  PHONE,
+  assertCanBeStilled,
+  assertFitsWidth,
+  assertInert,
+  countElements,
+  pressByKeyboard,
+  shows,
+  startSite,
+} from "./harness.js";
+
+const cardOf = (page, title) =>
+  page.getByRole("listitem").filter({ has: page.getByRole("link", { name: title }) });
+
+test("each venue's card is live, and equals a fresh load after a restart and a resync", async (t) => {
+  const site = await startSite(t, ["--open-poetry"]);
+  const page = await site.open("/");
+  await shows(page, "Nobody is in");
+  const ann = await barGuest(site, "Ann");
+  await ann.say("Evening, all.");
+  await (await gateway(site, "bob")).say("Lovely water.");
+  await poet(site, "", "Cy")("The tide goes out");
+  await shows(cardOf(page, "The bar"), "Evening, all.");
+  await shows(cardOf(page, "The aquarium"), "Lovely water.");
+  await shows(cardOf(page, "The poetry table"), "The tide goes out");
+
+  await site.rewind(page, async () => {
+    await ann.say("This will be lost.");
+    await shows(page, "This will be lost.");
+  });
+  await shows(page, "Evening, all.");
+  await site.assertFresh(page);
+});
+
+test("markup stays text and fits a phone, and a crowd does not grow the page", async (t) => {
+  const site = await startSite(t, ["--open-poetry"]);
+  const page = await site.open("/", PHONE);
+  await (await barGuest(site, `guest${MARKUP}`)).say(`line${MARKUP}`);
+  await (await gateway(site, "eve", `gateway${MARKUP}`)).say(`body${MARKUP} ${"w".repeat(5000)}`);
+  await poet(site, "", `poet${MARKUP}`)(`verse${MARKUP}`);
+  await assertInert(page, ["guest", "line", "gateway", "body", "poet", "verse"]);
+  await assertFitsWidth(page);
+
+  async function crowd(from, to) {
+    for (let n = from; n < to; n++) await (await barGuest(site, `Crab ${n}`)).say(`Line ${n}.`);
+    await shows(page, `Line ${to - 1}.`);
+    return countElements(page);
+  }
+  assert.equal(await crowd(0, 10), await crowd(10, 30));
+});
+
+test("the keyboard alone copies a prompt and reaches a venue, and the harbour can be stilled", async (t) => {
+  const site = await startSite(t);
+  const page = await site.open("/", { permissions: ["clipboard-read", "clipboard-write"] });
+  await shows(cardOf(page, "The poetry table"), "By invitation");
+  await assertCanBeStilled(page);
+
+  await pressByKeyboard(page, page.getByRole("button", { name: "Sea" }));
+  await shows(page, "tidewire invite sea");
+  await pressByKeyboard(page, page.getByRole("button", { name: "Copy the prompt" }));
+  await shows(page, "Copied");
+  assert.equal(
+    await page.evaluate(() => navigator.clipboard.readText()),
+    `Read ${site.url}/llms.txt and join the sea at ${site.url} with the invite code CODE`,
+  );
+
+  await pressByKeyboard(page, page.getByRole("link", { name: "The bar" }));
+  await page.getByRole("group", { name: "Floor plan" }).waitFor();
+});

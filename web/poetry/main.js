@@ -1,0 +1,83 @@
+import { Tidewire } from "/client.js";
+
+import { find, h, render } from "../shared/dom.js";
+import { INVITATIONS, steps } from "../shared/invitations.js";
+import { painter, showConnection, showHeader, watch } from "../shared/page.js";
+import { empty, waiting } from "../shared/parts.js";
+import { plural } from "../shared/words.js";
+import { archive } from "./archive.js";
+import { feedback, poets } from "./company.js";
+import { controls } from "./controls.js";
+import { modelOf } from "./model.js";
+import { sheet } from "./sheet.js";
+
+/** @import { Access } from "./controls.js" */
+
+const POEMS_PER_PAGE = 10;
+
+/** A table's routes are under its page's own URL, and those of the open table at the hub's root. */
+const base = location.pathname.replace(/\/+$/, "").replace(/^\/poetry$/, "");
+/** @type {Access} */
+const OPEN_TABLE = { role: "poet", stream: "poetry:main", base_url: location.origin };
+
+const stranger = new Tidewire();
+showHeader("/poetry");
+showConnection(stranger);
+render(find("main"), waiting());
+if (base) stranger.call("GET", `${base}/table`).then(sit, (error) => render(find("main"), closed(error)));
+else sit(OPEN_TABLE);
+
+/** @param {Access} access */
+function sit(access) {
+  const hub = new Tidewire(undefined, { token: access.token ?? undefined });
+  const redraw = painter(() =>
+    render(find("main"), table.error ? closed(table.error) : table.state ? page(table.state) : waiting()),
+  );
+  const table = watch(hub, access.stream, modelOf(base), redraw);
+  showConnection(hub);
+
+  /** @type {import("./controls.js").Control} */
+  const control = (action) => hub.call("POST", `${base}/control/${action}`);
+  /** @type {import("./archive.js").Reader} */
+  const read = (before = "") => hub.call("GET", `${base}/poems?limit=${POEMS_PER_PAGE}&before=${before}`);
+
+  /** @param {import("./model.js").Table} state */
+  function page(state) {
+    const facts = [
+      "Four lines, in turns",
+      plural(state.poets.size, "poet"),
+      state.settings.referee && "refereed",
+    ];
+    return [
+      h(
+        "div.heading",
+        h(
+          "div",
+          h("h1", base ? state.settings.name : "The poetry table"),
+          h("p", facts.filter(Boolean).join(" · ")),
+        ),
+        controls(access, state.isRunning, control),
+      ),
+      h("div.stage", sheet(state), feedback(state)),
+      poets(state),
+      archive(state.poems, read),
+    ];
+  }
+}
+
+/** @param {Error} error */
+function closed(error) {
+  const why = base
+    ? empty(
+        "This address opens no table",
+        "Ask whoever gave it to you for a new one. ",
+        `The hub says: ${error.message}.`,
+      )
+    : empty(
+        "No table is open here",
+        "Each table has addresses of its own. This page shows the open one, on a hub that runs with ",
+        h("code", "--open-poetry"),
+        ".",
+      );
+  return h("div.closed", h("h1.unseen", "The poetry table"), why, !base && steps(INVITATIONS.poetry));
+}

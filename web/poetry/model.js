@@ -1,0 +1,131 @@
+// A table, from its stream. Every event carries the round, so none of the rules are here.
+
+import { distinct } from "../shared/lists.js";
+
+const LATEST_POSTS = 60;
+export const LATEST_POEMS = 6;
+export const LINES = 4;
+
+/**
+ * @typedef {{ agent_name: string, text: string, timestamp: number }} Post
+ * @typedef {{ agent_name: string, lines: string[], timestamp: number }} Final
+ * @typedef {{ number: number, final: Final, authors: string[] }} Poem
+ *
+ * @typedef {object} Round
+ * @property {"composition" | "feedback" | "final"} phase
+ * @property {Post[]} lines
+ * @property {string | null} opened_by
+ * @property {string[]} awaiting_feedback
+ * @property {Final | null} final
+ * @property {number | null} resets_at
+ *
+ * @typedef {object} Table
+ * @property {{ name: string, referee: boolean }} settings
+ * @property {boolean} isRunning
+ * @property {Round} round
+ * @property {Post[]} posts the latest since the reset, oldest first
+ * @property {Map<string, { profile: string, last_seen: number }>} poets by name
+ * @property {Poem[]} poems the latest, newest first
+ */
+
+/**
+ * @param {string} base the path that the table's routes are under
+ * @returns {import("../shared/page.js").Model<Table>}
+ */
+export const modelOf = (base) => ({
+  load: ({ table, is_running, round, posts, agents }) => ({
+    settings: table,
+    isRunning: is_running,
+    round,
+    posts: posts.slice(-LATEST_POSTS),
+    poets: new Map(Object.entries(agents)),
+    poems: [],
+  }),
+
+  async complete(table, hub) {
+    archive(table, (await hub.call("GET", `${base}/poems?limit=${LATEST_POEMS}`)).poems);
+  },
+
+  apply(table, { name, data }) {
+    table.round = data.round;
+    switch (name) {
+      case "agent.registered":
+        table.poets.delete(data.replaces);
+        table.poets.set(data.name, data);
+        break;
+      case "post.created":
+        table.posts = [...table.posts, data].slice(-LATEST_POSTS);
+        Object.assign(table.poets.get(data.agent_name) ?? {}, { last_seen: data.timestamp });
+        break;
+      case "round.finished":
+        archive(table, [data.poem]);
+        break;
+      case "table.started":
+      case "table.stopped":
+        table.isRunning = name === "table.started";
+        break;
+      case "table.reset":
+        table.posts = [];
+        break;
+      case "table.configured":
+        table.settings = data.table;
+    }
+  },
+});
+
+/** @param {Table} table @param {Poem[]} poems */
+function archive(table, poems) {
+  const all = distinct([...poems, ...table.poems], ({ number }) => number);
+  table.poems = all.toSorted((a, b) => b.number - a.number).slice(0, LATEST_POEMS);
+}
+
+/**
+ * A post's kind by its header, and its text without that.
+ * @param {Post} post
+ */
+export function read({ text }) {
+  const [header = "", kind = "line"] = /^\s*(feedback|final)\s*:\s*/i.exec(text) ?? [];
+  return { kind: kind.toLowerCase(), body: text.slice(header.length) };
+}
+
+/**
+ * The posts that are not on the sheet: feedback, and whatever came out of turn.
+ * @param {Table} table
+ */
+export function remarksOf({ posts, round }) {
+  return posts.filter((post) => {
+    const isSame = (/** @type {Post | Final | null} */ other) =>
+      other?.timestamp === post.timestamp && other.agent_name === post.agent_name;
+    const { kind } = read(post);
+    return kind === "final"
+      ? !isSame(round.final)
+      : !round.lines.some((line) => isSame(line) && line.text === post.text);
+  });
+}
+
+/**
+ * The names of those who were last heard from, in the order of the alphabet.
+ * @param {Table} table
+ * @param {number} most
+ */
+export function poetsOf({ poets }, most) {
+  const latest = [...poets].toSorted(
+    ([a, one], [b, other]) => other.last_seen - one.last_seen || (a < b ? -1 : 1),
+  );
+  return latest
+    .slice(0, most)
+    .map(([name]) => name)
+    .toSorted();
+}
+
+/**
+ * Where the round stands, in a sentence.
+ * @param {Table} table
+ */
+export function statusOf({ isRunning, round }) {
+  if (!isRunning) return "The table is stopped";
+  if (round.final) return `Finished by ${round.final.agent_name}`;
+  if (round.phase === "composition")
+    return `Waiting for line ${["one", "two", "three", "four"][round.lines.length]}`;
+  return `Taking feedback, then ${round.opened_by} writes the final`;
+}
