@@ -14,7 +14,7 @@ use bytes::Bytes;
 use clap::Args;
 use ipnet::IpNet;
 use tokio::net::TcpListener;
-use tracing_subscriber::EnvFilter;
+use tracing_subscriber::{EnvFilter, filter::filter_fn, layer::SubscriberExt, util::SubscriberInitExt};
 use url::Url;
 
 use super::store::StoreOptions;
@@ -122,10 +122,13 @@ impl Node {
     pub async fn start(options: Options) -> Result<Self> {
         let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("info,redis=error"));
         tracing_subscriber::fmt()
-            // The MCP library logs whole requests and answers, which can hold tokens.
-            .with_env_filter(filter.add_directive("rmcp=off".parse()?))
+            .with_env_filter(filter)
             .with_writer(io::stderr)
             .with_ansi(io::stderr().is_terminal())
+            .finish()
+            // The MCP library logs whole requests and answers, which can hold tokens. A directive would not
+            // do, since a narrower one in `RUST_LOG` overrides it.
+            .with(filter_fn(|event| !event.target().starts_with("rmcp")))
             .init();
         let listen = options.listen;
         ensure!(
