@@ -1,6 +1,6 @@
 //! The tools that read a room's past from the log.
 
-use std::{collections::HashSet, ops::ControlFlow, sync::Arc};
+use std::{ops::ControlFlow, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -184,8 +184,10 @@ pub async fn search(visit: Visit, args: Search) -> Ran {
 
     let topics = [(Kind::Message, talk_topic(&room.id)), (Kind::Task, closed_topic(&room.id))];
     let topics = topics.into_iter().filter(|(kind, _)| wants(*kind)).map(|(_, topic)| topic).collect();
-    let (full, mut looked, mut next, mut tasks) = (results.len() + limit, 0, None, HashSet::new());
+    let (full, mut looked, mut next, mut endings) = (results.len() + limit, 0, None, Vec::new());
+    let is_over = |id: &str| reading.version.state.task(id).is_none_or(|now| now.status.is_over());
     let look = |Stamped { stamp, event }: Stamped<Workspace>| {
+        let place = results.len();
         results.extend(match event {
             Event::Said(said) => words.snippet(&said.body).map(|snippet| {
                 let mut found = merged(
@@ -195,11 +197,9 @@ pub async fn search(visit: Visit, args: Search) -> Ran {
                 found["body"] = Value::Null;
                 tidy(found)
             }),
-            // A task that was reopened has ended more than once, or is open now.
-            Event::Task { task, .. } => words.task(&task).filter(|_| {
-                reading.version.state.task(&task.id).is_none_or(|now| now.status.is_over())
-                    && tasks.insert(task.id.clone())
-            }),
+            Event::Task { task, .. } if is_over(&task.id) => {
+                words.task(&task).inspect(|_| endings.push((place, task.id.clone(), stamp.cursor)))
+            }
             _ => None,
         });
         looked += 1;
@@ -207,6 +207,12 @@ pub async fn search(visit: Visit, args: Search) -> Ran {
         if next.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     };
     walk(&visit, &reading, (topics, before.map_or(Span::Newest, Span::Before), 250), look).await?;
+    // A task that was reopened has ended more than once, perhaps on an earlier page.
+    for (place, id, cursor) in endings.into_iter().rev() {
+        if visit.last_ending(&id).await?.is_some_and(|(last, _)| last != cursor) {
+            results.remove(place);
+        }
+    }
 
     let note = partial
         .then_some("Not every open task or file was searched or shown; use more words, or `list_files`.");

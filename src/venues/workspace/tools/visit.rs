@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use smallvec::smallvec;
 use smol_str::format_smolstr;
-use tidewire_protocol::Timestamp;
+use tidewire_protocol::{Cursor, Timestamp};
 use tokio::sync::Semaphore;
 
 use super::{
@@ -206,6 +206,11 @@ impl Visit {
         if let Some(task) = state.task(id) {
             return Ok(Some(task.clone()));
         }
+        Ok(self.last_ending(id).await?.map(|(_, task)| task))
+    }
+
+    /// A task as it was when it last ended, and where the log has that.
+    pub async fn last_ending(&self, id: &Id) -> Result<Option<(Cursor, Arc<Task>)>, Refusal> {
         let last = Query {
             topics: smallvec![id.clone()],
             span: Span::Newest,
@@ -214,8 +219,10 @@ impl Visit {
             max_bytes: 1,
         };
         let ending = self.space.read(last).await?.ok().and_then(|mut page| page.events.pop());
-        Ok(ending
-            .and_then(|stamped| if let Event::Task { task, .. } = stamped.event { Some(task) } else { None }))
+        Ok(ending.and_then(|stamped| match stamped.event {
+            Event::Task { task, .. } => Some((stamped.stamp.cursor, task)),
+            _ => None,
+        }))
     }
 }
 
