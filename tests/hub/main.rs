@@ -9,3 +9,4 @@ mod sea;
 mod streams;
 mod support;
 mod web;
+mod workspace;

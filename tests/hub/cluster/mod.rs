@@ -16,6 +16,7 @@ mod start;
 mod subscriptions;
 mod topology;
 mod watchers;
+mod workspace;
 
 use reqwest::Method;
 use serde_json::Value;

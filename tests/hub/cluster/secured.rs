@@ -1,13 +1,18 @@
 //! Passwords, users and TLS, on each shape of Redis.
 
+use serde_json::json;
+
 use super::{
     nodes, refusal,
     topology::{Certificates, Replicated, SERVICE, Server, Sharded},
 };
-use crate::support::{
-    Follower, RedisServer, Transport,
-    fixtures::{NEWS, assert_mentions, publish},
-    until,
+use crate::{
+    support::{
+        Follower, Hub, RedisServer, Transport,
+        fixtures::{NEWS, assert_mentions, publish},
+        until,
+    },
+    workspace::Team,
 };
 
 /// Reads, writes and subscriptions each have a connection of their own, and all three get in.
@@ -17,6 +22,28 @@ async fn assert_works(url: &str, flags: &[&str], servers: &[&RedisServer]) {
     publish(&writer, "across").await;
     assert_eq!(follower.data().await, "across");
     until(async || RedisServer::listeners_on(servers, NEWS).await == 2).await;
+    assert_files_work(&writer, &reader, servers).await;
+}
+
+/// Files use commands of their own, and a denied one that only tidies up would fail no request.
+async fn assert_files_work(writer: &Hub, reader: &Hub, servers: &[&RedisServer]) {
+    let Team { ada, coder, .. } = Team::at(writer).await;
+    for server in servers {
+        server.run(&["ACL", "LOG", "RESET"]).await;
+    }
+    coder.ok("write_file", json!({ "path": "notes.md", "content": "small" })).await;
+    let upload = coder.announce("build.bin", b"large").await;
+    assert_eq!(upload.put(writer, b"wrong".to_vec()).await.refusal().1, "hash_mismatch");
+    upload.put(writer, b"large".to_vec()).await.ok();
+    coder.ok("complete_file_upload", json!({ "file_id": upload.file })).await;
+    for (path, content) in [("notes.md", "small"), ("build.bin", "large")] {
+        assert_eq!(coder.at(reader).ok("read_file", json!({ "path": path })).await["content"], content);
+        assert_eq!(ada.ok("delete_file", json!({ "path": path })).await["versions_deleted"], 1);
+    }
+    for server in servers {
+        let denied: Vec<redis::Value> = server.ask(&["ACL", "LOG"]).await;
+        assert_eq!(denied, []);
+    }
 }
 
 /// Makes a user with the rights that the manual lists. The default user, which the test goes on using,

@@ -1,5 +1,6 @@
 use std::{
-    path::PathBuf,
+    fs::File,
+    path::{Path, PathBuf},
     process::{ExitStatus, Stdio},
 };
 
@@ -29,6 +30,7 @@ pub struct Setup {
     flags: Vec<String>,
     variables: Vec<(String, String)>,
     embedded: bool,
+    log: Option<PathBuf>,
 }
 
 impl Setup {
@@ -46,6 +48,11 @@ impl Setup {
         Self { embedded: true, ..self }
     }
 
+    /// Sends the hub's standard error to a file.
+    pub fn log_to(self, file: &Path) -> Self {
+        Self { log: Some(file.into()), ..self }
+    }
+
     /// A hub that is given a Redis gets only a data directory, which it leaves unused.
     fn store(&self) -> Store {
         let has_redis = self.flags.iter().any(|flag| flag == "--redis")
@@ -58,6 +65,9 @@ impl Setup {
         command.arg("serve").args(&self.flags);
         command.env("TIDEWIRE_LISTEN", listen).env("TIDEWIRE_ADMIN_TOKEN", ADMIN);
         store.attach(&mut command).envs(self.variables.clone());
+        if let Some(file) = &self.log {
+            command.stderr(File::create(file).unwrap());
+        }
         command
     }
 }
