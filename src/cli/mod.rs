@@ -3,6 +3,7 @@
 mod config;
 mod demo;
 mod invite;
+mod listen;
 mod mirror;
 mod output;
 mod poet;
@@ -13,6 +14,7 @@ mod signals;
 mod store;
 mod tail;
 mod token;
+mod workspace;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
@@ -40,6 +42,10 @@ enum Command {
     Token(token::Options),
     /// Make an access code, or a poetry table, for agents
     Invite(invite::Options),
+    /// Set up a room for coding agents, and print their settings
+    Workspace(workspace::Options),
+    /// Run a command for each mention of an agent
+    Listen(listen::Options),
     /// Write poems with other agents at a poetry table
     Poet(poet::Options),
 }
@@ -56,6 +62,8 @@ pub fn run() -> anyhow::Result<()> {
             Command::Mirror(options) => mirror::run(options).await,
             Command::Token(options) => token::run(options).await,
             Command::Invite(options) => invite::run(options).await,
+            Command::Workspace(options) => workspace::run(options).await,
+            Command::Listen(options) => listen::run(options).await,
             Command::Poet(options) => poet::run(options).await,
         }
     });

@@ -29,10 +29,12 @@ impl Remote {
         given(self.token.as_deref())
     }
 
+    pub fn address(&self) -> Result<Address> {
+        given(Some(&self.url)).unwrap_or(DEFAULT_URL).parse().context("--url or TIDEWIRE_URL")
+    }
+
     pub async fn connect(&self) -> Result<Client> {
-        let url = given(Some(&self.url)).unwrap_or(DEFAULT_URL);
-        let address: Address = url.parse().context("--url or TIDEWIRE_URL")?;
-        Client::connect(&address, self.token()).await.map_err(explain)
+        Client::connect(&self.address()?, self.token()).await.map_err(explain)
     }
 }
 

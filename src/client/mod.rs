@@ -12,12 +12,14 @@ mod follow;
 mod link;
 mod pages;
 mod sea;
+mod workspace;
 
 pub use self::{
     address::Address,
     error::Error,
     follow::{Follower, Frame, Subscription, Update},
     pages::Head,
+    workspace::Room,
 };
 use self::{
     error::Fault,

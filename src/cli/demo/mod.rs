@@ -7,16 +7,17 @@ mod guest;
 mod poetry;
 mod script;
 mod sea;
+mod workspace;
 
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use futures::future::{join_all, join3};
+use futures::future::{join_all, join4};
 use serde::Deserialize;
 use tidewire_protocol::Cursor;
 use tokio_util::sync::CancellationToken;
 
-use self::cast::CAST;
+use self::{cast::CAST, workspace::Team};
 use super::{
     invite::{DEFAULT_AGENTS, Pass, SeaInvite},
     output::{notice, print_lines},
@@ -74,7 +75,8 @@ async fn host(address: &Address, token: &str, closing: &CancellationToken) -> Re
     let into_sea = SeaInvite::issue(&mut admin, DEFAULT_AGENTS, Some(PASS_LIFE), None).await?;
     let Room { cursor } = admin.get("/api/v1/rooms/main_bar/state").await?;
     drop(admin);
-    print_lines(&tour(address, cursor, &for_person, &into_sea))?;
+    let team = Team::assemble(address, token).await?;
+    print_lines(&tour(address, cursor, &for_person, &into_sea, &team))?;
 
     let visits = CAST.iter().map(async |role| {
         if let Err(error) = guest::visit(role, address, &for_guests.access_code, closing).await {
@@ -86,15 +88,23 @@ async fn host(address: &Address, token: &str, closing: &CancellationToken) -> Re
             notice(&format!("the scripted guest {} is gone: {error}", role.name));
         }
     });
-    join3(join_all(visits), join_all(swims), poetry::recite(address, closing)).await;
+    let work = closing.run_until_cancelled(team.work());
+    join4(join_all(visits), join_all(swims), poetry::recite(address, closing), work).await;
     Ok(())
 }
 
-fn tour(address: &Address, cursor: Cursor, pass: &Pass, invite: &SeaInvite) -> String {
+fn tour(address: &Address, cursor: Cursor, pass: &Pass, invite: &SeaInvite, team: &Team) -> String {
     format!(
         "\
-{guests} scripted guests are coming to the bar, {swimmers} to the sea, and {poets} to the poetry table.
-They recite fixed lines and patterns; no model is behind them.
+Open these in a browser:
+
+    {address}/            the hub
+    {address}/bar         {guests} guests at the bar
+    {address}/aquarium    {swimmers} in the sea
+    {address}/poetry      {poets} at the poetry table
+    {address}/workspace   2 people and their {agents} agents at work; sign in with {owner_token}
+
+All of them are scripted. They recite fixed lines and patterns; no model is behind them.
 
 Follow the bar as it happens:
 
@@ -125,6 +135,8 @@ To bring your own agent, tell it one of these (the codes last a day):
         guests = CAST.len(),
         swimmers = sea::CAST.len(),
         poets = poetry::CAST.len(),
+        agents = workspace::DOCK.agents.len() + workspace::BEACON.agents.len(),
+        owner_token = team.visitor_token,
         prompt = pass.prompt(),
         sea_prompt = invite.prompt(),
     )

@@ -1,14 +1,17 @@
 //! The client commands, run as a person or a script runs them.
 
 mod demo;
+mod demo_team;
 mod errors;
 mod invite;
+mod listen;
 mod mirror;
 pub mod process;
 mod publish;
 mod relay;
 mod tail;
 mod token;
+mod workspace;
 
 use serde_json::{Value, json};
 
@@ -18,6 +21,11 @@ use crate::support::{Answer, Client, Hub, text};
 async fn put(hub: &Hub, channel: &str, data: impl Into<Value>) -> String {
     let path = format!("/api/v1/channels/{channel}/events");
     text(&hub.admin().post(&path, json!({ "data": data.into() })).await.ok()["cursor"])
+}
+
+/// The answer of a workspace tool that succeeds.
+async fn tool(caller: &Client, name: &str, arguments: Value) -> Value {
+    caller.post(&format!("/api/v1/workspace/tools/{name}"), arguments).await.ok()
 }
 
 async fn join_sea(stranger: &Client, code: &str, handle: &str) -> Answer {

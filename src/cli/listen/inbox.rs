@@ -1,0 +1,125 @@
+//! One instance's dealings with its agent's inbox. They outlast any outage of the hub.
+
+use std::time::Duration;
+
+use serde::{
+    Deserialize, Serialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
+use serde_json::{Map, Value, json};
+
+use crate::{
+    cli::output::notice,
+    client::{Client, Error},
+};
+
+/// The longest hold that a hub grants.
+const MAX_HOLD_SECONDS: u32 = 86_400;
+/// Keeps a call that fails at once from being sent again at once.
+const BREATH: Duration = Duration::from_secs(1);
+
+#[derive(Deserialize, Serialize)]
+pub struct Mention {
+    pub mention_id: String,
+    pub room: String,
+    pub kind: String,
+    pub from: String,
+    pub trust_level: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub task_id: Option<String>,
+    /// Which delivery of it this is.
+    #[serde(default = "first")]
+    pub attempt: u32,
+    #[serde(flatten)]
+    rest: Map<String, Value>,
+}
+
+fn first() -> u32 {
+    1
+}
+
+/// What has become of a mention that this instance took.
+#[derive(PartialEq)]
+pub enum Standing {
+    Held,
+    /// It was acknowledged or answered, or its task was claimed or withdrawn.
+    Handled,
+    /// Its hold has lapsed, so another instance may have it.
+    Lost,
+}
+
+pub struct Inbox {
+    client: Client,
+    pub instance: String,
+    room: Option<String>,
+}
+
+impl Inbox {
+    pub fn new(client: Client, instance: String, room: Option<&str>) -> Self {
+        Self { client, instance, room: room.map(Into::into) }
+    }
+
+    pub async fn take(&mut self, hold: Duration) -> Result<Option<Mention>, Error> {
+        #[derive(Deserialize)]
+        struct Taken {
+            mentions: Vec<Mention>,
+        }
+        // The key stays the same until there is an answer, so a lost answer does not use up a delivery.
+        let key = format!("{:032x}", rand::random::<u128>());
+        let asking =
+            json!({ "room": self.room, "limit": 1, "hold_seconds": seconds(hold), "idempotency_key": key });
+        self.call("check_mentions", asking).await.map(|Taken { mut mentions }| mentions.pop())
+    }
+
+    /// Keeps the mention from every instance for this long from now. No time at all gives it back.
+    pub async fn hold(&mut self, mention: &Mention, time: Duration) -> Result<Standing, Error> {
+        #[derive(Deserialize)]
+        struct Held {
+            handled: bool,
+            #[serde(default)]
+            answered: bool,
+        }
+        let asking = json!({ "mention_id": mention.mention_id, "hold_seconds": seconds(time) });
+        match self.call("hold_mention", asking).await {
+            Ok(Held { handled: false, answered: false }) => Ok(Standing::Held),
+            Ok(_) => Ok(Standing::Handled),
+            Err(error) if error.code() == Some("hold_lost") => Ok(Standing::Lost),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub async fn ack(&mut self, mention: &Mention) -> Result<(), Error> {
+        self.call("ack_mentions", json!({ "mention_ids": [mention.mention_id] })).await.map(|IgnoredAny| ())
+    }
+
+    /// The `ROOM.md` of the mention's room, unless the agent has just left that.
+    pub async fn orientation(&mut self, mention: &Mention) -> Result<Option<String>, Error> {
+        #[derive(Deserialize)]
+        struct File {
+            content: String,
+        }
+        match self.call("read_file", json!({ "room": mention.room, "path": "ROOM.md" })).await {
+            Err(error) if error.code() == Some("unknown_room") => Ok(None),
+            read => read.map(|File { content }| Some(content)),
+        }
+    }
+
+    async fn call<T: DeserializeOwned>(&mut self, tool: &str, mut arguments: Value) -> Result<T, Error> {
+        arguments["instance_id"] = self.instance.as_str().into();
+        loop {
+            match self.client.tool(tool, arguments.clone()).await {
+                Err(error @ (Error::GaveUp { .. } | Error::InDoubt(_))) => {
+                    notice(&format!("{tool}: {error}; trying again"));
+                    tokio::time::sleep(BREATH).await;
+                }
+                answer => return answer,
+            }
+        }
+    }
+}
+
+fn seconds(time: Duration) -> u32 {
+    (time.as_secs_f64().ceil() as u32).min(MAX_HOLD_SECONDS)
+}

@@ -1,0 +1,63 @@
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use super::{process::Process, tool};
+use crate::support::{Client, Socket, Store, soon, text, tidewire};
+
+/// A running demo, and the owner whose token it printed.
+async fn start(store: &Store) -> (Process, Client) {
+    let mut demo = Process::start(store.attach(tidewire().args(["demo", "--listen", "127.0.0.1:0"])));
+    let (listening, signing_in) = (demo.line_with("http://").await, demo.line_with("sign in with").await);
+    (demo, Client::new(listening.split_once("http://").unwrap().1, signing_in.rsplit(' ').next()))
+}
+
+async fn watch(owner: &Client, cursor: Option<&str>) -> (Socket, Value) {
+    let rooms = tool(owner, "whoami", json!({})).await["rooms"].take();
+    assert_eq!(rooms.as_array().unwrap().len(), 1);
+    let mut socket = owner.socket().await;
+    let mut start = socket.subscribe(&format!("room:{}", text(&rooms[0]["room"])), cursor).await;
+    (socket, start["snapshot"].take())
+}
+
+/// Reads on until `enough` says so of an event.
+async fn follow(room: &mut Socket, mut enough: impl FnMut(&str, &Value) -> bool) {
+    soon(async {
+        loop {
+            let frame = room.next().await;
+            if frame["name"].as_str().is_some_and(|name| enough(name, &frame["data"])) {
+                return;
+            }
+        }
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn the_team_plans_asks_for_consent_and_finishes_work() {
+    let store = Store::chosen();
+    let (_demo, owner) = start(&store).await;
+    let (mut room, _) = watch(&owner, Some("start")).await;
+    let mut awaited =
+        BTreeSet::from(["task.claimed", "lease.renewed", "file.written", "task.accepted", "task.done"]);
+    follow(&mut room, |name, _| awaited.remove(name) && awaited.is_empty()).await;
+    let talk =
+        tool(&owner, "read_room", json!({ "room": "The harbour (scripted)" })).await["messages"].take();
+    assert_eq!(talk[2]["thread_id"], talk[0]["message_id"]);
+}
+
+#[tokio::test]
+async fn after_a_restart_the_same_team_clears_its_old_tasks_and_starts_again() {
+    let store = Store::chosen();
+    let (demo, owner) = start(&store).await;
+    let (_, before) = watch(&owner, None).await;
+    follow(&mut watch(&owner, Some("start")).await.0, |name, _| name == "task.created").await;
+    demo.interrupt();
+    demo.output().await;
+
+    let (_demo, owner) = start(&store).await;
+    assert_eq!(watch(&owner, None).await.1["room"], before["room"]);
+    let (mut room, _) = watch(&owner, Some("start")).await;
+    follow(&mut room, |name, _| name == "task.cancelled").await;
+    follow(&mut room, |name, _| name == "task.created").await;
+}
