@@ -9,6 +9,7 @@ use crate::json;
 
 /// Any frame from a client. Its `id` travels beside it, since every kind has one.
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ClientFrame<'a> {
@@ -16,17 +17,20 @@ pub enum ClientFrame<'a> {
     Subscribe(Subscribe<'a>),
     Unsubscribe(Unsubscribe<'a>),
     Call(Call<'a>),
+    /// Asks for a `pong`.
     Ping,
 }
 
 /// Signs the socket in, or refreshes its token.
 #[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct Auth<'a> {
     pub token: Cow<'a, str>,
 }
 
 /// Follows a stream.
 #[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct Subscribe<'a> {
     pub stream: Cow<'a, str>,
     /// A cursor, or `start`. It is text because a malformed one earns a snapshot, not an error.
@@ -38,12 +42,14 @@ pub struct Subscribe<'a> {
 
 /// Stops following a stream.
 #[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct Unsubscribe<'a> {
     pub stream: Cow<'a, str>,
 }
 
 /// Runs an HTTP route as the socket's principal.
 #[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct Call<'a> {
     #[serde(borrow)]
     pub method: Cow<'a, str>,

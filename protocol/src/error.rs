@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 /// `{"error":{"code":"…","message":"…"}}`.
 #[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct ErrorBody<'a> {
     /// What went wrong.
     pub error: Problem<'a>,
@@ -13,6 +14,7 @@ pub struct ErrorBody<'a> {
 
 /// One error, for a program and for a person.
 #[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct Problem<'a> {
     /// A stable name to branch on.
     pub code: Cow<'a, str>,

@@ -11,6 +11,7 @@ use crate::{Cursor, Timestamp, json};
 
 /// Any frame from the hub.
 #[derive(Debug, Serialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum HubFrame<'a> {
@@ -27,6 +28,7 @@ pub enum HubFrame<'a> {
 
 /// The first frame of a connection.
 #[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct Hello<'a> {
     pub protocol: u32,
     pub node: Cow<'a, str>,
@@ -36,6 +38,7 @@ pub struct Hello<'a> {
 
 /// Delivery starts after `cursor`.
 #[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct Subscribed<'a> {
     #[serde(borrow, skip_serializing_if = "Option::is_none")]
     pub id: Option<&'a RawValue>,
@@ -52,6 +55,7 @@ pub struct Subscribed<'a> {
 
 /// One stored event.
 #[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct Event<'a> {
     pub stream: Cow<'a, str>,
     pub cursor: Cursor,
@@ -63,6 +67,7 @@ pub struct Event<'a> {
 
 /// The hub cannot go on from where the client was. It goes on from `cursor`, where the state is `snapshot`.
 #[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct ResyncRequired<'a> {
     #[serde(borrow, skip_serializing_if = "Option::is_none")]
     pub id: Option<&'a RawValue>,
@@ -76,6 +81,7 @@ pub struct ResyncRequired<'a> {
 
 /// Why a follower must start again from a snapshot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ResyncReason {
@@ -91,11 +97,13 @@ pub enum ResyncReason {
     ViewChanged,
     /// A reason that a newer hub has. No hub of this version sends it.
     #[serde(other)]
+    #[cfg_attr(feature = "schemars", schemars(skip))]
     Other,
 }
 
 /// Nothing for this follower happened up to `cursor`.
 #[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct Progress<'a> {
     pub stream: Cow<'a, str>,
     pub cursor: Cursor,
@@ -103,6 +111,7 @@ pub struct Progress<'a> {
 
 /// No more frames of this stream follow.
 #[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct Unsubscribed<'a> {
     #[serde(borrow, skip_serializing_if = "Option::is_none")]
     pub id: Option<&'a RawValue>,
@@ -112,6 +121,7 @@ pub struct Unsubscribed<'a> {
 
 /// Why a subscription ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum EndReason {
@@ -120,11 +130,13 @@ pub enum EndReason {
     TokenExpired,
     /// A reason that a newer hub has. No hub of this version sends it.
     #[serde(other)]
+    #[cfg_attr(feature = "schemars", schemars(skip))]
     Other,
 }
 
 /// The answer to `call` or `auth`: what HTTP would have answered.
 #[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct CallResult<'a> {
     #[serde(borrow, skip_serializing_if = "Option::is_none")]
     pub id: Option<&'a RawValue>,
@@ -141,6 +153,7 @@ pub struct CallResult<'a> {
 
 /// A frame from the client was refused. The socket stays open.
 #[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct ErrorFrame<'a> {
     #[serde(borrow, skip_serializing_if = "Option::is_none")]
     pub id: Option<&'a RawValue>,
@@ -153,6 +166,7 @@ pub struct ErrorFrame<'a> {
 
 /// The answer to `ping`.
 #[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct Pong<'a> {
     #[serde(borrow, skip_serializing_if = "Option::is_none")]
     pub id: Option<&'a RawValue>,

@@ -4,13 +4,15 @@
 //! ([`HubFrame::cursor`]) and resume from it. It then gets every event once and in order, or
 //! [`ResyncRequired`] with a snapshot.
 //!
-//! This crate does no I/O and knows no venue.
+//! This crate does no I/O and knows no venue. With the `schemars` feature, its types have JSON Schemas.
 
 mod client_frame;
 mod cursor;
 mod error;
 mod hub_frame;
 pub mod json;
+#[cfg(feature = "schemars")]
+mod schema;
 mod time;
 
 pub use client_frame::{Auth, BadFrame, Call, ClientFrame, Subscribe, Unsubscribe};

@@ -15,6 +15,8 @@ pub fn routes(site: &Site, venue_guides: &[&str], health: Value) -> Router {
     web::routes(guide.clone())
         .route("/llms.txt", get(move || std::future::ready(guide.clone())))
         .route("/health", get(move || std::future::ready(Reply::of(&health))))
+        .route("/openapi.json", get(async |call: Call| Reply::raw(call.hub.documents.openapi.clone())))
+        .route("/asyncapi.json", get(async |call: Call| Reply::raw(call.hub.documents.asyncapi.clone())))
         .route("/ready", get(ready))
         .route("/api/v1/tickets", post(ticket))
 }

@@ -1,36 +1,93 @@
 //! Publishing, and minting channel tokens.
 
-use std::sync::Arc;
+use std::{num::NonZeroU32, sync::Arc};
 
-use axum::{Router, extract::State, routing::post};
+use axum::extract::State;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{json, value::RawValue};
+use serde_json::{Value, json, value::RawValue};
 use smol_str::SmolStr;
-use tidewire_protocol::Cursor;
+use tidewire_protocol::{Cursor, Timestamp};
 
 use super::{Channel, Event, Published, space_named};
 use crate::{
     access::{Credential, Grant},
     refusal::Refusal,
-    space::Spaces,
-    transport::{Call, Reply, json},
+    space::{Spaces, TOMBSTONE},
+    transport::{
+        Call, Reply,
+        api::{ADMIN, ANYONE, Api, Content, Key, Stream, post},
+        json,
+    },
 };
 
 const MAX_BATCH: usize = 1000;
 const MAX_EVENT_NAME_BYTES: usize = 128;
 
-pub fn routes(spaces: Arc<Spaces<Channel>>) -> Router {
-    Router::new()
-        .route("/api/v1/channels/{name}/events", post(publish))
-        .route("/api/v1/channel-tokens", post(mint))
-        .with_state(spaces)
+const GRANT: Key = Key {
+    name: "channel_token",
+    about: "An HS256 JWT, signed with the hub's `--jwt-secret`, that lists the channel",
+};
+
+pub fn api(spaces: Arc<Spaces<Channel>>) -> Api {
+    let routes = [
+        post("/api/v1/channels/{name}/events", [ADMIN, GRANT], publish, "Publish one event or a batch")
+            .param("name", "1 to 128 of `A-Za-z0-9._-`; case matters")
+            .accepts(Content::of::<NewEvent>().within(one_or_a_batch))
+            .gives::<Stored>()
+            .refuses(413, "An event or the request is over its limit"),
+        post("/api/v1/channel-tokens", ADMIN, mint, "Sign a channel token")
+            .takes::<Claims>()
+            .gives::<ChannelToken>()
+            .refuses(409, "The hub has no `--jwt-secret`")
+            .stores_nothing(),
+    ];
+    Api::new("channels", "Plain named streams for any backend", spaces, routes).streams([
+        Stream::new("channel:{name}", [ADMIN, GRANT], "A channel; its publishers name its events"),
+        Stream::new("channel:public.{name}", ANYONE, "A channel that anyone may follow"),
+    ])
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct NewEvent<'a> {
+    /// Any JSON. It comes out as it went in, but for white space between tokens.
+    #[serde(borrow)]
+    data: &'a RawValue,
+    /// `message` unless given.
+    #[schemars(length(max = MAX_EVENT_NAME_BYTES))]
+    name: Option<SmolStr>,
+}
+
+fn one_or_a_batch(event: Value) -> Value {
+    json!({ "oneOf": [event, { "type": "array", "items": event, "minItems": 1, "maxItems": MAX_BATCH }] })
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Stored {
+    /// Of the last event.
+    cursor: Cursor,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Claims {
+    /// Names the holder, so that limits and idempotency keys outlive a refresh.
+    sub: Option<String>,
+    /// Channel names, or prefixes followed by `*`.
+    subscribe: Option<Vec<String>>,
+    /// Channel names, or prefixes followed by `*`.
+    publish: Option<Vec<String>>,
+    /// 3600 unless given.
+    ttl_seconds: Option<NonZeroU32>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct ChannelToken {
+    token: String,
+    expires_at: Timestamp,
 }
 
 async fn publish(State(spaces): State<Arc<Spaces<Channel>>>, call: Call) -> Result<Reply, Refusal> {
-    #[derive(Serialize)]
-    struct Stored {
-        cursor: Cursor,
-    }
     let name = call.param("name");
     let space = space_named(name)?;
     match call.who() {
@@ -71,14 +128,14 @@ fn events(call: &Call) -> Result<Vec<Arc<Published>>, Refusal> {
 }
 
 fn event(call: &Call, text: &str) -> Result<Arc<Published>, Refusal> {
-    #[derive(Deserialize)]
-    struct Body<'a> {
-        #[serde(borrow)]
-        data: &'a RawValue,
-        name: Option<SmolStr>,
-    }
-    let Body { data, name } = Call::object(text)?;
+    let NewEvent { data, name } = Call::object(text)?;
     let name = name.as_deref().map(str::trim).filter(|name| !name.is_empty()).unwrap_or("message");
+    if name.eq_ignore_ascii_case(TOMBSTONE) {
+        return Err(Refusal::invalid(
+            "invalid_body",
+            format!("the `name` {TOMBSTONE} is the hub's own; choose another"),
+        ));
+    }
     if name.len() > MAX_EVENT_NAME_BYTES {
         let message = format!("the limit for `name` is {MAX_EVENT_NAME_BYTES} bytes");
         return Err(Refusal::invalid("invalid_body", message));
@@ -97,21 +154,13 @@ fn event(call: &Call, text: &str) -> Result<Arc<Published>, Refusal> {
 
 /// For an operator who has the admin token at hand and not the secret. Backends sign their own.
 async fn mint(call: Call) -> Result<Reply, Refusal> {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Body {
-        sub: Option<String>,
-        subscribe: Option<Vec<String>>,
-        publish: Option<Vec<String>>,
-        ttl_seconds: Option<std::num::NonZeroU32>,
-    }
     call.who().require_admin()?;
     let secret = call.hub.gate.jwt_secret().ok_or_else(|| {
         Refusal::conflict("tokens_off", "channel tokens are off; start the hub with --jwt-secret")
     })?;
-    let Body { sub, subscribe, publish, ttl_seconds } = call.json()?;
+    let Claims { sub, subscribe, publish, ttl_seconds } = call.json()?;
     let life = std::time::Duration::from_secs(ttl_seconds.map_or(3600, |seconds| seconds.get().into()));
     let grant =
         Grant::new(sub, subscribe.unwrap_or_default(), publish.unwrap_or_default(), call.now() + life)?;
-    Ok(Reply::of(&json!({ "token": grant.sign(secret), "expires_at": grant.expires() })))
+    Ok(Reply::of(&ChannelToken { token: grant.sign(secret), expires_at: grant.expires() }))
 }

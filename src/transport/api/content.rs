@@ -1,0 +1,51 @@
+//! What a request or an answer holds.
+
+use std::sync::Arc;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator};
+use serde_json::Value;
+
+pub(super) const JSON: &str = "application/json";
+
+type MakeSchema = dyn Fn(&mut SchemaGenerator) -> Value + Send + Sync;
+
+/// A media type, with a schema if it is JSON.
+#[derive(Clone)]
+pub struct Content {
+    pub(super) media_type: Option<&'static str>,
+    schema: Option<Arc<MakeSchema>>,
+}
+
+impl Content {
+    /// No body.
+    pub const EMPTY: Self = Self { media_type: None, schema: None };
+
+    /// JSON as `T` reads it in a request, and as `T` writes it in an answer.
+    pub fn of<T: JsonSchema + ?Sized>() -> Self {
+        Self::made(|generator| generator.subschema_for::<T>().into())
+    }
+
+    /// JSON by a schema made elsewhere. It is copied into the document, so it must hold no `$ref`.
+    pub fn schema(schema: impl Into<Schema>) -> Self {
+        let schema = schema.into().to_value();
+        Self::made(move |_| schema.clone())
+    }
+
+    /// Anything but JSON: `text/markdown`, `text/event-stream`, or `*/*` for a file.
+    pub const fn media(media_type: &'static str) -> Self {
+        Self { media_type: Some(media_type), schema: None }
+    }
+
+    /// The same JSON inside an envelope, whose schema `wrap` makes.
+    pub fn within(self, wrap: fn(Value) -> Value) -> Self {
+        Self::made(move |generator| wrap(self.to_schema(generator).unwrap_or_default()))
+    }
+
+    fn made(schema: impl Fn(&mut SchemaGenerator) -> Value + Send + Sync + 'static) -> Self {
+        Self { media_type: Some(JSON), schema: Some(Arc::new(schema)) }
+    }
+
+    pub(super) fn to_schema(&self, generator: &mut SchemaGenerator) -> Option<Value> {
+        self.schema.as_ref().map(|make| make(generator))
+    }
+}
