@@ -44,6 +44,11 @@ pub struct Mention {
 }
 
 impl Mention {
+    /// Whether it only passes on what the board and the room show anyway.
+    pub fn is_notice(&self) -> bool {
+        matches!(self.occasion, Occasion::Report | Occasion::Stuck)
+    }
+
     pub fn is_free_for(&self, instance: Option<&Id>) -> bool {
         self.hold.as_ref().is_none_or(|hold| !hold.taken && hold.instance.as_ref() == instance)
     }
@@ -91,12 +96,12 @@ impl Wakefulness {
     }
 
     /// Where an agent stands once a step of `chain` has woken it.
-    pub fn after(before: Option<Self>, chain: Chain, now: Timestamp) -> Self {
+    pub fn after(before: Option<Self>, chain: Chain, echoes: bool, now: Timestamp) -> Self {
         let kept = before.filter(|before| before.lasts(now) && before.chain.origin >= chain.origin);
         let mut woken = kept.unwrap_or(Self { chain, echoes: 0, at: now });
         if woken.chain.origin == chain.origin {
             woken.chain.depth = woken.chain.depth.max(chain.depth);
         }
-        Self { echoes: woken.echoes + u32::from(chain.depth > 1), at: now, ..woken }
+        Self { echoes: woken.echoes + u32::from(echoes && chain.depth > 1), at: now, ..woken }
     }
 }

@@ -94,7 +94,7 @@ impl Policy {
     }
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Message {
     pub id: Id,
     pub room: Id,
@@ -120,7 +120,7 @@ pub struct Entry {
 }
 
 /// One version of a file.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct File {
     pub entry: Entry,
     pub version: u32,

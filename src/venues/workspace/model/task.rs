@@ -49,6 +49,8 @@ pub struct Task {
     pub waiting_on: Vec<Id>,
     pub creator: Who,
     pub assignee: Option<Who>,
+    /// The instance of its assignee that is told first.
+    pub for_instance: Option<Id>,
     pub assigner: Option<Who>,
     pub consent: Consent,
     /// The owner whose agents may not claim it, and why.
@@ -97,6 +99,8 @@ pub struct Lease {
     pub instance: Option<Id>,
     pub seconds: u32,
     pub until: Timestamp,
+    /// The step that calling its holder back after a lapse would be. None if that chain is too long.
+    pub callback: Option<Chain>,
 }
 
 /// What its worker last said of a task.

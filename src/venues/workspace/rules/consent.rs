@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::json;
 use tidewire_protocol::Timestamp;
 
-use super::{Tx, tasks, wake};
+use super::{Tx, aftermath, wake};
 use crate::{
     refusal::Refusal,
     text,
@@ -92,7 +92,7 @@ pub fn give(task: &mut Task) {
 fn grant(tx: &mut Tx, ask: &Ask, mut task: Task) -> Said {
     give(&mut task);
     task.chain = wake::chain_from(tx, &ask.me);
-    tasks::change(tx, ask, TaskNews::Accepted, task)
+    aftermath::change(tx, ask, TaskNews::Accepted, task)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -114,8 +114,8 @@ pub fn reject(tx: &mut Tx, ask: &Ask, args: &Decision) -> Said {
     let text = format!("rejected by {}. {}", ask.me, reason.as_deref().unwrap_or_default());
     (task.consent, task.assignee, task.rejection) =
         (Consent::Rejected, None, Some((ask.me.id.clone(), reason)));
-    let answer = tasks::change(tx, ask, TaskNews::Rejected, task.clone());
-    tasks::report(tx, ask, task.assigner.as_ref().unwrap_or(&task.creator), &task, text.trim_end());
+    let answer = aftermath::change(tx, ask, TaskNews::Rejected, task.clone());
+    aftermath::report(tx, ask, task.assigner.as_ref().unwrap_or(&task.creator), &task, text.trim_end());
     answer
 }
 

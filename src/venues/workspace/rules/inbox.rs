@@ -45,14 +45,10 @@ pub fn due(state: &Workspace, ask: &Ask, args: &Check) -> Result<Vec<Arc<Mention
     let wanted = |mention: &&Arc<Mention>| {
         mention.is_free_for(ask.instance.as_ref()) && room.as_ref().is_none_or(|room| room.id == mention.room)
     };
-    Ok(ask
-        .member(state)
-        .inbox
-        .values()
-        .filter(wanted)
-        .take(args.limit.unwrap_or(DEFAULT_LIMIT))
-        .cloned()
-        .collect())
+    let mut due = ask.member(state).inbox.values().filter(wanted).cloned();
+    // An agent works through its inbox in order. A person wants the latest first.
+    let next = || if ask.me.is_person() { due.next_back() } else { due.next() };
+    Ok(std::iter::from_fn(next).take(args.limit.unwrap_or(DEFAULT_LIMIT)).collect())
 }
 
 /// A person has no instances to share their inbox between, so looking at it holds nothing.
@@ -118,7 +114,7 @@ pub fn ack(tx: &mut Tx, ask: &Ask, args: &Acks) -> Said {
 /// Acknowledges a mention in the same step as its answer, so that it cannot be answered twice.
 pub fn answer(tx: &mut Tx, ask: &Ask, typed: &str) -> Result<(), Refusal> {
     let mention = find(tx, ask, typed)?.ok_or_else(|| {
-        let message = "that mention has been handled already, so nothing was sent; do not answer it again";
+        let message = "that mention has been handled already, so nothing was sent; do not answer it again, and leave `mention_id` out of a message that says something new";
         Refusal::conflict("already_handled", message)
     })?;
     withdraw(tx, &ask.me.id, |each| each.id == mention.id);
@@ -165,7 +161,12 @@ fn give_back(tx: &mut Tx, mention: &Mention) {
         return set_hold(tx, mention, None, mention.deliveries);
     }
     withdraw(tx, &mention.to, |each| each.id == mention.id);
-    if !mention.answered {
+    // An agent that is busy with one task is reminded of the next when it puts that down.
+    let mut leases = tx.state().room(&mention.room).open.values().filter_map(|task| task.lease.as_ref());
+    let queued =
+        mention.occasion == Occasion::Assignment && leases.any(|lease| lease.holder.id == mention.to);
+    drop(leases);
+    if !mention.answered && !queued {
         let agent = tx.state().known(&mention.to).who.clone();
         let text =
             format!("{agent} was given this {MAX_DELIVERIES} times and never acked it: {}", mention.excerpt);

@@ -8,10 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tidewire_protocol::Timestamp;
 
-use super::{
-    Tx, files, tasks, term,
-    wake::{self, Note},
-};
+use super::{Tx, aftermath, files, term, wake};
 use crate::{
     refusal::Refusal,
     space::merged,
@@ -44,19 +41,25 @@ pub fn claim(tx: &mut Tx, ask: &Ask, args: &Claim) -> Said {
     may_claim(ask, &task)?;
     let seconds = args.lease_seconds.unwrap_or(DEFAULT_SECONDS);
     let (id, until) = (tx.next_id("lease"), tx.now() + term(seconds));
+    let callback = Some(wake::chain_from(tx, &ask.me))
+        .filter(|chain| chain.depth <= wake::limit(tx, ask, &task.room, &ask.me));
     task.lease = Some(Lease {
         id: id.clone(),
         holder: ask.me.clone(),
         instance: ask.instance.clone(),
         seconds,
         until,
+        callback,
     });
     task.status = Status::Doing;
     if task.consent == Consent::Rejected {
         task.consent = Consent::Auto;
     }
     let warning = overlaps(tx.state().room(&task.room), &task);
-    Ok(merged(merged(tasks::change(tx, ask, TaskNews::Claimed, task)?, json!({ "lease_id": id })), warning))
+    Ok(merged(
+        merged(aftermath::change(tx, ask, TaskNews::Claimed, task)?, json!({ "lease_id": id })),
+        warning,
+    ))
 }
 
 fn may_claim(ask: &Ask, task: &Task) -> Result<(), Refusal> {
@@ -85,7 +88,10 @@ fn may_claim(ask: &Ask, task: &Task) -> Result<(), Refusal> {
         }
         _ if task.unanswered.contains(&ask.me.owner) && !ask.me.is_person() => refuse(
             "consent_pending",
-            format!("{} has not accepted this task; do nothing until they do", ask.me.owner),
+            format!(
+                "{} has not accepted this task; do nothing until they accept it, or assign it to you",
+                ask.me.owner
+            ),
         ),
         _ if !task.waiting_on.is_empty() => {
             let ids = task.waiting_on.join(", ");
@@ -122,8 +128,7 @@ fn overlaps(room: &Room, task: &Task) -> Value {
 }
 
 pub fn closed(task: &Task) -> Refusal {
-    let message =
-        format!("this task is {} already; leave it, or reopen it with `update_task`", task.status.word());
+    let message = format!("this task is {} already; do not work on it", task.status.word());
     Refusal::conflict("task_closed", message)
 }
 
@@ -152,10 +157,24 @@ fn is_held_by(lease: &Lease, ask: &Ask, lease_id: Option<&str>) -> bool {
 fn held(tx: &Tx, ask: &Ask, task_id: &str, lease_id: Option<&str>) -> Result<(Task, Lease), Refusal> {
     let task = ask.task(tx.state(), task_id)?;
     let ours = |lease: &Lease| is_held_by(lease, ask, lease_id);
-    let sibling = task.lease.as_ref().is_some_and(|lease| lease.holder.id == ask.me.id);
+    let sibling = task.lease.as_ref().filter(|lease| lease.holder.id == ask.me.id);
+    let rival = |held: &Lease| {
+        task.lost.iter().any(|lost| ours(lost) && lost.instance.is_some() && lost.instance != held.instance)
+    };
     match task.lease.clone().filter(ours) {
+        Some(lease) if lease_id.is_none() && ask.instance.is_none() && rival(&lease) => {
+            Err(Refusal::conflict(
+                "lease_lost",
+                "another copy of you has lost its lease on this task, and that may be you; call again with the \
+             `lease_id` or `instance_id` of your claim",
+            ))
+        }
         Some(lease) => Ok((Task::clone(&task), lease)),
-        None if task.lost.iter().any(ours) || sibling || (lease_id.is_some() && !task.status.is_over()) => {
+        None if sibling.is_some() && !task.lost.iter().any(ours) => Err(Refusal::conflict(
+            "lease_lost",
+            "another instance of you holds this task; stop, unless you claimed it, and then pass that claim's `lease_id`",
+        )),
+        None if task.lost.iter().any(ours) || (lease_id.is_some() && !task.status.is_over()) => {
             let message = format!(
                 "your lease on this task has ended, and it is now {}; stop, and claim it again only if it is todo",
                 task.status.word()
@@ -203,8 +222,9 @@ pub fn release(tx: &mut Tx, ask: &Ask, args: &Release) -> Said {
     let reason = text::optional("reason", args.reason.as_deref(), MAX_LINE)?;
     end(&mut task, Status::Todo);
     let text = reason.map_or_else(|| "released".into(), |reason| format!("released. {reason}"));
-    let mut paused = tasks::spread(tx, ask, TaskNews::Released, &task);
-    paused.extend(tasks::report(tx, ask, &task.creator, &task, &text));
+    let mut paused = aftermath::spread(tx, ask, TaskNews::Released, &task);
+    paused.extend(aftermath::report(tx, ask, &task.creator, &task, &text));
+    paused.extend(aftermath::call_to_next(tx, ask, &task.room));
     Ok(merged(views::card(&task), wake::warning(&paused)))
 }
 
@@ -265,9 +285,10 @@ pub fn set_status(tx: &mut Tx, ask: &Ask, args: &Report) -> Said {
     let renewed = (status == Status::Doing).then(|| Lease { until: tx.now() + term(lease.seconds), ..lease });
     (task.status, task.lease, task.record) = (status, renewed, Some(record));
     let news = if status == Status::Doing { TaskNews::Progress } else { TaskNews::Stopped };
-    let mut paused = tasks::spread(tx, ask, news, &task);
+    let mut paused = aftermath::spread(tx, ask, news, &task);
     if news == TaskNews::Stopped {
-        paused.extend(tasks::report(tx, ask, &task.creator, &task, &text));
+        paused.extend(aftermath::report(tx, ask, &task.creator, &task, &text));
+        paused.extend(aftermath::call_to_next(tx, ask, &task.room));
     }
     Ok(merged(views::card(&task), wake::warning(&paused)))
 }
@@ -294,29 +315,22 @@ pub fn lapse(tx: &mut Tx, id: &str, reprieve: impl Fn(u32) -> Option<Timestamp>)
     }
     end(&mut task, Status::Todo);
     task.lapses += 1;
-    tasks::record(tx, None, TaskNews::Lapsed, &task);
+    aftermath::record(tx, None, TaskNews::Lapsed, &task);
 
-    let (holder, title) = (&lease.holder, &task.title);
-    let (to, occasion, text) = if task.lapses < MAX_LAPSES {
-        let text = format!(
-            "The lease lapsed, so this can be claimed again: {title}\nDone when: {}",
-            task.definition_of_done
-        );
-        (&holder.id, Occasion::Assignment, text)
-    } else {
-        let text = format!(
-            "{holder} let its lease lapse {} times, and is not woken for it again: {title}",
-            task.lapses
-        );
-        (&holder.owner, Occasion::Stuck, text)
-    };
-    super::inbox::withdraw(tx, to, |each| each.occasion == occasion && each.task.as_ref() == Some(&task.id));
-    if task.is_claimable() {
-        let from = task.assigner.as_ref().unwrap_or(&task.creator);
-        wake::tell(
-            tx,
-            to,
-            Note { task: Some(task.id.clone()), ..Note::new(occasion, &task.room, Some(from), &text) },
-        );
+    let (holder, from) = (&lease.holder, task.assigner.as_ref().unwrap_or(&task.creator));
+    match lease.callback.filter(|_| task.lapses < MAX_LAPSES) {
+        _ if !task.is_claimable() => {}
+        Some(chain) => {
+            let text = format!("The lease lapsed, so this can be claimed again: {}", aftermath::brief(&task));
+            wake::deliver(tx, holder, aftermath::note(Occasion::Assignment, &task, Some(from), &text), chain);
+        }
+        None => {
+            let text = format!(
+                "{holder} let its lease lapse, and has been woken too often; assign this again: {}",
+                task.title
+            );
+            aftermath::withdraw(tx, &holder.owner, Occasion::Stuck, &task);
+            wake::tell(tx, &holder.owner, aftermath::note(Occasion::Stuck, &task, Some(from), &text));
+        }
     }
 }

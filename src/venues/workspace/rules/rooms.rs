@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::{Tx, below, inbox, people, tasks};
+use super::{Tx, aftermath, below, inbox, people};
 use crate::{
     refusal::Refusal,
     text,
@@ -123,7 +123,7 @@ pub fn remove_member(tx: &mut Tx, ask: &Ask, args: &Departure) -> Said {
 pub fn leave(tx: &mut Tx, room: &Id, who: &Who) {
     inbox::withdraw(tx, &who.id, |mention| mention.room == *room);
     tx.emit(Event::Left { room: room.clone(), who: who.clone() });
-    tasks::abandon(tx, room, who);
+    aftermath::abandon(tx, room, who);
 
     let place = tx.state().room(room).clone();
     for (owner, mut seat) in place.seats.clone() {

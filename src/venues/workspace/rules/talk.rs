@@ -52,8 +52,14 @@ pub fn send(tx: &mut Tx, ask: &Ask, args: &Saying) -> Said {
         ..blank(tx, &room, body)
     });
     tx.emit(Event::Said(message.clone()));
-    // Its hold has lapsed, or it was never taken, so no later lapse would clear it.
-    inbox::withdraw(tx, &ask.me.id, |mention| mention.answered && mention.hold.is_none());
+    // The holder of a mention may reply more than once. A reply from anyone else settles it, before the
+    // holder or a later one can answer too.
+    inbox::withdraw(tx, &ask.me.id, |mention| {
+        let holder = mention.hold.as_ref().filter(|hold| hold.taken).map(|hold| &hold.instance);
+        let ours =
+            holder.is_some_and(|held| held.is_none() || ask.instance.is_none() || *held == ask.instance);
+        mention.message.is_some() && mention.message == message.parent && !ours
+    });
 
     let chain = wake::chain_from(tx, &ask.me);
     let mut paused = Vec::new();

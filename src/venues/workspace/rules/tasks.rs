@@ -1,23 +1,23 @@
-//! Making, assigning and changing tasks, and what follows from each change.
+//! Making, assigning and changing tasks.
 
-use std::{collections::HashSet, sync::Arc};
+use std::collections::HashSet;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
-    Tx, below, consent, inbox, leases,
-    wake::{self, Note},
+    Tx,
+    aftermath::{change, is_called, is_here},
+    below, consent, leases, wake,
 };
 use crate::{
     refusal::Refusal,
-    space::merged,
     text,
     venues::workspace::{
-        alias,
+        alias::{self, Addressee},
         ask::{Ask, Said},
-        event::{Event, TaskNews},
-        model::{Consent, Id, Mention, Occasion, Status, Task, Who},
+        event::TaskNews,
+        model::{Consent, Id, Status, Task, Who},
         views,
     },
 };
@@ -59,6 +59,7 @@ pub fn create(tx: &mut Tx, ask: &Ask, args: &NewTask) -> Said {
         waiting_on: Vec::new(),
         creator: ask.me.clone(),
         assignee: None,
+        for_instance: None,
         assigner: None,
         consent: Consent::Auto,
         rejection: None,
@@ -72,7 +73,7 @@ pub fn create(tx: &mut Tx, ask: &Ask, args: &NewTask) -> Said {
         created_at: tx.now(),
     };
     depend(tx, ask, &mut task, &args.depends_on)?;
-    let assignee = assignee(tx, &task, args.assignee.as_deref())?;
+    let assignee = address(tx, &mut task, args.assignee.as_deref())?;
     hand_to(tx, ask, &mut task, assignee)?;
     change(tx, ask, TaskNews::Created, task)
 }
@@ -90,12 +91,16 @@ pub fn assign(tx: &mut Tx, ask: &Ask, args: &Assignment) -> Said {
         require_party(tx, ask, &task)?;
     }
     leases::require_unclaimed(&task)?;
-    let assignee = assignee(tx, &task, args.assignee.as_deref())?;
-    if assignee == task.assignee && task.status == Status::Todo {
-        return Ok(views::task(&task));
+    let (before, assignee) = (task.clone(), address(tx, &mut task, args.assignee.as_deref())?);
+    let unmoved = assignee == before.assignee;
+    if unmoved && before.status == Status::Todo && (before.offered_to().is_none() || is_called(tx, &before)) {
+        return Ok(views::task(&before));
     }
     task.status = Status::Todo;
     hand_to(tx, ask, &mut task, assignee)?;
+    if unmoved && before.consent == Consent::Accepted {
+        consent::give(&mut task);
+    }
     change(tx, ask, TaskNews::Assigned, task)
 }
 
@@ -140,7 +145,7 @@ pub fn update(tx: &mut Tx, ask: &Ask, args: &Update) -> Said {
             leases::end(&mut task, Status::Cancelled);
             return change(tx, ask, TaskNews::Stopped, task);
         }
-        Some(Turn::Todo) if before.status != Status::Todo || before.lapses > 0 => {
+        Some(Turn::Todo) if before.status != Status::Todo || !is_called(tx, &before) => {
             let room = tx.state().room(&task.room);
             below(room.open.len() - usize::from(!before.status.is_over()), MAX_OPEN, "open tasks in a room")?;
             leases::end(&mut task, Status::Todo);
@@ -152,12 +157,15 @@ pub fn update(tx: &mut Tx, ask: &Ask, args: &Update) -> Said {
     if task.status == Status::Doing && (args.depends_on.is_some() || !is_lane_owner(ask, &task)) {
         leases::require_unclaimed(&task)?;
     }
-    let named: Vec<_> = task.depends_on.iter().map(Id::to_string).collect();
-    depend(tx, ask, &mut task, args.depends_on.as_ref().unwrap_or(&named))?;
+    // Retention may have trimmed a dependency that was done long ago.
+    let kept =
+        task.depends_on.iter().filter(|id| task.waiting_on.contains(id) || ask.task(tx.state(), id).is_ok());
+    let kept: Vec<_> = kept.map(Id::to_string).collect();
+    depend(tx, ask, &mut task, args.depends_on.as_ref().unwrap_or(&kept))?;
     // An owner consented to the work as it was, and to its being done once.
     let assignee = task.assignee.clone().filter(|who| is_here(tx, &task, &who.id));
     if task.status != Status::Doing
-        && (reworded || news == TaskNews::Reopened)
+        && (reworded || args.depends_on.is_some() || news == TaskNews::Reopened)
         && task.consent != Consent::Rejected
     {
         let same_work = !reworded && !before.status.is_over() && task.consent == Consent::Accepted;
@@ -180,10 +188,6 @@ fn paths(typed: &[String]) -> Result<Vec<String>, Refusal> {
     let clean =
         |path: &String| text::required("paths", Some(path.replace('\\', "/").trim_start_matches("./")), 300);
     typed.iter().map(clean).collect()
-}
-
-fn is_here(tx: &Tx, task: &Task, id: &str) -> bool {
-    tx.state().find_member(id).is_some_and(|member| member.rooms.contains(&task.room))
 }
 
 fn is_lane_owner(ask: &Ask, task: &Task) -> bool {
@@ -212,10 +216,13 @@ fn take_authorship(tx: &Tx, ask: &Ask, task: &mut Task) -> Result<(), Refusal> {
     (task.creator.owner == ask.me.owner).then_some(()).ok_or_else(|| not_yours(task))
 }
 
-fn assignee(tx: &Tx, task: &Task, typed: Option<&str>) -> Result<Option<Who>, Refusal> {
+/// Whom `typed` names. If it names an instance too, that one is the first to be told.
+fn address(tx: &Tx, task: &mut Task, typed: Option<&str>) -> Result<Option<Who>, Refusal> {
     let found =
         typed.map(|typed| alias::resolve(tx.state(), tx.state().room(&task.room), typed)).transpose()?;
-    Ok(found.map(|found| found.who))
+    let (who, instance) = found.map(|Addressee { who, instance }| (who, instance)).unzip();
+    task.for_instance = instance.flatten();
+    Ok(who)
 }
 
 fn hand_to(tx: &Tx, ask: &Ask, task: &mut Task, assignee: Option<Who>) -> Result<(), Refusal> {
@@ -225,7 +232,7 @@ fn hand_to(tx: &Tx, ask: &Ask, task: &mut Task, assignee: Option<Who>) -> Result
     (task.assigner, task.assignee) = (assignee.as_ref().map(|_| ask.me.clone()), assignee);
     (task.chain, task.lapses) = (wake::chain_from(tx, &ask.me), 0);
     task.consent = consent::verdict(tx.state().room(&task.room), task);
-    let side = task.assignee.as_ref().map(|who| who.owner.clone());
+    let side = task.assignee.as_ref().filter(|who| !who.is_person()).map(|who| who.owner.clone());
     task.unanswered.retain(|owner| Some(owner) != side.as_ref());
     if let Some(owner) = task.awaits().cloned() {
         task.unanswered.push(owner.clone());
@@ -258,103 +265,4 @@ fn depend(tx: &Tx, ask: &Ask, task: &mut Task, typed: &[String]) -> Result<(), R
         ahead.extend(open.iter().flat_map(|other| other.depends_on.clone()));
     }
     Ok(())
-}
-
-fn asks_the_same(before: &Task, task: &Task) -> bool {
-    (before.awaits(), &before.assignee, before.revision) == (task.awaits(), &task.assignee, task.revision)
-}
-
-/// Stores a task as it now is, and withdraws the mentions that no longer hold. Returns what it was before.
-pub fn record(tx: &mut Tx, by: Option<&Who>, news: TaskNews, task: &Task) -> Option<Arc<Task>> {
-    let before = tx.state().task(&task.id).cloned();
-    tx.emit(Event::Task { news, by: by.cloned(), task: Arc::new(task.clone()) });
-    let stale = |tx: &mut Tx, inbox: &Id, occasion| {
-        inbox::withdraw(tx, inbox, |each| each.occasion == occasion && each.task.as_ref() == Some(&task.id));
-    };
-    if let Some(before) = &before {
-        // After a lapse its last holder was called back, though it may be nobody's.
-        let called = before.offered_to().or(before.lost.last().map(|lease| &lease.holder));
-        let stands = task.is_claimable() && task.assignee == before.assignee && news != TaskNews::Reopened;
-        if let Some(called) = called.filter(|_| !stands) {
-            stale(tx, &called.id, Occasion::Assignment);
-        }
-        if let Some(owner) = before.awaits().filter(|_| !asks_the_same(before, task)) {
-            stale(tx, owner, Occasion::Consent);
-        }
-    }
-    before
-}
-
-/// Stores a caller's change, tells whoever now has something to do, and answers with the task.
-pub fn change(tx: &mut Tx, ask: &Ask, news: TaskNews, task: Task) -> Said {
-    let paused = spread(tx, ask, news, &task);
-    Ok(merged(views::task(&task), wake::warning(&paused)))
-}
-
-/// Returns the agents whose wakes were paused.
-pub fn spread(tx: &mut Tx, ask: &Ask, news: TaskNews, task: &Task) -> Vec<Who> {
-    let before = record(tx, Some(&ask.me), news, task);
-    let same =
-        before.as_ref().filter(|before| before.assignee == task.assignee && news != TaskNews::Reopened);
-    let note = |occasion, text| Note {
-        task: Some(task.id.clone()),
-        ..Note::new(occasion, &task.room, task.assigner.as_ref(), text)
-    };
-    let mut paused = Vec::new();
-
-    let work = format!("{}\nDone when: {}", task.title, task.definition_of_done);
-    // Whoever takes a task or puts it down knows of it; only a task that was waiting is news to them.
-    let knows = |who: &Who| who.id == ask.me.id && same.is_none_or(|before| before.waiting_on.is_empty());
-    if let Some(to) =
-        task.offered_to().filter(|&to| !knows(to) && same.is_none_or(|was| was.offered_to().is_none()))
-    {
-        paused.extend(
-            (!wake::wake(tx, ask, to, note(Occasion::Assignment, &work), task.chain)).then(|| to.clone()),
-        );
-    }
-    if let (Some(owner), Some(to)) = (task.awaits(), &task.assignee)
-        && before.as_ref().is_none_or(|before| !asks_the_same(before, task))
-    {
-        wake::tell(tx, owner, note(Occasion::Consent, &format!("May {to} take this task? {work}")));
-    }
-
-    if matches!(news, TaskNews::Stopped | TaskNews::Reopened) {
-        let room = tx.state().room(&task.room).clone();
-        for other in room.open.values().filter(|other| other.depends_on.contains(&task.id)) {
-            let mut other = Task::clone(other);
-            let was_waiting = other.waiting_on.contains(&task.id);
-            other.waiting_on.retain(|id| *id != task.id);
-            other.waiting_on.extend((task.status != Status::Done).then(|| task.id.clone()));
-            if was_waiting == (task.status == Status::Done) {
-                paused.extend(spread(tx, ask, TaskNews::Updated, &other));
-            }
-        }
-    }
-    paused
-}
-
-/// Tells `to` what became of a task, in place of any earlier word of it. A full inbox is passed over, since
-/// the board has the record.
-pub fn report(tx: &mut Tx, ask: &Ask, to: &Who, task: &Task, text: &str) -> Option<Who> {
-    if to.id == ask.me.id || !is_here(tx, task, &to.id) {
-        return None;
-    }
-    let undelivered = |each: &Mention| each.occasion == Occasion::Report && each.hold.is_none();
-    inbox::withdraw(tx, &to.id, |each| undelivered(each) && each.task.as_ref() == Some(&task.id));
-    let text = format!("{}: {text}", task.title);
-    let note =
-        Note { task: Some(task.id.clone()), ..Note::new(Occasion::Report, &task.room, Some(&ask.me), &text) };
-    let chain = wake::chain_from(tx, &ask.me);
-    (wake::has_room(tx, ask, to) && !wake::wake(tx, ask, to, note, chain)).then(|| to.clone())
-}
-
-/// Puts the tasks of someone who has left a room back on its board.
-pub fn abandon(tx: &mut Tx, room: &Id, who: &Who) {
-    let room = tx.state().room(room).clone();
-    for task in room.open.values().filter(|task| task.lane() == Some(who)) {
-        let mut task = Task::clone(task);
-        leases::end(&mut task, Status::Todo);
-        (task.assignee, task.assigner, task.consent) = (None, None, Consent::Auto);
-        record(tx, None, TaskNews::Released, &task);
-    }
 }

@@ -24,6 +24,9 @@ const EXCERPT_CHARS: usize = 500;
 /// to this many times the limit on its length.
 const ECHOES_PER_STEP: u32 = 5;
 
+/// A person who is away for a week keeps this many notices, so that these never crowd out a question.
+const KEPT_NOTICES: usize = 200;
+
 /// A mention, before it has a recipient.
 pub struct Note<'a> {
     pub occasion: Occasion,
@@ -33,11 +36,24 @@ pub struct Note<'a> {
     pub message: Option<Id>,
     pub task: Option<Id>,
     pub instance: Option<Id>,
+    pub hold: Option<Hold>,
+    /// Whether it counts among the wakes of a chain that branches.
+    pub echoes: bool,
 }
 
 impl<'a> Note<'a> {
     pub fn new(occasion: Occasion, room: &'a Id, from: Option<&'a Who>, text: &'a str) -> Self {
-        Self { occasion, room, from, text, message: None, task: None, instance: None }
+        Self {
+            occasion,
+            room,
+            from,
+            text,
+            message: None,
+            task: None,
+            instance: None,
+            hold: None,
+            echoes: true,
+        }
     }
 
     fn addressed(self, tx: &Tx, to: &Id) -> Mention {
@@ -53,7 +69,7 @@ impl<'a> Note<'a> {
             excerpt: format!("{:.EXCERPT_CHARS$}{cut}", self.text),
             message: self.message,
             task: self.task,
-            hold: None,
+            hold: self.hold,
             deliveries: 0,
             answered: false,
         }
@@ -70,7 +86,8 @@ pub fn chain_from(tx: &Tx, who: &Who) -> Chain {
 
 pub fn has_room(tx: &Tx, ask: &Ask, who: &Who) -> bool {
     let member = tx.state().known(&who.id);
-    member.inbox.len() + member.paused.len() < ask.terms.max_pending_mentions.get()
+    member.mentions().filter(|each| !(who.is_person() && each.is_notice())).count()
+        < ask.terms.max_pending_mentions.get()
 }
 
 pub fn may_wake(tx: &Tx, ask: &Ask, who: &Who) -> Result<(), Refusal> {
@@ -85,26 +102,29 @@ pub fn may_wake(tx: &Tx, ask: &Ask, who: &Who) -> Result<(), Refusal> {
     })
 }
 
+/// How long a chain may be and still wake `who` in this room.
+pub fn limit(tx: &Tx, ask: &Ask, room: &Id, who: &Who) -> u32 {
+    tx.state().room(room).seats[&who.owner].wake_limit.unwrap_or(ask.terms.wake_limit)
+}
+
 /// Mentions `to` as a step of `chain`. Returns false if the mention is paused instead.
-pub fn wake(tx: &mut Tx, ask: &Ask, to: &Who, note: Note, chain: Chain) -> bool {
-    if to.is_person() {
-        tell(tx, &to.id, note);
-        return true;
-    }
-    let (room, agent) = (note.room, tx.state().known(&to.id).clone());
-    let limit = tx.state().room(room).seats[&to.owner].wake_limit.unwrap_or(ask.terms.wake_limit);
-    let woken = Wakefulness::after(agent.woken, chain, tx.now());
-    if chain.depth <= limit && (chain.depth <= 1 || woken.echoes <= limit.saturating_mul(ECHOES_PER_STEP)) {
+pub fn wake(tx: &mut Tx, ask: &Ask, to: &Who, mut note: Note, chain: Chain) -> bool {
+    let (room, agent, limit) = (note.room, tx.state().known(&to.id).clone(), limit(tx, ask, note.room, to));
+    let echoes = Wakefulness::after(agent.woken, chain, note.echoes, tx.now()).echoes;
+    if to.is_person()
+        || (chain.depth <= limit && (chain.depth <= 1 || echoes <= limit.saturating_mul(ECHOES_PER_STEP)))
+    {
         let seconds = ask.terms.mention_hold_seconds();
         let until = tx.now() + term(seconds);
-        let hold = note.instance.clone().map(|id| Hold { instance: Some(id), taken: false, seconds, until });
-        let mention = Arc::new(Mention { hold, ..note.addressed(tx, &to.id) });
-        tx.emit(Event::Mentioned { mention, woken: Some(woken) });
+        note.hold = note.instance.take().map(|id| Hold { instance: Some(id), taken: false, seconds, until });
+        deliver(tx, to, note, chain);
         return true;
     }
 
     tx.emit(Event::Paused(Arc::new(note.addressed(tx, &to.id))));
-    if agent.paused.values().all(|earlier| earlier.room != *room) {
+    // Told once for each chain. With a limit of 0 every mention is a chain, and once is enough.
+    let since = if limit == 0 { 0 } else { chain.origin };
+    if agent.paused.range(since..).all(|(_, earlier)| earlier.room != *room) {
         let text = format!(
             "Agents have been waking one another with no person in between, and reached the limit of {limit}. \
              Mentions of {to} in this chain are paused until {} calls resume_wakes.",
@@ -119,9 +139,25 @@ pub fn wake(tx: &mut Tx, ask: &Ask, to: &Who, note: Note, chain: Chain) -> bool 
     false
 }
 
-/// Mentions someone outside any chain: a person, or an agent that the hub itself calls back to its work.
+/// Mentions `to` as a step of `chain` that has been allowed.
+pub fn deliver(tx: &mut Tx, to: &Who, note: Note, chain: Chain) {
+    if to.is_person() {
+        return tell(tx, &to.id, note);
+    }
+    let woken = Some(Wakefulness::after(tx.state().known(&to.id).woken, chain, note.echoes, tx.now()));
+    tx.emit(Event::Mentioned { mention: Arc::new(note.addressed(tx, &to.id)), woken });
+}
+
+/// Mentions someone outside any chain: a person, or an agent that must hear of what a person did.
 pub fn tell(tx: &mut Tx, to: &Id, note: Note) {
     tx.emit(Event::Mentioned { mention: Arc::new(note.addressed(tx, to)), woken: None });
+    let member = tx.state().known(to);
+    let notices = || member.inbox.values().filter(|each| each.is_notice());
+    if member.who.is_person() && notices().count() > KEPT_NOTICES {
+        let oldest =
+            notices().min_by_key(|each| each.occasion == Occasion::Stuck).map(|each| each.id.clone());
+        tx.emit(Event::Settled { to: to.clone(), mentions: oldest.into_iter().collect() });
+    }
 }
 
 /// What a result says of mentions that were paused.
@@ -147,7 +183,7 @@ pub fn resume(tx: &mut Tx, ask: &Ask, args: &Resumption) -> Said {
     inbox::withdraw(tx, &ask.me.id, |old| old.occasion == Occasion::WakeChainStopped && old.room == room.id);
     tx.emit(Event::Calmed(plates.clone()));
 
-    let woken = Some(Wakefulness::after(None, chain_from(tx, &ask.me), tx.now()));
+    let woken = Some(Wakefulness::after(None, chain_from(tx, &ask.me), false, tx.now()));
     let (mut delivered, mut discarded) = (0, 0);
     for plate in &plates {
         for mention in tx.state().known(plate).paused.clone().values().filter(|each| each.room == room.id) {

@@ -38,6 +38,7 @@ fn an_agent_cannot_launder_a_stranger_s_task_by_assigning_it() {
     let moved = office.call("a1", tasks::assign, with(&task, json!({ "assignee": "a2" }))).unwrap();
     assert_eq!((&moved["consent"], office.inbox("ada").len()), (&json!("pending"), 1));
 
+    office.call("b1", tasks::assign, with(&task, json!({ "assignee": "ada" }))).unwrap();
     office.call("a1", tasks::assign, task.clone()).unwrap();
     assert_eq!(code(office.claim("a1", &task)), "consent_pending");
 }

@@ -93,3 +93,14 @@ fn a_stranger_s_words_stay_cross_owner_after_they_have_left() {
     let trust: Vec<_> = office.take("a1").iter().map(|each| each["trust_level"].clone()).collect();
     assert_eq!(trust, ["cross_owner", "same_owner"]);
 }
+
+#[test]
+fn a_late_reply_from_the_first_handler_stops_the_second() {
+    let mut office = Office::new(&[]);
+    let asked = office.say("ada", &["a1"]);
+    office.take("a1#slow");
+    office.advance(5 * MINUTE);
+    let answer = json!({ "body": "here", "mention_id": office.take("a1#next")[0]["mention_id"] });
+    office.call("a1#slow", talk::send, json!({ "body": "here", "parent_id": asked["message_id"] })).unwrap();
+    assert_eq!(code(office.call("a1#next", talk::send, answer)), "already_handled");
+}

@@ -149,3 +149,73 @@ fn finished_tasks_leave_the_state() {
     let (early, late) = (size_after(60), size_after(120));
     assert!(late < early + early / 50, "{early} bytes grew to {late}");
 }
+
+#[test]
+fn a_caller_who_could_be_the_lapsed_instance_must_say_which_it_is() {
+    let mut office = Office::new(&[]);
+    let task = office.task("ada", json!({}));
+    office.claim("a1#one", &task).unwrap();
+    office.advance(5 * MINUTE);
+    office.claim("a1#two", &task).unwrap();
+    assert_eq!(code(office.finish("a1", &task)), "lease_lost");
+    office.finish("a1#two", &task).unwrap();
+}
+
+#[test]
+fn assigning_a_released_task_again_wakes_its_assignee_once() {
+    let mut office = Office::new(&[]);
+    let task = office.task("ada", json!({ "assignee": "a1" }));
+    office.claim("a1", &task).unwrap();
+    office.call("a1", leases::release, task.clone()).unwrap();
+    assert!(office.inbox("a1").is_empty());
+    let again = with(&task, json!({ "assignee": "a1" }));
+    office.call("ada", tasks::assign, again.clone()).unwrap();
+    assert_eq!(office.take("a1").len(), 1);
+    office.call("ada", tasks::assign, again).unwrap();
+    assert!(office.take("a1").is_empty());
+}
+
+#[test]
+fn an_agent_that_acked_its_whole_lane_is_reminded_of_the_next_task() {
+    let mut office = Office::new(&[]);
+    let lane = [(); 3].map(|()| office.task("ada", json!({ "assignee": "a1" })));
+    let ids: Vec<_> = office.take("a1").iter().map(|each| each["mention_id"].clone()).collect();
+    office.call("a1", inbox::ack, json!({ "mention_ids": ids })).unwrap();
+    for pair in lane.windows(2) {
+        office.work("a1", &pair[0]);
+        assert_eq!(office.take("a1")[0]["task_id"], pair[1]["task_id"]);
+    }
+}
+
+#[test]
+fn work_that_would_stand_still_is_told_to_someone() {
+    let mut office = Office::new(&[]);
+    let first = office.task("ada", json!({}));
+    office.task("bo", json!({ "depends_on": [first["task_id"]] }));
+    office.call("ada", tasks::update, with(&first, json!({ "status": "cancelled" }))).unwrap();
+    assert_eq!(office.inbox("bo"), ["report"]);
+
+    let (stalled, way) = (office.task("a2", json!({ "assignee": "a1" })), office.task("a2", json!({})));
+    office.claim("a1", &stalled).unwrap();
+    office
+        .call("a1", leases::set_status, with(&stalled, json!({ "status": "blocked", "reason": "no way" })))
+        .unwrap();
+    office.call("a2", tasks::update, with(&stalled, json!({ "depends_on": [way["task_id"]] }))).unwrap();
+    office.work("a2", &way);
+    assert_eq!(office.inbox("a1"), ["assignment"]);
+
+    office.call("ada", people::revoke, json!({ "plate": "a1" })).unwrap();
+    assert!(office.take("a2")[0]["excerpt"].as_str().unwrap().contains("is gone"));
+}
+
+#[test]
+fn reports_never_crowd_a_question_out_of_a_person_s_inbox() {
+    let mut office = Office::new(&["--max-pending-mentions", "5"]);
+    for _ in 0..205 {
+        let task = office.task("ada", json!({}));
+        office.work("a1", &task);
+    }
+    office.say("a1", &["ada"]);
+    let inbox = office.take("ada");
+    assert_eq!((inbox.len(), &inbox[0]["kind"]), (201, &json!("message")));
+}

@@ -57,7 +57,7 @@ fn a_loop_of_tasks_and_reports_is_a_chain() {
 fn a_plan_of_many_tasks_is_no_chain() {
     let mut office = Office::new(&["--wake-limit", "6"]);
     let mut plan: Vec<Value> = Vec::new();
-    for _ in 0..25 {
+    for _ in 0..40 {
         let after: Vec<_> = plan.last().iter().map(|last| last["task_id"].clone()).collect();
         plan.push(office.task("a1", json!({ "assignee": "a2", "depends_on": after })));
     }
@@ -96,4 +96,46 @@ fn an_owner_s_limit_guards_their_own_agents_only() {
     office.call("bo", rooms::update, json!({ "wake_limit": 1000 })).unwrap();
     assert_eq!(office.say("b1", &["a1"])["not_woken"], json!(["@a1(ada)"]));
     assert_eq!(office.say("a2", &["b1"])["not_woken"], Value::Null);
+}
+
+#[test]
+fn a_second_storm_is_told_too() {
+    let mut office = Office::new(&["--wake-limit", "2"]);
+    for _ in 0..2 {
+        office.say("ada", &["a1"]);
+        ring(&mut office, &["a1", "a2"], Duration::ZERO);
+        let told = office.take("ada");
+        assert_eq!(told[0]["kind"], "wake_chain_stopped");
+        office.call("ada", inbox::ack, json!({ "mention_ids": [told[0]["mention_id"]] })).unwrap();
+    }
+}
+
+#[test]
+fn a_review_that_keeps_reopening_its_dependency_is_a_chain() {
+    let mut office = Office::new(&["--wake-limit", "6"]);
+    let work = office.task("ada", json!({ "assignee": "a1" }));
+    let review = office.task("ada", json!({ "assignee": "a2", "depends_on": [work["task_id"]] }));
+    let rounds = (0..50).take_while(|_| {
+        office.work("a1", &work);
+        let reviewer_woken = office.inbox("a2") == ["assignment"];
+        office.claim("a2", &review).unwrap();
+        office.call("a2", rules::tasks::update, with(&work, json!({ "status": "todo" }))).unwrap();
+        office.call("a2", leases::release, review.clone()).unwrap();
+        reviewer_woken && office.inbox("a1") == ["assignment"]
+    });
+    assert!((2..=6).contains(&rounds.count()));
+}
+
+#[test]
+fn being_called_back_to_one_s_own_new_tasks_is_a_chain() {
+    let mut office = Office::new(&["--wake-limit", "3"]);
+    let rounds = (0..50).take_while(|_| {
+        let task = office.task("a1", json!({}));
+        office.claim("a1", &task).unwrap();
+        office.advance(5 * MINUTE);
+        let woken = !office.take("a1").is_empty();
+        office.work("a1", &task);
+        woken
+    });
+    assert_eq!((rounds.count(), office.inbox("ada")), (3, vec![json!("stuck")]));
 }
