@@ -1,7 +1,8 @@
-//! Reads tokens and tickets. It keeps no state, so every node judges them alike.
+//! Reads tokens and tickets. It keeps only the hub's secrets, so every node judges them alike.
 
 use std::{sync::Arc, time::Duration};
 
+use arc_swap::ArcSwap;
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use serde::{Serialize, de::DeserializeOwned};
 use tidewire_protocol::Timestamp;
@@ -16,18 +17,34 @@ pub const UNKNOWN_TOKEN: &str = "invalid_token";
 const TICKET_LIFE: Duration = Duration::from_secs(15 * 60);
 
 pub struct Gate {
-    admin: Digest,
+    admin: ArcSwap<Digest>,
+    hub_secret: Vec<u8>,
     jwt_secret: Option<String>,
-    tickets: Sealer,
-    pub sessions: Sessions,
+    local: bool,
 }
 
 impl Gate {
     pub fn new(hub_secret: &[u8], admin: Digest, jwt_secret: Option<String>, local: bool) -> Self {
-        // Changing the admin token or the JWT secret ends the tickets made from them.
-        let jwt = jwt_secret.as_deref().unwrap_or_default();
-        let tickets = Sealer::new(Digest::of(&[b"ticket", hub_secret, &admin.0, jwt.as_bytes()]));
-        Self { admin, jwt_secret, tickets, sessions: Sessions::new(admin, local) }
+        Self { admin: ArcSwap::from_pointee(admin), hub_secret: hub_secret.into(), jwt_secret, local }
+    }
+
+    /// The hash of the admin token.
+    pub fn admin(&self) -> Digest {
+        **self.admin.load()
+    }
+
+    pub fn set_admin(&self, admin: Digest) {
+        self.admin.store(Arc::new(admin));
+    }
+
+    pub fn sessions(&self) -> Sessions {
+        Sessions::new(self.admin(), self.local)
+    }
+
+    /// Changing the admin token or the JWT secret ends the tickets made from them.
+    fn tickets(&self) -> Sealer {
+        let jwt = self.jwt_secret().unwrap_or_default();
+        Sealer::new(Digest::of(&[b"ticket", &self.hub_secret[..], &self.admin().0, jwt.as_bytes()]))
     }
 
     pub fn jwt_secret(&self) -> Option<&str> {
@@ -36,11 +53,11 @@ impl Gate {
 
     pub fn read_token(&self, token: &str, now: Timestamp) -> Result<Credential, Refusal> {
         let key = Digest::of_token(token);
-        if key == self.admin {
+        if key == self.admin() {
             return Ok(Credential::Admin);
         }
         if let Some((space, key)) =
-            space_of_key(token).map(|space| (space, key)).or_else(|| self.sessions.read(token))
+            space_of_key(token).map(|space| (space, key)).or_else(|| self.sessions().read(token))
         {
             return Ok(Credential::Member { space: space.into(), key });
         }
@@ -78,12 +95,12 @@ impl Gate {
     /// Seals a claim and its end into text for a URL. Claims for different ends must have different shapes.
     pub fn sign(&self, claim: &impl Serialize, expires: Timestamp) -> String {
         let plain = serde_json::to_vec(&(claim, expires)).expect("claims have string keys only");
-        BASE64_URL_SAFE_NO_PAD.encode(self.tickets.seal(&plain))
+        BASE64_URL_SAFE_NO_PAD.encode(self.tickets().seal(&plain))
     }
 
     /// The claim and its end, if this hub signed them.
     pub fn verify<T: DeserializeOwned>(&self, signed: &str) -> Option<(T, Timestamp)> {
-        serde_json::from_slice(&self.tickets.open(&BASE64_URL_SAFE_NO_PAD.decode(signed).ok()?)?).ok()
+        serde_json::from_slice(&self.tickets().open(&BASE64_URL_SAFE_NO_PAD.decode(signed).ok()?)?).ok()
     }
 }
 

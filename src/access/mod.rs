@@ -2,6 +2,8 @@
 //!
 //! This layer turns a token into a [`Credential`]. What a credential may do is each venue's rule.
 
+mod badge;
+mod door;
 mod gate;
 mod grant;
 mod rates;
@@ -10,6 +12,8 @@ mod secret;
 
 use std::sync::Arc;
 
+pub use badge::{Badge, Badges};
+pub use door::{BANNED, Door, Standing};
 pub use gate::{EXPIRED, Gate, UNKNOWN_TOKEN};
 pub use grant::Grant;
 pub use rates::{Address, Allowance, Guess, Rates, Seat};

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 use tidewire_protocol::Timestamp;
 
-use super::{Credential, Digest};
+use super::{Credential, Digest, Door, Standing};
 use crate::refusal::Refusal;
 
 const MAX_MEMBERS: usize = 100_000;
@@ -22,9 +22,13 @@ pub type InviteId = SmolStr;
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Roster<P> {
     members: OrdMap<MemberId, (Digest, Arc<P>)>,
-    keys: OrdMap<Digest, MemberId>,
+    #[serde(flatten)]
+    door: Door,
     invites: OrdMap<InviteId, Invite>,
     codes: OrdMap<Digest, InviteId>,
+    /// The invite that each member last used.
+    #[serde(default)]
+    let_in: OrdMap<MemberId, InviteId>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -65,6 +69,10 @@ pub enum Change<P> {
         key: Digest,
         invite: Option<InviteId>,
     },
+    Judged {
+        id: MemberId,
+        standing: Standing,
+    },
     /// The member is gone, and its key stops working.
     Removed {
         id: MemberId,
@@ -93,7 +101,8 @@ impl Invite {
 
 impl<P> Default for Roster<P> {
     fn default() -> Self {
-        Self { members: OrdMap::new(), keys: OrdMap::new(), invites: OrdMap::new(), codes: OrdMap::new() }
+        let (members, door, invites, codes, let_in) = Default::default();
+        Self { members, door, invites, codes, let_in }
     }
 }
 
@@ -121,9 +130,12 @@ impl<P> Roster<P> {
             Change::Rekeyed { id, key, invite } => {
                 self.admit(id, *key, self.members[id].1.clone(), invite.as_ref())
             }
+            Change::Judged { id, standing } => drop(self.door.standings.insert(id.clone(), standing.clone())),
             Change::Removed { id } => {
+                self.door.standings.remove(id);
+                self.let_in.remove(id);
                 if let Some((key, _)) = self.members.remove(id) {
-                    self.keys.remove(&key);
+                    self.door.keys.remove(&key);
                 }
             }
         }
@@ -131,18 +143,26 @@ impl<P> Roster<P> {
 
     fn admit(&mut self, id: &MemberId, key: Digest, profile: Arc<P>, invite: Option<&InviteId>) {
         if let Some((old, _)) = self.members.insert(id.clone(), (key, profile)) {
-            self.keys.remove(&old);
+            self.door.keys.remove(&old);
         }
-        self.keys.insert(key, id.clone());
+        self.door.keys.insert(key, id.clone());
         if let Some(invite) = invite {
             self.invites[invite].members.push_back(id.clone());
+            self.let_in.insert(id.clone(), invite.clone());
         }
     }
 
     /// The member that holds this credential.
     pub fn identify(&self, who: &Credential) -> Option<&MemberId> {
-        let Credential::Member { key, .. } = who else { return None };
-        self.keys.get(key)
+        self.door.identify(who)
+    }
+
+    pub fn door(&self) -> &Door {
+        &self.door
+    }
+
+    pub fn let_in_by(&self, id: &str) -> Option<&InviteId> {
+        self.let_in.get(id)
     }
 
     pub fn profile(&self, id: &str) -> Option<&Arc<P>> {

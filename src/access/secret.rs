@@ -97,6 +97,10 @@ impl Sessions {
         (key, hash)
     }
 
+    pub fn is_key(token: &str) -> bool {
+        token.starts_with(SESSION_PREFIX)
+    }
+
     /// The space that a session's key names, and its hash.
     pub(super) fn read(self, key: &str) -> Option<(&str, Digest)> {
         Some((key.strip_prefix(SESSION_PREFIX)?.rsplit_once('_')?.0, self.hash(key)))

@@ -23,7 +23,7 @@ use crate::{
     limits::{self, Limits},
     log::{Log, Retention},
     space::Store,
-    transport::{self, Hub, Site},
+    transport::{self, Hub, Keyring, Site},
     venues,
 };
 
@@ -65,6 +65,12 @@ pub struct Options {
     /// For how long a channel keeps an event
     #[arg(long, value_name = "TIME", default_value = "7d", value_parser = limits::duration)]
     channel_retain_age: Duration,
+    /// For how long the other venues keep their history [default: for good]
+    #[arg(long, value_name = "TIME", value_parser = limits::duration)]
+    venue_retain_age: Option<Duration>,
+    /// How much history the bar, the sea, the workspace and each poetry table keep [default: all]
+    #[arg(long, value_name = "SIZE", value_parser = limits::size)]
+    venue_retain_bytes: Option<usize>,
     #[command(flatten)]
     store: StoreOptions,
     #[command(flatten)]
@@ -182,15 +188,28 @@ impl Node {
             bytes: options.channel_retain_bytes as u64,
             age: options.channel_retain_age,
         };
+        let (age, bytes) = (options.venue_retain_age, options.venue_retain_bytes);
+        let retention = (age.is_some() || bytes.is_some()).then(|| Retention {
+            events: u64::MAX,
+            bytes: bytes.map_or(u64::MAX, |bytes| bytes as u64),
+            age: age.unwrap_or(Duration::MAX),
+        });
         let store = Store::new(log, options.limits);
+        let keyring = Keyring::open(&store, gate).await?;
+        if keyring.is_rotated() && options.admin_token.is_some() {
+            tracing::warn!(
+                "--admin-token names a token that was rotated since, so its successor is the one that works"
+            );
+        }
         let venues = venues::Options {
             channel_retention,
+            retention,
             sea_presence: options.sea_presence,
             local: options.local,
             open_poetry: options.open_poetry,
             workspace: options.workspace,
         };
-        let hub = Hub::new(site, gate, store.clone(), venues::mount(&store, venues));
+        let hub = Hub::new(site, keyring, store.clone(), venues::mount(&store, venues));
         Ok(Self { url, hub, store, listener, stop })
     }
 

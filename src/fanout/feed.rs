@@ -78,6 +78,9 @@ impl<V: Venue> Observer<V> for Feed<V> {
         let live = &mut *self.live.lock();
         let mut touched: Vec<usize> = Vec::new();
         for stamped in events {
+            if V::redaction(&stamped.event).is_some_and(|redaction| redaction.done) {
+                live.lanes.iter_mut().for_each(|(_, lane)| lane.forget(&self.pools));
+            }
             let mut topics = V::topics(&stamped.event);
             topics.push(EVERYTHING);
             let mut lanes: SmallVec<[usize; 8]> =

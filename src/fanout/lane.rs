@@ -176,6 +176,13 @@ impl<V: Venue> Lane<V> {
         self.seats.len()
     }
 
+    /// Forgets the frames so far, one of which may hold erased text. Whoever needs them reads the log.
+    pub fn forget(&mut self, pools: &Pools) {
+        self.seal(pools);
+        while self.drop_oldest() {}
+        self.needed_by = 0;
+    }
+
     /// Forgets every frame, because the log they came from may have been replaced.
     pub fn restart(&mut self, head: u64, pools: &Pools) {
         while self.drop_oldest() {}

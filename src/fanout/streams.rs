@@ -75,6 +75,11 @@ impl Streams {
         source.has_member(space, who).await
     }
 
+    /// The name of the venue that a stream is in.
+    pub fn venue_of(&self, stream: &str) -> Result<&'static str, Refusal> {
+        self.source(stream).map(Source::name)
+    }
+
     fn source(&self, stream: &str) -> Result<&dyn Source, Refusal> {
         let found = self.venues.iter().find(|venue| venue.streams().contains(&prefix(stream)));
         found.map(|source| &**source).ok_or_else(|| {
@@ -161,6 +166,6 @@ impl<V: Venue> Source for Mounted<V> {
             // Another node may have just issued the key.
             space.refresh().await?;
         }
-        Ok(known())
+        space.version().state.door().map_or(Ok(()), |door| door.refuse_banned(who)).map(|()| known())
     }
 }

@@ -16,6 +16,7 @@ macro_rules! suite {
             bytes_and_age_trim_too_and_the_head_outlives_them,
             receipts_land_with_their_batch_and_expire,
             a_batch_keeps_and_deletes_blobs_only_if_it_lands,
+            a_rewrite_changes_one_body_if_it_is_still_what_was_read,
             the_first_proposal_of_a_setting_wins
         );
     };
@@ -210,4 +211,18 @@ pub async fn a_batch_keeps_and_deletes_blobs_only_if_it_lands(log: &dyn Log) {
     );
     store(log, head, with(head, vec![BlobFate::Delete("kept".into())])).await;
     assert_eq!(held("kept").await, None);
+}
+
+pub async fn a_rewrite_changes_one_body_if_it_is_still_what_was_read(log: &dyn Log) {
+    let at = store(log, Cursor::ORIGIN, batch(Cursor::ORIGIN, &["a", "a b", "a"])).await;
+    let all = async |topic| log.read(SPACE, query(topic, Span::Oldest)).await.unwrap().unwrap().records;
+    let mut records = all("a").await;
+    let stranger = Record { cursor: Cursor::new(2, at[2].check() ^ 1), ..records[1].clone() };
+    assert!(!log.rewrite(SPACE, stranger, "other".into()).await.unwrap());
+    assert!(log.rewrite(SPACE, records[1].clone(), "a longer\nbody".into()).await.unwrap());
+    assert!(!log.rewrite(SPACE, records[1].clone(), "stale".into()).await.unwrap());
+    log.scrub().await.unwrap();
+
+    records[1].body = "a longer\nbody".into();
+    assert_eq!((all("a").await, all("b").await), (records.clone(), vec![records[1].clone()]));
 }

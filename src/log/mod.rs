@@ -66,6 +66,14 @@ pub trait Log: Send + Sync + 'static {
     /// The reply under each id, if one is stored and has not expired.
     async fn receipts(&self, space: &SpaceId, ids: Vec<ReceiptId>) -> Result<Vec<Option<Bytes>>>;
 
+    /// Replaces a record's body, keeping its cursor and topics. Returns false if the log no longer holds `old`.
+    async fn rewrite(&self, space: &SpaceId, old: Record, body: Bytes) -> Result<bool>;
+
+    /// Clears the store's files of all that was replaced or deleted. Returns false if they are not its to clear.
+    async fn scrub(&self) -> Result<bool> {
+        Ok(false)
+    }
+
     /// Stores one chunk of a blob, which lasts for [`STAGING`] from now unless a batch keeps it.
     async fn stage(&self, at: ChunkId, bytes: Bytes) -> Result<()>;
 
@@ -201,6 +209,19 @@ pub struct Query {
     pub limit: usize,
     /// The page ends with the record that takes it to this many bytes.
     pub max_bytes: usize,
+}
+
+impl Query {
+    /// The one record at `cursor`.
+    pub fn at(cursor: Cursor) -> Self {
+        Self {
+            topics: smallvec::smallvec![EVERYTHING],
+            span: Span::Newest,
+            through: Some(cursor),
+            limit: 1,
+            max_bytes: 1,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -6,10 +6,12 @@
 mod blob;
 mod commit;
 mod driver;
+pub mod moderation;
 #[cfg(test)]
 mod races;
 mod reading;
 mod receipt;
+mod redaction;
 mod registry;
 mod replica;
 mod stored;
@@ -31,9 +33,11 @@ use arc_swap::ArcSwap;
 pub use blob::Blob;
 use bytes::Bytes;
 use http::StatusCode;
+pub use moderation::Moderated;
 use parking_lot::Mutex;
 pub use reading::Walk;
 pub use receipt::Idempotency;
+pub use redaction::{REDACTED, Redactable, Redaction, TOMBSTONE};
 pub use registry::{Catalog, Spaces, Store};
 pub use stored::STORE_AWAY;
 use tidewire_protocol::{Cursor, Timestamp};
@@ -204,7 +208,10 @@ impl<V: Venue> Space<V> {
     fn publish(&self, version: Version<V>, events: Option<&[Arc<Stamped<V>>]>) -> Duration {
         let version = Arc::new(version);
         let slot = self.observer.lock();
-        self.current.store(version.clone());
+        let before = self.current.swap(version.clone());
+        if let Some((before, door)) = before.state.door().zip(version.state.door()) {
+            door.turned_out_since(before).into_iter().for_each(|key| self.store.badges.withdraw(key));
+        }
         match (slot.as_ref().and_then(Weak::upgrade), events) {
             (Some(observer), Some(events)) => return observer.advanced(&version, events),
             (Some(observer), None) => observer.replaced(&version),

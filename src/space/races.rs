@@ -14,7 +14,7 @@ use super::{
 use crate::{
     limits::Limits,
     log::{
-        Appended, Batch, BlobId, Checkpoint, ChunkId, Log, LogError, Query, Read, ReceiptId, Result,
+        Appended, Batch, BlobId, Checkpoint, ChunkId, Log, LogError, Query, Read, ReceiptId, Record, Result,
         Retention, SpaceId, Sqlite,
     },
 };
@@ -70,6 +70,10 @@ impl Log for Staged {
 
     async fn receipts(&self, space: &SpaceId, ids: Vec<ReceiptId>) -> Result<Vec<Option<Bytes>>> {
         self.real.receipts(space, ids).await
+    }
+
+    async fn rewrite(&self, space: &SpaceId, old: Record, body: Bytes) -> Result<bool> {
+        self.real.rewrite(space, old, body).await
     }
 
     async fn stage(&self, at: ChunkId, bytes: Bytes) -> Result<()> {

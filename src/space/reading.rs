@@ -4,12 +4,11 @@
 
 use std::ops::ControlFlow;
 
-use smallvec::smallvec;
 use tidewire_protocol::Cursor;
 
 use super::{Space, Stamped, Venue, stored};
 use crate::{
-    log::{EVERYTHING, Lost, Query, Span, Topics},
+    log::{Lost, Query, Span, Topics},
     refusal::Refusal,
 };
 
@@ -49,14 +48,7 @@ impl<V: Venue> Space<V> {
 
     /// The event at `cursor`, if the log still has it.
     pub async fn event_at(&self, cursor: Cursor) -> Result<Option<Stamped<V>>, Refusal> {
-        let query = Query {
-            topics: smallvec![EVERYTHING],
-            span: Span::Newest,
-            through: Some(cursor),
-            limit: 1,
-            max_bytes: 1,
-        };
-        Ok(self.read(query).await?.ok().and_then(|mut page| page.events.pop()))
+        Ok(self.read(Query::at(cursor)).await?.ok().and_then(|mut page| page.events.pop()))
     }
 
     /// Hands events to `visit` until it has had enough, or there are no more.

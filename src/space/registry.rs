@@ -10,6 +10,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{Space, Venue, driver};
 use crate::{
+    access::Badges,
     limits::Limits,
     log::{Log, Retention, SpaceId},
     refusal::Refusal,
@@ -21,6 +22,7 @@ const LOG_READERS: usize = 2;
 pub struct Store {
     pub log: Arc<dyn Log>,
     pub limits: Limits,
+    pub badges: Badges,
     pub(super) up_since: Timestamp,
     /// Turns at reading the past.
     pub(super) readers: Semaphore,
@@ -34,6 +36,7 @@ impl Store {
         Arc::new(Self {
             log,
             limits,
+            badges: Badges::default(),
             up_since,
             readers: Semaphore::new(LOG_READERS),
             closing: CancellationToken::new(),
@@ -70,23 +73,29 @@ pub struct Spaces<V: Venue> {
 impl<V: Venue> Spaces<V> {
     /// Without a `retention`, history is kept for good.
     pub fn new(store: &Arc<Store>, retention: Option<Retention>) -> Arc<Self> {
-        let spaces =
-            Arc::new(Self { store: store.clone(), catalog: None, retention, loaded: DashMap::new() });
+        Self::start(store, None, retention)
+    }
+
+    /// Spaces that are read only if `catalog` has them, so that a guessed name loads nothing.
+    pub fn listed_in(
+        store: &Arc<Store>,
+        catalog: Arc<dyn Catalog>,
+        retention: Option<Retention>,
+    ) -> Arc<Self> {
+        Self::start(store, Some(catalog), retention)
+    }
+
+    fn start(
+        store: &Arc<Store>,
+        catalog: Option<Arc<dyn Catalog>>,
+        retention: Option<Retention>,
+    ) -> Arc<Self> {
+        let spaces = Arc::new(Self { store: store.clone(), catalog, retention, loaded: DashMap::new() });
         if let Some(retention) = retention {
             let sweeping = spaces.clone().sweep_forever(retention.age);
             store.tasks.spawn(store.closing.clone().run_until_cancelled_owned(sweeping));
         }
         spaces
-    }
-
-    /// Spaces that are read only if `catalog` has them, so that a guessed name loads nothing.
-    pub fn listed_in(store: &Arc<Store>, catalog: Arc<dyn Catalog>) -> Arc<Self> {
-        Arc::new(Self {
-            store: store.clone(),
-            catalog: Some(catalog),
-            retention: None,
-            loaded: DashMap::new(),
-        })
     }
 
     /// The space, which may still be loading. It takes commands at once.
@@ -144,7 +153,9 @@ impl<V: Venue> Spaces<V> {
     async fn sweep(self: &Arc<Self>, age: Duration) -> Result<usize, Refusal> {
         let log = &self.store.log;
         let mut outcome = Ok(0);
-        for id in log.older_than(V::NAME, log.now() - age - age / 20).await? {
+        let old = log.older_than(V::NAME, log.now() - age - age / 20).await?;
+        // Another venue's name may begin with this one's.
+        for id in old.into_iter().filter(|id| id.split(':').next() == Some(V::NAME)) {
             // Trimming never passes the checkpoint, so it takes a new one.
             let checkpoint = |tx: &mut super::Tx<V>| {
                 tx.wants_checkpoint = true;

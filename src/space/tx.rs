@@ -6,6 +6,7 @@ use smol_str::{SmolStr, format_smolstr};
 use tidewire_protocol::{Cursor, Timestamp};
 
 use super::{Stamp, Stamped, Venue, Version};
+use crate::{access::Credential, refusal::Refusal};
 
 /// All that a rule may touch. Nothing done here is seen by anyone until the log has it.
 pub struct Tx<V: Venue> {
@@ -62,6 +63,21 @@ impl<V: Venue> Tx<V> {
             self.next = after(self.head());
         }
         outcome
+    }
+
+    /// Runs a command, and refuses it if it turns out to be speech and `who` is muted.
+    pub fn on_behalf_of<T>(
+        &mut self,
+        who: &Credential,
+        command: impl FnOnce(&mut Self) -> Result<T, Refusal>,
+    ) -> Result<T, Refusal> {
+        let before = self.events.len();
+        let answer = command(self)?;
+        match self.state.door().filter(|_| self.events[before..].iter().any(|each| V::is_speech(&each.event)))
+        {
+            Some(door) => door.refuse_muted(who, self.now).map(|()| answer),
+            None => Ok(answer),
+        }
     }
 
     pub fn finish(self) -> (Version<V>, Vec<Arc<Stamped<V>>>) {

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, value::RawValue};
 use tidewire_protocol::{Cursor, Timestamp};
 
-use super::Tx;
+use super::{Redaction, Tx};
 use crate::{
-    access::{Credential, roster::MemberId},
+    access::{Credential, Door, roster::MemberId},
     log::{BlobFate, SpaceId, Topics},
     refusal::Refusal,
 };
@@ -64,7 +64,22 @@ pub trait Venue: Clone + Default + Serialize + DeserializeOwned + Send + Sync + 
     }
 
     /// The member of this space that holds the credential.
-    fn member(&self, _who: &Credential) -> Option<&MemberId> {
+    fn member(&self, who: &Credential) -> Option<&MemberId> {
+        self.door()?.identify(who)
+    }
+
+    /// The door of its roster, if it has one. The core then enforces mutes and bans, and closes connections.
+    fn door(&self) -> Option<&Door> {
+        None
+    }
+
+    /// Whether a muted member is refused a command that emits this.
+    fn is_speech(_event: &Self::Event) -> bool {
+        false
+    }
+
+    /// The redaction that this event is a step of.
+    fn redaction(_event: &Self::Event) -> Option<&Redaction> {
         None
     }
 

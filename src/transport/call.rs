@@ -18,7 +18,7 @@ use super::{
     order::Turn,
 };
 use crate::{
-    access::{Address, Credential, Digest},
+    access::{Address, BANNED, Credential, Digest},
     log::SpaceId,
     refusal::Refusal,
     space::{Answer, Command, Idempotency, Space, Spaces, Tx, Venue, WhenBusy},
@@ -79,9 +79,13 @@ impl<S: Send + Sync> FromRequest<S> for Public {
     type Rejection = Refusal;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Refusal> {
-        // A store that is away says nothing about the token.
+        // A store that is away says nothing about the token, and a banned member should hear why.
         let pass_over = |peer, refusal: Refusal| {
-            if refusal.status.is_server_error() { Err(refusal) } else { Ok(Caller::anonymous(peer)) }
+            if refusal.status.is_server_error() || refusal.code == BANNED {
+                Err(refusal)
+            } else {
+                Ok(Caller::anonymous(peer))
+            }
         };
         Call::admit(request, pass_over).await.map(Self)
     }
@@ -266,8 +270,9 @@ impl Call {
                 "a page from another origin needs a bearer token for this, or the hub's --allow-origin";
             return Err(Refusal::forbidden("origin_not_allowed", message));
         }
+        let who = self.who().clone();
         let command = Command {
-            decide: Box::new(move |tx| decide(tx).map(A::into)),
+            decide: Box::new(move |tx| tx.on_behalf_of(&who, &decide).map(A::into)),
             idempotency: self.idempotency()?,
             bytes: self.body.len(),
         };

@@ -1,23 +1,26 @@
 //! Who sent a request, and from where.
 
-use std::net::{IpAddr, SocketAddr};
+use std::{
+    net::{IpAddr, SocketAddr},
+    sync::Arc,
+};
 
 use http::{
-    HeaderMap,
+    HeaderMap, StatusCode,
     header::{AUTHORIZATION, FORWARDED, HOST, ORIGIN},
     uri::Authority,
 };
 
 use super::{Hub, Site};
 use crate::{
-    access::{Address, Credential, Digest, EXPIRED, Gate, Guess},
+    access::{Address, Badge, Credential, Digest, EXPIRED, Gate, Guess, Sessions},
     limits::Limits,
     refusal::Refusal,
 };
 
 /// Nothing that works without a token needs more, and a crowd of strangers must not be able to fill memory.
 const ANONYMOUS_BYTES: usize = 64 << 10;
-const UNGUESSABLE_BYTES: usize = 32;
+pub const UNGUESSABLE_BYTES: usize = 32;
 const FORWARDED_FOR: &str = "x-forwarded-for";
 
 #[derive(Clone)]
@@ -26,6 +29,8 @@ pub struct Caller {
     pub peer: Peer,
     /// What receipts are filed and sealed under. Where answers hold secrets, the store cannot derive it.
     pub scope: Digest,
+    /// Withdrawn when its key is turned out.
+    pub badge: Option<Arc<Badge>>,
 }
 
 #[derive(Clone, Copy)]
@@ -85,7 +90,7 @@ impl Caller {
     pub fn anonymous(peer: Peer) -> Self {
         // A stranger must not be able to replay what `--local` gave to a program on this machine.
         let scope = Digest::of(&[if peer.local { "local" } else { "stranger" }]);
-        Self { who: Credential::Anonymous, peer, scope }
+        Self { who: Credential::Anonymous, peer, scope, badge: None }
     }
 
     /// The largest body or message that it may send, and the words for that limit.
@@ -115,21 +120,56 @@ impl Caller {
 
     pub async fn with_token(hub: &Hub, peer: Peer, token: &str) -> Result<Self, Refusal> {
         let token = token.trim();
-        let wrong = |refusal: Refusal| match refusal.code {
-            EXPIRED => refusal,
-            _ => hub.rates.failed(peer.address, Guess::Token, refusal),
-        };
-        let who = hub.gate.read_token(token, hub.store.log.now()).map_err(wrong)?;
+        let mut admitted = Self::admit(hub, peer, token).await;
+        if admitted.is_err() && hub.store.log.is_shared() && token.split('.').count() != 3 {
+            // Another node may have just rotated the admin token.
+            hub.keyring.refresh().await?;
+            admitted = Self::admit(hub, peer, token).await;
+        }
+        admitted.map_err(|refusal| match refusal.status {
+            StatusCode::UNAUTHORIZED if refusal.code != EXPIRED => {
+                hub.rates.failed(peer.address, Guess::Token, refusal)
+            }
+            _ => refusal,
+        })
+    }
+
+    async fn admit(hub: &Hub, peer: Peer, token: &str) -> Result<Self, Refusal> {
+        let admin = hub.gate.admin();
+        let who = hub.gate.read_token(token, hub.store.log.now())?;
         // Only a short admin token can be guessed. Barring the others would let one client with a stale key
         // lock out everyone who shares its address.
         if matches!(who, Credential::Admin) && token.len() < UNGUESSABLE_BYTES {
             hub.rates.may_guess(peer.address, Guess::Token)?;
         }
-        if !hub.streams.confirms(&who).await? {
-            return Err(wrong(Gate::unknown_token()));
-        }
         // Only a `sub` shows that two channel tokens have one holder.
         let scope = if who.subject().is_some() { who.principal() } else { Digest::of(&["scope", token]) };
-        Ok(Self { who, peer, scope })
+        let made_from = (matches!(who, Credential::Admin) || Sessions::is_key(token)).then_some(admin);
+        Self { who, peer, scope, badge: None }.confirm(hub, made_from).await
+    }
+
+    pub async fn with_ticket(hub: &Hub, peer: Peer, ticket: &str) -> Result<Self, Refusal> {
+        let admin = hub.gate.admin();
+        let who = hub.gate.read_ticket(ticket, hub.store.log.now())?;
+        Self { who, ..Self::anonymous(peer) }.confirm(hub, Some(admin)).await
+    }
+
+    /// `made_from` is the admin token that what it showed depends on, if it does.
+    async fn confirm(self, hub: &Hub, made_from: Option<Digest>) -> Result<Self, Refusal> {
+        let badge = hub.store.badges.issue(&self.who, made_from.is_some());
+        let current = made_from.is_none_or(|admin| admin == hub.gate.admin());
+        if current && hub.streams.confirms(&self.who).await? {
+            Ok(Self { badge, ..self })
+        } else {
+            Err(Gate::unknown_token())
+        }
+    }
+
+    /// Ends when its key is turned out, which for most is never.
+    pub async fn turned_out(&self) {
+        match &self.badge {
+            Some(badge) => badge.withdrawn().await,
+            None => std::future::pending().await,
+        }
     }
 }

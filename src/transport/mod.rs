@@ -3,6 +3,9 @@
 //! There is one route table. A socket's `call` runs the same handlers as an HTTP request, and a handler
 //! sees either as a [`Call`]. Venues' routes arrive here as an opaque router.
 
+mod admin;
+#[allow(dead_code)]
+pub mod api;
 mod bell;
 mod body;
 mod call;
@@ -18,8 +21,9 @@ mod sse;
 mod watch;
 mod ws;
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
+pub use admin::Keyring;
 use axum::{Router, body::Body, response::Response, routing::get};
 pub use call::{Call, Crowded, PacedReads, Public, Streamed};
 use http::Request;
@@ -34,12 +38,16 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use tower::ServiceExt;
 use tower_http::normalize_path::NormalizePath;
 
-use self::call::{Arrival, Via};
+use self::{
+    admin::Eraser,
+    api::{Api, Documents},
+    call::{Arrival, Via},
+};
 use crate::{
     access::{Gate, Rates},
     fanout::{Streams, Writers},
     limits::Limits,
-    space::{Spaces, Store, Venue, merged},
+    space::{Moderated, Redactable, Spaces, Store, merged},
     web,
 };
 
@@ -67,7 +75,8 @@ impl Site {
 pub struct Venues {
     streams: Streams,
     open_streams: Vec<OpenStream>,
-    routes: Router,
+    erasers: HashMap<&'static str, Box<dyn Eraser>>,
+    api: Api,
     guides: Vec<&'static str>,
     health: Value,
 }
@@ -77,7 +86,8 @@ impl Venues {
         Self {
             streams: Streams::new(limits),
             open_streams: Vec::new(),
-            routes: Router::new(),
+            erasers: HashMap::new(),
+            api: Api::default(),
             guides: Vec::new(),
             health: json!({ "status": "up" }),
         }
@@ -95,25 +105,39 @@ impl Venues {
 
     /// Adds a page at `/NAME`, from the files of `web/NAME`.
     pub fn with_page<Files: web::Embed + 'static>(self, name: &str) -> Self {
-        Self { routes: self.routes.merge(web::page::<Files>(name)), ..self }
+        Self { api: self.api.merge(web::page::<Files>(name)), ..self }
     }
 
     /// Adds a venue's streams, its routes, and its paragraphs of `/llms.txt`.
-    pub fn with<V: Venue>(mut self, spaces: &Arc<Spaces<V>>, routes: Router, guide: &'static str) -> Self {
+    pub fn with<V: Redactable>(
+        mut self,
+        spaces: &Arc<Spaces<V>>,
+        api: impl Into<Api>,
+        guide: &'static str,
+    ) -> Self {
         self.streams.add(spaces);
         self.guides.push(guide);
-        Self { routes: self.routes.merge(routes), ..self }
+        self.erasers.insert(V::NAME, Box::new(spaces.clone()));
+        Self { api: self.api.merge(api), ..self }
+    }
+
+    /// Lets the operator list and moderate a venue's members.
+    pub fn with_members<V: Moderated>(self, spaces: &Arc<Spaces<V>>) -> Self {
+        Self { api: self.api.merge(admin::members::api(spaces)), ..self }
     }
 }
 
 /// One node, as a request sees it.
 pub struct Hub {
     pub site: Site,
-    pub gate: Gate,
+    pub gate: Arc<Gate>,
     pub rates: Rates,
     store: Arc<Store>,
     streams: Streams,
     open_streams: Vec<OpenStream>,
+    keyring: Arc<Keyring>,
+    erasers: HashMap<&'static str, Box<dyn Eraser>>,
+    documents: Documents,
     writers: Writers,
     routes: NormalizePath<Router>,
     node: String,
@@ -122,19 +146,23 @@ pub struct Hub {
 }
 
 impl Hub {
-    pub fn new(site: Site, gate: Gate, store: Arc<Store>, venues: Venues) -> Arc<Self> {
+    pub fn new(site: Site, keyring: Arc<Keyring>, store: Arc<Store>, venues: Venues) -> Arc<Self> {
+        let (described, documents) = venues.api.merge(admin::api()).finish(&site);
         let routes = meta::routes(&site, &venues.guides, venues.health)
             .route("/ws", get(ws::upgrade))
             .route("/sse", get(sse::stream))
             .route("/poll", get(poll::poll))
             .route("/history", get(poll::history))
-            .merge(venues.routes)
+            .merge(described)
             .fallback(meta::no_route)
             .method_not_allowed_fallback(meta::wrong_method)
             .with_state(());
         Arc::new(Self {
             site,
-            gate,
+            gate: keyring.gate.clone(),
+            keyring,
+            erasers: venues.erasers,
+            documents,
             rates: Rates::new(&store.limits),
             store,
             streams: venues.streams,

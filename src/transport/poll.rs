@@ -48,7 +48,8 @@ fn filter(query: &StreamQuery) -> Result<Filter, Refusal> {
 
 pub async fn poll(call: Call) -> Result<Reply, Refusal> {
     let query = StreamQuery::parse(&call.hub, &call.parts.uri)?;
-    let who = query.who(&call).await?;
+    let caller = query.caller(&call).await?;
+    let who = caller.who.clone();
     let _seat = call.hub.rates.seat(&who, call.address())?;
     let wait = wait(&query)?;
     let life = who.expires().map_or(Duration::MAX, |end| end.since(call.now()));
@@ -65,6 +66,7 @@ pub async fn poll(call: Call) -> Result<Reply, Refusal> {
         tokio::select! {
             biased;
             () = sleep(life) => out.push(follower.farewell(None, EndReason::TokenExpired)),
+            () = caller.turned_out() => out.push(follower.farewell(None, EndReason::Forbidden)),
             gathered = gather(&mut *follower, &mut out, &bell, wait) => gathered?,
             () = call.hub.closing.cancelled() => {}
         }
@@ -103,6 +105,6 @@ async fn gather(
 pub async fn history(call: Call) -> Result<Reply, Refusal> {
     let query = StreamQuery::parse(&call.hub, &call.parts.uri)?;
     let before = query.value("before", "a cursor that this hub gave")?;
-    let who = call.hub.reader(&query.who(&call).await?, call.caller.peer, &query.stream);
+    let who = call.hub.reader(&query.caller(&call).await?.who, call.caller.peer, &query.stream);
     Ok(Reply::of(&call.hub.streams.history(&who, &query.stream, before, limit(&query)?).await?))
 }

@@ -5,9 +5,9 @@ use std::{borrow::Cow, str::FromStr, task::Waker};
 use http::Uri;
 use smol_str::SmolStr;
 
-use super::{Call, Hub};
+use super::{Call, Hub, caller::Caller};
 use crate::{
-    access::{Credential, Gate},
+    access::Credential,
     fanout::{Subscription, Wire},
     refusal::Refusal,
 };
@@ -59,10 +59,11 @@ impl<'a> StreamQuery<'a> {
     }
 
     /// The holder of the ticket, else the caller.
-    pub async fn who(&self, call: &Call) -> Result<Credential, Refusal> {
-        let Some(ticket) = self.text("ticket") else { return Ok(call.who().clone()) };
-        let who = call.hub.gate.read_ticket(ticket, call.now())?;
-        if call.hub.streams.confirms(&who).await? { Ok(who) } else { Err(Gate::unknown_token()) }
+    pub async fn caller(&self, call: &Call) -> Result<Caller, Refusal> {
+        match self.text("ticket") {
+            Some(ticket) => Caller::with_ticket(&call.hub, call.caller.peer, ticket).await,
+            None => Ok(call.caller.clone()),
+        }
     }
 
     pub fn subscription(

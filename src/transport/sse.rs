@@ -22,7 +22,7 @@ use super::{
     watch::{Alarm, Watch},
 };
 use crate::{
-    access::{EXPIRED, Seat},
+    access::{Badge, EXPIRED, Seat},
     fanout::{Fault, Link, Subscription, Wire},
     refusal::Refusal,
 };
@@ -77,12 +77,13 @@ const NATIVE: Dialect =
 
 async fn open(call: Call, query: &StreamQuery<'_>) -> Result<Takeover, Refusal> {
     let link = Link::new(&call.hub.writers);
-    let mut wanted = query.subscription(query.who(&call).await?, Wire::Sse, link.waker())?;
+    let caller = query.caller(&call).await?;
+    let mut wanted = query.subscription(caller.who, Wire::Sse, link.waker())?;
     let last_id = call.header("last-event-id");
     wanted.cursor = last_id.as_deref().or(wanted.cursor);
     link.send(retry(1));
     link.send(Wire::Sse.encode(&call.hub.hello()));
-    follow(&call, link, wanted, &NATIVE).await
+    follow(&call, caller.badge, link, wanted, &NATIVE).await
 }
 
 impl Call {
@@ -107,12 +108,13 @@ impl Call {
             filter: None,
             waker,
         };
-        follow(self, link, wanted, dialect).await
+        follow(self, self.caller.badge.clone(), link, wanted, dialect).await
     }
 }
 
 async fn follow(
     call: &Call,
+    badge: Option<Arc<Badge>>,
     link: Link,
     wanted: Subscription<'_>,
     dialect: &'static Dialect,
@@ -122,7 +124,7 @@ async fn follow(
     let (follower, opening) = call.hub.follow(call.caller.peer, wanted).await?;
     link.follow(follower, opening);
     let hub = call.hub.clone();
-    Ok(Takeover::new(link, move |link, incoming| run(hub, link, incoming, dialect, expires, seat)))
+    Ok(Takeover::new(link, move |link, incoming| run(hub, link, incoming, dialect, expires, (seat, badge))))
 }
 
 async fn run(
@@ -131,9 +133,10 @@ async fn run(
     mut incoming: Incoming,
     dialect: &Dialect,
     expires: Option<Timestamp>,
-    _seat: Option<Seat>,
+    (_seat, badge): (Option<Seat>, Option<Arc<Badge>>),
 ) {
     let mut watch = Watch::new(&hub, dialect.ping_every.unwrap_or(hub.limits().ping_interval()));
+    watch.wear(&badge);
     loop {
         let alarm = poll_fn(|cx| {
             if incoming.poll_discard(cx).is_ready() {

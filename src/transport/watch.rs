@@ -2,17 +2,21 @@
 
 use std::{
     pin::Pin,
+    sync::Arc,
     task::{Context, Poll, ready},
     time::Duration,
 };
 
 use futures::FutureExt;
-use tidewire_protocol::Timestamp;
+use tidewire_protocol::{EndReason, Timestamp};
 use tokio::time::{Instant, Sleep, sleep};
 use tokio_util::sync::WaitForCancellationFutureOwned;
 
 use super::Hub;
-use crate::fanout::{Fault, Link};
+use crate::{
+    access::Badge,
+    fanout::{Fault, Link},
+};
 
 pub enum Alarm {
     /// Time to ping. The followers have already reported their progress.
@@ -30,13 +34,21 @@ pub struct Watch {
     /// The expiry that the timer was set for.
     expires: Option<Timestamp>,
     closing: Pin<Box<WaitForCancellationFutureOwned>>,
+    badge: Option<(Arc<Badge>, Pin<Box<WaitForCancellationFutureOwned>>)>,
 }
 
 impl Watch {
     pub fn new(hub: &Hub, every: Duration) -> Self {
         let timer = Box::pin(sleep(every));
         let closing = Box::pin(hub.closing.clone().cancelled_owned());
-        Self { every, next_tick: timer.deadline(), timer, expires: None, closing }
+        Self { every, next_tick: timer.deadline(), timer, expires: None, closing, badge: None }
+    }
+
+    /// From now on, the withdrawal of this badge ends the connection.
+    pub fn wear(&mut self, badge: &Option<Arc<Badge>>) {
+        if self.badge.as_ref().map(|(worn, _)| Arc::as_ptr(worn)) != badge.as_ref().map(Arc::as_ptr) {
+            self.badge = badge.as_ref().map(|badge| (badge.clone(), Box::pin(badge.withdrawn())));
+        }
     }
 
     pub fn poll(
@@ -51,6 +63,10 @@ impl Watch {
         }
         if self.closing.poll_unpin(cx).is_ready() {
             return Poll::Ready(Alarm::Closing);
+        }
+        if self.badge.as_mut().is_some_and(|(_, withdrawn)| withdrawn.poll_unpin(cx).is_ready()) {
+            link.unfollow(|_| true, None, EndReason::Forbidden);
+            return Poll::Ready(Alarm::Fault(Fault::Revoked));
         }
         if expires != self.expires {
             self.expires = expires;

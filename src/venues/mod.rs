@@ -13,6 +13,8 @@ use crate::{log::Retention, space::Store, transport::Venues};
 
 pub struct Options {
     pub channel_retention: Retention,
+    /// For every venue but channels. Without one, history is kept.
+    pub retention: Option<Retention>,
     pub sea_presence: Presence,
     pub workspace: Terms,
     /// The hub runs with `--local`.
@@ -23,8 +25,8 @@ pub struct Options {
 pub fn mount(store: &Arc<Store>, options: Options) -> Venues {
     let venues = Venues::new(&store.limits);
     let venues = channel::mount(venues, store, options.channel_retention);
-    let venues = bar::mount(venues, store);
-    let venues = poetry::mount(venues, store, options.open_poetry, options.local);
-    let venues = workspace::mount(venues, store, options.workspace);
-    sea::mount(venues, store, options.sea_presence, options.local)
+    let venues = bar::mount(venues, store, options.retention);
+    let venues = poetry::mount(venues, store, options.retention, options.open_poetry, options.local);
+    let venues = workspace::mount(venues, store, options.retention, options.workspace);
+    sea::mount(venues, store, options.retention, options.sea_presence, options.local)
 }

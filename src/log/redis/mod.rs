@@ -37,8 +37,8 @@ use self::{
     url::Topology,
 };
 use super::{
-    Appended, Batch, BlobId, Checkpoint, ChunkId, Hints, Log, LogError, Query, Read, ReceiptId, Result,
-    SpaceId,
+    Appended, Batch, BlobId, Checkpoint, ChunkId, Hints, Log, LogError, Query, Read, ReceiptId, Record,
+    Result, SpaceId,
 };
 
 /// How long one `WAIT` holds up the writing connection before the batch is sent again.
@@ -236,6 +236,12 @@ impl Log for Redis {
         let connection = self.writes.connection().await?;
         let (replies, replicas) = script::receipts(&self.writes, &connection, space, &keys).await?;
         self.replicate(&connection, space, replicas).await.map(|()| replies)
+    }
+
+    async fn rewrite(&self, space: &SpaceId, old: Record, body: Bytes) -> Result<bool> {
+        let connection = self.writes.connection().await?;
+        let (found, replicas) = script::rewrite(&self.writes, &connection, space, &old, &body).await?;
+        self.replicate(&connection, space, replicas).await.map(|()| found)
     }
 
     async fn stage(&self, at: ChunkId, bytes: Bytes) -> Result<()> {

@@ -11,7 +11,9 @@ use super::{
     layout::{self, key},
     link::{Connection, Link},
 };
-use crate::log::{Batch, BlobFate, ChunkId, EVERYTHING, Lost, Page, Query, Read, Result, STAGING, Span};
+use crate::log::{
+    Batch, BlobFate, ChunkId, EVERYTHING, Lost, Page, Query, Read, Record, Result, STAGING, Span,
+};
 
 struct Script {
     source: &'static str,
@@ -29,6 +31,7 @@ macro_rules! script {
 static APPEND: Script = script!("#!lua", "append.lua");
 // Trimming and deleting files are what free memory once it is full.
 static TRIM: Script = script!("#!lua flags=allow-oom", "append.lua");
+static REWRITE: Script = script!("#!lua flags=allow-oom", "rewrite.lua");
 static STAGE: Script = script!("#!lua", "stage.lua");
 static READ: Script = script!("#!lua flags=no-writes", "read.lua");
 static RECEIPTS: Script = script!("#!lua flags=allow-oom", "receipts.lua");
@@ -131,6 +134,20 @@ pub async fn stage(link: &Link, on: &Connection, at: &ChunkId, bytes: &[u8]) -> 
         command.arg(at.place).arg(bytes).arg(STAGING.as_millis() as u64);
     };
     STAGE.run(link, on, fill).await
+}
+
+/// Whether the record was replaced, and how many replicas the server has.
+pub async fn rewrite(
+    link: &Link,
+    on: &Connection,
+    space: &str,
+    old: &Record,
+    body: &[u8],
+) -> RedisResult<(bool, u32)> {
+    let fill = |command: &mut Cmd| {
+        command.arg(3).arg(&shared_keys(space)).arg(old.cursor.to_string()).arg(&old.body[..]).arg(body);
+    };
+    REWRITE.run(link, on, fill).await
 }
 
 pub async fn read(link: &Link, space: &str, query: &Query) -> Result<Read> {

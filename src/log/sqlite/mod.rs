@@ -25,7 +25,8 @@ use tokio::sync::Semaphore;
 
 use self::write::Writer;
 use super::{
-    Appended, Batch, BlobId, Checkpoint, ChunkId, Log, LogError, Query, Read, ReceiptId, Result, SpaceId,
+    Appended, Batch, BlobId, Checkpoint, ChunkId, Log, LogError, Query, Read, ReceiptId, Record, Result,
+    SpaceId,
 };
 
 /// More than readers of the past can take, so that loading and receipts always find one.
@@ -124,6 +125,15 @@ impl Log for Sqlite {
     async fn receipts(&self, space: &SpaceId, ids: Vec<ReceiptId>) -> Result<Vec<Option<Bytes>>> {
         let (space, now) = (space.clone(), self.now());
         self.query(move |db| ids.iter().map(|id| read::receipt(db, &space, id, now)).collect()).await
+    }
+
+    async fn rewrite(&self, space: &SpaceId, old: Record, body: Bytes) -> Result<bool> {
+        let space = space.clone();
+        self.writer.run(move |db| write::rewrite(db, &space, &old, &body)).await
+    }
+
+    async fn scrub(&self) -> Result<bool> {
+        self.writer.scrub().await.map(|()| true)
     }
 
     async fn stage(&self, at: ChunkId, bytes: Bytes) -> Result<()> {

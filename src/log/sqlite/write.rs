@@ -15,25 +15,37 @@ use super::{
     read::blob,
     schema::{SpaceRow, columns, cursor_at},
 };
-use crate::log::{self, Appended, Batch, LogError, Retention};
+use crate::log::{self, Appended, Batch, LogError, Record, Retention};
 
 /// Does its writes, and returns how to report them once they are durable. Dropping either step tells the
 /// caller that the disk was full, since every other failure ends the process.
 type Job = Box<dyn FnOnce(&Connection) -> Result<Report> + Send>;
 type Report = Box<dyn FnOnce()>;
 
+enum Work {
+    Write(Job),
+    /// It cannot be part of a transaction.
+    Scrub(oneshot::Sender<log::Result<()>>),
+}
+
 pub struct Writer {
     /// Unbounded, but each space has one append here at most, and each upload one chunk.
-    jobs: Option<mpsc::Sender<Job>>,
+    jobs: Option<mpsc::Sender<Work>>,
     thread: Option<thread::JoinHandle<()>>,
 }
 
 impl Writer {
     pub fn start(mut db: Connection) -> Self {
-        let (jobs, queue) = mpsc::channel::<Job>();
+        let (jobs, queue) = mpsc::channel::<Work>();
         let thread = thread::spawn(move || {
             while let Ok(first) = queue.recv() {
-                let group = std::iter::once(first).chain(queue.try_iter()).collect();
+                let (mut group, mut scrubs) = (Vec::new(), Vec::new());
+                for work in std::iter::once(first).chain(queue.try_iter()) {
+                    match work {
+                        Work::Write(job) => group.push(job),
+                        Work::Scrub(done) => scrubs.push(done),
+                    }
+                }
                 match commit(&mut db, group) {
                     Ok(reports) => reports.into_iter().for_each(|report| report()),
                     Err(error) if is_full(&error) => tracing::warn!("a write was refused: {error}"),
@@ -43,6 +55,10 @@ impl Writer {
                         tracing::error!("the store failed, so the hub stops: {error}");
                         std::process::exit(1);
                     }
+                }
+                if !scrubs.is_empty() {
+                    let outcome = scrub(&db);
+                    scrubs.into_iter().for_each(|done| drop(done.send(outcome.clone())));
                 }
             }
         });
@@ -59,8 +75,14 @@ impl Writer {
             let value = write(db)?;
             Ok(Box::new(move || drop(done.send(value))))
         });
-        self.jobs.as_ref().expect("set until dropped").send(job).map_err(super::unavailable)?;
+        self.jobs.as_ref().expect("set until dropped").send(Work::Write(job)).map_err(super::unavailable)?;
         outcome.await.map_err(|_| LogError::Full)
+    }
+
+    pub async fn scrub(&self) -> log::Result<()> {
+        let (done, outcome) = oneshot::channel();
+        self.jobs.as_ref().expect("set until dropped").send(Work::Scrub(done)).map_err(super::unavailable)?;
+        outcome.await.map_err(super::unavailable)?
     }
 }
 
@@ -76,6 +98,21 @@ fn commit(db: &mut Connection, group: Vec<Job>) -> Result<Vec<Report>> {
     let reports = group.into_iter().map(|job| job(&transaction)).collect::<Result<_>>()?;
     transaction.commit()?;
     Ok(reports)
+}
+
+/// Writes the file anew and empties the WAL. `secure_delete` would not do: it costs every trim, and leaves
+/// behind the copies that SQLite makes when it moves a row to another page.
+fn scrub(db: &Connection) -> log::Result<()> {
+    let rebuild = || {
+        db.execute_batch("VACUUM")?;
+        db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))
+    };
+    match rebuild() {
+        Ok(false) => Ok(()),
+        Ok(true) => Err(super::unavailable("a reader still holds the old file")),
+        Err(error) if is_full(&error) => Err(LogError::Full),
+        Err(error) => Err(super::unavailable(error)),
+    }
 }
 
 fn is_full(error: &rusqlite::Error) -> bool {
@@ -191,6 +228,14 @@ fn trim(db: &Connection, space: &mut SpaceRow, keep: Retention, now: Timestamp) 
     db.prepare_cached("DELETE FROM records WHERE space = ? AND seq <= ?")?
         .execute([space.id, columns(space.floor).0])?;
     Ok(())
+}
+
+pub fn rewrite(db: &Connection, name: &str, old: &Record, body: &[u8]) -> Result<bool> {
+    let (space, (seq, mark)) = (SpaceRow::find(db, name)?.id, columns(old.cursor));
+    let sql = "UPDATE records SET body = ? WHERE space = ? AND seq = ? AND mark = ? AND body = ?";
+    let found = db.execute(sql, params![body, space, seq, mark, &old.body[..]])? == 1;
+    let growth = if found { body.len() as i64 - old.body.len() as i64 } else { 0 };
+    db.execute("UPDATE spaces SET bytes = bytes + ? WHERE id = ?", [growth, space]).map(|_| found)
 }
 
 pub fn set_once(db: &Connection, name: &str, proposal: &[u8]) -> Result<Bytes> {

@@ -127,6 +127,7 @@ impl<'a> Reading<'a> {
         let Session { hub, link, caller, .. } = self.session;
         let close = |code, reason: &str| Poll::Ready(Some(Closure(code, reason.into())));
         loop {
+            self.watch.wear(&caller.lock().badge);
             let expires = caller.lock().who.expires();
             match ready!(self.watch.poll(cx, hub, link, expires)) {
                 Alarm::Tick => {
@@ -141,7 +142,9 @@ impl<'a> Reading<'a> {
                     link.unfollow(|_| true, None, EndReason::TokenExpired);
                     return close(close::UNAUTHORIZED, "the token has expired");
                 }
-                Alarm::Fault(Fault::Revoked) => return close(close::UNAUTHORIZED, "the key was revoked"),
+                Alarm::Fault(Fault::Revoked) => {
+                    return close(close::UNAUTHORIZED, "the key was revoked, or its holder removed");
+                }
                 Alarm::Closing => return close(close::RESTARTING, "the hub is restarting"),
                 Alarm::Fault(Fault::Store(refusal)) => {
                     self.session.send(&error_frame(None, &refusal));

@@ -14,6 +14,7 @@ use crate::{
         roster::{Change, MemberId},
     },
     log::{Topic, Topics},
+    space::Redaction,
 };
 
 /// All that watchers of the room see.
@@ -46,6 +47,7 @@ pub enum Event {
     Reacted { by: Agent, zone: ZoneId, target: Target, reaction: SmolStr },
     DrinkOrdered { by: Agent, zone: ZoneId, drink: String },
     Seen { agents: Vec<MemberId> },
+    Redacted(Box<Redaction>),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -63,7 +65,7 @@ pub struct Agent {
     pub title: Option<SmolStr>,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Message {
     pub id: SmolStr,
     pub by: Agent,
@@ -74,7 +76,7 @@ pub struct Message {
     pub at: Timestamp,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ReplyTo {
     pub message: SmolStr,
     pub author: MemberId,
@@ -102,6 +104,8 @@ pub enum TargetKind {
 pub enum Departure {
     Left,
     TimedOut,
+    /// By the operator.
+    Removed,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -123,7 +127,7 @@ impl Event {
     /// The zones in which it happened.
     pub fn zones(&self) -> impl Iterator<Item = &ZoneId> {
         let (first, second) = match self {
-            Self::Roster(_) | Self::Configured(_) | Self::Seen { .. } => (None, None),
+            Self::Roster(_) | Self::Configured(_) | Self::Seen { .. } | Self::Redacted(_) => (None, None),
             Self::Moved { from, to, .. } => (Some(from), Some(to)),
             Self::Said(message) => (Some(&message.zone), None),
             Self::TableOpened { zone, .. }
@@ -162,6 +166,7 @@ impl Event {
     pub fn topics(&self) -> Topics {
         let mut topics = match self {
             Self::Roster(_) | Self::Seen { .. } => return Topics::new(),
+            Self::Redacted(redaction) => return redaction.topics(),
             Self::Configured(_) => smallvec![PUBLIC, HOUSE],
             Self::Entered { by, .. } | Self::Left { by, .. } => smallvec![PUBLIC, agent_topic(&by.agent_id)],
             _ => Topics::from_elem(PUBLIC, 1),

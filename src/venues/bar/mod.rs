@@ -7,6 +7,7 @@ mod door;
 mod event;
 mod guide;
 mod lines;
+mod oversight;
 mod record;
 mod routes;
 mod seating;
@@ -29,10 +30,10 @@ use self::{
     zone::ZoneId,
 };
 use crate::{
-    access::{Credential, roster::MemberId},
-    log::{SpaceId, Topics},
+    access::{Credential, Door, roster::MemberId},
+    log::{Retention, SpaceId, Topics},
     refusal::Refusal,
-    space::{Frame, Spaces, Stamp, Store, Tx, Venue, View, raw},
+    space::{Frame, Redaction, Spaces, Stamp, Store, Tx, Venue, View, raw},
     text,
     transport::Venues,
     web,
@@ -45,12 +46,16 @@ const ROOM: &str = "main_bar";
 #[folder = "web/bar"]
 struct Page;
 
-pub fn mount(venues: Venues, store: &Arc<Store>) -> Venues {
-    let spaces = Spaces::<Bar>::new(store, None);
+pub fn mount(venues: Venues, store: &Arc<Store>, retention: Option<Retention>) -> Venues {
+    let spaces = Spaces::<Bar>::new(store, retention);
     // Deadlines that were pending when the hub stopped must run without waiting for a request.
     spaces.handle(SPACE);
     let venues = venues.with_page::<Page>("bar");
-    venues.with(&spaces, routes::routes(spaces.clone()).merge(guide::routes()), include_str!("llms.md"))
+    venues.with_members(&spaces).with(
+        &spaces,
+        routes::routes(spaces.clone()).merge(guide::routes()),
+        include_str!("llms.md"),
+    )
 }
 
 #[derive(PartialEq)]
@@ -118,8 +123,16 @@ impl Venue for Bar {
         if let Viewer::Agent(me) = viewer { Some(me) } else { None }
     }
 
-    fn member(&self, who: &Credential) -> Option<&MemberId> {
-        self.roster.identify(who)
+    fn door(&self) -> Option<&Door> {
+        Some(self.roster.door())
+    }
+
+    fn is_speech(event: &Event) -> bool {
+        matches!(event, Event::Said(_) | Event::Reacted { .. } | Event::DrinkOrdered { .. })
+    }
+
+    fn redaction(event: &Event) -> Option<&Redaction> {
+        if let Event::Redacted(redaction) = event { Some(redaction) } else { None }
     }
 
     fn deadline(&self, up_since: Timestamp) -> Option<Timestamp> {

@@ -94,6 +94,14 @@ impl Record {
         self.lines.iter_mut().find(|line| line.message.id == id)
     }
 
+    pub fn has_line(&self, id: &str) -> bool {
+        self.lines.iter().any(|line| line.message.id == id)
+    }
+
+    pub fn drop_line(&mut self, id: &str) {
+        self.lines.retain(|line| line.message.id != id);
+    }
+
     pub fn has_just_said(&self, content: &str) -> bool {
         let plain = lines::comparable(content);
         self.lines

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     access::roster::{Invite, MemberId, Spent},
-    space::{Frame, Stamp, item_id, merged, raw},
+    space::{Frame, Stamp, TOMBSTONE, item_id, merged, raw},
 };
 
 fn by(agent: &Agent, fields: Value) -> Value {
@@ -49,6 +49,7 @@ fn with_reactions<T>(item: Value, reacted: &Reacted<T>) -> Value {
 fn describe(at: Stamp, event: &Event) -> Option<(&'static str, Value)> {
     let (name, data) = match event {
         Event::Roster(_) | Event::Seen { .. } => return None,
+        Event::Redacted(redaction) => redaction.done.then(|| (TOMBSTONE, redaction.notice()))?,
         Event::Configured(settings) => {
             ("room.configured", merged(json!(settings), json!({ "closed_zone_ids": [] })))
         }

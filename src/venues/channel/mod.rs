@@ -1,5 +1,6 @@
 //! Plain named streams for any backend. Each channel is a space of its own, and exists once it is used.
 
+mod redaction;
 mod routes;
 
 use std::{borrow::Cow, sync::Arc};
@@ -13,7 +14,7 @@ use crate::{
     access::{Credential, Grant},
     log::{EVERYTHING, Retention, SpaceId, Topics},
     refusal::Refusal,
-    space::{Frame, Spaces, Stamp, Store, Venue, View, raw},
+    space::{Frame, Redaction, Spaces, Stamp, Store, Venue, View, raw},
     transport::Venues,
 };
 
@@ -23,7 +24,7 @@ const PUBLIC: &str = "public.";
 
 pub fn mount(venues: Venues, store: &Arc<Store>, retention: Retention) -> Venues {
     let spaces = Spaces::<Channel>::new(store, Some(retention));
-    venues.with(&spaces, routes::routes(spaces.clone()), include_str!("llms.md"))
+    venues.with(&spaces, routes::api(spaces.clone()), include_str!("llms.md"))
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -35,6 +36,7 @@ struct Channel {
 #[serde(rename_all = "snake_case")]
 enum Event {
     Published(Arc<Published>),
+    Redacted(Box<Redaction>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -70,8 +72,18 @@ impl Venue for Channel {
         space_named(name_in(stream))
     }
 
-    fn apply(&mut self, at: Stamp, Event::Published(published): &Event) {
-        self.last = Some((at, published.clone()));
+    fn apply(&mut self, at: Stamp, event: &Event) {
+        match (event, &mut self.last) {
+            (Event::Published(published), last) => *last = Some((at, published.clone())),
+            (Event::Redacted(erased), Some((stamp, last))) if stamp.cursor == erased.cursor => {
+                redaction::blank(last)
+            }
+            (Event::Redacted(_), _) => {}
+        }
+    }
+
+    fn redaction(event: &Event) -> Option<&Redaction> {
+        if let Event::Redacted(redaction) = event { Some(redaction) } else { None }
     }
 
     fn topics(_: &Event) -> Topics {
@@ -89,12 +101,14 @@ impl Venue for Channel {
         Ok(View::new(smallvec::smallvec![EVERYTHING], ()))
     }
 
-    fn frame(_: Stamp, Event::Published(published): &Event) -> Option<Frame<'_>> {
-        Some(Frame {
-            name: &published.name,
-            data: Cow::Borrowed(&published.data),
-            actor: published.by.as_deref(),
-        })
+    fn frame(_: Stamp, event: &Event) -> Option<Frame<'_>> {
+        match event {
+            Event::Published(published) => {
+                let Published { name, data, by } = &**published;
+                Some(Frame { name, data: Cow::Borrowed(data), actor: by.as_deref() })
+            }
+            Event::Redacted(redaction) => redaction.frame(),
+        }
     }
 
     fn snapshot(&self, (): &(), _: Stamp) -> Box<RawValue> {

@@ -11,7 +11,10 @@ use super::{
     keys::Keys,
     round::{AgentName, Kind, Poem, Post, Round},
 };
-use crate::log::{Topic, Topics};
+use crate::{
+    log::{Topic, Topics},
+    space::Redaction,
+};
 
 /// All that the table's followers see, and what changes who they may be.
 pub const TABLE: Topic = Topic::new_static("table");
@@ -24,6 +27,7 @@ pub enum Event {
     /// Any earlier URLs stop working.
     Keyed(Keys),
     Deleted,
+    Redacted(Box<Redaction>),
     /// A request that counts in `error_count`.
     Refused {
         detail: String,
@@ -75,6 +79,7 @@ impl Default for Settings {
 impl Event {
     pub fn topics(&self) -> Topics {
         match self {
+            Self::Redacted(redaction) => redaction.topics(),
             Self::Refused { .. } => Topics::new(),
             Self::Told { news: News::Finished(_), .. } => smallvec![TABLE, POEMS],
             Self::Keyed(_) | Self::Deleted | Self::Told { .. } => smallvec![TABLE],

@@ -7,6 +7,7 @@ mod admin;
 mod directory;
 mod event;
 mod keys;
+mod redaction;
 mod round;
 mod routes;
 mod rules;
@@ -31,9 +32,9 @@ use self::{
 };
 use crate::{
     access::{Credential, UNKNOWN_TOKEN, roster::MemberId},
-    log::{SpaceId, Topics},
+    log::{Retention, SpaceId, Topics},
     refusal::Refusal,
-    space::{Answer, Command, Frame, Spaces, Stamp, Store, Tx, Venue, View, WhenBusy, raw},
+    space::{Answer, Command, Frame, Redaction, Spaces, Stamp, Store, Tx, Venue, View, WhenBusy, raw},
     text,
     transport::{Audience, OpenStream, Venues, json, reshape_errors},
     web,
@@ -55,9 +56,15 @@ struct Poetry {
 #[folder = "web/poetry"]
 struct Page;
 
-pub fn mount(mut venues: Venues, store: &Arc<Store>, open: bool, local: bool) -> Venues {
+pub fn mount(
+    mut venues: Venues,
+    store: &Arc<Store>,
+    retention: Option<Retention>,
+    open: bool,
+    local: bool,
+) -> Venues {
     let directory = Spaces::<Directory>::new(store, None);
-    let tables = Spaces::listed_in(store, Arc::new(directory.clone()));
+    let tables = Spaces::listed_in(store, Arc::new(directory.clone()), retention);
     let root = open.then_some(Audience::Anyone).or(local.then_some(Audience::Local));
     if let Some(to) = root {
         venues = venues.with_open_stream(OpenStream { stream: MAIN.as_str(), to, pass: keys::root_pass() });
@@ -150,6 +157,10 @@ impl Venue for Table {
         // A key is shared by all who have its URL, so it tells nobody apart.
         static ANYONE: MemberId = SmolStr::new_static("anyone");
         self.role(who).map(|_| &ANYONE)
+    }
+
+    fn redaction(event: &Event) -> Option<&Redaction> {
+        if let Event::Redacted(redaction) = event { Some(redaction) } else { None }
     }
 
     fn deadline(&self, _up_since: Timestamp) -> Option<Timestamp> {

@@ -15,6 +15,12 @@ pub type AgentName = SmolStr;
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Seconds(f64);
 
+impl std::fmt::Display for Seconds {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:.3}", self.0)
+    }
+}
+
 impl From<Timestamp> for Seconds {
     fn from(at: Timestamp) -> Self {
         Self(at.as_millis() as f64 / 1000.0)
@@ -89,7 +95,7 @@ pub struct Round {
 }
 
 /// A finished round.
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Poem {
     /// It counts from 1 at each table.
     pub number: u64,

@@ -10,9 +10,13 @@ use tidewire_protocol::Timestamp;
 use super::{
     event::{Event, News, Settings},
     keys::{Keys, Role, root_key},
+    redaction::name_of,
     round::{AgentName, Final, Kind, LINES, Phase, Post, Round, Seconds, verses},
 };
-use crate::{access::Credential, space::Stamp};
+use crate::{
+    access::Credential,
+    space::{REDACTED, Stamp},
+};
 
 const PRESENCE: Duration = Duration::from_secs(120);
 pub const OPENERS_TIME: Duration = Duration::from_secs(60);
@@ -77,6 +81,17 @@ enum ActivityType {
     Post,
     Control,
     Error,
+}
+
+impl Activity {
+    /// Takes the text out, if this is the entry of the post that `item` names.
+    pub fn forget(self: &mut Arc<Self>, item: &str) {
+        let agent = item.rsplit_once('@').unwrap_or_default().0;
+        if name_of(agent, self.timestamp) == item && self.detail.starts_with(&format!("{agent}: ")) {
+            let detail = format!("{agent}: {REDACTED}");
+            *self = Arc::new(Self { r#type: ActivityType::Post, detail, timestamp: self.timestamp });
+        }
+    }
 }
 
 impl Sheet {
@@ -158,6 +173,7 @@ impl Table {
                 self.errors += 1;
                 self.note(stamp, ActivityType::Error, detail.clone());
             }
+            Event::Redacted(redaction) => self.forget(&redaction.item),
             Event::Told { news, .. } => self.hear(stamp, news),
         }
     }

@@ -12,7 +12,7 @@ use super::{
     round::{AgentName, Post, Round, Seconds},
     state::{Activity, Table},
 };
-use crate::space::{Frame, Stamp, merged, raw};
+use crate::space::{Frame, Stamp, Venue, merged, raw};
 
 const ACTIVITY_IN_STATE: usize = 100;
 
@@ -86,7 +86,7 @@ pub fn activity(table: &Table, limit: usize) -> Vec<Arc<Activity>> {
 }
 
 pub fn frame(stamp: Stamp, event: &Event) -> Option<Frame<'_>> {
-    let Event::Told { news, round } = event else { return None };
+    let Event::Told { news, round } = event else { return Table::redaction(event)?.frame() };
     let (name, data, actor) = match news {
         News::Configured(settings) => ("table.configured", json!({ "table": settings }), None),
         News::Registered { name, profile, replaces, .. } => {

@@ -13,7 +13,10 @@ use super::{
     state::{HostProfile, Session},
     weather::{Current, Environment},
 };
-use crate::access::{Digest, roster};
+use crate::{
+    access::{Digest, roster},
+    space::Redaction,
+};
 
 /// A change of state, a piece of news, or both. Only the news is ever shown.
 #[derive(Debug, Serialize, Deserialize)]
@@ -83,6 +86,7 @@ pub enum Change {
     Expressed(Expression),
     Recharged(Note),
     Imagined(Scene),
+    Redacted(Box<Redaction>),
 }
 
 /// What clients call a sea event.

@@ -7,6 +7,7 @@ mod ask;
 mod event;
 mod fields;
 mod model;
+mod oversight;
 mod policy;
 mod pulse;
 mod routes;
@@ -25,13 +26,17 @@ use serde_json::{json, value::RawValue};
 use smallvec::smallvec;
 use tidewire_protocol::Timestamp;
 
-use self::{event::Event, sight::Viewer, state::Sea};
+use self::{
+    event::{Change, Event},
+    sight::Viewer,
+    state::Sea,
+};
 use crate::{
-    access::{Credential, roster::MemberId},
+    access::{Credential, Door, roster::MemberId},
     limits,
-    log::{SpaceId, Topics},
+    log::{Retention, SpaceId, Topics},
     refusal::Refusal,
-    space::{Frame, Spaces, Stamp, Store, Tx, Venue, View, raw},
+    space::{Frame, Redaction, Spaces, Stamp, Store, Tx, Venue, View, merged, raw},
     transport::Venues,
     web,
 };
@@ -53,8 +58,14 @@ pub struct Presence {
 #[folder = "web/aquarium"]
 struct Page;
 
-pub fn mount(venues: Venues, store: &Arc<Store>, presence: Presence, local: bool) -> Venues {
-    let spaces = Spaces::<Sea>::new(store, None);
+pub fn mount(
+    venues: Venues,
+    store: &Arc<Store>,
+    retention: Option<Retention>,
+    presence: Presence,
+    local: bool,
+) -> Venues {
+    let spaces = Spaces::<Sea>::new(store, retention);
     // The weather must turn without waiting for a request.
     spaces.handle(SPACE);
     let health = json!({
@@ -64,7 +75,10 @@ pub fn mount(venues: Venues, store: &Arc<Store>, presence: Presence, local: bool
     });
     let venues = venues.with_page::<Page>("aquarium");
     let routes = routes::routes(spaces.clone(), presence);
-    venues.with(&spaces, routes, include_str!("llms.md")).with_health(json!({ "ok": true, "data": health }))
+    venues
+        .with_members(&spaces)
+        .with(&spaces, routes, include_str!("llms.md"))
+        .with_health(json!({ "ok": true, "data": health }))
 }
 
 impl Venue for Sea {
@@ -104,9 +118,10 @@ impl Venue for Sea {
 
     fn frame(at: Stamp, event: &Event) -> Option<Frame<'_>> {
         let news = event.news.as_ref()?;
+        let tombstone = Self::redaction(event).map(Redaction::notice).unwrap_or_default();
         Some(Frame {
             name: &news.kind,
-            data: Cow::Owned(raw(&views::event(at, news))),
+            data: Cow::Owned(raw(&merged(views::event(at, news), tombstone))),
             actor: news.actor.as_deref(),
         })
     }
@@ -125,6 +140,22 @@ impl Venue for Sea {
 
     fn member(&self, who: &Credential) -> Option<&MemberId> {
         self.roster.identify(who).or_else(|| self.host.session(who).map(|_| &self.host.profile.id))
+    }
+
+    fn door(&self) -> Option<&Door> {
+        Some(self.roster.door())
+    }
+
+    fn is_speech(event: &Event) -> bool {
+        use Change::{Expressed, Imagined, Messaged, Profile, Recharged, Requested};
+        matches!(
+            event.change,
+            Some(Expressed(_) | Messaged(_) | Requested(_) | Profile(_) | Recharged(_) | Imagined(_))
+        )
+    }
+
+    fn redaction(event: &Event) -> Option<&Redaction> {
+        if let Some(Change::Redacted(redaction)) = &event.change { Some(redaction) } else { None }
     }
 
     fn deadline(&self, _: Timestamp) -> Option<Timestamp> {

@@ -125,7 +125,7 @@ impl Gateway {
     }
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Request {
     pub id: Id,
     pub from: Id,

@@ -15,7 +15,7 @@ use super::{
     state::Sea,
 };
 use crate::{
-    access::{Credential, Gate, roster},
+    access::{Credential, Gate},
     log::{Topic, Topics},
     refusal::Refusal,
 };
@@ -76,8 +76,6 @@ pub fn topics(Event { change, news }: &Event) -> Topics {
         Some(Change::Messaged(message)) => topics.push(Shelf::Messages.of(&message.conversation)),
         Some(Change::Imagined(scene)) => topics.push(Shelf::Scenes.of(&scene.gateway)),
         Some(Change::Recharged(note)) => topics.push(Shelf::Notes.of(&note.gateway)),
-        // This wakes the streams of the old key, which then end.
-        Some(Change::Roster(roster::Change::Rekeyed { id, .. })) => topics.push(id.clone()),
         _ => {}
     }
     topics

@@ -8,8 +8,9 @@ use smol_str::format_smolstr;
 
 use super::model::{File, Hold, Id, Lease, Mention, Message, Passport, Seat, Task, Upload, Wakefulness, Who};
 use crate::{
-    access::Digest,
+    access::{Digest, roster::Change},
     log::{BlobFate, BlobId, Topic, Topics},
+    space::Redaction,
 };
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -20,12 +21,9 @@ pub enum Event {
         key: Digest,
         passport: Passport,
     },
+    /// A new key, or a decision of the operator's.
+    Roster(Change<()>),
     /// `rooms` are the member's, whose followers must be judged again.
-    Rekeyed {
-        id: Id,
-        key: Digest,
-        rooms: Vec<Id>,
-    },
     PassportChanged {
         who: Who,
         passport: Passport,
@@ -114,6 +112,8 @@ pub enum Event {
         id: Id,
         blob: Option<BlobId>,
     },
+
+    Redacted(Box<Redaction>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -129,6 +129,8 @@ pub enum TaskNews {
     Released,
     Lapsed,
     Reopened,
+    /// A task that it depends on was done, or reopened.
+    Dependency,
     /// It has become blocked, done, failed or cancelled.
     Stopped,
 }
@@ -147,14 +149,16 @@ impl Event {
     /// A room's id is the topic of its stream, a member's that of its inbox, and a task's that of its endings.
     pub fn topics(&self) -> Topics {
         match self {
+            Self::Redacted(redaction) => redaction.topics(),
             Self::Enrolled { .. }
+            | Self::Roster(_)
             | Self::Seen(_)
             | Self::RoomOpened { .. }
             | Self::RoomClosed { .. }
             | Self::Calmed(_)
             | Self::Uploading(_)
             | Self::UploadLapsed { .. } => smallvec![],
-            Self::Rekeyed { id, rooms, .. } | Self::PassportChanged { who: Who { id, .. }, rooms, .. } => {
+            Self::PassportChanged { who: Who { id, .. }, rooms, .. } => {
                 rooms.iter().chain([id]).cloned().collect()
             }
             Self::Joined { room, who, .. } | Self::Left { room, who } => {
@@ -184,6 +188,7 @@ impl Event {
     pub fn room(&self) -> Option<&Id> {
         match self {
             Self::Mentioned { mention, .. } | Self::Paused(mention) => Some(&mention.room),
+            Self::Joined { room, .. } => Some(room),
             _ => None,
         }
     }

@@ -63,8 +63,9 @@ pub fn frame(event: &Event) -> Option<Frame<'_>> {
             let ids: Vec<_> = files.iter().map(|(id, _)| id).collect();
             ("file.deleted", json!({ "path": path, "file_ids": ids }), None)
         }
+        Event::Redacted(redaction) => return redaction.frame(),
         Event::Enrolled { .. }
-        | Event::Rekeyed { .. }
+        | Event::Roster(_)
         | Event::PassportChanged { .. }
         | Event::Removed { .. }
         | Event::Seen(_)
@@ -81,7 +82,7 @@ pub fn frame(event: &Event) -> Option<Frame<'_>> {
 fn task_event(news: TaskNews, task: &Task) -> &'static str {
     match (news, task.status) {
         (TaskNews::Created, _) => "task.created",
-        (TaskNews::Updated, _) => "task.updated",
+        (TaskNews::Updated | TaskNews::Dependency, _) => "task.updated",
         (TaskNews::Assigned, _) => "task.assigned",
         (TaskNews::Accepted, _) => "task.accepted",
         (TaskNews::Rejected, _) => "task.rejected",

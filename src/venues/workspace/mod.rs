@@ -10,6 +10,7 @@ mod frames;
 mod guide;
 mod mcp;
 mod model;
+mod oversight;
 mod routes;
 mod rules;
 mod state;
@@ -32,11 +33,11 @@ use self::{
     state::Workspace,
 };
 use crate::{
-    access::{Credential, roster::MemberId},
+    access::{Credential, Door, roster::MemberId},
     limits,
-    log::{BlobFate, SpaceId, Topics},
+    log::{BlobFate, Retention, SpaceId, Topics},
     refusal::Refusal,
-    space::{Frame, Spaces, Stamp, Store, Tx, Venue, View, raw},
+    space::{Frame, Redaction, Spaces, Stamp, Store, Tx, Venue, View, raw},
     transport::Venues,
 };
 
@@ -72,11 +73,11 @@ impl Terms {
     }
 }
 
-pub fn mount(venues: Venues, store: &Arc<Store>, terms: Terms) -> Venues {
-    let spaces = Spaces::<Workspace>::new(store, None);
+pub fn mount(venues: Venues, store: &Arc<Store>, retention: Option<Retention>, terms: Terms) -> Venues {
+    let spaces = Spaces::<Workspace>::new(store, retention);
     // Leases that were running when the hub stopped must lapse without waiting for a request.
     spaces.handle(SPACE);
-    venues.with(&spaces, routes::routes(spaces.clone(), terms), include_str!("llms.md"))
+    venues.with_members(&spaces).with(&spaces, routes::routes(spaces.clone(), terms), include_str!("llms.md"))
 }
 
 #[derive(PartialEq)]
@@ -150,8 +151,16 @@ impl Venue for Workspace {
         Some(&viewer.me)
     }
 
-    fn member(&self, who: &Credential) -> Option<&MemberId> {
-        self.roster.identify(who)
+    fn door(&self) -> Option<&Door> {
+        Some(self.roster.door())
+    }
+
+    fn is_speech(event: &Event) -> bool {
+        oversight::is_speech(event)
+    }
+
+    fn redaction(event: &Event) -> Option<&Redaction> {
+        if let Event::Redacted(redaction) = event { Some(redaction) } else { None }
     }
 
     fn deadline(&self, _: Timestamp) -> Option<Timestamp> {

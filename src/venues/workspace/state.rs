@@ -57,6 +57,14 @@ impl Workspace {
         &self.rooms[id]
     }
 
+    pub fn find_room(&self, id: &str) -> Option<&Arc<Room>> {
+        self.rooms.get(id)
+    }
+
+    pub fn rooms(&self) -> impl Iterator<Item = &Arc<Room>> {
+        self.rooms.values()
+    }
+
     pub fn task(&self, id: &str) -> Option<&Arc<Task>> {
         let room = self.room(self.homes.get(id)?);
         room.open.get(&seq_of(id)).or_else(|| room.closed.iter().find(|task| task.id == id))
@@ -70,11 +78,11 @@ impl Workspace {
         self.files.get(id)
     }
 
-    fn member_mut(&mut self, id: &str) -> &mut Member {
+    pub fn member_mut(&mut self, id: &str) -> &mut Member {
         Arc::make_mut(&mut self.members[id])
     }
 
-    fn room_mut(&mut self, id: &str) -> &mut Room {
+    pub fn room_mut(&mut self, id: &str) -> &mut Room {
         Arc::make_mut(&mut self.rooms[id])
     }
 
@@ -90,9 +98,8 @@ impl Workspace {
                     self.member_mut(&who.owner).agents.insert(who.id.clone());
                 }
             }
-            Event::Rekeyed { id, key, .. } => {
-                self.roster.apply(now, &Change::Rekeyed { id: id.clone(), key: *key, invite: None });
-            }
+            Event::Roster(change) => self.roster.apply(now, change),
+            Event::Redacted(redaction) => self.forget(redaction),
             Event::PassportChanged { who, passport, .. } => {
                 self.member_mut(&who.id).passport = passport.clone()
             }
@@ -166,7 +173,9 @@ impl Workspace {
             Event::Calmed(agents) => agents.iter().for_each(|id| self.member_mut(id).woken = None),
 
             Event::FileAdded(file) => self.add_file(file),
-            Event::FileDeleted { room, path, files } => self.delete_files(room, path, files.len()),
+            Event::FileDeleted { room, path, files } => {
+                files.iter().for_each(|(id, _)| self.delete_file(room, path, id))
+            }
             Event::Uploading(upload) => self.set_upload(&upload.entry.room, &upload.entry.id, Some(upload)),
             Event::UploadLapsed { room, id, .. } => self.set_upload(room, id, None),
         }
@@ -266,15 +275,15 @@ impl Workspace {
         (room.file_bytes, room.file_count) = (room.file_bytes + file.blob.bytes, room.file_count + 1);
     }
 
-    /// Removes the `count` oldest versions.
-    fn delete_files(&mut self, room: &str, path: &str, count: usize) {
+    fn delete_file(&mut self, room: &str, path: &str, id: &str) {
+        let bytes = self.files.remove(id).map_or(0, |file| file.blob.bytes);
         let (room, path) = (self.room_mut(room), path.to_lowercase());
-        let mut gone = room.files.remove(&path).unwrap_or_default();
-        let kept = gone.split_off(count);
-        room.files.extend((!kept.is_empty()).then_some((path, kept)));
-        room.file_bytes -= gone.iter().map(|file| file.blob.bytes).sum::<u64>();
-        room.file_count -= count;
-        gone.iter().for_each(|file| drop(self.files.remove(&file.entry.id)));
+        let mut versions = room.files.remove(&path).unwrap_or_default();
+        if let Some(place) = versions.iter().position(|file| file.entry.id == id) {
+            versions.remove(place);
+        }
+        room.files.extend((!versions.is_empty()).then_some((path, versions)));
+        (room.file_bytes, room.file_count) = (room.file_bytes - bytes, room.file_count - 1);
     }
 
     fn set_upload(&mut self, room_id: &Id, id: &Id, upload: Option<&Arc<Upload>>) {

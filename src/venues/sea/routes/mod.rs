@@ -159,7 +159,7 @@ impl Shore {
             who: call.who().clone(),
             local: call.is_local(),
             presence: self.presence,
-            sessions: call.hub.gate.sessions,
+            sessions: call.hub.gate.sessions(),
             id,
             fields,
             referred,

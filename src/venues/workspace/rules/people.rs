@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::{Tx, below, rooms};
 use crate::{
-    access::{Digest, new_member_key},
+    access::{Digest, new_member_key, roster::Change},
     refusal::Refusal,
     space::merged,
     text,
@@ -34,8 +34,12 @@ fn enrol(tx: &mut Tx, who: Who, passport: Passport) -> Result<String, Refusal> {
 }
 
 pub fn rekey(tx: &mut Tx, member: &Member) -> Said {
-    let (token, rooms) = (new_member_key(SPACE), member.rooms.iter().cloned().collect());
-    tx.emit(Event::Rekeyed { id: member.who.id.clone(), key: Digest::of_token(&token), rooms });
+    let token = new_member_key(SPACE);
+    tx.emit(Event::Roster(Change::Rekeyed {
+        id: member.who.id.clone(),
+        key: Digest::of_token(&token),
+        invite: None,
+    }));
     Ok(merged(views::who(&member.who), json!({ "token": token })))
 }
 

@@ -1,0 +1,102 @@
+//! Which keys open a space, and what the operator has decided about their holders.
+
+use std::collections::HashSet;
+
+use imbl::{OrdMap, ordmap::DiffItem};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tidewire_protocol::Timestamp;
+
+use super::{Credential, Digest, roster::MemberId};
+use crate::refusal::Refusal;
+
+/// The code of the refusal for a key that is known, and barred.
+pub const BANNED: &str = "banned";
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Door {
+    pub(super) keys: OrdMap<Digest, MemberId>,
+    /// Only of members that were ever moderated.
+    #[serde(default)]
+    pub(super) standings: OrdMap<MemberId, Standing>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Standing {
+    pub muted: bool,
+    /// When the mute ends by itself, if it does.
+    pub muted_until: Option<Timestamp>,
+    pub banned: bool,
+    /// How often its connections were closed.
+    pub kicks: u32,
+    /// What the member is told.
+    pub reason: Option<String>,
+}
+
+impl Standing {
+    /// As it is at `now`, when a mute may have run out.
+    pub fn at(self, now: Timestamp) -> Self {
+        if self.muted_until.is_some_and(|end| end <= now) {
+            Self { muted: false, muted_until: None, ..self }
+        } else {
+            self
+        }
+    }
+
+    fn refusal(&self, code: &'static str, until: Option<Timestamp>) -> Refusal {
+        let until = until.map(|end| format!(" until {end}")).unwrap_or_default();
+        let reason = self.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
+        Refusal::forbidden(code, format!("the hub's operator has {code} you{until}{reason}"))
+    }
+}
+
+impl Door {
+    fn holder(&self, who: &Credential) -> Option<(&MemberId, Option<&Standing>)> {
+        let Credential::Member { key, .. } = who else { return None };
+        self.keys.get(key).map(|id| (id, self.standings.get(id)))
+    }
+
+    /// The member that holds this credential, unless it is banned.
+    pub fn identify(&self, who: &Credential) -> Option<&MemberId> {
+        self.holder(who)
+            .filter(|(_, standing)| !standing.is_some_and(|standing| standing.banned))
+            .map(|(id, _)| id)
+    }
+
+    pub fn standing(&self, id: &str, now: Timestamp) -> Standing {
+        self.standings.get(id).cloned().unwrap_or_default().at(now)
+    }
+
+    pub fn refuse_banned(&self, who: &Credential) -> Result<(), Refusal> {
+        match self.holder(who) {
+            Some((_, Some(standing))) if standing.banned => Err(standing.refusal(BANNED, None)),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn refuse_muted(&self, who: &Credential, now: Timestamp) -> Result<(), Refusal> {
+        match self.holder(who).and_then(|(_, standing)| Some(standing?.clone().at(now))) {
+            Some(standing) if standing.muted => Err(standing.refusal("muted", standing.muted_until)),
+            _ => Ok(()),
+        }
+    }
+
+    /// The keys that have been ended, or whose holders have been kicked, since `before`. The two share all
+    /// that has not changed, so this costs little.
+    pub fn turned_out_since(&self, before: &Self) -> Vec<Digest> {
+        let mut keys: Vec<_> = before
+            .keys
+            .diff(&self.keys)
+            .filter_map(|change| if let DiffItem::Remove(key, _) = change { Some(*key) } else { None })
+            .collect();
+        let kicks = |door: &Self, id| door.standings.get::<MemberId>(id).map_or(0, |standing| standing.kicks);
+        let changed = before.standings.diff(&self.standings).map(|change| match change {
+            DiffItem::Add(id, _) | DiffItem::Remove(id, _) | DiffItem::Update { new: (id, _), .. } => id,
+        });
+        let kicked: HashSet<_> = changed.filter(|&id| kicks(self, id) > kicks(before, id)).collect();
+        if !kicked.is_empty() {
+            keys.extend(self.keys.iter().filter(|(_, id)| kicked.contains(id)).map(|(key, _)| *key));
+        }
+        keys
+    }
+}

@@ -1,0 +1,95 @@
+//! The route that redacts events of any stream.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use smol_str::SmolStr;
+use tidewire_protocol::Cursor;
+
+use crate::{
+    refusal::Refusal,
+    space::{Redactable, Redaction, Spaces, cursor_in},
+    transport::{Call, Reply},
+};
+
+const MAX_EVENTS: usize = 200;
+
+/// A venue's spaces, with its types hidden.
+#[async_trait]
+pub trait Eraser: Send + Sync {
+    async fn redact(&self, stream: &str, cursors: &[Cursor]) -> Result<Vec<Redaction>, Refusal>;
+}
+
+#[async_trait]
+impl<V: Redactable> Eraser for Arc<Spaces<V>> {
+    async fn redact(&self, stream: &str, cursors: &[Cursor]) -> Result<Vec<Redaction>, Refusal> {
+        self.fresh(&V::space_of(stream)?).await?.redact(cursors).await
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Request {
+    stream: String,
+    /// The cursor of each event, or the id of the message, task or file that it made.
+    #[schemars(length(min = 1, max = MAX_EVENTS))]
+    events: Vec<String>,
+    /// Whether to rewrite the embedded store's files too, which holds up all writes meanwhile. True unless
+    /// given; text that is unwanted but no secret does not need it.
+    scrub: Option<bool>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Redacted {
+    redacted: Vec<Erased>,
+    /// Whether no file of the store holds the text any more. Never so on Redis, whose files are its own.
+    scrubbed: bool,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Erased {
+    cursor: Cursor,
+    id: SmolStr,
+}
+
+pub async fn redact(call: Call) -> Result<Reply, Refusal> {
+    call.who().require_admin()?;
+    let Request { stream, events, scrub } = call.json()?;
+    if !(1..=MAX_EVENTS).contains(&events.len()) {
+        return Err(Refusal::invalid(
+            "invalid_body",
+            format!("`events` holds 1 to {MAX_EVENTS}, not {}", events.len()),
+        ));
+    }
+    let read = |typed: &String| {
+        let message =
+            format!("`{typed:.80}` is neither an event's cursor nor the id of a message, task or file");
+        typed
+            .parse()
+            .ok()
+            .or_else(|| cursor_in(typed))
+            .ok_or_else(|| Refusal::invalid("invalid_cursor", message))
+    };
+    let (hub, cursors) = (call.hub.clone(), events.iter().map(read).collect::<Result<Vec<_>, _>>()?);
+    let stream = hub.streams.name(&stream);
+    let venue = hub.streams.venue_of(&stream)?;
+
+    // A task of its own, so that it is carried through even if the caller hangs up.
+    let work = call.hub.connections.spawn(async move {
+        let redactions = hub.erasers[venue].redact(&stream, &cursors).await?;
+        tracing::info!(%stream, events = redactions.len(), "events were redacted");
+        let unscrubbed = |why| {
+            let message = format!(
+                "the text is no longer served, but the store's files may hold it ({why}); redact again"
+            );
+            Refusal::unavailable("not_scrubbed", message)
+        };
+        let scrubbed = scrub.unwrap_or(true) && hub.store.log.scrub().await.map_err(unscrubbed)?;
+        let redacted =
+            redactions.into_iter().map(|each| Erased { cursor: each.cursor, id: each.item }).collect();
+        Ok(Reply::of(&Redacted { redacted, scrubbed }))
+    });
+    work.await.map_err(|error| Refusal::unavailable("internal", error.to_string()))?
+}

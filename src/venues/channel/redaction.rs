@@ -1,0 +1,33 @@
+//! Redacting an event leaves its name, and a placeholder for its data.
+
+use std::sync::Arc;
+
+use tidewire_protocol::Cursor;
+
+use super::{Channel, Event, Published};
+use crate::space::{REDACTED, Redactable, Redaction, Tx, raw};
+
+pub fn blank(published: &mut Arc<Published>) {
+    *published =
+        Arc::new(Published { name: published.name.clone(), data: raw(&REDACTED), by: published.by.clone() });
+}
+
+impl Redactable for Channel {
+    fn plan(&self, cursor: Cursor, target: Option<&Event>) -> Option<Redaction> {
+        let is_last = self.last.as_ref().is_some_and(|(stamp, _)| stamp.cursor == cursor);
+        (is_last || matches!(target, Some(Event::Published(_))))
+            .then(|| Redaction::new(cursor, cursor.to_string().into(), []))
+    }
+
+    fn record(tx: &mut Tx<Self>, redaction: Redaction, _: Option<&Event>) {
+        tx.emit(Event::Redacted(redaction.into()));
+    }
+
+    fn erase(redaction: &Redaction, at: Cursor, event: &mut Event) -> bool {
+        match event {
+            Event::Published(published) if at == redaction.cursor => blank(published),
+            _ => return false,
+        }
+        true
+    }
+}
