@@ -1,5 +1,5 @@
-//! Benchmarks Tidewire's fan-out against its peers, and a cluster and the sea
-//! against the hub by itself, checking every delivery.
+//! Benchmarks Tidewire's fan-out against its peers, and a cluster, the sea and the
+//! workspace against the hub by itself, checking every delivery.
 //!
 //! The server has one core and the load generator another, and they talk over
 //! loopback. Servers take turns within each round, so that a machine whose

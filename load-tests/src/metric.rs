@@ -53,6 +53,20 @@ pub enum Metric {
     LongLogThreadCpuUs,
     ShortLogPulseCpuUs,
     LongLogPulseCpuUs,
+    ChannelP50Ms,
+    ChannelP99Ms,
+    SocketP50Ms,
+    SocketP99Ms,
+    McpP50Ms,
+    McpP99Ms,
+    ShortLogCheckCpuUs,
+    LongLogCheckCpuUs,
+    ShortLogClaimCpuUs,
+    LongLogClaimCpuUs,
+    ShortLogBoardCpuUs,
+    LongLogBoardCpuUs,
+    ShortLogBoardBytes,
+    LongLogBoardBytes,
 }
 
 impl Metric {
@@ -100,6 +114,20 @@ impl Metric {
             Self::LongLogThreadCpuUs => "CPU per thread, long log",
             Self::ShortLogPulseCpuUs => "CPU per pulse, short log",
             Self::LongLogPulseCpuUs => "CPU per pulse, long log",
+            Self::ChannelP50Ms => "p50, channel",
+            Self::ChannelP99Ms => "p99, channel",
+            Self::SocketP50Ms => "p50, mention on a socket",
+            Self::SocketP99Ms => "p99, mention on a socket",
+            Self::McpP50Ms => "p50, mention over MCP",
+            Self::McpP99Ms => "p99, mention over MCP",
+            Self::ShortLogCheckCpuUs => "CPU per check_mentions, short log",
+            Self::LongLogCheckCpuUs => "CPU per check_mentions, long log",
+            Self::ShortLogClaimCpuUs => "CPU per claim_task, short log",
+            Self::LongLogClaimCpuUs => "CPU per claim_task, long log",
+            Self::ShortLogBoardCpuUs => "CPU per read_board, short log",
+            Self::LongLogBoardCpuUs => "CPU per read_board, long log",
+            Self::ShortLogBoardBytes => "board, short log",
+            Self::LongLogBoardBytes => "board, long log",
         }
     }
 
@@ -120,7 +148,9 @@ impl Metric {
             }
             OneNodeCommitsPerSecond | ThreeNodeCommitsPerSecond => format!("{:.1}k", value / 1e3),
             P50Ms | P99Ms | ControlP50Ms | ControlP99Ms | WithinP50Ms | WithinP99Ms | AcrossP50Ms
-            | AcrossP99Ms => format!("{value:.2} ms"),
+            | AcrossP99Ms | ChannelP50Ms | ChannelP99Ms | SocketP50Ms | SocketP99Ms | McpP50Ms | McpP99Ms => {
+                format!("{value:.2} ms")
+            }
             LocalNodeCpuMs | LocalRedisCpuMs | RemoteNodeCpuMs | RemoteRedisCpuMs => format!("{value:.0} ms"),
             OneFollowerCommandsPerEvent | ManyFollowersCommandsPerEvent => format!("{value:.2}"),
             FewFollowersMessageCpuUs
@@ -130,12 +160,20 @@ impl Metric {
             | ShortLogThreadCpuUs
             | LongLogThreadCpuUs
             | ShortLogPulseCpuUs
-            | LongLogPulseCpuUs => format!("{value:.0} µs"),
+            | LongLogPulseCpuUs
+            | ShortLogCheckCpuUs
+            | LongLogCheckCpuUs
+            | ShortLogClaimCpuUs
+            | LongLogClaimCpuUs
+            | ShortLogBoardCpuUs
+            | LongLogBoardCpuUs => format!("{value:.0} µs"),
             RssBytesPerConnection
             | RedisBytesPerEvent
             | BytesPerDelivery
             | ChannelBytesPerDelivery
-            | PaddedBytesPerDelivery => format!("{value:.0} B"),
+            | PaddedBytesPerDelivery
+            | ShortLogBoardBytes
+            | LongLogBoardBytes => format!("{value:.0} B"),
             RssGrowthBytes | TcpGrowthBytes => format!("{:.1} MB", value / 1e6),
             ServerCpuShare | GeneratorCpuShare | FirstNodeShare | SecondNodeShare | ThirdNodeShare => {
                 format!("{:.0}%", value * 100.0)

@@ -15,7 +15,7 @@ use crate::{
 /// Leaves room for drift between two measurements. A cost that followed the load would be 10 or 100 times.
 const ABOUT_THE_SAME: f64 = 1.25;
 
-const TARGETS: [(Scenario, Metric, Bound); 20] = [
+const TARGETS: [(Scenario, Metric, Bound); 26] = [
     (Paced, DeliveriesPerCpuSecond, Bound::AtLeastTimesBun(0.85)),
     (Busy, P50Ms, Bound::AtMostTimesBun(1.0)),
     (Burst, DeliveriesPerCpuSecond, Bound::AtLeastTimesBun(2.0)),
@@ -38,6 +38,12 @@ const TARGETS: [(Scenario, Metric, Bound); 20] = [
     (SeaHistory, LongLogFeedCpuUs, Bound::BelowTimesOwn(ABOUT_THE_SAME, ShortLogFeedCpuUs)),
     (SeaHistory, LongLogThreadCpuUs, Bound::BelowTimesOwn(ABOUT_THE_SAME, ShortLogThreadCpuUs)),
     (SeaHistory, LongLogPulseCpuUs, Bound::BelowTimesOwn(ABOUT_THE_SAME, ShortLogPulseCpuUs)),
+    (WorkspaceMentions, SocketP99Ms, Bound::BelowTimesOwn(3.0, ChannelP99Ms)),
+    (WorkspaceMentions, McpP99Ms, Bound::BelowTimesOwn(3.0, ChannelP99Ms)),
+    (WorkspaceHistory, LongLogCheckCpuUs, Bound::BelowTimesOwn(ABOUT_THE_SAME, ShortLogCheckCpuUs)),
+    (WorkspaceHistory, LongLogClaimCpuUs, Bound::BelowTimesOwn(ABOUT_THE_SAME, ShortLogClaimCpuUs)),
+    (WorkspaceHistory, LongLogBoardCpuUs, Bound::BelowTimesOwn(ABOUT_THE_SAME, ShortLogBoardCpuUs)),
+    (WorkspaceHistory, LongLogBoardBytes, Bound::BelowTimesOwn(ABOUT_THE_SAME, ShortLogBoardBytes)),
 ];
 
 #[derive(Clone, Copy)]

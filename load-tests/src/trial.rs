@@ -19,7 +19,7 @@ use crate::{
 /// The warm-up is the measured load with this many times fewer events.
 const WARM_UP_DIVISOR: usize = 10;
 /// How long to listen, once all is delivered, for a delivery too many.
-const STRAGGLER_WAIT: Duration = Duration::from_millis(100);
+pub const STRAGGLER_WAIT: Duration = Duration::from_millis(100);
 
 /// A server, and the cores to run it on.
 pub struct Rig {

@@ -12,6 +12,7 @@ mod ledger;
 mod scanner;
 mod socket;
 mod tally;
+mod waiters;
 mod websocket;
 
 use std::{
@@ -29,6 +30,7 @@ pub use self::{
     client::Role,
     ledger::{PAYLOAD_BYTES, Payload},
     tally::Tally,
+    waiters::Waiters,
 };
 use crate::{fault::Fault, server::Protocol};
 

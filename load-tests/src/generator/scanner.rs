@@ -10,13 +10,17 @@ use crate::{
     server::{Endpoint, Transport},
 };
 
-pub fn request(host: SocketAddr, &Endpoint { transport, path, bearer }: &Endpoint) -> String {
+/// A request from after its method to the end of its headers, less the blank line.
+pub fn head(host: SocketAddr, &Endpoint { transport, path, bearer }: &Endpoint) -> String {
     let headers = match transport {
         Transport::WebSocket => websocket::REQUEST_HEADERS,
         Transport::Sse => "Accept: text/event-stream\r\n",
+        Transport::Post => {
+            "Accept: application/json, text/event-stream\r\nContent-Type: application/json\r\n"
+        }
     };
     let authorization = bearer.map(|token| format!("Authorization: Bearer {token}\r\n")).unwrap_or_default();
-    format!("GET {path} HTTP/1.1\r\nHost: {host}\r\n{headers}{authorization}\r\n")
+    format!("{path} HTTP/1.1\r\nHost: {host}\r\n{headers}{authorization}")
 }
 
 #[derive(Debug, PartialEq)]
@@ -34,7 +38,7 @@ pub struct Scanner {
 
 impl Scanner {
     pub fn new(transport: Transport) -> Self {
-        Self { transport, upgraded: false, unfinished: Vec::new() }
+        Self { transport, upgraded: matches!(transport, Transport::Post), unfinished: Vec::new() }
     }
 
     /// Whether the HTTP answer is over, and messages follow.
@@ -58,6 +62,7 @@ impl Scanner {
         let next = |bytes| match transport {
             Transport::WebSocket => websocket::next_frame(bytes),
             Transport::Sse => Ok(next_event(bytes)),
+            Transport::Post => next_body(bytes),
         };
         if !self.upgraded
             && let Some(rest) = skip_response(transport, bytes)?
@@ -80,7 +85,7 @@ fn skip_response(transport: Transport, bytes: &[u8]) -> Result<Option<&[u8]>, Fa
     const END: &[u8] = b"\r\n\r\n";
     let accepted = match transport {
         Transport::WebSocket => b"HTTP/1.1 101",
-        Transport::Sse => b"HTTP/1.1 200",
+        Transport::Sse | Transport::Post => b"HTTP/1.1 200",
     };
     match bytes.windows(END.len()).position(|window| window == END) {
         None => Ok(None),
@@ -94,6 +99,15 @@ fn skip_response(transport: Transport, bytes: &[u8]) -> Result<Option<&[u8]>, Fa
 fn next_event(bytes: &[u8]) -> Option<(Incoming<'_>, &[u8])> {
     static END: LazyLock<Finder> = LazyLock::new(|| Finder::new("\n\n"));
     END.find(bytes).map(|at| (Incoming::Text(&bytes[..at]), &bytes[at + END.needle().len()..]))
+}
+
+/// The body of the first answer in `bytes`, if it is complete, and the bytes after it.
+fn next_body(bytes: &[u8]) -> Result<Option<(Incoming<'_>, &[u8])>, Fault> {
+    let Some(rest) = skip_response(Transport::Post, bytes)? else { return Ok(None) };
+    let head = String::from_utf8_lossy(&bytes[..bytes.len() - rest.len()]);
+    let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    let length = length.ok_or_else(|| Fault::unexpected(bytes))?;
+    Ok(rest.split_at_checked(length).map(|(body, rest)| (Incoming::Text(body), rest)))
 }
 
 #[cfg(test)]
@@ -136,6 +150,15 @@ mod tests {
         let expected = [&b"id: 1\ndata: a"[..], b": ping"].map(|text| format!("{:?}", Incoming::Text(text)));
         for size in 1..=wire.len() {
             assert_eq!(scan(Transport::Sse, wire, size).unwrap(), expected, "reads of {size} bytes");
+        }
+    }
+
+    #[test]
+    fn answers_to_posts_survive_being_split_across_reads() {
+        let wire = b"HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nhi".repeat(2);
+        let expected = [b"hi"; 2].map(|text| format!("{:?}", Incoming::Text(text)));
+        for size in 1..=wire.len() {
+            assert_eq!(scan(Transport::Post, &wire, size).unwrap(), expected, "reads of {size} bytes");
         }
     }
 

@@ -1,4 +1,4 @@
-//! One non-blocking connection, a WebSocket or a stream of server-sent events.
+//! One non-blocking connection, a WebSocket, a stream of server-sent events, or a run of POSTs.
 //!
 //! Answers pings by itself. What messages mean is its owner's business.
 
@@ -14,7 +14,10 @@ use super::{
     scanner::{self, Incoming, Scanner},
     websocket,
 };
-use crate::{fault::Fault, server::Endpoint};
+use crate::{
+    fault::Fault,
+    server::{Endpoint, Transport},
+};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -23,6 +26,8 @@ pub struct Socket {
     scanner: Scanner,
     /// Bytes that the kernel has yet to accept: at worst, every event of a scenario.
     outbox: Vec<u8>,
+    /// What begins each request, if messages are POSTed.
+    post: Option<String>,
 }
 
 impl Socket {
@@ -32,10 +37,16 @@ impl Socket {
         let stream = net::TcpStream::connect_timeout(&address, CONNECT_TIMEOUT)?;
         stream.set_nodelay(true)?;
         stream.set_nonblocking(true)?;
+        let head = scanner::head(address, endpoint);
+        let (outbox, post) = match endpoint.transport {
+            Transport::WebSocket | Transport::Sse => (format!("GET {head}\r\n").into(), None),
+            Transport::Post => (Vec::new(), Some(format!("POST {head}"))),
+        };
         Ok(Self {
             stream: TcpStream::from_std(stream),
             scanner: Scanner::new(endpoint.transport),
-            outbox: scanner::request(address, endpoint).into(),
+            outbox,
+            post,
         })
     }
 
@@ -48,7 +59,13 @@ impl Socket {
     }
 
     pub fn queue(&mut self, message: &[u8]) {
-        websocket::encode(websocket::TEXT, message, &mut self.outbox);
+        match &self.post {
+            Some(head) => {
+                self.outbox.extend(format!("{head}Content-Length: {}\r\n\r\n", message.len()).bytes());
+                self.outbox.extend(message);
+            }
+            None => websocket::encode(websocket::TEXT, message, &mut self.outbox),
+        }
     }
 
     /// Writes as much of what is queued as the kernel will take.

@@ -28,12 +28,10 @@ pub struct NodeTally {
 
 impl Tally {
     pub fn new(nodes: usize, ledger: Ledger) -> Self {
-        let latencies =
-            Histogram::new_with_max(LONGEST_LATENCY.as_micros() as u64, 3).expect("the bounds are valid");
         Self {
             ledger,
             delivered_bytes: 0,
-            nodes: vec![NodeTally { receipts: 0, latencies }; nodes],
+            nodes: vec![NodeTally::new(); nodes],
             started: Duration::ZERO,
             last_receipt: Duration::ZERO,
         }
@@ -52,7 +50,7 @@ impl Tally {
     /// Counts a good delivery of `bytes`, read from `node` this `late`.
     pub fn deliver(&mut self, node: usize, bytes: usize, late: Duration) {
         self.delivered_bytes += bytes;
-        self.nodes[node].latencies.saturating_record(late.as_micros() as u64);
+        self.nodes[node].record(late);
     }
 
     pub fn acknowledge(&mut self, node: usize, now: Duration) {
@@ -61,7 +59,7 @@ impl Tally {
     }
 
     pub fn deliveries(&self) -> usize {
-        self.nodes.iter().map(|node| node.latencies.len() as usize).sum()
+        self.nodes.iter().map(NodeTally::deliveries).sum()
     }
 
     pub fn receipts(&self) -> usize {
@@ -74,6 +72,20 @@ impl Tally {
 }
 
 impl NodeTally {
+    pub fn new() -> Self {
+        let latencies =
+            Histogram::new_with_max(LONGEST_LATENCY.as_micros() as u64, 3).expect("the bounds are valid");
+        Self { receipts: 0, latencies }
+    }
+
+    pub fn record(&mut self, late: Duration) {
+        self.latencies.saturating_record(late.as_micros() as u64);
+    }
+
+    pub fn deliveries(&self) -> usize {
+        self.latencies.len() as usize
+    }
+
     pub fn latency_ms(&self, quantile: f64) -> f64 {
         self.latencies.value_at_quantile(quantile) as f64 / 1e3
     }

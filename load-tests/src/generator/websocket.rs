@@ -2,7 +2,7 @@
 //!
 //! Does no I/O. A library would copy each message and keep a buffer for each
 //! socket, which would make the generator slower than the servers it measures.
-//! Fragments, extensions and frames over 64 KiB are refused: no scenario calls for them.
+//! Fragments, extensions and frames over 128 KiB are refused: no scenario calls for them.
 
 use super::scanner::Incoming;
 use crate::fault::Fault;
@@ -16,6 +16,7 @@ const PING: u8 = 0x89;
 // Its second: the mask bit, and either the length or a sign that the length follows.
 const MASKED: u8 = 0x80;
 const LENGTH_FOLLOWS: u8 = 126;
+const LONG_LENGTH_FOLLOWS: u8 = 127;
 
 const CLOSED_WITHOUT_CODE: u16 = 1005;
 
@@ -54,6 +55,10 @@ fn split_frame(bytes: &[u8]) -> Result<Option<Split<'_>>, Fault> {
         [kind, LENGTH_FOLLOWS, high, low, ref rest @ ..] => {
             (kind, u16::from_be_bytes([high, low]).into(), rest)
         }
+        [kind, LONG_LENGTH_FOLLOWS, 0, 0, 0, 0, 0, 1, high, low, ref rest @ ..] => {
+            (kind, u32::from_be_bytes([0, 1, high, low]) as usize, rest)
+        }
+        [_, LONG_LENGTH_FOLLOWS, ref length @ ..] if length.len() < 8 => return Ok(None),
         [] | [_] | [_, LENGTH_FOLLOWS, ..] => return Ok(None),
         _ => return Err(Fault::Unexpected("a masked or oversized frame".into())),
     };

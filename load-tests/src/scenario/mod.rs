@@ -6,6 +6,7 @@
 mod cluster;
 mod history;
 mod sea;
+mod workspace;
 
 use std::{fmt, iter, time::Duration};
 
@@ -57,6 +58,10 @@ pub enum Scenario {
     SeaDirect,
     /// A feed page, a thread and a pulse with 1,000,000 events in the log, against 100,000
     SeaHistory,
+    /// 100 mentions a second to 1,000 waiting agents, on sockets and over MCP, against a channel's one follower
+    WorkspaceMentions,
+    /// `check_mentions`, `claim_task` and `read_board` after 100,000 finished tasks, against 10,000
+    WorkspaceHistory,
 }
 
 impl Scenario {
@@ -104,6 +109,10 @@ impl Scenario {
             Self::SeaDirect => return sea::direct(rig, scale.of(50), scale.of(5_000), scale.steady(500)),
             Self::SeaHistory => {
                 return history::reads(rig, scale.of(100_000), scale.of(1_000_000), scale.of(2_000));
+            }
+            Self::WorkspaceMentions => return workspace::mentions(rig, scale.of(1_000), scale.steady(100)),
+            Self::WorkspaceHistory => {
+                return workspace::history(rig, scale.of(10_000), scale.of(100_000), scale.of(1_000));
             }
         };
         figures.retain(|metric, _| kept.contains(metric));

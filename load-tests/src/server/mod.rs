@@ -10,6 +10,7 @@ mod process;
 mod redis;
 pub mod sea;
 mod tidewire;
+pub mod workspace;
 
 use std::{net::SocketAddr, path::Path, process::Command};
 
@@ -92,6 +93,8 @@ pub struct Endpoint<'a> {
 pub enum Transport {
     WebSocket,
     Sse,
+    /// Each message is the body of a request or of its answer, on one connection that is kept alive.
+    Post,
 }
 
 /// What a message from a server means to the generator.
