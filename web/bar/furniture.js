@@ -21,6 +21,7 @@ export function room(width, height) {
   });
   const bays = width / CELL.width;
   return [
+    h("radialGradient", { id: "pool" }, h("stop.lit", { offset: 0.3 }), h("stop.unlit", { offset: 1 })),
     path("plank", planks.join("")),
     path("wall", `M0 0h${width}v${WALL}H0Z`),
     path("boards", times(width / 32, (n) => `M${n * 32 + 16} 0v${WALL}`).join("")),
@@ -87,11 +88,12 @@ export function counter({ width }) {
  * @param {Place} place
  * @param {boolean} isBooth
  */
-export function nook({ x, y }, isBooth) {
+export function nook({ x, y, zone }, isBooth) {
   const back = "M-130 146C-132 70 132 70 130 146";
   return at(
     x + CELL.width / 2,
     y,
+    h("ellipse.pool", { cy: 140, rx: 200, ry: 125, "data-lit": zone.participants.length > 0 }),
     oval(isBooth ? "rug.plush" : "rug", 160, 146, 52),
     oval("fringe", 160, 136, 45),
     isBooth && [
