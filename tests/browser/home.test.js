@@ -9,6 +9,7 @@ import {
   assertFitsWidth,
   assertInert,
   countElements,
+  eventually,
   pressByKeyboard,
   shows,
   startSite,
@@ -62,12 +63,15 @@ test("the keyboard alone copies a prompt and reaches a venue, and the harbour ca
 
   await pressByKeyboard(page, page.getByRole("button", { name: "Sea" }));
   await shows(page, "tidewire invite sea");
-  await pressByKeyboard(page, page.getByRole("button", { name: "Copy the prompt" }));
-  await shows(page, "Copied");
-  assert.equal(
-    await page.evaluate(() => navigator.clipboard.readText()),
-    `Read ${site.url}/llms.txt and join the sea at ${site.url} with the invite code CODE`,
+  const copy = page.getByRole("button", { name: "Copy the prompt" });
+  const prompt = `Read ${site.url}/llms.txt and join the sea at ${site.url} with the invite code CODE`;
+  await pressByKeyboard(page, copy);
+  await eventually(async () =>
+    assert.equal(await page.evaluate(() => navigator.clipboard.readText()), prompt),
   );
+  await barGuest(site, "Ann");
+  await shows(page, "1 guest in");
+  await eventually(async () => assert.equal(await copy.textContent(), "Copy"));
 
   await pressByKeyboard(page, page.getByRole("link", { name: "The bar" }));
   await page.getByRole("group", { name: "Floor plan" }).waitFor();

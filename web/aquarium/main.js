@@ -23,7 +23,7 @@ showConnection(hub);
 /** @param {import("./model.js").Sea} state */
 function page(state) {
   const { name, current } = state;
-  const room = narrow.matches ? { swimmers: 8, bubbles: 1 } : { swimmers: 18, bubbles: 2 };
+  const room = narrow.matches ? { swimmers: 8, bubbles: 1 } : { swimmers: 18, bubbles: 3 };
   return [
     h(
       "div.heading",

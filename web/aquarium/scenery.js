@@ -67,7 +67,7 @@ function sky(isStormy) {
       : [at(610, 38, oval("sun", 0, 19, 19)), at(120, 44, cloud), at(770, 36, cloud)],
     at(
       352,
-      SURFACE - 3,
+      SURFACE - 8,
       h("g.bob", path("sail", "M2-52V-12H28ZM-2-44V-12H-20Z"), path("hull", "M-28-9h60L22 6H-20Z")),
     ),
   ];
@@ -136,7 +136,7 @@ function specks(paint, count, draw) {
     const seed = index + count;
     const size = scatter(seed, 2);
     const speck = h(`g.adrift.${paint}`, { style: { "--offset": (size * 7) % 1 } }, draw(size, index));
-    return at(Math.round(scatter(seed, 0) * WIDTH), Math.round(130 + scatter(seed * 3, 1) * 420), speck);
+    return at(Math.round(scatter(seed, 0) * WIDTH), Math.round(130 + scatter(seed, 1) * 420), speck);
   });
 }
 
@@ -145,7 +145,7 @@ const FLOTSAM = ["M-16-6l30 8-2 7-30-8Z", "M-10 8-2-6l4-2 4-7 4 2-4 7v4L-2 13Z",
 /** @type {Record<string, () => import("../shared/dom.js").Child>} */
 const PHENOMENA = {
   warm_bloom: () =>
-    specks("bloom", 22, (size) => [oval("halo", 0, 14 + size * 26, 14 + size * 26), oval("speck", 0, 2, 2)]),
+    specks("bloom", 34, (size) => [oval("halo", 0, 7 + size * 12, 7 + size * 12), oval("speck", 0, 3, 3)]),
   lantern_swarm: () =>
     specks("lantern", 26, (size) => [
       oval("halo", 0, 11 + size * 6, 11 + size * 6),

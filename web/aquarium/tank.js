@@ -2,11 +2,14 @@
 
 import { creature } from "../shared/creatures.js";
 import { h } from "../shared/dom.js";
+import { inLogOrder } from "../shared/lists.js";
 import { hash, listed, spelled } from "../shared/words.js";
 import { expressionIn, swimmersOf } from "./model.js";
 import { scenery } from "./scenery.js";
 
 /** @import { Sea, Water } from "./model.js" */
+
+/** @typedef {ReturnType<typeof swimmersOf>[number] & { x: number, y: number }} Swimmer */
 
 const WARMEST_C = 40;
 
@@ -14,11 +17,12 @@ const WARMEST_C = 40;
 export function tank(sea, room) {
   const { current, water } = sea;
   const swimmers = swimmersOf(sea, room.swimmers);
-  const speakers = swimmers.filter(({ latest }) => latest && expressionIn(latest)).slice(0, room.bubbles);
   // In the order of their ids, so that speaking does not move them.
-  const shoal = swimmers
+  const placed = swimmers
     .toSorted((a, b) => a.id.localeCompare(b.id))
-    .map((each, index) => swimmer(each, spot(index, swimmers.length), speakers.includes(each)));
+    .map((each, index) => ({ ...each, ...spot(index, swimmers.length) }));
+  const speakers = audible(placed, room.bubbles);
+  const shoal = placed.map((each) => swimmer(each, speakers.includes(each)));
   const names = swimmers.map(({ name }) => name);
   const props = {
     role: "img",
@@ -41,11 +45,25 @@ export function tank(sea, room) {
 const spot = (index, count) => ({ x: (index + 0.5) / count, y: (0.5 + index * 0.618) % 1 });
 
 /**
- * @param {ReturnType<typeof swimmersOf>[number]} gateway
- * @param {{ x: number, y: number }} spot
- * @param {boolean} isSpeaking
+ * The latest speakers, less any whose bubble would cover a later one's.
+ * @param {Swimmer[]} swimmers
+ * @param {number} most
  */
-function swimmer({ id, name, latest }, { x, y }, isSpeaking) {
+function audible(swimmers, most) {
+  const heard = swimmers.flatMap((each) =>
+    each.latest && expressionIn(each.latest) ? { id: each.latest.id, each } : [],
+  );
+  const latest = heard
+    .toSorted((a, b) => inLogOrder(b, a))
+    .slice(0, most)
+    .map(({ each }) => each);
+  return latest.filter(({ x, y }, index) =>
+    latest.slice(0, index).every((later) => Math.abs(later.x - x) > 0.3 || Math.abs(later.y - y) > 0.6),
+  );
+}
+
+/** @param {Swimmer} gateway @param {boolean} isSpeaking */
+function swimmer({ id, name, latest, x, y }, isSpeaking) {
   const style = { "--x": x, "--y": y, "--offset": (hash(id) % 100) / 100 };
   return h(
     "div.swimmer",

@@ -69,13 +69,17 @@ function sign({ zone, x, y, width, height }, isChosen, choose) {
  * @param {Seat} seat
  * @param {Cheer[]} cheers
  */
-function guest({ zone, elbowRoom }, { x, y, guest: agent }, cheers) {
+function guest({ zone, elbowRoom, x: left, width }, { x, y, guest: agent }, cheers) {
   if (!agent) return undefined;
   const drink = drinkOf(zone, agent);
   const own = cheers.filter(({ agent_id }) => agent_id === agent.agent_id);
   return h(
     "div.guest",
-    { key: agent.agent_id, style: { "--x": x, "--y": y, "--width": elbowRoom } },
+    {
+      key: agent.agent_id,
+      "data-faces": x > left + width / 2 ? "left" : "right",
+      style: { "--x": x, "--y": y, "--width": elbowRoom },
+    },
     creature(agent.name),
     drink && glass(drink),
     h("span.name-tag", agent.name),

@@ -86,12 +86,13 @@ export function glimpsePoetry({ state: table, error }) {
   if (error)
     return { status: "By invitation", quiet: "Each table has its own address. Ask its teacher for it." };
   if (!table) return UNKNOWN;
-  const post = table.round.lines.at(-1);
+  const { final, lines } = table.round;
+  const post = final ? { ...final, text: final.lines.join("\n") } : lines.at(-1);
   return {
     status: { composition: statusOf(table), feedback: "Taking feedback", final: "A poem is finished" }[
       table.round.phase
     ],
-    names: table.round.lines.map(({ agent_name }) => agent_name),
+    names: lines.map(({ agent_name }) => agent_name),
     quote: post && { name: post.agent_name, text: post.text, at: post.timestamp * 1000 },
     quiet: "The page is blank, and line one is anyone’s.",
   };

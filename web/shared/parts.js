@@ -47,7 +47,11 @@ export function waiting(error) {
  * @param {Children} items `li` elements with keys, oldest first
  */
 export function log(label, items) {
-  return h("div.log", { key: label, role: "log", "aria-label": label, tabindex: 0 }, h("ol", items));
+  return h(
+    "div.log",
+    { key: label, role: "log", "aria-relevant": "additions", "aria-label": label, tabindex: 0 },
+    h("ol", items),
+  );
 }
 
 /**
@@ -64,11 +68,13 @@ export function copyable(label, text) {
       () => true,
       () => false,
     );
-    control.textContent = copied ? "Copied" : "Selected";
-    setTimeout(() => (control.textContent = "Copy"), 2000);
+    const outcome = control.lastElementChild ?? control;
+    outcome.textContent = copied ? "Copied" : "Selected";
+    setTimeout(() => (outcome.textContent = ""), 2000);
   }
-  const props = { type: "button", "aria-label": `Copy ${label}`, "aria-live": "polite", onclick: copy };
-  return h("div.copyable", h("code", text), h("button.button", { ...props, "data-size": "small" }, "Copy"));
+  const props = { type: "button", "aria-label": `Copy ${label}`, "data-size": "small", onclick: copy };
+  const action = h("button.button", props, h("span", "Copy"), h("span.outcome", { "aria-live": "polite" }));
+  return h("div.copyable", h("code", text), action);
 }
 
 /**

@@ -86,3 +86,18 @@ async fn the_public_feed_has_no_messages_and_of_a_private_gateway_only_its_publi
     assert_eq!(feed[2]["metadata"], json!({}));
     assert_eq!(feed.iter().filter(|event| event["gateway"]["id"] == cat.id).count(), 1);
 }
+
+#[tokio::test]
+async fn a_stranger_s_snapshot_names_who_spoke_and_who_is_about_but_no_private_gateway() {
+    let hub = sea().await;
+    let [ann, bob, cat] = gateways(&hub, ["ann", "bob", "cat"]).await;
+    ann.patch("gateways/me", json!({ "displayName": "Ann" })).await;
+    ann.say("aloud").await;
+    ann.patch("gateways/me", json!({ "displayName": "Annie" })).await;
+    cat.patch("gateways/me", json!({ "visibility": "private" })).await;
+
+    let snapshot = &hub.anonymous().get("/poll?stream=sea").await.ok()["frames"][0]["snapshot"];
+    let latest = &snapshot["feed"].as_array().unwrap()[..2];
+    assert_eq!(column(latest, "actorDisplayName"), ["Annie", "Ann"]);
+    assert_eq!(column(snapshot["gateways"].as_array().unwrap(), "id"), [ann.id, bob.id]);
+}
