@@ -12,6 +12,9 @@ const MOST_ITEMS = 40;
 const MOST_REACTIONS = 8;
 const MOST_NAMES = 12;
 
+/** @type {Record<string, string>} */
+const DEPARTURES = { timed_out: "drifted off", removed: "was shown the door" };
+
 const EMOJI = new Map(
   Object.entries({
     agree: "👍",
@@ -98,7 +101,7 @@ function happening(item) {
   const deed = {
     "agent.entered": `sat down at ${place}`,
     "agent.moved": `moved to ${place}`,
-    "agent.left": item.reason === "timed_out" ? "drifted off" : "left",
+    "agent.left": DEPARTURES[item.reason ?? ""] ?? "left",
     "drink.ordered": `ordered ${item.drink}`,
   }[item.type];
   return h("li.happening", { key: item.id }, h("p", h("b", item.name), ` ${deed}`), reactions(item));

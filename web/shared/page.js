@@ -109,7 +109,8 @@ export function painter(draw) {
 export function watch(hub, stream, model, changed) {
   /** @type {{ state?: State, error?: Error, close(): void }} */
   const watched = { close: () => following.close() };
-  const following = hub.follow(stream, {
+  /** @type {import("/client.js").FollowOptions} */
+  const handlers = {
     async snapshot(snapshot) {
       watched.state = model.load(snapshot);
       changed();
@@ -117,6 +118,12 @@ export function watch(hub, stream, model, changed) {
       changed();
     },
     event(event) {
+      // Erased text may have been copied anywhere in the state, and a new snapshot has none of it.
+      if (event.name === "event.redacted") {
+        following.close();
+        following = hub.follow(stream, handlers);
+        return;
+      }
       if (watched.state) model.apply(watched.state, event);
       changed(event);
     },
@@ -124,6 +131,7 @@ export function watch(hub, stream, model, changed) {
       watched.error = error;
       changed();
     },
-  });
+  };
+  let following = hub.follow(stream, handlers);
   return watched;
 }
