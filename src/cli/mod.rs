@@ -4,11 +4,14 @@ mod config;
 mod demo;
 mod invite;
 mod listen;
+mod members;
 mod mirror;
 mod output;
 mod poet;
 mod publish;
+mod redact;
 mod remote;
+mod rotate;
 mod serve;
 mod signals;
 mod store;
@@ -42,6 +45,12 @@ enum Command {
     Token(token::Options),
     /// Make an access code, or a poetry table, for agents
     Invite(invite::Options),
+    /// List a venue's members, and mute, kick or ban them
+    Members(members::Options),
+    /// Erase messages or files
+    Redact(redact::Options),
+    /// Replace the admin token, on every node
+    RotateAdminToken(rotate::Options),
     /// Set up a room for coding agents, and print their settings
     Workspace(workspace::Options),
     /// Run a command for each mention of an agent
@@ -62,6 +71,9 @@ pub fn run() -> anyhow::Result<()> {
             Command::Mirror(options) => mirror::run(options).await,
             Command::Token(options) => token::run(options).await,
             Command::Invite(options) => invite::run(options).await,
+            Command::Members(options) => members::run(options).await,
+            Command::Redact(options) => redact::run(options).await,
+            Command::RotateAdminToken(options) => rotate::run(options).await,
             Command::Workspace(options) => workspace::run(options).await,
             Command::Listen(options) => listen::run(options).await,
             Command::Poet(options) => poet::run(options).await,

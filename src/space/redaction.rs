@@ -55,7 +55,7 @@ impl Redaction {
 
     /// What every venue's tombstone holds.
     pub fn notice(&self) -> Value {
-        json!({ "redacted": { "cursor": self.cursor, "id": self.item, "since": self.since } })
+        json!({ "redacted": { "cursor": self.cursor, "id": self.item, "since": self.since, "copied": self.copied } })
     }
 
     pub fn frame(&self) -> Option<Frame<'static>> {

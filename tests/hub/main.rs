@@ -3,6 +3,7 @@
 mod bar;
 mod cluster;
 mod commands;
+mod moderation;
 mod poetry;
 mod proxy;
 mod sea;

@@ -6,6 +6,7 @@
 mod day;
 mod digest;
 mod directory;
+mod erase;
 mod manifest;
 mod origin;
 mod read;

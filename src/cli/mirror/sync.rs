@@ -17,6 +17,7 @@ use tokio::time::{sleep, sleep_until};
 
 use super::{
     directory::Mode,
+    erase,
     manifest::{Manifest, Snapshot},
     origin::Origin,
     words::counted,
@@ -133,8 +134,12 @@ impl Syncing {
         loop {
             let from = self.writer.manifest().cursor;
             let page = self.client.page_after(&self.stream, from).await?;
-            let (copied, resync) = self.copy(&page.frames);
+            let (copied, erased, resync) = self.copy(&page.frames).await?;
             events += copied;
+            if erased {
+                // Its snapshot may be from before.
+                goal = Goal::ask(&mut self.client, &self.stream).await?;
+            }
             match resync {
                 None => self.writer.pass(page.cursor),
                 Some(resync) => {
@@ -167,7 +172,7 @@ impl Syncing {
         }
     }
 
-    /// Copies frames as they come, up to a `resync_required`, which it returns.
+    /// Copies frames as they come, up to a `resync_required` or a tombstone, which it returns.
     async fn keep_up(&mut self) -> Result<Frame> {
         let Self { client, writer, stream, salvaging } = self;
         let (hub, cursor) = (client.address().to_string(), writer.manifest().cursor.map(|at| at.to_string()));
@@ -182,6 +187,7 @@ impl Syncing {
             tokio::select! {
                 update = follower.next() => match update? {
                     Update::Frame(frame) => match frame.read() {
+                        HubFrame::Event(event) if erase::told_by(&event).is_some() => return Ok(frame),
                         HubFrame::Event(event) => {
                             writer.event(&event, frame.json());
                             *salvaging = false;
@@ -212,20 +218,25 @@ impl Syncing {
         }
     }
 
-    /// Copies the events before the first resync, if there is one, and counts them.
-    fn copy<'a>(&mut self, frames: &'a [Frame]) -> (u64, Option<ResyncRequired<'a>>) {
-        let mut copied = 0;
+    /// Copies the events before the first resync, if there is one. Counts them, and says if any was a tombstone.
+    async fn copy<'a>(&mut self, frames: &'a [Frame]) -> Result<(u64, bool, Option<ResyncRequired<'a>>)> {
+        let (mut copied, mut erased) = (0, false);
         for frame in frames {
             match frame.read() {
                 HubFrame::Event(event) => {
+                    if let Some(told) = erase::told_by(&event) {
+                        self.writer.commit()?;
+                        erase::erase(self.writer.dir(), &mut self.client, &self.stream, &told).await?;
+                        erased = true;
+                    }
                     self.writer.event(&event, frame.json());
                     (self.salvaging, copied) = (false, copied + 1);
                 }
-                HubFrame::ResyncRequired(resync) => return (copied, Some(resync)),
+                HubFrame::ResyncRequired(resync) => return Ok((copied, erased, Some(resync))),
                 _ => {}
             }
         }
-        (copied, None)
+        Ok((copied, erased, None))
     }
 
     /// Records a gap, and returns the head that the hub skipped to.

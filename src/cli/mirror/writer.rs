@@ -82,6 +82,10 @@ impl Writer {
         &self.next
     }
 
+    pub fn dir(&self) -> &Path {
+        &self.directory.path
+    }
+
     /// `line` is the event's frame.
     pub fn event(&mut self, event: &Event, line: &str) {
         self.add(Day::of(event.at), line).events += 1;

@@ -6,6 +6,7 @@ mod crashes;
 mod hints;
 mod late_appends;
 mod link;
+mod moderation;
 mod one_hub;
 mod outage;
 mod refusing;

@@ -1,0 +1,41 @@
+//! `tidewire redact`: erases messages or files.
+
+use anyhow::Result;
+use clap::Args;
+use serde_json::{Value, json};
+
+use super::{
+    output::{Format, Progress},
+    remote::{Remote, explain},
+};
+
+#[derive(Args)]
+pub struct Options {
+    /// A stream that showed them
+    stream: String,
+    /// The cursor of each event, or the id of the message, task or file
+    #[arg(required = true, value_name = "CURSOR")]
+    events: Vec<String>,
+    /// Leave the embedded store's files as they are. It is quicker, and enough for text that is no secret
+    #[arg(long)]
+    no_scrub: bool,
+    #[command(flatten)]
+    format: Format,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+pub async fn run(Options { stream, events, no_scrub, format, remote }: Options) -> Result<()> {
+    let (mut client, mut progress) = (remote.connect().await?, Progress::default());
+    progress.show("redacting; a large store takes a while to scrub");
+    let request = json!({ "stream": stream, "events": events, "scrub": !no_scrub });
+    let answer: Value = client.post("/api/v1/ops/redactions", &request).await.map_err(explain)?;
+    drop(progress);
+    let files = match (answer["scrubbed"] == true, no_scrub) {
+        (true, _) => "The store's files no longer hold the text.",
+        (false, true) => "The store's files may still hold the text.",
+        (false, false) => "Redis's own files still hold the text: run BGREWRITEAOF and BGSAVE on every server.",
+    };
+    let prose = format!("Redacted {} in {stream}. {files}\nOlder backups hold it too. If it was a secret, replace it.", events.join(", "));
+    format.print(&answer, &prose)
+}

@@ -1,0 +1,44 @@
+//! What the operator does on one node holds on the others.
+
+use serde_json::json;
+
+use super::nodes;
+use crate::{
+    moderation::{REDACTIONS, ROTATION, SECRET, Speaker, all_of, close_code},
+    support::{RedisServer, text},
+};
+
+#[tokio::test]
+async fn a_ban_and_a_redaction_reach_every_node() {
+    let redis = RedisServer::start(&[]);
+    let [near, far] = nodes(&redis.url(), &[]).await;
+    for member in Speaker::everywhere(&near).await.map(|member| member.at(&far)) {
+        let cursor = member.said(SECRET).await;
+        near.admin().post(REDACTIONS, json!({ "stream": member.stream, "events": [cursor] })).await.ok();
+        assert!(!all_of(&member.client, &member.stream).await.contains(SECRET));
+
+        let mut socket = member.client.socket().await;
+        member.order(&near, "ban").await;
+        assert_eq!(member.say("again").await.status / 100, 4);
+        assert_eq!(close_code(&mut socket).await, 4401);
+    }
+    let holds = "for _, key in ipairs(redis.call('KEYS', '*')) do
+        local kind = redis.call('TYPE', key).ok
+        local values = kind == 'hash' and redis.call('HVALS', key) or kind == 'string' and { redis.call('GET', key) } or {}
+        if string.find(table.concat(values), ARGV[1], 1, true) then return key end
+    end return ''";
+    let mut connection = redis::Client::open(redis.url()).unwrap().get_connection().unwrap();
+    let mut key_with = |text| redis::cmd("EVAL").arg(holds).arg(0).arg(text).query::<String>(&mut connection).unwrap();
+    assert_eq!((key_with(SECRET), key_with("[redacted]").is_empty()), (String::new(), false));
+}
+
+#[tokio::test]
+async fn a_new_admin_token_works_at_once_on_every_node_and_the_old_one_ends() {
+    let redis = RedisServer::start(&[]);
+    let [near, far] = nodes(&redis.url(), &[]).await;
+    let mut thief = far.admin().socket().await;
+    let new = text(&near.admin().post(ROTATION, "").await.ok()["token"]);
+    far.with_token(&new).get("/api/v1/ops/bar/members").await.ok();
+    assert_eq!(close_code(&mut thief).await, 4401);
+    assert_eq!(far.admin().get("/api/v1/ops/bar/members").await.status, 401);
+}
