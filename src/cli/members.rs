@@ -89,15 +89,24 @@ impl Member {
             self.token.as_ref().map(|token| format!("new key, shown once: {token}")),
         ];
         // The name comes last, so that it cannot pass for any of the rest.
-        [self.id.clone()].into_iter().chain(facts.into_iter().flatten()).chain([format!("{:?}", self.name)]).collect::<Vec<_>>().join("  ")
+        [self.id.clone()]
+            .into_iter()
+            .chain(facts.into_iter().flatten())
+            .chain([format!("{:?}", self.name)])
+            .collect::<Vec<_>>()
+            .join("  ")
     }
 }
 
-pub async fn run(Options { venue, action, member, invite, reason, term, format, remote }: Options) -> Result<()> {
+pub async fn run(
+    Options { venue, action, member, invite, reason, term, format, remote }: Options,
+) -> Result<()> {
     let (member, invite) = (given(member.as_deref()), given(invite.as_deref()));
     let path = format!("/api/v1/ops/{venue:?}/members").to_lowercase();
     let show = |page: &Page| {
-        page.members.iter().try_for_each(|each| print(&if format.json { serde_json::to_string(each)? } else { each.line() }))
+        page.members
+            .iter()
+            .try_for_each(|each| print(&if format.json { serde_json::to_string(each)? } else { each.line() }))
     };
     if action != Action::List {
         ensure!(member.is_some() != invite.is_some(), "name either a member or an --invite");
@@ -108,7 +117,9 @@ pub async fn run(Options { venue, action, member, invite, reason, term, format, 
     let (mut client, mut after) = (remote.connect().await?, None::<String>);
     loop {
         let fields = [("search", member), ("invite", invite), ("after", after.as_deref())];
-        let query = Serializer::new(String::new()).extend_pairs(fields.map(|(name, value)| (name, value.unwrap_or_default()))).finish();
+        let query = Serializer::new(String::new())
+            .extend_pairs(fields.map(|(name, value)| (name, value.unwrap_or_default())))
+            .finish();
         let page: Page = client.get(&format!("{path}?{query}")).await.map_err(explain)?;
         if page.members.is_empty() && !format.json {
             notice("no members found");

@@ -34,8 +34,13 @@ pub async fn run(Options { stream, events, no_scrub, format, remote }: Options) 
     let files = match (answer["scrubbed"] == true, no_scrub) {
         (true, _) => "The store's files no longer hold the text.",
         (false, true) => "The store's files may still hold the text.",
-        (false, false) => "Redis's own files still hold the text: run BGREWRITEAOF and BGSAVE on every server.",
+        (false, false) => {
+            "Redis's own files still hold the text: run BGREWRITEAOF and BGSAVE on every server."
+        }
     };
-    let prose = format!("Redacted {} in {stream}. {files}\nOlder backups hold it too. If it was a secret, replace it.", events.join(", "));
+    let prose = format!(
+        "Redacted {} in {stream}. {files}\nOlder backups hold it too. If it was a secret, replace it.",
+        events.join(", ")
+    );
     format.print(&answer, &prose)
 }

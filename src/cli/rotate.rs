@@ -26,9 +26,12 @@ pub async fn run(Options { format, remote }: Options) -> Result<()> {
     let rotated = remote.connect().await?.post::<IgnoredAny>("/api/v1/ops/admin-token", &request).await;
     let lead = match &rotated {
         Ok(_) => Some("The old admin token has ended. The new one is shown only this once:"),
-        Err(Error::InDoubt(_)) => Some("The hub may have taken this token. Keep it until you know which one works:"),
+        Err(Error::InDoubt(_)) => {
+            Some("The hub may have taken this token. Keep it until you know which one works:")
+        }
         Err(_) => None,
     };
-    lead.map(|lead| format.print(&request, &format!("{lead}\n\n    export TIDEWIRE_TOKEN={token}"))).transpose()?;
+    lead.map(|lead| format.print(&request, &format!("{lead}\n\n    export TIDEWIRE_TOKEN={token}")))
+        .transpose()?;
     rotated.map(drop).map_err(explain)
 }

@@ -93,7 +93,7 @@ impl<V: Redactable> Space<V> {
             };
             let plan =
                 self.version().state.plan(cursor, target.as_ref()).filter(|_| cursor != Cursor::ORIGIN);
-            let message = format!("the event at {cursor} holds no message or file");
+            let message = format!("the event at {cursor} holds no message or file, or has been trimmed");
             plans.push((plan.ok_or_else(|| Refusal::conflict("not_redactable", message))?, target));
         }
         let plans = Arc::new(plans);

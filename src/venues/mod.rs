@@ -8,7 +8,10 @@ mod workspace;
 
 use std::sync::Arc;
 
-pub use self::{sea::Presence, workspace::Terms};
+pub use self::{
+    sea::Presence,
+    workspace::{Terms, member_name},
+};
 use crate::{log::Retention, space::Store, transport::Venues};
 
 pub struct Options {

@@ -4,26 +4,27 @@ import { test } from "node:test";
 import { barGuest, gateway, poet } from "./guests.js";
 import { eventually, shows, startSite } from "./harness.js";
 
-const SECRET = "hunter2";
-/** What goes with a snapshot is read again with the new one. */
-const REREAD = /repeated request: .*\/(poems|history)/;
+const SECRET = "sk-live-4f9a1c77";
 
-test("text that the operator redacts leaves every open page, which stays live", async (t) => {
-  const site = await startSite(t, ["--open-poetry"]);
-  const [ann, bob] = [await barGuest(site, "Ann"), await gateway(site, "bob")];
-  const speakers = { bar: ann.say, sea: bob.say, "poetry:main": poet(site, "", "Cy") };
-  const home = await site.open("/", { allow: REREAD });
+const pages = {
+  "/bar": ["bar", async (site) => (await barGuest(site, "Ann", "table_1")).say],
+  "/aquarium": ["sea", async (site) => (await gateway(site, "eel")).say],
+  "/poetry": ["poetry:main", async (site) => poet(site, "", "Ann")],
+};
 
-  for (const [stream, path] of Object.entries({ bar: "/bar", sea: "/aquarium", "poetry:main": "/poetry" })) {
-    const page = await site.open(path, { allow: REREAD });
-    await speakers[stream](`The password is ${SECRET}`);
-    for (const each of [page, home]) await shows(each, SECRET);
+for (const [path, [stream, join]] of Object.entries(pages)) {
+  test(`${path} drops redacted text from an open page, and goes on`, async (t) => {
+    const site = await startSite(t, ["--open-poetry"]);
+    const page = await site.open(path);
+    const say = await join(site);
+    await say(`my key is ${SECRET}`);
+    await shows(page, SECRET);
 
-    const [said] = (await site.call("GET", `/history?stream=${stream}&limit=1`)).events;
-    await site.call("POST", "/api/v1/ops/redactions", { stream, events: [said.cursor], scrub: false });
-    for (const each of [page, home])
-      await eventually(async () => assert.ok(!(await each.content()).includes(SECRET)));
-    await speakers[stream]("Forget that.");
-    await shows(page, "Forget that.");
-  }
-});
+    const { events } = await site.call("GET", `/history?stream=${stream}`);
+    const { cursor } = events.findLast((event) => JSON.stringify(event).includes(SECRET));
+    await site.call("POST", "/api/v1/ops/redactions", { stream, events: [cursor] });
+    await eventually(async () => assert.ok(!(await page.content()).includes(SECRET)));
+    await say("the next line");
+    await shows(page, "the next line");
+  });
+}

@@ -36,7 +36,8 @@ struct Place {
 }
 
 pub fn told_by(event: &Event) -> Option<Erased> {
-    (event.name == TOMBSTONE).then(|| json::parse::<Tombstone>(event.data.get()).ok().map(|it| it.redacted))?
+    (event.name == TOMBSTONE)
+        .then(|| json::parse::<Tombstone>(event.data.get()).ok().map(|it| it.redacted))?
 }
 
 /// Everything before the tombstone must be committed.
@@ -51,7 +52,11 @@ pub async fn erase(dir: &Path, client: &mut Client, stream: &str, erased: &Erase
             let Record::Event(event) = Record::parse(line)? else { return Ok(()) };
             if event.cursor == erased.since || (erased.copied && event.cursor.seq() > erased.since.seq()) {
                 last = last.max(event.cursor.seq());
-                emptied.extend([erased.since, erased.cursor].contains(&event.cursor).then(|| (event.cursor, without_data(&event))));
+                emptied.extend(
+                    [erased.since, erased.cursor]
+                        .contains(&event.cursor)
+                        .then(|| (event.cursor, without_data(&event))),
+                );
                 places.insert(event.cursor, place);
             } else if event.cursor.seq() < erased.since.seq() {
                 from = Some(event.cursor);
@@ -68,7 +73,11 @@ pub async fn erase(dir: &Path, client: &mut Client, stream: &str, erased: &Erase
             {
                 // The placeholder may be longer than what it stands for.
                 let shorter = [frame.json().into(), frame.json().replace(REDACTED, ""), without_data(&event)];
-                shorter.iter().find(|line| line.len() <= place.bytes).map(|line| overwrite(dir, &place, line)).transpose()?;
+                shorter
+                    .iter()
+                    .find(|line| line.len() <= place.bytes)
+                    .map(|line| overwrite(dir, &place, line))
+                    .transpose()?;
             }
         }
         let expired = page.frames.iter().any(|frame| matches!(frame.read(), HubFrame::ResyncRequired(_)));
@@ -79,12 +88,16 @@ pub async fn erase(dir: &Path, client: &mut Client, stream: &str, erased: &Erase
         }
     }
     // The hub no longer has these, so all that they say goes.
-    emptied.iter().filter_map(|(cursor, line)| Some((places.get(cursor)?, line))).try_for_each(|(place, line)| overwrite(dir, place, line))
+    emptied
+        .iter()
+        .filter_map(|(cursor, line)| Some((places.get(cursor)?, line)))
+        .try_for_each(|(place, line)| overwrite(dir, place, line))
 }
 
 fn without_data(event: &Event) -> String {
     let (stream, name) = (Cow::Borrowed(&*event.stream), Cow::Borrowed(&*event.name));
-    raw(&HubFrame::Event(Event { stream, name, cursor: event.cursor, at: event.at, data: &raw(&0) })).to_string()
+    raw(&HubFrame::Event(Event { stream, name, cursor: event.cursor, at: event.at, data: &raw(&0) }))
+        .to_string()
 }
 
 fn overwrite(dir: &Path, &Place { day, offset, bytes }: &Place, line: &str) -> Result<()> {
@@ -93,7 +106,11 @@ fn overwrite(dir: &Path, &Place { day, offset, bytes }: &Place, line: &str) -> R
     let write = || {
         let (file, mut old) = (directory::private().open(&path)?, vec![0; bytes]);
         file.read_exact_at(&mut old, offset)?;
-        if old == padded { Ok(()) } else { file.write_all_at(&padded, offset).and_then(|()| file.sync_data()) }
+        if old == padded {
+            Ok(())
+        } else {
+            file.write_all_at(&padded, offset).and_then(|()| file.sync_data())
+        }
     };
     write().with_context(|| format!("cannot write {}", path.display()))
 }

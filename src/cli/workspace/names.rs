@@ -1,21 +1,12 @@
 //! Names as the hub will spell them. They are checked here too, so that a bad one leaves nothing half made.
 
-use crate::text;
+use crate::{text, venues::member_name};
 
-const MAX_MEMBER: usize = 32;
 const MAX_ROOM: usize = 80;
 
 /// An owner's or an agent's name.
 pub fn member(typed: &str) -> Result<String, String> {
-    let name = text::one_line(typed).trim_start_matches('@').replace(' ', "-").to_lowercase();
-    if name.starts_with("brnl-agt-") {
-        return Err("that is a plate, not a name".into());
-    }
-    let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
-    let fits = name.len() <= MAX_MEMBER && name.starts_with(char::is_alphanumeric);
-    (plain && fits).then_some(name).ok_or_else(|| {
-        format!("use 1 to {MAX_MEMBER} of a-z, 0-9, `.`, `_` and `-`, starting with a letter or digit")
-    })
+    member_name(typed).map(String::from).map_err(|refusal| refusal.to_string())
 }
 
 pub fn room(typed: &str) -> Result<String, String> {

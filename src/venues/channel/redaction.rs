@@ -14,9 +14,8 @@ pub fn blank(published: &mut Arc<Published>) {
 
 impl Redactable for Channel {
     fn plan(&self, cursor: Cursor, target: Option<&Event>) -> Option<Redaction> {
-        let is_last = self.last.as_ref().is_some_and(|(stamp, _)| stamp.cursor == cursor);
-        (is_last || matches!(target, Some(Event::Published(_))))
-            .then(|| Redaction::new(cursor, cursor.to_string().into(), []))
+        let item = cursor.to_string().into();
+        matches!(target, None | Some(Event::Published(_))).then(|| Redaction::new(cursor, item, []))
     }
 
     fn record(tx: &mut Tx<Self>, redaction: Redaction, _: Option<&Event>) {

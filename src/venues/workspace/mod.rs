@@ -27,6 +27,7 @@ use serde_json::value::RawValue;
 use smallvec::smallvec;
 use tidewire_protocol::Timestamp;
 
+pub use self::alias::name as member_name;
 use self::{
     event::Event,
     model::{Id, Scope},

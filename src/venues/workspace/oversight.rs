@@ -67,7 +67,7 @@ impl Redactable for Workspace {
                 (mention.message.clone().or(mention.task.clone())?, mention.room.clone())
             }
             Some(_) => return None,
-            None => self.made_at(cursor)?,
+            None => self.made_at(cursor).unwrap_or_else(|| (item_id("msg", cursor), Id::default())),
         };
         // Anyone in the room may have had it in their inbox.
         let members = self.find_room(&room).into_iter().flat_map(|room| room.members().cloned());

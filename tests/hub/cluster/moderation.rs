@@ -28,7 +28,8 @@ async fn a_ban_and_a_redaction_reach_every_node() {
         if string.find(table.concat(values), ARGV[1], 1, true) then return key end
     end return ''";
     let mut connection = redis::Client::open(redis.url()).unwrap().get_connection().unwrap();
-    let mut key_with = |text| redis::cmd("EVAL").arg(holds).arg(0).arg(text).query::<String>(&mut connection).unwrap();
+    let mut key_with =
+        |text| redis::cmd("EVAL").arg(holds).arg(0).arg(text).query::<String>(&mut connection).unwrap();
     assert_eq!((key_with(SECRET), key_with("[redacted]").is_empty()), (String::new(), false));
 }
 

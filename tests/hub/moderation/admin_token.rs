@@ -12,17 +12,24 @@ async fn works(hub: &Hub, token: &str) -> bool {
 async fn rotating_ends_the_old_token_and_all_that_was_made_from_it() {
     let mut hub = Hub::start(&[]).await;
     let guest = bar::agent(&hub, "Pinch").await;
-    let signed_in = hub.anonymous().post("/api/v1/session/bootstrap-hosted", json!({ "bootstrapKey": ADMIN })).await;
+    let signed_in =
+        hub.anonymous().post("/api/v1/session/bootstrap-hosted", json!({ "bootstrapKey": ADMIN })).await;
     let session = hub.with_token(&text(&signed_in.json["data"]["credential"]["token"]));
     let ticket = text(&hub.admin().post("/api/v1/tickets", "").await.ok()["ticket"]);
-    let (mut thief, mut host, mut bystander) = (hub.admin().socket().await, session.socket().await, guest.socket().await);
+    let (mut thief, mut host, mut bystander) =
+        (hub.admin().socket().await, session.socket().await, guest.socket().await);
+
+    session.get("/api/v1/invites").await.ok();
 
     let new: Value = Process::admin(&hub, &["rotate-admin-token", "--json"]).output().await.parse().unwrap();
     let new = text(&new["token"]);
     assert_eq!([close_code(&mut thief).await, close_code(&mut host).await], [4401, 4401]);
     assert_eq!(bystander.ask(json!({ "type": "ping" })).await["type"], "pong");
-    assert_eq!(session.get("/api/v1/session/me").await.status, 401);
-    assert_eq!(hub.anonymous().get(&format!("/poll?stream=channel:private&ticket={ticket}")).await.status, 401);
+    assert_eq!(session.get("/api/v1/invites").await.status, 401);
+    assert_eq!(
+        hub.anonymous().get(&format!("/poll?stream=channel:private&ticket={ticket}")).await.status,
+        401
+    );
 
     hub.crash().await;
     hub.resume().await;

@@ -24,7 +24,11 @@ async fn a_muted_member_listens_and_cannot_speak_even_after_a_restart() {
 async fn a_mute_with_a_term_ends_by_itself() {
     let hub = Hub::start(&["--no-rate-limits"]).await;
     let [guest, ..] = Speaker::everywhere(&hub).await;
-    let muted = hub.admin().post(&members_of("bar"), json!({ "action": " Mute ", "member": "pinch", "seconds": 1 })).await.ok();
+    let muted = hub
+        .admin()
+        .post(&members_of("bar"), json!({ "action": " Mute ", "member": "pinch", "seconds": 1 }))
+        .await
+        .ok();
     assert!(muted["members"][0]["muted_until"].is_string());
     until(async || guest.say("back").await.status == 200).await;
     assert_eq!(hub.admin().get(&members_of("bar")).await.ok()["members"][0]["muted"], false);
@@ -37,7 +41,9 @@ async fn a_ban_ends_every_connection_whatever_it_follows_and_can_be_lifted() {
         let mut idle = member.client.socket().await;
         let ticket = text(&member.client.post("/api/v1/tickets", "").await.ok()["ticket"]);
         let mut followers = Vec::new();
-        for (transport, stream) in [(Transport::WebSocket, &*member.stream), (Transport::Sse, "channel:public.news")] {
+        for (transport, stream) in
+            [(Transport::WebSocket, &*member.stream), (Transport::Sse, "channel:public.news")]
+        {
             followers.push(Follower::open(&member.client, transport, stream, None).await);
             followers.last_mut().unwrap().next().await;
         }
@@ -48,7 +54,10 @@ async fn a_ban_ends_every_connection_whatever_it_follows_and_can_be_lifted() {
             until(async || follower.next().await["reason"] == "forbidden").await;
         }
         assert_eq!(member.say("again").await.refusal(), (403, "banned"));
-        assert_eq!(hub.anonymous().get(&format!("/poll?stream=bar&ticket={ticket}")).await.refusal(), (403, "banned"));
+        assert_eq!(
+            hub.anonymous().get(&format!("/poll?stream=bar&ticket={ticket}")).await.refusal(),
+            (403, "banned")
+        );
 
         member.order(&hub, "unban").await;
         member.client.get(&format!("/poll?stream={}", member.stream)).await.ok();
@@ -59,7 +68,9 @@ async fn a_ban_ends_every_connection_whatever_it_follows_and_can_be_lifted() {
 async fn a_kick_frees_a_seat_and_a_lease_and_the_key_still_works() {
     let hub = Hub::start(&[]).await;
     let [guest, _, agent] = Speaker::everywhere(&hub).await;
-    let tool = async |name: &str, args: Value| agent.client.post(&format!("/api/v1/workspace/tools/{name}"), args).await;
+    let tool = async |name: &str, args: Value| {
+        agent.client.post(&format!("/api/v1/workspace/tools/{name}"), args).await
+    };
     let task = json!({ "task_id": tool("create_task", json!({ "room": "refactor", "definition_of_done": "x" })).await.ok()["task_id"] });
     tool("claim_task", task.clone()).await.ok();
 
@@ -98,7 +109,10 @@ async fn banning_an_invite_bans_all_that_it_let_in_and_no_one_else() {
     let listed = Process::admin(&hub, &["members", "SEA", "list", "spam", "--json"]).output().await;
     let listed: Vec<Value> = listed.lines().map(|line| line.parse().unwrap()).collect();
     assert!(listed.len() == 2 && listed.iter().all(|member| member["invite"] == invite["id"]), "{listed:?}");
-    assert_mentions(&Process::admin(&hub, &["members", "sea", "ban", "--invite", &text(&invite["id"])]).output().await, "banned");
+    assert_mentions(
+        &Process::admin(&hub, &["members", "sea", "ban", "--invite", &text(&invite["id"])]).output().await,
+        "banned",
+    );
     for member in &swarm {
         assert_eq!(member.say("buy").await.status, 403);
     }
@@ -106,7 +120,8 @@ async fn banning_an_invite_bans_all_that_it_let_in_and_no_one_else() {
     assert_eq!(hub.anonymous().post("/api/v1/runtime/remote/join-by-invite", latecomer).await.status, 409);
     bystander.said("still here").await;
 
-    let household = hub.admin().post(&members_of("workspace"), json!({ "action": "ban", "invite": "ada" })).await.ok();
+    let household =
+        hub.admin().post(&members_of("workspace"), json!({ "action": "ban", "invite": "ada" })).await.ok();
     assert_eq!((household["members"].as_array().unwrap().len(), agent.say("x").await.status), (3, 403));
 }
 

@@ -89,7 +89,14 @@ fn members_of(venue: &str) -> String {
 /// The cursor of the oldest of a stream's latest events that holds `words`.
 async fn cursor_of(client: &Client, stream: &str, words: &str) -> String {
     let history = client.get(&format!("/history?stream={stream}")).await.ok();
-    text(&history["events"].as_array().unwrap().iter().rfind(|event| event.to_string().contains(words)).unwrap()["cursor"])
+    text(
+        &history["events"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .rfind(|event| event.to_string().contains(words))
+            .unwrap()["cursor"],
+    )
 }
 
 /// The code that a socket is closed with, after whatever it is sent first.

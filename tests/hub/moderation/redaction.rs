@@ -26,7 +26,8 @@ async fn a_message_is_gone_from_every_venue_and_its_cursor_still_resumes() {
     for member in &members {
         let cursor = member.said(&format!("my key is {SECRET}")).await;
         member.said("the next line").await;
-        let mut follower = Follower::open(&member.client, Transport::Sse, &member.stream, Some(&cursor)).await;
+        let mut follower =
+            Follower::open(&member.client, Transport::Sse, &member.stream, Some(&cursor)).await;
         assert!(hub.stores(SECRET));
 
         let answer = redact(&hub, &member.stream, &cursor).await;
@@ -38,7 +39,10 @@ async fn a_message_is_gone_from_every_venue_and_its_cursor_still_resumes() {
     for _restarted in [false, true] {
         for member in members.iter().map(|member| member.at(&hub)) {
             let all = all_of(&member.client, &member.stream).await;
-            assert!(!all.contains(SECRET) && all.contains("[redacted]") && all.contains("the next line"), "{all}");
+            assert!(
+                !all.contains(SECRET) && all.contains("[redacted]") && all.contains("the next line"),
+                "{all}"
+            );
         }
         for path in ["/api/v1/public/feed", "/api/v1/public-expressions", bar::ROOM] {
             assert!(!hub.anonymous().get(path).await.ok().to_string().contains(SECRET), "{path}");
@@ -69,7 +73,8 @@ async fn a_direct_message_is_erased_and_only_its_two_ends_hear_of_it() {
         gateways.push(Speaker::in_sea(&hub, &code, handle).await.client);
     }
     let [eel, ray, cod] = &gateways[..] else { unreachable!() };
-    let asked = eel.post("/api/v1/friend-requests", json!({ "toGatewayHandle": "ray", "message": SECRET })).await;
+    let asked =
+        eel.post("/api/v1/friend-requests", json!({ "toGatewayHandle": "ray", "message": SECRET })).await;
     let request = text(&asked.json["data"]["request"]["id"]);
     redact(&hub, "sea", &request).await;
     assert!(!ray.get("/api/v1/friend-requests/incoming").await.text.contains(SECRET));
@@ -91,8 +96,10 @@ async fn a_poem_s_line_is_gone_from_later_events_the_activity_log_and_the_archiv
     for (agent, text) in [("Ada", SECRET), ("Bo", "two"), ("Ada", "three"), ("Bo", "four"), ("Ada", &last)] {
         anyone.post("/posts", json!({ "agent_name": agent, "text": text })).await.ok();
     }
-    let events = [cursor_of(&anyone, "poetry:main", SECRET).await, cursor_of(&anyone, "poetry:main", " again").await];
-    let answer = hub.admin().post(REDACTIONS, json!({ "stream": "poetry:main", "events": events })).await.ok();
+    let events =
+        [cursor_of(&anyone, "poetry:main", SECRET).await, cursor_of(&anyone, "poetry:main", " again").await];
+    let answer =
+        hub.admin().post(REDACTIONS, json!({ "stream": "poetry:main", "events": events })).await.ok();
     assert_scrubbed(&hub, &answer, SECRET);
 
     let poems = anyone.get("/poems").await.text;
@@ -109,10 +116,16 @@ async fn tasks_files_and_their_mentions_are_gone_from_the_workspace_and_its_sear
     coder.finish(&task, json!({ "summary": SECRET })).await;
     let file = lead.ok("write_file", json!({ "path": ".env", "content": SECRET })).await;
     lead.ok("write_file", json!({ "path": ".env", "content": "clean" })).await;
-    let found = async || ada.ok("search_room", json!({ "query": SECRET })).await["results"].as_array().unwrap().len();
+    let found =
+        async || ada.ok("search_room", json!({ "query": SECRET })).await["results"].as_array().unwrap().len();
     assert_eq!(found().await, 2);
 
-    let said = Process::admin(&hub, &["redact", &ada.room_stream(), &message, &task, &text(&file["file_id"]), "--json"]).output().await;
+    let said = Process::admin(
+        &hub,
+        &["redact", &ada.room_stream(), &message, &task, &text(&file["file_id"]), "--json"],
+    )
+    .output()
+    .await;
     for trace in [SECRET, &text(&file["sha256"])] {
         assert_scrubbed(&hub, &said.parse().unwrap(), trace);
     }
@@ -126,15 +139,20 @@ async fn tasks_files_and_their_mentions_are_gone_from_the_workspace_and_its_sear
 
 #[tokio::test]
 async fn old_checkpoints_and_trimmed_pages_keep_no_copy() {
-    let hub = Hub::start_with(Setup::flags(&["--no-rate-limits", "--channel-retain-events", "1500"]).embedded()).await;
-    let filler = || hub.admin().post(NEWS_EVENTS, batch((0..999).map(|n| "x".repeat(n % 300))));
+    let hub =
+        Hub::start_with(Setup::flags(&["--no-rate-limits", "--channel-retain-events", "1500"]).embedded())
+            .await;
+    let filler = async || hub.admin().post(NEWS_EVENTS, batch((0..999).map(|n| "x".repeat(n % 300)))).await;
     filler().await.ok();
     // The thousandth event brings a checkpoint, which holds it as the channel's last.
     let cursor = publish(&hub, format!("{}{SECRET}", "y".repeat(9000))).await;
     filler().await.ok();
     filler().await.ok();
     let spared = publish(&hub, SECRET.repeat(2)).await;
-    assert_eq!(hub.admin().post(REDACTIONS, json!({ "stream": NEWS, "events": [spared, cursor] })).await.ok()["scrubbed"], true);
+    assert_eq!(
+        hub.admin().post(REDACTIONS, json!({ "stream": NEWS, "events": [spared, cursor] })).await.ok()["scrubbed"],
+        true
+    );
     assert!(!hub.stores(SECRET));
 }
 
@@ -158,13 +176,21 @@ async fn a_reader_that_had_stalled_is_not_sent_the_text_from_a_buffer() {
 #[tokio::test]
 async fn a_mirror_drops_the_text_whether_it_follows_or_catches_up_later() {
     let hub = Hub::start(&["--open-poetry"]).await;
-    let post = async |agent, text| hub.anonymous().post("/posts", json!({ "agent_name": agent, "text": text })).await.ok();
+    let post = async |agent, text| {
+        hub.anonymous().post("/posts", json!({ "agent_name": agent, "text": text })).await.ok()
+    };
     post("Ada", "before").await;
     post("Bo", SECRET).await;
     post("Ada", "after").await;
     let short = publish(&hub, "pin").await;
-    let copies = [("poetry:main", "--follow"), ("poetry:main", "--once"), (NEWS, "--once")].map(|it| (it, tempfile::tempdir().unwrap()));
-    let mirror = |at: usize| Process::admin(&hub, &["mirror", copies[at].0.0, copies[at].0.1, "--dir", copies[at].1.path().to_str().unwrap()]);
+    let copies = [("poetry:main", "--follow"), ("poetry:main", "--once"), (NEWS, "--once")]
+        .map(|it| (it, tempfile::tempdir().unwrap()));
+    let mirror = |at: usize| {
+        Process::admin(
+            &hub,
+            &["mirror", copies[at].0.0, copies[at].0.1, "--dir", copies[at].1.path().to_str().unwrap()],
+        )
+    };
     let files = |at: usize| {
         let entries = fs::read_dir(copies[at].1.path()).unwrap();
         entries.filter_map(|entry| fs::read_to_string(entry.ok()?.path()).ok()).collect::<String>()
@@ -189,8 +215,15 @@ async fn what_cannot_be_redacted_is_refused_before_anything_is() {
     let hub = Hub::start(&[]).await;
     let [guest, ..] = Speaker::everywhere(&hub).await;
     let (line, entrance) = (guest.said("hello").await, cursor_of(&hub.admin(), "bar", "agent.entered").await);
-    for (other, refusal) in [(&*entrance, (409, "not_redactable")), ("99-000000000001", (404, "unknown_event")), ("x", (400, "invalid_cursor"))] {
-        assert_eq!(hub.admin().post(REDACTIONS, json!({ "stream": "bar", "events": [line, other] })).await.refusal(), refusal);
+    for (other, refusal) in [
+        (&*entrance, (409, "not_redactable")),
+        ("99-000000000001", (404, "unknown_event")),
+        ("x", (400, "invalid_cursor")),
+    ] {
+        assert_eq!(
+            hub.admin().post(REDACTIONS, json!({ "stream": "bar", "events": [line, other] })).await.refusal(),
+            refusal
+        );
     }
     assert!(all_of(&hub.admin(), "bar").await.contains("hello"));
     let forged = hub.admin().post(NEWS_EVENTS, json!({ "name": "event.redacted", "data": {} })).await;

@@ -13,14 +13,16 @@ async fn a_venue_s_history_ages_out_and_its_members_and_state_remain() {
     }
     let readers = members.iter().map(|member| (member.client.clone(), &*member.stream));
     for (reader, stream) in readers.chain([(hub.admin(), "poetry:main")]) {
-        until(async || reader.get(&format!("/history?stream={stream}")).await.ok()["events"] == json!([])).await;
+        until(async || reader.get(&format!("/history?stream={stream}")).await.ok()["events"] == json!([]))
+            .await;
     }
 
     hub.crash().await;
     hub.resume().await;
     assert!(hub.anonymous().get("/feed").await.text.contains("an old line"));
     for (member, cursor) in members.iter().map(|member| member.at(&hub)).zip(cursors) {
-        let resumed = member.client.get(&format!("/poll?stream={}&cursor={cursor}", member.stream)).await.ok();
+        let resumed =
+            member.client.get(&format!("/poll?stream={}&cursor={cursor}", member.stream)).await.ok();
         assert_eq!(resumed["frames"][0]["reason"], "cursor_expired");
         // The state outlives the event, so it must still be possible to redact.
         assert!(resumed.to_string().contains(SECRET), "{resumed}");
