@@ -43,6 +43,8 @@ export function openHighlights(hub) {
       h("p.note", `These are the ${MOST_AGENTS} of ${agents.length} who said most.`),
   ]);
 
+  dialog.closeOnRedaction();
+
   /** @param {object} values */
   async function look(values) {
     agents = undefined;

@@ -61,5 +61,6 @@ function browse(read) {
     );
     dialog.redraw();
   }
+  dialog.closeOnRedaction();
   void turn();
 }

@@ -120,6 +120,7 @@ export function watch(hub, stream, model, changed) {
     event(event) {
       // Erased text may have been copied anywhere in the state, and a new snapshot has none of it.
       if (event.name === "event.redacted") {
+        for (const dialog of document.querySelectorAll("dialog")) if ("quotes" in dialog.dataset) dialog.close();
         following.close();
         following = hub.follow(stream, handlers);
         return;

@@ -142,5 +142,5 @@ export function openDialog(title, draw) {
   dialog.addEventListener("close", () => dialog.remove());
   redraw();
   dialog.showModal();
-  return { redraw, close };
+  return { redraw, close, closeOnRedaction: () => dialog.toggleAttribute("data-quotes", true) };
 }
