@@ -9,6 +9,7 @@ mod client;
 mod fanout;
 mod limits;
 mod log;
+mod metrics;
 mod refusal;
 mod space;
 mod text;

@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use super::{
     Pools,
+    census::Deliveries,
     lane::{Lane, LaneKey},
 };
 use crate::{
@@ -30,6 +31,7 @@ pub struct Live<V: Venue> {
     /// Why the space has stopped, if it has.
     pub stopped: Option<Refusal>,
     pub lanes: Slab<Lane<V>>,
+    pub deliveries: Deliveries<V>,
     by_topic: HashMap<Topic, SmallVec<[usize; 2]>>,
 }
 
@@ -43,8 +45,14 @@ pub struct Place {
 impl<V: Venue> Feed<V> {
     pub fn of(space: &Arc<Space<V>>, pools: &Arc<Pools>) -> Arc<Self> {
         space.observer(|version| {
-            let live =
-                Live { version, epoch: 0, stopped: None, lanes: Slab::new(), by_topic: HashMap::new() };
+            let live = Live {
+                version,
+                epoch: 0,
+                stopped: None,
+                lanes: Slab::new(),
+                deliveries: Deliveries::new(),
+                by_topic: HashMap::new(),
+            };
             Self { space: space.clone(), pools: pools.clone(), live: Mutex::new(live) }
         })
     }

@@ -23,6 +23,7 @@ use super::{
 };
 use crate::{
     access::{Credential, UNKNOWN_TOKEN},
+    metrics,
     refusal::Refusal,
     space::{Venue, Version, View},
 };
@@ -136,6 +137,7 @@ impl<V: Venue> Follower<V> {
         drop(live);
 
         self.fetch = None;
+        metrics::resynced(reason);
         let (stream, snapshot) = (self.reader.stream.as_str().into(), &self.snapshot(&version, &view));
         let frame =
             ResyncRequired { id, stream, reason, rejected_cursor: rejected_cursor.into(), cursor, snapshot };

@@ -11,7 +11,7 @@ use smol_str::SmolStr;
 use tidewire_protocol::Cursor;
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::{Pools, WRITE_BYTES, Wire};
+use super::{Pools, WRITE_BYTES, Wire, census::Stopwatch};
 use crate::{
     log::Topic,
     space::{Frame, Stamped, Venue},
@@ -41,6 +41,7 @@ pub struct Lane<V: Venue> {
 pub struct Chunk<V: Venue> {
     pub frames: Bytes,
     pub entries: Vec<Entry<V>>,
+    pub stopwatch: Stopwatch,
     charge: OwnedSemaphorePermit,
 }
 
@@ -55,6 +56,8 @@ struct Seat {
     waker: Waker,
     /// The follower wants the frames after this sequence number.
     after: u64,
+    /// How many events before those it has yet to read from the log.
+    owed: u32,
     /// It has been woken and has not moved since, so waking it again would tell it nothing.
     woken: bool,
 }
@@ -82,10 +85,11 @@ impl<V: Venue> Lane<V> {
 
     pub fn sit(&mut self, waker: &Waker, after: u64) -> usize {
         self.needed_by += usize::from(self.needed_at().contains(&after));
-        self.seats.insert(Seat { waker: waker.clone(), after, woken: false })
+        self.seats.insert(Seat { waker: waker.clone(), after, owed: 0, woken: false })
     }
 
-    pub fn move_seat(&mut self, seat: usize, after: u64) {
+    pub fn move_seat(&mut self, seat: usize, after: u64, owed: u64) {
+        self.seats[seat].owed = owed.try_into().unwrap_or(u32::MAX);
         let before = mem::replace(&mut self.seats[seat].after, after);
         self.seats[seat].woken = false;
         self.needed_by += usize::from(self.needed_at().contains(&after));
@@ -97,6 +101,13 @@ impl<V: Venue> Lane<V> {
         let before = self.seats.remove(seat).after;
         self.release(before);
         self.seats.is_empty()
+    }
+
+    /// By how many of the space's events the slowest seat is behind the lane's last frame.
+    pub fn lag(&self) -> u64 {
+        let newest = self.needed_at().end.max(self.from);
+        let lag = |seat: &Seat| newest.saturating_sub(seat.after) + u64::from(seat.owed);
+        self.seats.iter().map(|(_, seat)| lag(seat)).max().unwrap_or(0)
     }
 
     /// The positions from which a follower would read a frame that the lane holds.
@@ -146,6 +157,7 @@ impl<V: Venue> Lane<V> {
                 return self.chunks.push_back(Chunk {
                     frames: frames.into_boxed_slice().into(),
                     entries,
+                    stopwatch: Stopwatch::start(&self.seats),
                     charge,
                 });
             }

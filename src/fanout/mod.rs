@@ -4,6 +4,7 @@
 //! those lanes or in the log. A [`connection`] gathers what its followers are behind by and writes it in
 //! one call, on one of a few [`writers`]. Above this layer, no type of a venue is visible.
 
+mod census;
 mod connection;
 mod feed;
 mod follower;
@@ -38,6 +39,7 @@ const WRITE_BYTES: usize = 60 << 10;
 struct Pools {
     /// One permit per byte that lanes may hold.
     buffers: Arc<Semaphore>,
+    buffer_bytes: usize,
     /// One lane's share, so that a stalled follower of one stream cannot take the buffers of all.
     lane_bytes: usize,
     writers: usize,

@@ -16,6 +16,7 @@ use super::{
 };
 use crate::{
     access::{Credential, roster::MemberId},
+    metrics,
     space::{Stamped, Venue, Version, View},
 };
 
@@ -73,7 +74,8 @@ impl Reader {
 
     /// Asks the lanes to keep what comes after `cursor`.
     pub fn pin<V: Venue>(&self, live: &mut Live<V>, cursor: Cursor) {
-        self.places.iter().for_each(|place| live.lanes[place.lane].move_seat(place.seat, cursor.seq()));
+        let (after, owed) = (cursor.seq(), cursor.seq().saturating_sub(self.position.seq()));
+        self.places.iter().for_each(|place| live.lanes[place.lane].move_seat(place.seat, after, owed));
     }
 
     pub fn is_covered<V: Venue>(&self, live: &Live<V>) -> bool {
@@ -106,16 +108,17 @@ impl Reader {
             let mut runs: SmallVec<[_; 4]> = self
                 .places
                 .iter()
-                .filter_map(|place| live.lanes[place.lane].after(self.position.seq()))
+                .filter_map(|place| Some((live.lanes[place.lane].after(self.position.seq())?, place.seat)))
                 .collect();
-            runs.sort_unstable_by_key(|&(chunk, first)| chunk.entries[first].cursor.seq());
-            let Some(&(chunk, first)) = runs.first() else {
+            runs.sort_unstable_by_key(|&((chunk, first), _)| chunk.entries[first].cursor.seq());
+            let Some(&((chunk, first), seat)) = runs.first() else {
                 if head.cursor.seq() > self.position.seq() {
                     self.position = head.cursor;
                 }
                 return Pulled::CaughtUp;
             };
-            let rival = runs.get(1).map_or(u64::MAX, |&(chunk, first)| chunk.entries[first].cursor.seq());
+            let rival =
+                runs.get(1).map_or(u64::MAX, |&((chunk, first), _)| chunk.entries[first].cursor.seq());
 
             let mut start = first.checked_sub(1).map_or(0, |previous| chunk.entries[previous].end);
             let mut end = start;
@@ -126,6 +129,8 @@ impl Reader {
                 }
                 if state.sees(&view.viewer, &entry.event.event) && self.takes(state, &entry.event) {
                     self.told = entry.cursor;
+                    live.deliveries.count_one();
+                    chunk.stopwatch.reached::<V>(seat);
                 } else {
                     out.push(chunk.frames.slice(start..end));
                     start = entry.end;
@@ -145,12 +150,12 @@ impl Reader {
         out: &mut Outbox,
     ) {
         (self.epoch, self.replaying) = (self.fetch_epoch, true);
-        let (mut frames, mut reached) = (Vec::new(), page.to);
+        let (mut frames, mut count, mut reached) = (Vec::new(), 0, page.to);
         for stamped in &page.events {
             let Some(frame) = shown(&version.state, &view.viewer, stamped) else { continue };
             if self.takes(&version.state, stamped) {
                 self.wire.append_event(&self.stream, stamped.stamp, &frame, &mut frames);
-                self.told = stamped.stamp.cursor;
+                (self.told, count) = (stamped.stamp.cursor, count + 1);
             }
             if self.is_sated() {
                 reached = stamped.stamp.cursor;
@@ -158,6 +163,7 @@ impl Reader {
             }
         }
         self.position = reached;
+        metrics::delivered(V::NAME, count);
         out.push(frames.into());
     }
 }

@@ -9,7 +9,7 @@ use tidewire_protocol::Cursor;
 use tokio::sync::Semaphore;
 
 use super::{
-    Follow, Outbox, Pools, Subscription, Writers,
+    Follow, Outbox, Pools, Subscription, Writers, census,
     feed::Feed,
     follower::Follower,
     replay::{History, Replay},
@@ -17,6 +17,7 @@ use super::{
 use crate::{
     access::Credential,
     limits::Limits,
+    metrics::METRICS,
     refusal::Refusal,
     space::{Spaces, Venue},
 };
@@ -30,8 +31,10 @@ pub struct Streams {
 
 impl Streams {
     pub fn new(limits: &Limits) -> Self {
+        let buffer_bytes = limits.max_fanout_bytes.min(Semaphore::MAX_PERMITS);
         let pools = Pools {
-            buffers: Arc::new(Semaphore::new(limits.max_fanout_bytes.min(Semaphore::MAX_PERMITS))),
+            buffers: Arc::new(Semaphore::new(buffer_bytes)),
+            buffer_bytes,
             lane_bytes: limits.max_fanout_bytes / LANES_AT_FULL_SIZE,
             writers: Writers::count(),
         };
@@ -80,6 +83,12 @@ impl Streams {
         self.source(stream).map(Source::name)
     }
 
+    /// Brings the metrics up to date with what is in memory.
+    pub fn take_census(&self) {
+        self.venues.iter().for_each(|venue| venue.take_census());
+        METRICS.fanout_bytes.set((self.pools.buffer_bytes - self.pools.buffers.available_permits()) as i64);
+    }
+
     fn source(&self, stream: &str) -> Result<&dyn Source, Refusal> {
         let found = self.venues.iter().find(|venue| venue.streams().contains(&prefix(stream)));
         found.map(|source| &**source).ok_or_else(|| {
@@ -102,6 +111,8 @@ trait Source: Send + Sync {
     fn streams(&self) -> &'static [&'static str];
 
     fn folds_case(&self) -> bool;
+
+    fn take_census(&self);
 
     async fn follow(&self, wanted: Subscription<'_>) -> Result<(Box<dyn Follow>, Outbox), Refusal>;
 
@@ -133,6 +144,10 @@ impl<V: Venue> Source for Mounted<V> {
 
     fn folds_case(&self) -> bool {
         V::FOLDS_CASE
+    }
+
+    fn take_census(&self) {
+        census::take(&self.spaces);
     }
 
     async fn follow(&self, wanted: Subscription<'_>) -> Result<(Box<dyn Follow>, Outbox), Refusal> {

@@ -7,7 +7,7 @@ use std::{collections::HashMap, mem, panic::AssertUnwindSafe, sync::Arc, time::D
 use bytes::Bytes;
 use futures::FutureExt;
 use tidewire_protocol::Timestamp;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::{
     Job, Outcome, Space, Tx, Venue, Version, internal_error,
@@ -17,6 +17,7 @@ use super::{
 use crate::{
     access::roster::MemberId,
     log::{Appended, Batch, Hint, LogError, Receipt, ReceiptId, Retention},
+    metrics,
     refusal::Refusal,
 };
 
@@ -95,6 +96,7 @@ impl<V: Venue> Committer<V> {
         let mut unchecked = self.replica.space.store.log.is_shared() && !jobs.is_empty();
         self.replica.behind |= check;
         self.replica.hear(hint)?;
+        let began = Instant::now();
         loop {
             if self.replica.behind {
                 self.replica.catch_up().await?;
@@ -124,9 +126,11 @@ impl<V: Venue> Committer<V> {
             let (appended, resent) = self.append(&base, batch).await?;
             if appended == Appended::Stored {
                 self.seen.clear();
+                metrics::committed(V::NAME, events.len(), began.elapsed());
                 self.replica.publish(version, Some(&events), tail);
                 return Ok(answers);
             }
+            metrics::conflict(V::NAME);
             // If the log has been trimmed past the batch, it cannot say whether the first try landed.
             if resent && self.replica.catch_up().await? == CaughtUp::Reloaded {
                 return Err(outcome_unknown());

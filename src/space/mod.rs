@@ -48,6 +48,7 @@ pub use venue::{Frame, Stamp, Stamped, Venue, View, merged, raw};
 use crate::{
     access::roster::MemberId,
     log::{LogError, SpaceId},
+    metrics,
     refusal::Refusal,
 };
 
@@ -162,7 +163,11 @@ impl<V: Venue> Space<V> {
             self.loaded.wait().await.clone()?;
             return Err(Refusal::unavailable("restarting", "the hub is stopping; try again"));
         }
-        Ok(async { answered.await.unwrap_or_else(|_| Err(internal_error())) })
+        let counted = metrics::queued_write();
+        Ok(async move {
+            let _counted = counted;
+            answered.await.unwrap_or_else(|_| Err(internal_error()))
+        })
     }
 
     /// Runs a command of the hub's own, which has no caller to answer.
@@ -202,6 +207,12 @@ impl<V: Venue> Space<V> {
         let observer = Arc::new(make(self.version()));
         *slot = Some(Arc::downgrade(&observer) as Weak<dyn Observer<V>>);
         observer
+    }
+
+    /// The space's observer, if it has one of this kind.
+    pub fn observed_by<O: Observer<V>>(&self) -> Option<Arc<O>> {
+        let living = self.observer.lock().as_ref()?.upgrade()?;
+        (living as Arc<dyn Any + Send + Sync>).downcast().ok()
     }
 
     /// Makes `version` current. `events` lead to it, or are absent when it was loaded afresh.

@@ -135,6 +135,10 @@ impl<V: Venue> Spaces<V> {
         Ok(space)
     }
 
+    pub fn all_loaded(&self) -> Vec<Arc<Space<V>>> {
+        self.loaded.iter().map(|space| space.clone()).collect()
+    }
+
     /// Appends trim as they go. This ages out the spaces that nobody writes to.
     async fn sweep_forever(self: Arc<Self>, age: Duration) {
         loop {

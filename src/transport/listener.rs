@@ -39,7 +39,7 @@ use tower::{Layer, ServiceExt};
 use tower_http::cors::{AllowHeaders, AllowMethods, Any, CorsLayer};
 
 use super::{Hub, call::Via};
-use crate::fanout::Link;
+use crate::{fanout::Link, metrics};
 
 /// How long a closing connection may take to deliver its last bytes.
 const LINGER: Duration = Duration::from_secs(3);
@@ -105,6 +105,7 @@ async fn connect(hub: Arc<Hub>, cors: Arc<CorsLayer>, socket: TcpStream, ip: IpA
     if tune(&socket, hub.limits().peer_timeout).is_err() {
         return;
     }
+    let _counted = metrics::connection(|| metrics::HTTP);
     let taken = Mutex::new(None);
     let routes = tower::service_fn(|request| hub.route(request, Via::Http(ip)).map(Ok::<_, Infallible>));
     let service = hyper::service::service_fn(|request: Request<hyper::body::Incoming>| {

@@ -13,6 +13,7 @@ mod caller;
 mod listener;
 mod meta;
 mod open;
+mod ops;
 mod order;
 mod poll;
 mod query;
@@ -47,6 +48,7 @@ use crate::{
     access::{Gate, Rates},
     fanout::{Streams, Writers},
     limits::Limits,
+    metrics::METRICS,
     space::{Moderated, Redactable, Spaces, Store, merged},
     web,
 };
@@ -147,7 +149,7 @@ pub struct Hub {
 
 impl Hub {
     pub fn new(site: Site, keyring: Arc<Keyring>, store: Arc<Store>, venues: Venues) -> Arc<Self> {
-        let (described, documents) = venues.api.merge(admin::api()).finish(&site);
+        let (described, documents) = venues.api.merge(admin::api()).merge(ops::api()).finish(&site);
         let routes = meta::routes(&site, &venues.guides, venues.health)
             .route("/ws", get(ws::upgrade))
             .route("/sse", get(sse::stream))
@@ -180,6 +182,7 @@ impl Hub {
     }
 
     async fn route(self: &Arc<Self>, mut request: Request<Body>, via: Via) -> Response {
+        METRICS.requests.inc();
         request.extensions_mut().insert(Arrival { hub: self.clone(), via });
         let Ok(response) = self.routes.clone().oneshot(request).await;
         response

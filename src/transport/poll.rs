@@ -13,6 +13,7 @@ use super::{
 };
 use crate::{
     fanout::{Filter, Follow, Outbox, Pulled, Wire},
+    metrics,
     refusal::Refusal,
 };
 
@@ -51,6 +52,7 @@ pub async fn poll(call: Call) -> Result<Reply, Refusal> {
     let caller = query.caller(&call).await?;
     let who = caller.who.clone();
     let _seat = call.hub.rates.seat(&who, call.address())?;
+    let _counted = metrics::connection(|| metrics::POLL);
     let wait = wait(&query)?;
     let life = who.expires().map_or(Duration::MAX, |end| end.since(call.now()));
 

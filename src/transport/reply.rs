@@ -17,7 +17,7 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 use tidewire_protocol::{CURSOR_HEADER, Cursor, ErrorBody, ErrorFrame, HubFrame, Problem};
 
-use crate::{refusal::Refusal, space::Outcome};
+use crate::{metrics, refusal::Refusal, space::Outcome};
 
 /// A JSON answer.
 pub struct Reply {
@@ -67,6 +67,7 @@ impl IntoResponse for Reply {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
+        metrics::refused(self.code);
         let error = Problem { code: self.code.into(), message: self.message.as_ref().into() };
         let mut response = (self.status, Reply::of(&ErrorBody { error })).into_response();
         if let Some(seconds) = self.retry_after_seconds {
@@ -82,6 +83,7 @@ impl IntoResponse for Refusal {
 
 /// A refusal on a connection that is already open.
 pub fn error_frame<'a>(id: Option<&'a RawValue>, refusal: &'a Refusal) -> HubFrame<'a> {
+    metrics::refused(refusal.code);
     let (code, message) = (refusal.code.into(), refusal.message.as_ref().into());
     HubFrame::Error(ErrorFrame { id, code, message, retry_after_seconds: refusal.retry_after_seconds })
 }

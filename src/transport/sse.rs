@@ -24,6 +24,7 @@ use super::{
 use crate::{
     access::{Badge, EXPIRED, Seat},
     fanout::{Fault, Link, Subscription, Wire},
+    metrics,
     refusal::Refusal,
 };
 
@@ -48,7 +49,7 @@ pub async fn stream(
     Ok(event_stream([retry(refusal.retry_after_seconds.unwrap_or(5)), Wire::Sse.encode(&frame)].concat()))
 }
 
-fn event_stream(rest: impl IntoResponse) -> Response {
+pub fn event_stream(rest: impl IntoResponse) -> Response {
     let headers = [
         (CONTENT_TYPE.as_str(), "text/event-stream; charset=utf-8"),
         (CACHE_CONTROL.as_str(), "no-store, no-transform"),
@@ -135,6 +136,7 @@ async fn run(
     expires: Option<Timestamp>,
     (_seat, badge): (Option<Seat>, Option<Arc<Badge>>),
 ) {
+    let _counted = metrics::connection(|| metrics::SSE);
     let mut watch = Watch::new(&hub, dialect.ping_every.unwrap_or(hub.limits().ping_interval()));
     watch.wear(&badge);
     loop {

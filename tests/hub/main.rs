@@ -4,6 +4,7 @@ mod bar;
 mod cluster;
 mod commands;
 mod moderation;
+mod operations;
 mod poetry;
 mod proxy;
 mod sea;

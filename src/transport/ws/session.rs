@@ -16,6 +16,7 @@ use super::reader::{Assembler, Closure, Message};
 use crate::{
     access::Seat,
     fanout::{Fault, Link, Wire, message},
+    metrics,
     transport::{
         Hub,
         caller::Caller,
@@ -61,6 +62,7 @@ impl Session {
     }
 
     pub async fn run(self, mut incoming: Incoming) {
+        let _counted = metrics::connection(|| metrics::WEBSOCKET);
         let end = match self.greet() {
             Err(closure) => Some(closure),
             Ok(()) => {

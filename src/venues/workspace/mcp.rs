@@ -28,7 +28,7 @@ use super::{
     tools::{self, Effect, Needs, Place, TOOLS},
     views::tidy,
 };
-use crate::{refusal::Refusal, transport::Call};
+use crate::{metrics, refusal::Refusal, transport::Call};
 
 /// The tools change only with the hub's version.
 const LIST_MILLISECONDS: u64 = 5 * 60 * 1000;
@@ -123,6 +123,7 @@ impl ServerHandler for Server {
                 CallToolResult::structured(serde_json::from_slice(reply.body()).expect("tools answer JSON"))
             }
             Err(Refusal { code, message, retry_after_seconds, .. }) => {
+                metrics::refused(code);
                 let error = tidy(
                     json!({ "code": code, "message": message, "retry_after_seconds": retry_after_seconds }),
                 );

@@ -1,0 +1,3 @@
+//! What an operator relies on: metrics, logs, TLS, limits and a full disk.
+
+mod metrics;
