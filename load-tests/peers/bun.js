@@ -15,8 +15,9 @@ const websocket = {
   open(ws) {
     if (ws.data.subscriber) ws.subscribe(TOPIC);
   },
-  message(_ws, payload) {
-    server.publish(TOPIC, payload);
+  message(ws, payload) {
+    if (ws.data.subscriber) ws.send("heard");
+    else server.publish(TOPIC, payload);
   },
 };
 

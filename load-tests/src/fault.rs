@@ -11,6 +11,8 @@ pub enum Fault {
     Skipped { expected: usize, got: usize },
     #[error("event {0} was delivered twice")]
     Duplicated(usize),
+    #[error("an event was delivered to a client that does not follow it")]
+    Misdirected,
     #[error("a delivery matches nothing that was published: {0}")]
     Corrupted(String),
     #[error("{missing} were still missing after {} s", waited.as_secs())]
@@ -24,6 +26,10 @@ pub enum Fault {
 }
 
 impl Fault {
+    pub fn is_overdue(error: &anyhow::Error) -> bool {
+        matches!(error.downcast_ref(), Some(Self::Overdue { .. }))
+    }
+
     pub fn corrupted(delivery: &[u8]) -> Self {
         Self::Corrupted(excerpt(delivery))
     }

@@ -2,7 +2,7 @@
 
 use std::{fs, time::Duration};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use nix::{
     sched::{CpuSet, sched_getaffinity, sched_setaffinity},
     sys::resource::{Resource, getrlimit, setrlimit},
@@ -33,9 +33,24 @@ pub fn divide_cores() -> Result<Cores> {
     Ok(Cores { server: server_core, support: cores.next().unwrap_or(own_core) })
 }
 
-/// Lets this process, and the servers it starts, open as many sockets as the system allows.
-pub fn raise_descriptor_limit() -> Result<()> {
+/// Lets this process, and the servers it starts, hold this many loopback connections.
+pub fn allow_connections(connections: usize) -> Result<()> {
+    const PORT_RANGE: &str = "/proc/sys/net/ipv4/ip_local_port_range";
+    const OTHER_FILES: usize = 256;
+
+    let needed = connections + OTHER_FILES;
     let (_, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    ensure!(
+        hard >= needed as u64,
+        "this run needs {needed} open files, and `ulimit -Hn` allows {hard}; raise it, or use --scale-down"
+    );
+    let range = fs::read_to_string(PORT_RANGE).with_context(|| format!("reading {PORT_RANGE}"))?;
+    let ends: Vec<usize> = range.split_whitespace().map(str::parse).collect::<Result<_, _>>()?;
+    let ports = ends[1] - ends[0] + 1;
+    ensure!(
+        ports >= needed,
+        "this run needs {needed} ephemeral ports, and {PORT_RANGE} allows {ports}; widen it, or use --scale-down"
+    );
     Ok(setrlimit(Resource::RLIMIT_NOFILE, hard, hard)?)
 }
 

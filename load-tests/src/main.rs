@@ -23,7 +23,7 @@ mod server;
 mod target;
 mod trial;
 
-use std::{collections::BTreeSet, num::NonZeroUsize, path::PathBuf};
+use std::{collections::BTreeSet, num::NonZeroUsize, path::PathBuf, time::Instant};
 
 use anyhow::{Result, bail, ensure};
 use clap::{Parser, ValueEnum};
@@ -34,7 +34,7 @@ use crate::{
     report::Report,
     results::Results,
     scenario::{Scale, Scenario},
-    server::{Contender, Redis},
+    server::{Contender, Redis, floor},
     trial::Rig,
 };
 
@@ -59,13 +59,44 @@ struct Options {
     /// Print JSON, with the figures of every round, instead of Markdown
     #[arg(long)]
     json: bool,
+    /// Measure nothing, and report what --json saved in these files; a scenario's last counts
+    #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = MEASURING)]
+    from: Vec<PathBuf>,
+    /// Be the floor, as the benchmark asks of a copy of itself
+    #[arg(long, value_name = "PORT", hide = true)]
+    serve_floor: Option<u16>,
 }
+
+const MEASURING: [&str; 5] = ["scenarios", "servers", "rounds", "scale_down", "hub"];
 
 fn main() -> Result<()> {
     let options = Options::parse();
-    let (rounds, scale_down) = (options.rounds.get(), options.scale_down.get());
+    if let Some(port) = options.serve_floor {
+        return floor::serve(port);
+    }
+    let report = match options.from.split_first() {
+        Some((first, others)) => Report::load(first, others)?,
+        None => measure(&options)?,
+    };
+    if options.json {
+        println!("{}", serde_json::to_string_pretty(&report)?);
+    } else {
+        print!("{report}");
+    }
+    for (scenario, outcomes) in report.results.scenarios() {
+        for (server, outcome) in outcomes.iter().filter(|(server, _)| server.is_hub()) {
+            if let Some(fault) = &outcome.fault {
+                bail!("{server} failed {scenario}: {fault}");
+            }
+        }
+    }
+    Ok(())
+}
+
+fn measure(options: &Options) -> Result<Report> {
+    let scale = Scale { divisor: options.scale_down.get() };
     ensure!(
-        !cfg!(debug_assertions) || scale_down > 1,
+        !cfg!(debug_assertions) || scale.divisor > 1,
         "a debug build cannot keep up with the servers; run with --release, or --scale-down"
     );
 
@@ -73,62 +104,48 @@ fn main() -> Result<()> {
     servers.retain(|&server| scenarios.iter().any(|scenario| scenario.applies_to(server)));
     scenarios.retain(|scenario| servers.iter().any(|&server| scenario.applies_to(server)));
     if let Some(scenario) = options.scenarios.iter().find(|chosen| !scenarios.contains(chosen)) {
-        bail!("{scenario} measures only Tidewire, which --servers leaves out");
+        bail!("{scenario} measures none of the servers that --servers names");
     }
-    if scenarios.iter().any(|scenario| scenario.needs_redis()) {
-        Redis::require()?;
-    }
+    let redis = scenarios.iter().any(|scenario| scenario.needs_redis()).then_some(Redis::PACKAGE);
+    server::require(servers.iter().filter_map(|server| server.package()).chain(redis))?;
+    host::allow_connections(scenarios.iter().map(|scenario| scenario.connections(scale)).max().unwrap_or(0))?;
 
     let prepare = |server: &Contender| server.prepare(options.hub.as_deref());
     let prepared: Vec<_> = servers.iter().map(prepare).collect::<Result<_>>()?;
     // Only now, so that the builds had every core.
     let cores = host::divide_cores()?;
-    host::raise_descriptor_limit()?;
-    let rigs = prepared.into_iter().map(|server| Rig { server, cores });
-    let rigs = servers.iter().copied().zip(rigs).collect();
-
-    let results = run(&scenarios, rigs, rounds, Scale { divisor: scale_down })?;
-    let report = Report { rounds, scale_down, servers, targets: target::judge(&results), results };
-    if options.json {
-        println!("{}", serde_json::to_string_pretty(&report)?);
-    } else {
-        print!("{report}");
-    }
-    Ok(())
+    let rigs = servers.into_iter().zip(prepared).map(|(contender, server)| Rig { contender, server, cores });
+    Ok(Report::new(scale.divisor, run(&scenarios, rigs.collect(), options.rounds.get(), scale)?))
 }
 
-fn run(
-    scenarios: &BTreeSet<Scenario>,
-    mut rigs: Vec<(Contender, Rig)>,
-    rounds: usize,
-    scale: Scale,
-) -> Result<Results> {
+fn run(scenarios: &BTreeSet<Scenario>, mut rigs: Vec<Rig>, rounds: usize, scale: Scale) -> Result<Results> {
     let mut results = Results::default();
     for round in 1..=rounds {
         for &scenario in scenarios {
-            for &(contender, ref rig) in rigs.iter().filter(|(server, _)| scenario.applies_to(*server)) {
-                let outcome = results.outcome_mut(scenario, contender);
+            for rig in rigs.iter().filter(|rig| scenario.applies_to(rig.contender)) {
+                let outcome = results.outcome_mut(scenario, rig.contender);
                 if outcome.fault.is_some() {
                     continue;
                 }
-                eprintln!("Round {round} of {rounds}: {scenario}, {contender:?}");
+                eprintln!("Round {round} of {rounds}: {scenario}, {}", rig.contender);
+                let started = Instant::now();
                 match scenario.run(rig, scale) {
                     Ok(figures) => {
-                        eprintln!("  {}", summarize(&figures));
+                        eprintln!("  in {:.1?}: {}", started.elapsed(), summarize(&figures));
                         outcome.record(figures);
                     }
-                    Err(error) if error.is::<Fault>() && contender != Contender::Tidewire => {
+                    Err(error) if error.is::<Fault>() => {
                         eprintln!("  failed: {error:#}");
                         outcome.fail(format!("{error:#}"));
                     }
                     Err(error) => {
-                        return Err(error.context(format!("{contender:?} failed {scenario}")));
+                        return Err(error.context(format!("running {scenario} on {}", rig.contender)));
                     }
                 }
             }
         }
         // So that no server always runs in the wake of the same other one.
-        rigs.rotate_left(1);
+        rigs.reverse();
     }
     Ok(results)
 }
@@ -143,5 +160,5 @@ fn summarize(figures: &Figures) -> String {
         .iter()
         .map(|(metric, &value)| format!("{} {}", metric.label(), metric.format(value)))
         .collect();
-    parts.join(", ")
+    parts.join("; ")
 }

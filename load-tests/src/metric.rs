@@ -2,182 +2,129 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// What one round of one scenario found for one server.
 pub type Figures = BTreeMap<Metric, f64>;
 
-/// In the order of the report's rows. The names, which state the unit, are the keys in JSON.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Metric {
-    DeliveriesPerCpuSecond,
-    ChannelDeliveriesPerCpuSecond,
-    PaddedDeliveriesPerCpuSecond,
-    BytesPerDelivery,
-    ChannelBytesPerDelivery,
-    PaddedBytesPerDelivery,
-    P50Ms,
-    P99Ms,
-    ControlP50Ms,
-    ControlP99Ms,
-    RssBytesPerConnection,
-    RssGrowthBytes,
-    TcpGrowthBytes,
-    ServerCpuShare,
-    GeneratorCpuShare,
-    EmbeddedDeliveriesPerCpuSecond,
-    LocalDeliveriesPerCpuSecond,
-    LocalNodeCpuMs,
-    LocalRedisCpuMs,
-    RemoteDeliveriesPerCpuSecond,
-    RemoteNodeCpuMs,
-    RemoteRedisCpuMs,
-    WithinP50Ms,
-    WithinP99Ms,
-    AcrossP50Ms,
-    AcrossP99Ms,
-    OneNodeCommitsPerSecond,
-    ThreeNodeCommitsPerSecond,
-    FirstNodeShare,
-    SecondNodeShare,
-    ThirdNodeShare,
-    OneFollowerCommandsPerEvent,
-    ManyFollowersCommandsPerEvent,
-    RedisBytesPerEvent,
-    FewFollowersMessageCpuUs,
-    ManyFollowersMessageCpuUs,
-    ShortLogFeedCpuUs,
-    LongLogFeedCpuUs,
-    ShortLogThreadCpuUs,
-    LongLogThreadCpuUs,
-    ShortLogPulseCpuUs,
-    LongLogPulseCpuUs,
-    ChannelP50Ms,
-    ChannelP99Ms,
-    SocketP50Ms,
-    SocketP99Ms,
-    McpP50Ms,
-    McpP99Ms,
-    ShortLogCheckCpuUs,
-    LongLogCheckCpuUs,
-    ShortLogClaimCpuUs,
-    LongLogClaimCpuUs,
-    ShortLogBoardCpuUs,
-    LongLogBoardCpuUs,
-    ShortLogBoardBytes,
-    LongLogBoardBytes,
-}
-
-impl Metric {
-    pub fn label(self) -> &'static str {
-        match self {
-            Self::DeliveriesPerCpuSecond => "deliveries per CPU-second",
-            Self::ChannelDeliveriesPerCpuSecond => "deliveries per CPU-second, channel",
-            Self::PaddedDeliveriesPerCpuSecond => "deliveries per CPU-second, padded channel",
-            Self::BytesPerDelivery => "frame",
-            Self::ChannelBytesPerDelivery => "frame, channel",
-            Self::PaddedBytesPerDelivery => "frame, padded channel",
-            Self::P50Ms => "p50",
-            Self::P99Ms => "p99",
-            Self::ControlP50Ms => "p50 with none stalled",
-            Self::ControlP99Ms => "p99 with none stalled",
-            Self::RssBytesPerConnection => "RSS per connection",
-            Self::RssGrowthBytes => "peak RSS growth",
-            Self::TcpGrowthBytes => "peak kernel TCP growth",
-            Self::ServerCpuShare => "server CPU",
-            Self::GeneratorCpuShare => "generator CPU",
-            Self::EmbeddedDeliveriesPerCpuSecond => "deliveries per CPU-second, embedded",
-            Self::LocalDeliveriesPerCpuSecond => "deliveries per CPU-second, published here",
-            Self::LocalNodeCpuMs => "node CPU, published here",
-            Self::LocalRedisCpuMs => "Redis CPU, published here",
-            Self::RemoteDeliveriesPerCpuSecond => "deliveries per CPU-second, published elsewhere",
-            Self::RemoteNodeCpuMs => "node CPU, published elsewhere",
-            Self::RemoteRedisCpuMs => "Redis CPU, published elsewhere",
-            Self::WithinP50Ms => "p50 within a node",
-            Self::WithinP99Ms => "p99 within a node",
-            Self::AcrossP50Ms => "p50 across nodes",
-            Self::AcrossP99Ms => "p99 across nodes",
-            Self::OneNodeCommitsPerSecond => "events a second, one node",
-            Self::ThreeNodeCommitsPerSecond => "events a second, three nodes",
-            Self::FirstNodeShare => "first node's share",
-            Self::SecondNodeShare => "second node's share",
-            Self::ThirdNodeShare => "third node's share",
-            Self::OneFollowerCommandsPerEvent => "Redis commands per event, one follower",
-            Self::ManyFollowersCommandsPerEvent => "Redis commands per event, many followers",
-            Self::RedisBytesPerEvent => "Redis memory per event",
-            Self::FewFollowersMessageCpuUs => "CPU per message, few followers",
-            Self::ManyFollowersMessageCpuUs => "CPU per message, many followers",
-            Self::ShortLogFeedCpuUs => "CPU per feed page, short log",
-            Self::LongLogFeedCpuUs => "CPU per feed page, long log",
-            Self::ShortLogThreadCpuUs => "CPU per thread, short log",
-            Self::LongLogThreadCpuUs => "CPU per thread, long log",
-            Self::ShortLogPulseCpuUs => "CPU per pulse, short log",
-            Self::LongLogPulseCpuUs => "CPU per pulse, long log",
-            Self::ChannelP50Ms => "p50, channel",
-            Self::ChannelP99Ms => "p99, channel",
-            Self::SocketP50Ms => "p50, mention on a socket",
-            Self::SocketP99Ms => "p99, mention on a socket",
-            Self::McpP50Ms => "p50, mention over MCP",
-            Self::McpP99Ms => "p99, mention over MCP",
-            Self::ShortLogCheckCpuUs => "CPU per check_mentions, short log",
-            Self::LongLogCheckCpuUs => "CPU per check_mentions, long log",
-            Self::ShortLogClaimCpuUs => "CPU per claim_task, short log",
-            Self::LongLogClaimCpuUs => "CPU per claim_task, long log",
-            Self::ShortLogBoardCpuUs => "CPU per read_board, short log",
-            Self::LongLogBoardCpuUs => "CPU per read_board, long log",
-            Self::ShortLogBoardBytes => "board, short log",
-            Self::LongLogBoardBytes => "board, long log",
+macro_rules! metrics {
+    ($($name:ident: $unit:ident, $label:literal;)*) => {
+        /// In the order of the report's rows. The names, which state the unit, are the keys in JSON.
+        #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+        #[serde(rename_all = "snake_case")]
+        pub enum Metric {
+            $($name,)*
         }
-    }
 
-    pub fn format(self, value: f64) -> String {
-        use Metric::*;
-        match self {
-            DeliveriesPerCpuSecond
-            | ChannelDeliveriesPerCpuSecond
-            | PaddedDeliveriesPerCpuSecond
-            | EmbeddedDeliveriesPerCpuSecond
-            | LocalDeliveriesPerCpuSecond
-            | RemoteDeliveriesPerCpuSecond => {
-                if value >= 1e6 {
-                    format!("{:.2}M", value / 1e6)
-                } else {
-                    format!("{:.0}k", value / 1e3)
+        impl Metric {
+            pub fn label(self) -> &'static str {
+                match self {
+                    $(Self::$name => $label,)*
                 }
             }
-            OneNodeCommitsPerSecond | ThreeNodeCommitsPerSecond => format!("{:.1}k", value / 1e3),
-            P50Ms | P99Ms | ControlP50Ms | ControlP99Ms | WithinP50Ms | WithinP99Ms | AcrossP50Ms
-            | AcrossP99Ms | ChannelP50Ms | ChannelP99Ms | SocketP50Ms | SocketP99Ms | McpP50Ms | McpP99Ms => {
-                format!("{value:.2} ms")
-            }
-            LocalNodeCpuMs | LocalRedisCpuMs | RemoteNodeCpuMs | RemoteRedisCpuMs => format!("{value:.0} ms"),
-            OneFollowerCommandsPerEvent | ManyFollowersCommandsPerEvent => format!("{value:.2}"),
-            FewFollowersMessageCpuUs
-            | ManyFollowersMessageCpuUs
-            | ShortLogFeedCpuUs
-            | LongLogFeedCpuUs
-            | ShortLogThreadCpuUs
-            | LongLogThreadCpuUs
-            | ShortLogPulseCpuUs
-            | LongLogPulseCpuUs
-            | ShortLogCheckCpuUs
-            | LongLogCheckCpuUs
-            | ShortLogClaimCpuUs
-            | LongLogClaimCpuUs
-            | ShortLogBoardCpuUs
-            | LongLogBoardCpuUs => format!("{value:.0} µs"),
-            RssBytesPerConnection
-            | RedisBytesPerEvent
-            | BytesPerDelivery
-            | ChannelBytesPerDelivery
-            | PaddedBytesPerDelivery
-            | ShortLogBoardBytes
-            | LongLogBoardBytes => format!("{value:.0} B"),
-            RssGrowthBytes | TcpGrowthBytes => format!("{:.1} MB", value / 1e6),
-            ServerCpuShare | GeneratorCpuShare | FirstNodeShare | SecondNodeShare | ThirdNodeShare => {
-                format!("{:.0}%", value * 100.0)
+
+            pub fn format(self, value: f64) -> String {
+                match self {
+                    $(Self::$name => Unit::$unit.format(value),)*
+                }
             }
         }
+    };
+}
+
+metrics! {
+    DeliveriesPerCpuSecond: Count, "deliveries per CPU-second";
+    ChannelDeliveriesPerCpuSecond: Count, "deliveries per CPU-second, channel";
+    PaddedDeliveriesPerCpuSecond: Count, "deliveries per CPU-second, padded channel";
+    DeliveredShare: Share, "delivered in time";
+    P50Ms: Millis, "p50";
+    P99Ms: Millis, "p99";
+    ControlP50Ms: Millis, "p50 with none stalled";
+    ControlP99Ms: Millis, "p99 with none stalled";
+    ChannelP50Ms: Millis, "p50, channel";
+    ChannelP99Ms: Millis, "p99, channel";
+    BytesPerDelivery: Bytes, "frame";
+    ChannelBytesPerDelivery: Bytes, "frame, channel";
+    PaddedBytesPerDelivery: Bytes, "frame, padded channel";
+    RssBytesPerConnection: Bytes, "RSS per connection";
+    AfterLargeRssBytesPerConnection: Bytes, "RSS per connection after a large message";
+
+    SerialAcksPerSecond: Count, "events a second, 1 in flight each";
+    PipelinedAcksPerSecond: Count, "events a second, 16 in flight each";
+
+    RssGrowthBytes: Megabytes, "peak RSS growth";
+    TcpGrowthBytes: Megabytes, "peak kernel TCP growth";
+    ServerCpuShare: Share, "server CPU";
+    GeneratorCpuShare: Share, "generator CPU";
+
+    EmbeddedDeliveriesPerCpuSecond: Count, "deliveries per CPU-second, embedded";
+    LocalDeliveriesPerCpuSecond: Count, "deliveries per CPU-second, published here";
+    LocalNodeCpuMs: Millis, "node CPU, published here";
+    LocalRedisCpuMs: Millis, "Redis CPU, published here";
+    RemoteDeliveriesPerCpuSecond: Count, "deliveries per CPU-second, published elsewhere";
+    RemoteNodeCpuMs: Millis, "node CPU, published elsewhere";
+    RemoteRedisCpuMs: Millis, "Redis CPU, published elsewhere";
+    WithinP50Ms: Millis, "p50 within a node";
+    WithinP99Ms: Millis, "p99 within a node";
+    AcrossP50Ms: Millis, "p50 across nodes";
+    AcrossP99Ms: Millis, "p99 across nodes";
+    OneNodeCommitsPerSecond: Count, "events a second, one node";
+    ThreeNodeCommitsPerSecond: Count, "events a second, three nodes";
+    FirstNodeShare: Share, "first node's share";
+    SecondNodeShare: Share, "second node's share";
+    ThirdNodeShare: Share, "third node's share";
+    OneFollowerCommandsPerEvent: Count, "Redis commands per event, one follower";
+    ManyFollowersCommandsPerEvent: Count, "Redis commands per event, many followers";
+    RedisBytesPerEvent: Bytes, "Redis memory per event";
+
+    FewFollowersMessageCpuUs: Micros, "CPU per message, few followers";
+    ManyFollowersMessageCpuUs: Micros, "CPU per message, many followers";
+    ShortLogFeedCpuUs: Micros, "CPU per feed page, short log";
+    LongLogFeedCpuUs: Micros, "CPU per feed page, long log";
+    ShortLogThreadCpuUs: Micros, "CPU per thread, short log";
+    LongLogThreadCpuUs: Micros, "CPU per thread, long log";
+    ShortLogPulseCpuUs: Micros, "CPU per pulse, short log";
+    LongLogPulseCpuUs: Micros, "CPU per pulse, long log";
+
+    SocketP50Ms: Millis, "p50, mention on a socket";
+    SocketP99Ms: Millis, "p99, mention on a socket";
+    McpP50Ms: Millis, "p50, mention over MCP";
+    McpP99Ms: Millis, "p99, mention over MCP";
+    ShortLogCheckCpuUs: Micros, "CPU per check_mentions, short log";
+    LongLogCheckCpuUs: Micros, "CPU per check_mentions, long log";
+    ShortLogClaimCpuUs: Micros, "CPU per claim_task, short log";
+    LongLogClaimCpuUs: Micros, "CPU per claim_task, long log";
+    ShortLogBoardCpuUs: Micros, "CPU per read_board, short log";
+    LongLogBoardCpuUs: Micros, "CPU per read_board, long log";
+    ShortLogBoardBytes: Bytes, "board, short log";
+    LongLogBoardBytes: Bytes, "board, long log";
+}
+
+enum Unit {
+    Count,
+    Millis,
+    Micros,
+    Bytes,
+    Megabytes,
+    Share,
+}
+
+impl Unit {
+    fn format(self, value: f64) -> String {
+        match self {
+            Self::Count if value >= 1e6 => format!("{}M", three_digits(value / 1e6)),
+            Self::Count if value >= 1e3 => format!("{}k", three_digits(value / 1e3)),
+            Self::Count => three_digits(value),
+            Self::Millis => format!("{} ms", three_digits(value)),
+            Self::Micros => format!("{} µs", three_digits(value)),
+            Self::Bytes => format!("{value:.0} B"),
+            Self::Megabytes => format!("{} MB", three_digits(value / 1e6)),
+            Self::Share => format!("{:.0}%", value * 100.0),
+        }
     }
+}
+
+fn three_digits(value: f64) -> String {
+    let decimals = [10.0, 100.0].into_iter().filter(|&limit| value.abs() < limit).count();
+    format!("{value:.decimals$}")
 }

@@ -1,99 +1,120 @@
-//! Writes up a run, as Markdown for people or JSON for programs. It judges nothing itself.
+//! Writes up a run, as Markdown for people or JSON for programs, and reads the JSON back.
 
-use std::{collections::BTreeSet, fmt};
+use std::{
+    collections::BTreeSet,
+    fmt, fs,
+    path::{Path, PathBuf},
+};
 
-use serde::Serialize;
+use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
 
-use crate::{results::Results, server::Contender, target::Verdict};
+use crate::{
+    metric::Metric,
+    results::{self, Outcomes, Results},
+    server::Contender,
+    target::{self, Verdict},
+};
 
 const NO_FIGURE: &str = "–";
 
-#[derive(Serialize)]
+#[derive(Serialize, Deserialize)]
 pub struct Report {
-    pub rounds: usize,
     pub scale_down: usize,
-    pub servers: BTreeSet<Contender>,
     pub results: Results,
-    pub targets: Vec<Verdict>,
+    /// Saved results are judged afresh, by today's targets.
+    #[serde(skip_deserializing)]
+    targets: Vec<Verdict>,
+}
+
+impl Report {
+    pub fn new(scale_down: usize, results: Results) -> Self {
+        Self { scale_down, targets: target::judge(&results), results }
+    }
+
+    /// Merges saved reports. Of a scenario that is in several, the last counts.
+    pub fn load(first: &Path, others: &[PathBuf]) -> Result<Self> {
+        let read = |path: &Path| -> Result<Self> {
+            let text = fs::read(path).with_context(|| format!("reading {}", path.display()))?;
+            serde_json::from_slice(&text)
+                .with_context(|| format!("{} is not what --json prints", path.display()))
+        };
+        let Self { scale_down, mut results, .. } = read(first)?;
+        for path in others {
+            let later = read(path)?;
+            ensure!(
+                later.scale_down == scale_down,
+                "{} and {} were run with different --scale-down",
+                first.display(),
+                path.display()
+            );
+            results.merge(later.results);
+        }
+        Ok(Self::new(scale_down, results))
+    }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self.rounds {
-            1 => writeln!(f, "Figures of a single round.")?,
-            rounds => writeln!(f, "Medians of {rounds} rounds.")?,
-        }
+        writeln!(f, "Medians. In brackets, Tidewire's figure as a multiple of that server's.")?;
         if self.scale_down > 1 {
             writeln!(f, "Scaled down {}×, so they prove only that it runs.", self.scale_down)?;
         }
-        self.write_figures(f)?;
-        self.write_faults(f)?;
-        self.write_targets(f)
-    }
-}
-
-impl Report {
-    /// The servers that Tidewire can be compared with.
-    fn peers(&self) -> impl Iterator<Item = Contender> {
-        let compared = self.servers.contains(&Contender::Tidewire);
-        self.servers.iter().copied().filter(move |&peer| compared && peer != Contender::Tidewire)
-    }
-
-    fn write_figures(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let mut header = vec!["Scenario".to_owned(), "Figure".to_owned()];
-        header.extend(self.servers.iter().map(|server| format!("{server:?}")));
-        header.extend(self.peers().map(|peer| format!("Tidewire ÷ {peer:?}")));
-
-        let mut rows = Vec::new();
         for (scenario, outcomes) in self.results.scenarios() {
-            let metrics: BTreeSet<_> = outcomes.values().flat_map(|outcome| outcome.medians.keys()).collect();
-            for &metric in metrics {
-                let mut row = vec![scenario.to_string(), metric.label().to_owned()];
-                row.extend(self.servers.iter().map(|&server| {
-                    let median = self.results.median(scenario, server, metric);
-                    let absent = if scenario.applies_to(server) { "failed" } else { NO_FIGURE };
-                    median.map_or(absent.into(), |median| metric.format(median))
-                }));
-                row.extend(self.peers().map(|peer| {
-                    let ratio = self.results.ratio(scenario, peer, metric);
-                    ratio.map_or(NO_FIGURE.into(), |ratio| format!("{ratio:.2}×"))
-                }));
-                rows.push(row);
-            }
-        }
-        write_table(f, &header, &rows)
-    }
-
-    fn write_faults(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        for (scenario, outcomes) in self.results.scenarios() {
+            let rounds = outcomes.values().map(|outcome| outcome.rounds.len()).max().unwrap_or_default();
+            write_figures(f, format!("`{scenario}`, n = {rounds}"), outcomes)?;
             for (server, outcome) in outcomes {
                 if let Some(fault) = &outcome.fault {
-                    writeln!(f, "\n{server:?} failed {scenario}: {fault}")?;
+                    writeln!(f, "\n{server} failed `{scenario}`: {fault}")?;
                 }
             }
         }
-        Ok(())
+        write_targets(f, &self.targets)
     }
+}
 
-    fn write_targets(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let header = ["Scenario", "Target", "Limit", "Tidewire", "Verdict"].map(String::from);
-        let row = |target: &Verdict| {
-            let metric = target.metric;
-            let verdict = match target.met {
-                Some(true) => "met",
-                Some(false) => "**missed**",
-                None => "not judged",
-            };
-            vec![
-                target.scenario.to_string(),
-                format!("{} {}", metric.label(), target.rule),
-                target.limit.map_or(NO_FIGURE.into(), |limit| metric.format(limit)),
-                metric.format(target.measured),
-                verdict.to_owned(),
-            ]
+fn write_figures(f: &mut fmt::Formatter, title: String, outcomes: &Outcomes) -> fmt::Result {
+    let cell = |server: Contender, metric: Metric| {
+        let Some(&median) = outcomes[&server].medians.get(&metric) else {
+            return if outcomes[&server].fault.is_some() { "failed" } else { NO_FIGURE }.into();
         };
-        write_table(f, &header, &self.targets.iter().map(row).collect::<Vec<_>>())
-    }
+        let ours = outcomes.get(&Contender::Tidewire).and_then(|ours| ours.medians.get(&metric));
+        match ours.and_then(|&ours| results::ratio(ours, median)) {
+            Some(ratio) if server != Contender::Tidewire => {
+                format!("{} ({ratio:.2}×)", metric.format(median))
+            }
+            _ => metric.format(median),
+        }
+    };
+    let row = |&metric: &Metric| {
+        let cells = outcomes.keys().map(|&server| cell(server, metric));
+        [metric.label().to_owned()].into_iter().chain(cells).collect()
+    };
+    let header: Vec<_> = [title].into_iter().chain(outcomes.keys().map(Contender::to_string)).collect();
+    let metrics: BTreeSet<_> = outcomes.values().flat_map(|outcome| outcome.medians.keys()).collect();
+    write_table(f, &header, &metrics.into_iter().map(row).collect::<Vec<_>>())
+}
+
+fn write_targets(f: &mut fmt::Formatter, targets: &[Verdict]) -> fmt::Result {
+    let header = ["Scenario", "Server", "Target", "Limit", "Measured", "Ratio", "Verdict"].map(String::from);
+    let row = |target: &Verdict| {
+        let metric = target.metric;
+        let verdict = match target.met {
+            Some(true) => "met",
+            Some(false) => "**missed**",
+            None => "not judged",
+        };
+        vec![
+            format!("`{}`", target.scenario),
+            target.server.to_string(),
+            format!("{} {}", metric.label(), target.rule),
+            target.limit.map_or(NO_FIGURE.into(), |limit| metric.format(limit)),
+            metric.format(target.measured),
+            target.ratio.map_or(NO_FIGURE.into(), |ratio| format!("{ratio:.2}×")),
+            verdict.to_owned(),
+        ]
+    };
+    write_table(f, &header, &targets.iter().map(row).collect::<Vec<_>>())
 }
 
 /// Pads the columns, so that the table reads as well in a terminal as rendered.
@@ -115,4 +136,43 @@ fn write_table(f: &mut fmt::Formatter, header: &[String], rows: &[Vec<String>]) 
         writeln!(f, "|")?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use tempfile::TempDir;
+
+    use super::*;
+    use crate::{
+        scenario::Scenario::{self, Burst, Paced},
+        server::Contender::{Bun, Tidewire},
+    };
+
+    fn save(directory: &TempDir, name: &str, scale: usize, rates: &[(Scenario, Contender, f64)]) -> PathBuf {
+        let mut results = Results::default();
+        for &(scenario, server, rate) in rates {
+            results.outcome_mut(scenario, server).record([(Metric::DeliveriesPerCpuSecond, rate)].into());
+        }
+        let path = directory.path().join(name);
+        fs::write(&path, serde_json::to_vec(&Report::new(scale, results)).unwrap()).unwrap();
+        path
+    }
+
+    #[test]
+    fn later_file_replaces_a_scenario_for_every_server() {
+        let directory = TempDir::new().unwrap();
+        let first = save(&directory, "a", 1, &[(Paced, Bun, 1.0), (Burst, Tidewire, 2.0), (Burst, Bun, 3.0)]);
+        let second = save(&directory, "b", 1, &[(Burst, Tidewire, 4.0)]);
+        let merged = Report::load(&first, &[second]).unwrap().results;
+        let rates = [(Paced, Bun), (Burst, Tidewire), (Burst, Bun)]
+            .map(|(scenario, server)| merged.median(scenario, server, Metric::DeliveriesPerCpuSecond));
+        assert_eq!(rates, [Some(1.0), Some(4.0), None]);
+    }
+
+    #[test]
+    fn smoke_run_does_not_merge_with_a_real_one() {
+        let directory = TempDir::new().unwrap();
+        let (real, smoke) = (save(&directory, "a", 1, &[]), save(&directory, "b", 50, &[]));
+        assert!(Report::load(&real, &[smoke]).err().unwrap().to_string().contains("--scale-down"));
+    }
 }

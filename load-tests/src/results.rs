@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     metric::{Figures, Metric},
@@ -10,16 +10,18 @@ use crate::{
     server::Contender,
 };
 
-#[derive(Default, Serialize)]
-pub struct Results(BTreeMap<Scenario, BTreeMap<Contender, Outcome>>);
+#[derive(Default, Serialize, Deserialize)]
+pub struct Results(BTreeMap<Scenario, Outcomes>);
+
+pub type Outcomes = BTreeMap<Contender, Outcome>;
 
 /// How one server fared in one scenario.
-#[derive(Default, Serialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Outcome {
     /// Empty after a fault: the rounds that happened to pass would flatter the server.
     pub medians: Figures,
     pub fault: Option<String>,
-    rounds: Vec<Figures>,
+    pub rounds: Vec<Figures>,
 }
 
 impl Results {
@@ -27,7 +29,7 @@ impl Results {
         self.0.entry(scenario).or_default().entry(contender).or_default()
     }
 
-    pub fn scenarios(&self) -> impl Iterator<Item = (Scenario, &BTreeMap<Contender, Outcome>)> {
+    pub fn scenarios(&self) -> impl Iterator<Item = (Scenario, &Outcomes)> {
         self.0.iter().map(|(&scenario, outcomes)| (scenario, outcomes))
     }
 
@@ -35,12 +37,9 @@ impl Results {
         self.0.get(&scenario)?.get(&contender)?.medians.get(&metric).copied()
     }
 
-    /// Tidewire's median as a multiple of a peer's.
-    pub fn ratio(&self, scenario: Scenario, peer: Contender, metric: Metric) -> Option<f64> {
-        let ours = self.median(scenario, Contender::Tidewire, metric)?;
-        // Growth can be nil or negative when a garbage collector happens to run.
-        let theirs = self.median(scenario, peer, metric).filter(|&theirs| theirs > 0.0)?;
-        Some(ours / theirs)
+    /// A scenario of `later` replaces the same one here for every server, so that no ratio spans two runs.
+    pub fn merge(&mut self, later: Self) {
+        self.0.extend(later.0);
     }
 }
 
@@ -59,7 +58,12 @@ impl Outcome {
     }
 }
 
-fn median(mut values: Vec<f64>) -> f64 {
+pub fn median(mut values: Vec<f64>) -> f64 {
     values.sort_by(f64::total_cmp);
     values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
+}
+
+/// Growth can be nil or negative when a garbage collector happens to run, and is then nothing to divide by.
+pub fn ratio(ours: f64, theirs: f64) -> Option<f64> {
+    (theirs > 0.0).then(|| ours / theirs)
 }

@@ -5,119 +5,131 @@
 
 use serde::Serialize;
 
+use self::{Base::*, Bound::*};
 use crate::{
     metric::Metric::{self, *},
-    results::Results,
+    results::{self, Results},
     scenario::Scenario::{self, *},
-    server::Contender,
+    server::Contender::{self, *},
 };
 
-/// Leaves room for drift between two measurements. A cost that followed the load would be 10 or 100 times.
-const ABOUT_THE_SAME: f64 = 1.25;
+/// For a cost that must not follow the load, which is 10 or 100 times as large.
+const FLAT: Bound = AtMost(1.2);
 
-const TARGETS: [(Scenario, Metric, Bound); 26] = [
-    (Paced, DeliveriesPerCpuSecond, Bound::AtLeastTimesBun(0.85)),
-    (Busy, P50Ms, Bound::AtMostTimesBun(1.0)),
-    (Burst, DeliveriesPerCpuSecond, Bound::AtLeastTimesBun(2.0)),
-    (Idle, RssBytesPerConnection, Bound::AtMostTimesBun(2.0)),
-    (Stalled, RssGrowthBytes, Bound::Below(64e6)),
-    (Stalled, TcpGrowthBytes, Bound::Below(200e6)),
-    (Stalled, P50Ms, Bound::Near { control: ControlP50Ms, factor: 1.25, slack: 1.0 }),
+#[rustfmt::skip]
+const TARGETS: &[(Scenario, Contender, Metric, Bound, Base)] = &[
+    (Paced, Tidewire, DeliveriesPerCpuSecond, AtLeast(1.0), Peer(Bun)),
+    (Paced, TidewireSse, DeliveriesPerCpuSecond, AtLeast(0.9), Peer(Tidewire)),
+    (Busy, Tidewire, P50Ms, AtMost(0.65), Peer(Bun)),
+    (Busy, Tidewire, P99Ms, AtMost(0.85), Peer(Bun)),
+    (Burst, Tidewire, DeliveriesPerCpuSecond, AtLeast(3.0), Peer(Bun)),
+    (Burst, Tidewire, DeliveriesPerCpuSecond, AtLeast(0.8), Peer(Floor)),
+    (Burst, TidewireSse, DeliveriesPerCpuSecond, AtLeast(0.9), Peer(Tidewire)),
+    (Idle, Tidewire, RssBytesPerConnection, AtMost(1.0), Peer(Bun)),
+    (Idle, Tidewire, AfterLargeRssBytesPerConnection, AtMost(1.0), Peer(Bun)),
+    (Idle, TidewireSse, RssBytesPerConnection, AtMost(0.25), Peer(NchanSse)),
+    (Stalled, Tidewire, RssGrowthBytes, Below(64e6), Absolute),
+    (Stalled, Tidewire, TcpGrowthBytes, Below(200e6), Absolute),
+    (Stalled, Tidewire, P50Ms, Near { factor: 1.25, slack: 1.0 }, Own(ControlP50Ms)),
     // A tail rests on a few slow fsyncs, so two like runs differ more there.
-    (Stalled, P99Ms, Bound::Near { control: ControlP99Ms, factor: 1.5, slack: 5.0 }),
-    (ClusterBurst, LocalDeliveriesPerCpuSecond, Bound::AtLeastTimesOwn(0.8, EmbeddedDeliveriesPerCpuSecond)),
-    (ClusterBurst, RemoteDeliveriesPerCpuSecond, Bound::AtLeastTimesOwn(0.8, EmbeddedDeliveriesPerCpuSecond)),
-    (ClusterCrossing, AcrossP50Ms, Bound::BelowTimesOwn(2.0, WithinP50Ms)),
-    (ClusterCrossing, AcrossP99Ms, Bound::BelowTimesOwn(2.0, WithinP99Ms)),
-    (ClusterContention, ThreeNodeCommitsPerSecond, Bound::AtLeastTimesOwn(0.5, OneNodeCommitsPerSecond)),
+    (Stalled, Tidewire, P99Ms, Near { factor: 1.5, slack: 5.0 }, Own(ControlP99Ms)),
+    (Durable, Tidewire, SerialAcksPerSecond, AtLeast(1.0), Peer(Jetstream)),
+    (Durable, Tidewire, PipelinedAcksPerSecond, AtLeast(1.0), Peer(Jetstream)),
+    (ClusterBurst, Tidewire, LocalDeliveriesPerCpuSecond, AtLeast(0.8), Own(EmbeddedDeliveriesPerCpuSecond)),
+    (ClusterBurst, Tidewire, RemoteDeliveriesPerCpuSecond, AtLeast(0.8), Own(EmbeddedDeliveriesPerCpuSecond)),
+    (ClusterCrossing, Tidewire, AcrossP50Ms, Below(2.0), Own(WithinP50Ms)),
+    (ClusterCrossing, Tidewire, AcrossP99Ms, Below(2.0), Own(WithinP99Ms)),
+    (ClusterContention, Tidewire, ThreeNodeCommitsPerSecond, AtLeast(0.5), Own(OneNodeCommitsPerSecond)),
     // Like runs differ a little, by the nodes' periodic calls and by events that share a commit.
-    (ClusterCommands, ManyFollowersCommandsPerEvent, Bound::BelowTimesOwn(1.05, OneFollowerCommandsPerEvent)),
-    (SeaPaced, DeliveriesPerCpuSecond, Bound::AtLeastTimesOwn(0.7, ChannelDeliveriesPerCpuSecond)),
-    (SeaBurst, DeliveriesPerCpuSecond, Bound::AtLeastTimesOwn(0.7, ChannelDeliveriesPerCpuSecond)),
-    (SeaDirect, ManyFollowersMessageCpuUs, Bound::BelowTimesOwn(ABOUT_THE_SAME, FewFollowersMessageCpuUs)),
-    (SeaHistory, LongLogFeedCpuUs, Bound::BelowTimesOwn(ABOUT_THE_SAME, ShortLogFeedCpuUs)),
-    (SeaHistory, LongLogThreadCpuUs, Bound::BelowTimesOwn(ABOUT_THE_SAME, ShortLogThreadCpuUs)),
-    (SeaHistory, LongLogPulseCpuUs, Bound::BelowTimesOwn(ABOUT_THE_SAME, ShortLogPulseCpuUs)),
-    (WorkspaceMentions, SocketP99Ms, Bound::BelowTimesOwn(3.0, ChannelP99Ms)),
-    (WorkspaceMentions, McpP99Ms, Bound::BelowTimesOwn(3.0, ChannelP99Ms)),
-    (WorkspaceHistory, LongLogCheckCpuUs, Bound::BelowTimesOwn(ABOUT_THE_SAME, ShortLogCheckCpuUs)),
-    (WorkspaceHistory, LongLogClaimCpuUs, Bound::BelowTimesOwn(ABOUT_THE_SAME, ShortLogClaimCpuUs)),
-    (WorkspaceHistory, LongLogBoardCpuUs, Bound::BelowTimesOwn(ABOUT_THE_SAME, ShortLogBoardCpuUs)),
-    (WorkspaceHistory, LongLogBoardBytes, Bound::BelowTimesOwn(ABOUT_THE_SAME, ShortLogBoardBytes)),
+    (ClusterCommands, Tidewire, ManyFollowersCommandsPerEvent, Below(1.05), Own(OneFollowerCommandsPerEvent)),
+    (SeaPaced, Tidewire, DeliveriesPerCpuSecond, AtLeast(0.7), Own(ChannelDeliveriesPerCpuSecond)),
+    (SeaBurst, Tidewire, DeliveriesPerCpuSecond, AtLeast(0.7), Own(ChannelDeliveriesPerCpuSecond)),
+    (SeaDirect, Tidewire, ManyFollowersMessageCpuUs, FLAT, Own(FewFollowersMessageCpuUs)),
+    (SeaHistory, Tidewire, LongLogFeedCpuUs, FLAT, Own(ShortLogFeedCpuUs)),
+    (SeaHistory, Tidewire, LongLogThreadCpuUs, FLAT, Own(ShortLogThreadCpuUs)),
+    (SeaHistory, Tidewire, LongLogPulseCpuUs, FLAT, Own(ShortLogPulseCpuUs)),
+    (WorkspaceMentions, Tidewire, SocketP99Ms, Below(3.0), Own(ChannelP99Ms)),
+    (WorkspaceMentions, Tidewire, McpP99Ms, Below(3.0), Own(ChannelP99Ms)),
+    (WorkspaceHistory, Tidewire, LongLogCheckCpuUs, FLAT, Own(ShortLogCheckCpuUs)),
+    (WorkspaceHistory, Tidewire, LongLogClaimCpuUs, FLAT, Own(ShortLogClaimCpuUs)),
+    (WorkspaceHistory, Tidewire, LongLogBoardCpuUs, FLAT, Own(ShortLogBoardCpuUs)),
+    (WorkspaceHistory, Tidewire, LongLogBoardBytes, FLAT, Own(ShortLogBoardBytes)),
 ];
 
+/// A multiple of the [`Base`].
 #[derive(Clone, Copy)]
 enum Bound {
-    AtLeastTimesBun(f64),
-    AtMostTimesBun(f64),
+    AtLeast(f64),
+    AtMost(f64),
     Below(f64),
-    /// A multiple of another of Tidewire's figures in the same scenario.
-    AtLeastTimesOwn(f64, Metric),
-    BelowTimesOwn(f64, Metric),
-    /// At most `factor` times Tidewire's own `control` figure, plus `slack`.
+    /// At most `factor` times, plus `slack`.
     Near {
-        control: Metric,
         factor: f64,
         slack: f64,
     },
 }
 
+#[derive(Clone, Copy)]
+enum Base {
+    /// The same figure of another server.
+    Peer(Contender),
+    /// Another figure of the same server and scenario.
+    Own(Metric),
+    /// One of the figure's unit.
+    Absolute,
+}
+
 #[derive(Serialize)]
 pub struct Verdict {
     pub scenario: Scenario,
+    pub server: Contender,
     pub metric: Metric,
     pub rule: String,
     pub measured: f64,
-    /// Absent, as `met` is, when Bun has no figure to compare with.
+    /// Absent, as `ratio` and `met` are, when there is no figure to compare with.
     pub limit: Option<f64>,
+    pub ratio: Option<f64>,
     pub met: Option<bool>,
 }
 
-/// Judges the targets of the scenarios that Tidewire ran.
+/// Judges the targets that have a figure.
 pub fn judge(results: &Results) -> Vec<Verdict> {
-    let verdict = |(scenario, metric, bound): (Scenario, Metric, Bound)| {
-        let measured = results.median(scenario, Contender::Tidewire, metric)?;
-        let limit = bound.limit(results, scenario, metric);
+    let verdict = |&(scenario, server, metric, bound, base): &(_, _, Metric, Bound, Base)| {
+        let measured = results.median(scenario, server, metric)?;
+        let (sign, factor, slack) = bound.terms();
+        let (mut rule, control) = match base {
+            Peer(peer) => (format!("{sign} {factor}× {peer}"), results.median(scenario, peer, metric)),
+            Own(own) => (format!("{sign} {factor}× {}", own.label()), results.median(scenario, server, own)),
+            Absolute => (format!("{sign} {}", metric.format(factor)), None),
+        };
+        if slack > 0.0 {
+            rule = format!("{rule} + {}", metric.format(slack));
+        }
+        let unit = matches!(base, Absolute).then_some(1.0);
+        let limit = control.or(unit).map(|base| factor * base + slack);
+        let ratio = control.and_then(|control| results::ratio(measured, control));
         let met = limit.map(|limit| bound.admits(measured, limit));
-        Some(Verdict { scenario, metric, rule: bound.describe(metric), measured, limit, met })
+        Some(Verdict { scenario, server, metric, rule, measured, limit, ratio, met })
     };
-    TARGETS.into_iter().filter_map(verdict).collect()
+    TARGETS.iter().filter_map(verdict).collect()
 }
 
 impl Bound {
-    fn limit(self, results: &Results, scenario: Scenario, metric: Metric) -> Option<f64> {
-        Some(match self {
-            Self::AtLeastTimesBun(factor) | Self::AtMostTimesBun(factor) => {
-                factor * results.median(scenario, Contender::Bun, metric)?
-            }
-            Self::Below(limit) => limit,
-            Self::AtLeastTimesOwn(factor, control) | Self::BelowTimesOwn(factor, control) => {
-                factor * results.median(scenario, Contender::Tidewire, control)?
-            }
-            Self::Near { control, factor, slack } => {
-                factor * results.median(scenario, Contender::Tidewire, control)? + slack
-            }
-        })
+    /// Its sign, factor and slack.
+    fn terms(self) -> (char, f64, f64) {
+        match self {
+            AtLeast(factor) => ('≥', factor, 0.0),
+            AtMost(factor) => ('≤', factor, 0.0),
+            Below(factor) => ('<', factor, 0.0),
+            Near { factor, slack } => ('≤', factor, slack),
+        }
     }
 
     fn admits(self, measured: f64, limit: f64) -> bool {
         match self {
-            Self::AtLeastTimesBun(_) | Self::AtLeastTimesOwn(..) => measured >= limit,
-            Self::AtMostTimesBun(_) | Self::Near { .. } => measured <= limit,
-            Self::Below(_) | Self::BelowTimesOwn(..) => measured < limit,
-        }
-    }
-
-    fn describe(self, metric: Metric) -> String {
-        match self {
-            Self::AtLeastTimesBun(factor) => format!("≥ {factor}× Bun"),
-            Self::AtMostTimesBun(factor) => format!("≤ {factor}× Bun"),
-            Self::Below(limit) => format!("< {}", metric.format(limit)),
-            Self::AtLeastTimesOwn(factor, control) => format!("≥ {factor}× {}", control.label()),
-            Self::BelowTimesOwn(factor, control) => format!("< {factor}× {}", control.label()),
-            Self::Near { control, factor, slack } => {
-                format!("≤ {factor}× {} + {}", control.label(), metric.format(slack))
-            }
+            AtLeast(_) => measured >= limit,
+            AtMost(_) | Near { .. } => measured <= limit,
+            Below(_) => measured < limit,
         }
     }
 }
@@ -128,7 +140,7 @@ mod tests {
 
     fn burst_is_met(tidewire: &[f64], bun: &[f64]) -> Option<bool> {
         let mut results = Results::default();
-        for (contender, rounds) in [(Contender::Tidewire, tidewire), (Contender::Bun, bun)] {
+        for (contender, rounds) in [(Tidewire, tidewire), (Bun, bun)] {
             for &rate in rounds {
                 results.outcome_mut(Burst, contender).record([(DeliveriesPerCpuSecond, rate)].into());
             }
@@ -139,14 +151,14 @@ mod tests {
     #[test]
     fn one_lucky_round_does_not_meet_a_target() {
         assert_eq!(burst_is_met(&[9.0, 90.0, 8.0], &[5.0; 3]), Some(false));
-        assert_eq!(burst_is_met(&[11.0, 1.0, 10.0], &[5.0; 3]), Some(true));
+        assert_eq!(burst_is_met(&[16.0, 1.0, 15.0], &[5.0; 3]), Some(true));
     }
 
     #[test]
     fn cluster_is_judged_against_the_hub_itself() {
         let is_met = |scenario, figures: [(Metric, f64); 2]| {
             let mut results = Results::default();
-            results.outcome_mut(scenario, Contender::Tidewire).record(figures.into());
+            results.outcome_mut(scenario, Tidewire).record(figures.into());
             judge(&results)[0].met
         };
         let crossing = |across| is_met(ClusterCrossing, [(WithinP50Ms, 1.0), (AcrossP50Ms, across)]);

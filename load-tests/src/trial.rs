@@ -10,19 +10,22 @@ use anyhow::Result;
 use nix::unistd::Pid;
 
 use crate::{
-    generator::{Generator, Schedule},
+    generator::{Generator, PATIENCE, Role, Schedule},
     host::{self, Cores},
-    metric::{Figures, Metric},
-    server::{Probe, Process, Protocol, Redis, Server},
+    metric::{Figures, Metric::*},
+    server::{Contender, Process, Protocol, Redis, Server},
 };
 
 /// The warm-up is the measured load with this many times fewer events.
 const WARM_UP_DIVISOR: usize = 10;
 /// How long to listen, once all is delivered, for a delivery too many.
 pub const STRAGGLER_WAIT: Duration = Duration::from_millis(100);
+/// A peer this late has fallen behind, which is a result. The hub gets longer, since it fails the run.
+const PEER_PATIENCE: Duration = Duration::from_secs(10);
 
 /// A server, and the cores to run it on.
 pub struct Rig {
+    pub contender: Contender,
     pub server: Box<dyn Server>,
     pub cores: Cores,
 }
@@ -30,7 +33,7 @@ pub struct Rig {
 impl Rig {
     /// Runs `script` against a process of its own, so that no measurement inherits another's heap.
     pub fn trial<T>(&self, script: impl FnOnce(&mut Trial) -> Result<T>) -> Result<T> {
-        self.with_process(|process| run(&*self.server, slice::from_ref(process), script))
+        self.with_process(|process| self.run(self.server.protocol(), slice::from_ref(process), script))
     }
 
     /// A trial in another protocol than the server's own, which `prepare` sets the fresh server up for.
@@ -39,13 +42,12 @@ impl Rig {
         prepare: impl FnOnce(SocketAddr) -> Result<P>,
         script: impl FnOnce(&mut Trial) -> Result<T>,
     ) -> Result<T> {
-        self.with_process(|process| run(&prepare(process.address)?, slice::from_ref(process), script))
+        self.with_process(|process| self.run(&prepare(process.address)?, slice::from_ref(process), script))
     }
 
     /// Does `work` with a fresh server, and no generator.
     pub fn with_process<T>(&self, work: impl FnOnce(&Process) -> Result<T>) -> Result<T> {
-        let command = |address, data: &_| self.server.command(address, data);
-        let process = Process::start(command, &Probe::HTTP, self.cores.server)?;
+        let process = self.start(&[self.cores.server], &[])?;
         work(&process).inspect_err(|_| process.show_log())
     }
 
@@ -57,29 +59,37 @@ impl Rig {
         script: impl FnOnce(&mut Trial, &Redis) -> Result<T>,
     ) -> Result<T> {
         let redis = Redis::start(self.cores.support)?;
-        let command = |address, data: &_| {
-            let mut command = self.server.command(address, data);
-            command.args(["--redis", &redis.url()]);
-            command
-        };
-        let nodes = cores.iter().map(|&core| Process::start(command, &Probe::HTTP, core));
+        let nodes = cores.iter().map(|&core| self.start(&[core], &["--redis", &redis.url()]));
         let nodes: Vec<_> = nodes.collect::<Result<_>>()?;
-        run(&*self.server, &nodes, |trial| script(trial, &redis))
+        self.run(self.server.protocol(), &nodes, |trial| script(trial, &redis))
             .inspect_err(|_| nodes.iter().chain([&redis.process]).for_each(Process::show_log))
     }
-}
 
-fn run<T>(
-    protocol: &dyn Protocol,
-    nodes: &[Process],
-    script: impl FnOnce(&mut Trial) -> Result<T>,
-) -> Result<T> {
-    let generator = Generator::connect(protocol, nodes.iter().map(|node| node.address).collect())?;
-    let node = nodes.len() - 1;
-    let mut trial = Trial { generator, node, server: nodes[node].pid() };
-    let found = script(&mut trial)?;
-    trial.generator.linger(STRAGGLER_WAIT)?;
-    Ok(found)
+    fn start(&self, cores: &[usize], flags: &[&str]) -> Result<Process> {
+        let command = |address, data: &_| {
+            let mut command = self.server.command(address, data)?;
+            command.args(flags);
+            Ok(command)
+        };
+        Process::start(command, &self.server.probe(), cores)
+    }
+
+    /// Runs `script` with one publisher connected to the first of `nodes`.
+    fn run<T>(
+        &self,
+        protocol: &dyn Protocol,
+        nodes: &[Process],
+        script: impl FnOnce(&mut Trial) -> Result<T>,
+    ) -> Result<T> {
+        let patience = if self.contender.is_hub() { PATIENCE } else { PEER_PATIENCE };
+        let generator = Generator::new(protocol, nodes.iter().map(|node| node.address).collect(), patience)?;
+        let node = nodes.len() - 1;
+        let mut trial = Trial { generator, node, server: nodes[node].pid() };
+        trial.generator.join([Role::Publisher])?;
+        let found = script(&mut trial)?;
+        trial.generator.linger(STRAGGLER_WAIT)?;
+        Ok(found)
+    }
 }
 
 pub struct Trial<'a> {
@@ -87,6 +97,13 @@ pub struct Trial<'a> {
     /// The node that is measured, which is the last, and its process.
     pub node: usize,
     pub server: Pid,
+}
+
+/// The time that some work took, and the CPU that each side used meanwhile.
+pub struct Cost {
+    pub elapsed: Duration,
+    pub server: Duration,
+    generator: Duration,
 }
 
 impl Trial<'_> {
@@ -102,26 +119,48 @@ impl Trial<'_> {
     }
 
     pub fn measure_warm(&mut self, schedule: Schedule) -> Result<Figures> {
-        let started = Instant::now();
-        let server_before = host::cpu_time(self.server)?;
-        let generator_before = host::cpu_time(Pid::this())?;
-        let tally = self.generator.publish(schedule)?;
-        let server_cpu = host::cpu_time(self.server)? - server_before;
-        let generator_cpu = host::cpu_time(Pid::this())? - generator_before;
-        let elapsed = started.elapsed();
+        let cost = self.clock(|generator| generator.publish(schedule).map(drop))?;
+        Ok(self.figures(&cost))
+    }
 
-        let latency_ms = |quantile| tally.nodes[self.node].latency_ms(quantile);
-        Ok(Figures::from([
-            (Metric::DeliveriesPerCpuSecond, tally.deliveries() as f64 / server_cpu.as_secs_f64()),
-            (Metric::BytesPerDelivery, tally.delivered_bytes as f64 / tally.deliveries() as f64),
-            (Metric::P50Ms, latency_ms(0.5)),
-            (Metric::P99Ms, latency_ms(0.99)),
-            (Metric::ServerCpuShare, server_cpu.div_duration_f64(elapsed)),
-            (Metric::GeneratorCpuShare, generator_cpu.div_duration_f64(elapsed)),
-        ]))
+    pub fn clock(&mut self, work: impl FnOnce(&mut Generator) -> Result<()>) -> Result<Cost> {
+        let started = Instant::now();
+        let (server, generator) = (host::cpu_time(self.server)?, host::cpu_time(Pid::this())?);
+        work(&mut self.generator)?;
+        Ok(Cost {
+            server: host::cpu_time(self.server)? - server,
+            generator: host::cpu_time(Pid::this())? - generator,
+            elapsed: started.elapsed(),
+        })
+    }
+
+    /// The figures of the generator's latest run, which had this `cost`.
+    pub fn figures(&self, cost: &Cost) -> Figures {
+        let tally = self.generator.tally();
+        let mut figures = cost.shares();
+        figures.extend([
+            (DeliveriesPerCpuSecond, tally.deliveries() as f64 / cost.server.as_secs_f64()),
+            (BytesPerDelivery, tally.delivered_bytes as f64 / tally.deliveries().max(1) as f64),
+            (P50Ms, tally.nodes[self.node].latency_ms(0.5)),
+            (P99Ms, tally.nodes[self.node].latency_ms(0.99)),
+        ]);
+        figures
+    }
+}
+
+impl Cost {
+    pub fn shares(&self) -> Figures {
+        Figures::from([
+            (ServerCpuShare, self.server.div_duration_f64(self.elapsed)),
+            (GeneratorCpuShare, self.generator.div_duration_f64(self.elapsed)),
+        ])
     }
 }
 
 pub fn warm_up_events(measured: usize) -> usize {
     measured.div_ceil(WARM_UP_DIVISOR)
+}
+
+pub fn milliseconds(duration: Duration) -> f64 {
+    duration.as_secs_f64() * 1e3
 }

@@ -11,96 +11,117 @@ use crate::{
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
     Publisher,
-    /// Subscribes, and checks every delivery.
+    /// Subscribes to one channel, and checks every delivery.
     Reader,
     /// Subscribes, and never reads again.
     Stalled,
-    /// A reader that begins with the oldest event stored.
-    Auditor,
+    /// A reader that begins with the first event published. It subscribes only when it is told to.
+    Latecomer,
     /// Subscribes, and must be sent none of the events.
     Bystander,
+}
+
+impl Role {
+    pub fn publishes(self) -> bool {
+        self == Self::Publisher
+    }
+
+    /// Whether a run lasts until it has been sent every event that it follows.
+    pub fn is_owed_events(self) -> bool {
+        matches!(self, Self::Reader | Self::Latecomer)
+    }
+}
+
+/// Who a client is.
+#[derive(Clone, Copy)]
+pub struct Seat {
+    pub role: Role,
+    /// From 0, in the order of joining. Mere publishers are counted apart from all others.
+    pub number: usize,
+    /// The one that it follows.
+    pub channel: usize,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Stage {
     Upgrading,
-    Subscribing,
+    /// Has sent what the server must confirm.
+    Asking,
     Joined,
 }
 
 pub struct Client {
     pub socket: Socket,
-    pub role: Role,
-    /// How many of its events have had no receipt.
+    pub seat: Seat,
+    pub position: Position,
+    /// How many events it has published.
+    pub sent: usize,
+    /// How many of them have had no receipt.
     pub in_flight: usize,
+    /// What it has yet to send in order to join.
+    pub opening: Option<String>,
     node: usize,
     stage: Stage,
-    position: Position,
     /// The place in the log of the last event that it had a notice of.
     noticed: u64,
 }
 
 impl Client {
-    /// A client of `node` that connects when all before `head` has been published.
-    pub fn new(socket: Socket, role: Role, node: usize, head: Position) -> Self {
-        let position = if role == Role::Auditor { Position::default() } else { head };
-        Self { socket, role, in_flight: 0, node, stage: Stage::Upgrading, position, noticed: 0 }
+    pub fn new(socket: Socket, seat: Seat, node: usize, position: Position, opening: Option<String>) -> Self {
+        let stage = Stage::Upgrading;
+        Self { socket, seat, position, sent: 0, in_flight: 0, opening, node, stage, noticed: 0 }
     }
 
-    /// How many of the events before `head` it has yet to be sent.
-    pub fn behind(&self, head: Position) -> usize {
-        head.iter().zip(self.position).map(|(head, next)| head - next).sum()
+    pub fn is_waiting(&self) -> bool {
+        self.stage != Stage::Joined
     }
 
-    pub fn has_joined(&self) -> bool {
-        self.stage == Stage::Joined
+    /// Sends `message`, and waits until the server has confirmed it.
+    pub fn ask(&mut self, message: &str) {
+        self.socket.queue(message.as_bytes());
+        self.stage = Stage::Asking;
+    }
+
+    /// Takes the step that follows the handshake, if that has just ended.
+    pub fn advance(&mut self) {
+        if self.stage == Stage::Upgrading && self.socket.is_upgraded() {
+            match self.opening.take_if(|_| self.seat.role != Role::Latecomer) {
+                Some(message) => self.ask(&message),
+                None => self.stage = Stage::Joined,
+            }
+        }
     }
 
     /// Acts on the `bytes` that were read from the socket at `now`.
     pub fn receive(
         &mut self,
-        bytes: &[u8],
+        bytes: &mut [u8],
         now: Duration,
         server: &dyn Protocol,
         tally: &mut Tally,
     ) -> Result<(), Fault> {
+        let reads = self.seat.role.is_owed_events();
         self.socket.scan(bytes, |text| {
-            match (server.interpret(text)?, self.role, self.stage) {
-                (Message::Event(payload), Role::Reader | Role::Auditor, Stage::Joined) => {
+            match (server.interpret(text)?, self.stage) {
+                (Message::Event(payload), Stage::Joined) if reads => {
                     let due = tally.ledger.check(&mut self.position, payload)?;
                     tally.deliver(self.node, text.len(), now - due);
                 }
                 // As many notices as events, at rising places, is each of them once and in order.
-                (Message::Notice(place), Role::Reader, Stage::Joined) if place > self.noticed => {
+                (Message::Notice(place), Stage::Joined) if reads && place > self.noticed => {
                     self.noticed = place;
                     let due = tally.ledger.pass(&mut self.position)?;
                     tally.deliver(self.node, text.len(), now - due);
                 }
-                (Message::Receipt, Role::Publisher, _) if self.in_flight > 0 => {
+                (Message::Receipt, _) if self.in_flight > 0 => {
                     self.in_flight -= 1;
                     tally.acknowledge(self.node, now);
                 }
-                (Message::Subscribed, _, Stage::Subscribing) => self.stage = Stage::Joined,
-                (Message::Aside, ..) => {}
+                (Message::Confirmed, Stage::Asking) => self.stage = Stage::Joined,
+                (Message::Aside, _) => {}
                 _ => return Err(Fault::unexpected(text)),
             }
             Ok(())
-        })?;
-
-        if self.stage == Stage::Upgrading && self.socket.is_upgraded() {
-            let subscription = match self.role {
-                Role::Publisher => None,
-                Role::Reader | Role::Stalled | Role::Bystander => server.subscribe_message(),
-                Role::Auditor => server.replay_message(),
-            };
-            self.stage = match subscription {
-                Some(message) => {
-                    self.socket.queue(message.as_bytes());
-                    Stage::Subscribing
-                }
-                None => Stage::Joined,
-            };
-        }
-        Ok(())
+        })
     }
 }

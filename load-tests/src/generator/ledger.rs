@@ -2,62 +2,113 @@
 //!
 //! Knows nothing of sockets or servers. A good delivery costs one comparison
 //! of bytes; a payload is parsed only to explain a bad one.
+//!
+//! A *source* is what one publisher sends to one channel. Its events must keep
+//! their order, and those of different sources may interleave in any way.
 
-use std::{array, io::Write, time::Duration};
+use std::{io::Write, time::Duration};
 
 use serde::Deserialize;
 
 use crate::fault::Fault;
 
 pub const PAYLOAD_BYTES: usize = 200;
+/// With an envelope, just within the 64 KiB that the hub takes from a client without a token.
+pub const LARGE_BYTES: usize = 60_000;
 
 /// A JSON object without white space, so that every server passes it on unchanged.
-pub type Payload = [u8; PAYLOAD_BYTES];
+pub type Payload = [u8];
 
-/// A payload opens with this, and the one digit that names its publisher.
+/// A payload opens with this, and the number of its source.
 const OPENING: &str = r#"{"by":"#;
-pub const MAX_PUBLISHERS: usize = 3;
 
-/// The sequence number of each publisher's next event. Their events may interleave in any way.
-pub type Position = [usize; MAX_PUBLISHERS];
+/// The sources that a subscriber follows: every `step`th from `first`, `except` its own.
+#[derive(Clone, Copy)]
+pub struct Sources {
+    pub first: usize,
+    pub step: usize,
+    pub except: Option<usize>,
+}
 
-/// Every event published so far, indexed by publisher and then by sequence number.
+impl Sources {
+    pub const ALL: Self = Self { first: 0, step: 1, except: None };
+
+    pub fn among(self, count: usize) -> impl Iterator<Item = usize> {
+        (self.first..count).step_by(self.step).filter(move |&source| Some(source) != self.except)
+    }
+}
+
+/// The sequence number of the next event of each source that a subscriber follows.
+pub struct Position {
+    pub sources: Sources,
+    /// Grows when a source is first heard from.
+    next: Vec<usize>,
+}
+
+impl Position {
+    pub fn start(sources: Sources) -> Self {
+        Self { sources, next: Vec::new() }
+    }
+
+    fn next_of(&mut self, source: usize) -> Option<&mut usize> {
+        let Sources { first, step, except } = self.sources;
+        let index = source / step;
+        if index >= self.next.len() {
+            self.next.resize(index + 1, 0);
+        }
+        (source % step == first && Some(source) != except).then(|| &mut self.next[index])
+    }
+}
+
+/// Every event published so far, indexed by source and then by sequence number.
 pub struct Ledger {
     /// What its payloads have for a quotation mark.
     quote: u8,
-    events: [Vec<Event>; MAX_PUBLISHERS],
+    events: Vec<Vec<Event>>,
 }
 
 struct Event {
-    payload: Payload,
+    payload: Box<Payload>,
     due: Duration,
 }
 
 impl Ledger {
     pub fn new(quote: u8) -> Self {
-        Self { quote, events: Default::default() }
+        Self { quote, events: Vec::new() }
     }
 
-    pub fn head(&self) -> Position {
-        self.events.each_ref().map(Vec::len)
+    pub fn len(&self) -> usize {
+        self.events.iter().map(Vec::len).sum()
     }
 
-    /// Records a publisher's next event, meant to be sent at `due`, and returns its payload.
-    pub fn issue(&mut self, publisher: usize, due: Duration) -> Payload {
-        let events = &mut self.events[publisher];
-        let payload = payload(publisher, events.len(), due).map(replacing(b'"', self.quote));
+    /// The position of a subscriber that joins now.
+    pub fn head(&self, sources: Sources) -> Position {
+        let next = self.events.iter().skip(sources.first).step_by(sources.step).map(Vec::len).collect();
+        Position { sources, next }
+    }
+
+    /// Records a source's next event, meant to be sent at `due`, and returns its payload.
+    pub fn issue(&mut self, source: usize, due: Duration, bytes: usize) -> &Payload {
+        if source >= self.events.len() {
+            self.events.resize_with(source + 1, Vec::new);
+        }
+        let events = &mut self.events[source];
+        let seq = events.len();
+        let payload = payload(source, seq, due, bytes).into_iter().map(replacing(b'"', self.quote)).collect();
         events.push(Event { payload, due });
-        payload
+        &events[seq].payload
     }
 
     /// Checks that `delivery` is exactly an event that is next at `position`, moves past it, and
     /// returns when it was due.
     pub fn check(&self, position: &mut Position, delivery: &[u8]) -> Result<Duration, Fault> {
-        let publisher = publisher_of(delivery).ok_or_else(|| Fault::corrupted(delivery))?;
-        let (events, expected) = (&self.events[publisher], position[publisher]);
+        let source = source_of(delivery).filter(|&source| source < self.events.len());
+        let source = source.ok_or_else(|| Fault::corrupted(delivery))?;
+        let (events, next) = (&self.events[source], position.next_of(source).ok_or(Fault::Misdirected)?);
+        let expected = *next;
         match events.get(expected) {
-            Some(event) if event.payload == delivery => {
-                position[publisher] += 1;
+            Some(event) if *event.payload == *delivery => {
+                *next += 1;
                 Ok(event.due)
             }
             _ => Err(match identify(events, delivery, self.quote) {
@@ -68,11 +119,12 @@ impl Ledger {
         }
     }
 
-    /// Moves past the first publisher's event that is next at `position`, and returns when it was due.
+    /// Moves past the first source's event that is next at `position`, and returns when it was due.
     pub fn pass(&self, position: &mut Position) -> Result<Duration, Fault> {
-        let event = self.events[0].get(position[0]);
+        let next = position.next_of(0).ok_or(Fault::Misdirected)?;
+        let event = self.events.first().and_then(|events| events.get(*next));
         let event = event.ok_or_else(|| Fault::Unexpected("more notices than there were events".into()))?;
-        position[0] += 1;
+        *next += 1;
         Ok(event.due)
     }
 }
@@ -81,9 +133,9 @@ fn replacing(old: u8, new: u8) -> impl Fn(u8) -> u8 {
     move |byte| if byte == old { new } else { byte }
 }
 
-fn publisher_of(delivery: &[u8]) -> Option<usize> {
-    let digit = delivery.get(OPENING.len())?.checked_sub(b'0')?;
-    Some(digit.into()).filter(|&publisher| publisher < MAX_PUBLISHERS)
+fn source_of(delivery: &[u8]) -> Option<usize> {
+    let mut digits = delivery.get(OPENING.len()..)?.iter().take_while(|byte| byte.is_ascii_digit());
+    digits.try_fold(0usize, |number, digit| number.checked_mul(10)?.checked_add((digit - b'0').into()))
 }
 
 /// The sequence number of the event of which `delivery` is an intact copy.
@@ -94,15 +146,15 @@ fn identify(events: &[Event], delivery: &[u8], quote: u8) -> Option<usize> {
     }
     let json: Vec<_> = delivery.iter().copied().map(replacing(quote, b'"')).collect();
     let Numbered { seq } = serde_json::from_slice(&json).ok()?;
-    (events.get(seq)?.payload == delivery).then_some(seq)
+    (*events.get(seq)?.payload == *delivery).then_some(seq)
 }
 
-fn payload(publisher: usize, seq: usize, due: Duration) -> Payload {
+fn payload(source: usize, seq: usize, due: Duration, bytes: usize) -> Vec<u8> {
     // Neighbours get different padding, so that a splice of two events is neither.
-    let mut payload: Payload = array::from_fn(|i| b'a' + ((seq + i) % 26) as u8);
-    let (mut head, tail) = payload.split_at_mut(PAYLOAD_BYTES - 2);
+    let mut payload: Vec<_> = (b'a'..=b'z').cycle().skip(seq % 26).take(bytes).collect();
+    let (mut head, tail) = payload.split_at_mut(bytes - 2);
     let due_us = due.as_micros();
-    write!(head, r#"{OPENING}{publisher},"seq":{seq},"due_us":{due_us},"pad":""#).expect("three numbers fit");
+    write!(head, r#"{OPENING}{source},"seq":{seq},"due_us":{due_us},"pad":""#).expect("three numbers fit");
     tail.copy_from_slice(br#""}"#);
     payload
 }
@@ -111,17 +163,20 @@ fn payload(publisher: usize, seq: usize, due: Duration) -> Payload {
 mod tests {
     use super::*;
 
+    type Deliver = fn([Vec<u8>; 3]) -> Vec<Vec<u8>>;
+
     /// Publishes three events, and checks what `deliver` makes of them.
-    fn follow(deliver: impl FnOnce([Payload; 3]) -> Vec<Payload>) -> Result<(), Fault> {
-        follow_publishers([0; 3], deliver)
+    fn follow(deliver: impl FnOnce([Vec<u8>; 3]) -> Vec<Vec<u8>>) -> Result<(), Fault> {
+        follow_sources(Sources::ALL, [0; 3], deliver)
     }
 
-    fn follow_publishers(
-        publishers: [usize; 3],
-        deliver: impl FnOnce([Payload; 3]) -> Vec<Payload>,
+    fn follow_sources(
+        followed: Sources,
+        sources: [usize; 3],
+        deliver: impl FnOnce([Vec<u8>; 3]) -> Vec<Vec<u8>>,
     ) -> Result<(), Fault> {
-        let (mut ledger, mut position) = (Ledger::new(b'"'), Position::default());
-        let published = publishers.map(|publisher| ledger.issue(publisher, Duration::ZERO));
+        let (mut ledger, mut position) = (Ledger::new(b'"'), Position::start(followed));
+        let published = sources.map(|source| ledger.issue(source, Duration::ZERO, PAYLOAD_BYTES).to_vec());
         for delivery in deliver(published) {
             ledger.check(&mut position, &delivery)?;
         }
@@ -147,25 +202,34 @@ mod tests {
 
     #[test]
     fn duplicate_is_caught_even_after_the_last_event() {
-        assert_eq!(follow(|[a, b, c]| vec![a, a, b, c]), Err(Fault::Duplicated(0)));
-        assert_eq!(follow(|[a, b, c]| vec![a, b, c, c]), Err(Fault::Duplicated(2)));
+        assert_eq!(follow(|[a, b, c]| vec![a.clone(), a, b, c]), Err(Fault::Duplicated(0)));
+        assert_eq!(follow(|[a, b, c]| vec![a, b, c.clone(), c]), Err(Fault::Duplicated(2)));
     }
 
     #[test]
-    fn publishers_may_interleave_but_each_keeps_its_order() {
-        let follow = |deliver: fn([Payload; 3]) -> Vec<Payload>| follow_publishers([0, 2, 0], deliver);
+    fn sources_may_interleave_but_each_keeps_its_order() {
+        let follow = |deliver: Deliver| follow_sources(Sources::ALL, [0, 120, 0], deliver);
         assert_eq!(follow(|[a, x, b]| vec![x, a, b]), Ok(()));
         assert_eq!(follow(|[a, x, b]| vec![b, x, a]), Err(Fault::Skipped { expected: 0, got: 1 }));
-        assert_eq!(follow(|[a, x, _]| vec![x, a, x]), Err(Fault::Duplicated(0)));
+        assert_eq!(follow(|[a, x, _]| vec![x.clone(), a, x]), Err(Fault::Duplicated(0)));
+    }
+
+    #[test]
+    fn event_of_another_channel_is_caught() {
+        let followed = Sources { first: 1, step: 10, except: Some(21) };
+        let follow = |deliver: Deliver| follow_sources(followed, [11, 12, 21], deliver);
+        assert_eq!(follow(|[ours, ..]| vec![ours]), Ok(()));
+        assert_eq!(follow(|[_, theirs, _]| vec![theirs]), Err(Fault::Misdirected));
+        assert_eq!(follow(|[.., own]| vec![own]), Err(Fault::Misdirected));
     }
 
     #[test]
     fn gap_is_named_with_another_quotation_mark_too() {
         let mut ledger = Ledger::new(b'\'');
-        let [_, second] = [0; 2].map(|publisher| ledger.issue(publisher, Duration::ZERO));
+        let [_, second] = [0; 2].map(|source| ledger.issue(source, Duration::ZERO, PAYLOAD_BYTES).to_vec());
         assert!(!second.contains(&b'"'));
         assert_eq!(
-            ledger.check(&mut Position::default(), &second),
+            ledger.check(&mut Position::start(Sources::ALL), &second),
             Err(Fault::Skipped { expected: 0, got: 1 })
         );
     }

@@ -9,6 +9,9 @@ mod alarm;
 mod caller;
 mod client;
 mod ledger;
+mod nats;
+mod plan;
+mod runs;
 mod scanner;
 mod socket;
 mod tally;
@@ -24,18 +27,25 @@ use std::{
 use anyhow::{Context, Result, bail};
 use mio::{Events, Poll, Token, event::Event};
 
-use self::{alarm::Alarm, client::Client, ledger::Ledger, socket::Socket};
+use self::{
+    alarm::Alarm,
+    client::Client,
+    ledger::{Ledger, Position, Sources},
+    plan::Plan,
+    socket::Socket,
+};
 pub use self::{
     caller::Caller,
-    client::Role,
-    ledger::{PAYLOAD_BYTES, Payload},
+    client::{Role, Seat},
+    ledger::{LARGE_BYTES, PAYLOAD_BYTES, Payload},
+    plan::Schedule,
     tally::Tally,
     waiters::Waiters,
 };
 use crate::{fault::Fault, server::Protocol};
 
 /// How long a server may keep clients waiting to join, or for what is due to them.
-const PATIENCE: Duration = Duration::from_secs(30);
+pub const PATIENCE: Duration = Duration::from_secs(30);
 /// How often a loop with nothing to do looks at its deadline.
 const TICK: Duration = Duration::from_millis(20);
 const HANDSHAKES_AT_ONCE: usize = 64;
@@ -46,55 +56,57 @@ const READ_BUFFER_BYTES: usize = 256 * 1024;
 /// A client's token is its index, so this one is free.
 const ALARM: Token = Token(usize::MAX);
 
-/// A run of evenly spaced events. With no interval, they are all due at once.
-#[derive(Clone, Copy, Default)]
-pub struct Schedule {
-    pub events: usize,
-    pub interval: Duration,
-}
-
 pub struct Generator<'a> {
     server: &'a dyn Protocol,
     nodes: Vec<SocketAddr>,
+    /// How long after the last event was due its deliveries may take.
+    patience: Duration,
+    channels: usize,
     poll: Poll,
     alarm: Alarm,
     buffer: Vec<u8>,
     clients: Vec<Client>,
     /// The indices of the clients that publish.
     publishers: Vec<usize>,
-    /// How many events one publisher may have in flight, if there is a limit.
-    window: Option<usize>,
-    /// How many of the clients have yet to finish their handshake.
-    joining: usize,
-    /// What is left to publish, starting at `next_due`.
-    unsent: Schedule,
-    next_due: Duration,
+    /// How many clients do more than publish.
+    subscribers: usize,
+    /// How many clients have yet to finish their handshake, or to have a request confirmed.
+    waiting: usize,
+    plan: Plan,
+    payload_bytes: usize,
+    /// For each source, how many clients are owed its events.
+    audiences: Vec<usize>,
     /// Every point in time is kept as the time since this one.
     epoch: Instant,
     tally: Tally,
 }
 
 impl<'a> Generator<'a> {
-    /// Connects a publisher to the first of `nodes`.
-    pub fn connect(server: &'a dyn Protocol, nodes: Vec<SocketAddr>) -> Result<Self> {
+    pub fn new(server: &'a dyn Protocol, nodes: Vec<SocketAddr>, patience: Duration) -> Result<Self> {
         let poll = Poll::new()?;
-        let mut generator = Self {
+        Ok(Self {
             server,
+            patience,
+            channels: 1,
             alarm: Alarm::new(poll.registry(), ALARM)?,
             poll,
             buffer: vec![0; READ_BUFFER_BYTES],
             clients: Vec::new(),
             publishers: Vec::new(),
-            window: None,
-            joining: 0,
-            unsent: Schedule::default(),
-            next_due: Duration::ZERO,
+            subscribers: 0,
+            waiting: 0,
+            plan: Plan::default(),
+            payload_bytes: PAYLOAD_BYTES,
+            audiences: Vec::new(),
             epoch: Instant::now(),
             tally: Tally::new(nodes.len(), Ledger::new(server.quote())),
             nodes,
-        };
-        generator.join([Role::Publisher])?;
-        Ok(generator)
+        })
+    }
+
+    /// Deals the subscribers that are yet to join, and the events, round this many channels.
+    pub fn spread_over(&mut self, channels: usize) {
+        self.channels = channels;
     }
 
     /// Connects a client for each role to the first node, and waits until all of them have joined.
@@ -105,57 +117,10 @@ impl<'a> Generator<'a> {
     pub fn join_node(&mut self, node: usize, roles: impl IntoIterator<Item = Role>) -> Result<()> {
         let deadline = self.now() + PATIENCE;
         for role in roles {
-            self.await_handshakes(HANDSHAKES_AT_ONCE - 1, deadline)?;
+            self.await_answers(HANDSHAKES_AT_ONCE - 1, deadline)?;
             self.open(node, role).with_context(|| format!("connecting client {}", self.clients.len()))?;
         }
-        self.await_handshakes(0, deadline)
-    }
-
-    /// Publishes on `schedule`, and waits until every reader has every event.
-    pub fn publish(&mut self, schedule: Schedule) -> Result<&Tally> {
-        self.window = None;
-        self.run_schedule(schedule)
-    }
-
-    /// Keeps `window` events in flight from every publisher until they have sent `events` between
-    /// them, so that one which is answered sooner sends more. Then waits as [`Self::publish`] does.
-    pub fn saturate(&mut self, events: usize, window: usize) -> Result<&Tally> {
-        self.window = Some(window);
-        self.run_schedule(Schedule { events, interval: Duration::ZERO })
-    }
-
-    /// Checks that what `node` reads back from the store is all that was ever published, and no more.
-    pub fn audit(&mut self, node: usize) -> Result<()> {
-        let (auditor, head) = (self.clients.len(), self.tally.ledger.head());
-        self.join_node(node, [Role::Auditor])?;
-        self.run_until(self.now() + PATIENCE, |this| this.clients[auditor].behind(head) == 0)?;
-        match self.clients[auditor].behind(head) {
-            0 => Ok(()),
-            events => bail!(Fault::Overdue { missing: format!("{events} stored events"), waited: PATIENCE }),
-        }
-    }
-
-    fn run_schedule(&mut self, schedule: Schedule) -> Result<&Tally> {
-        let readers = self.clients.iter().filter(|client| client.role == Role::Reader).count();
-        let deliveries = schedule.events * readers;
-        let receipts = if self.server.sends_receipts() { schedule.events } else { 0 };
-
-        self.tally.reset(self.now());
-        self.unsent = schedule;
-        self.next_due = self.now();
-        let deadline = self.next_due + schedule.interval * schedule.events as u32 + PATIENCE;
-        self.publish_due(self.next_due)?;
-        self.run_until(deadline, |this| {
-            this.tally.deliveries() >= deliveries && this.tally.receipts() >= receipts
-        })?;
-
-        let deliveries = deliveries - self.tally.deliveries();
-        let receipts = receipts.saturating_sub(self.tally.receipts());
-        if deliveries + receipts > 0 {
-            let missing = format!("{deliveries} deliveries and {receipts} receipts");
-            bail!(Fault::Overdue { missing, waited: PATIENCE });
-        }
-        Ok(&self.tally)
+        self.await_answers(0, deadline)
     }
 
     /// Publishes nothing for a while, but still answers pings and catches stray deliveries.
@@ -163,32 +128,44 @@ impl<'a> Generator<'a> {
         self.run_until(self.now() + duration, |_| false)
     }
 
+    /// The account of the latest run.
+    pub fn tally(&self) -> &Tally {
+        &self.tally
+    }
+
     fn now(&self) -> Duration {
         self.epoch.elapsed()
     }
 
     fn open(&mut self, node: usize, role: Role) -> Result<()> {
-        let endpoint = match role {
-            Role::Publisher => self.server.publisher_endpoint(),
-            Role::Reader | Role::Stalled | Role::Auditor | Role::Bystander => {
-                self.server.subscriber_endpoint(self.clients.len() - self.publishers.len())
-            }
+        let number = if role == Role::Publisher { self.publishers.len() } else { self.subscribers };
+        let seat = Seat { role, number, channel: number % self.channels };
+        let sources = Sources { first: seat.channel, step: self.channels, except: None };
+        let position = match role {
+            Role::Latecomer => Position::start(Sources::ALL),
+            _ => self.tally.ledger.head(sources),
         };
-        let mut socket = Socket::open(self.nodes[node], &endpoint)?;
+        let mut socket = Socket::open(self.nodes[node], &self.server.endpoint(seat))?;
         socket.register(self.poll.registry(), Token(self.clients.len()))?;
-        if role == Role::Publisher {
+        if role.publishes() {
             self.publishers.push(self.clients.len());
         }
-        self.clients.push(Client::new(socket, role, node, self.tally.ledger.head()));
-        self.joining += 1;
+        self.subscribers += usize::from(role != Role::Publisher);
+        self.clients.push(Client::new(socket, seat, node, position, self.server.opening(seat)));
+        self.waiting += 1;
         Ok(())
     }
 
-    fn await_handshakes(&mut self, at_most: usize, deadline: Duration) -> Result<()> {
-        self.run_until(deadline, |this| this.joining <= at_most)?;
-        if self.joining > at_most {
-            let missing = format!("{} handshakes", self.joining);
-            bail!(Fault::Overdue { missing, waited: PATIENCE });
+    fn ask(&mut self, index: usize, message: &str) -> Result<()> {
+        self.clients[index].ask(message);
+        self.waiting += 1;
+        self.flush(index)
+    }
+
+    fn await_answers(&mut self, at_most: usize, deadline: Duration) -> Result<()> {
+        self.run_until(deadline, |this| this.waiting <= at_most)?;
+        if self.waiting > at_most {
+            bail!(Fault::Overdue { missing: format!("{} handshakes", self.waiting), waited: PATIENCE });
         }
         Ok(())
     }
@@ -213,63 +190,40 @@ impl<'a> Generator<'a> {
 
     /// Reads all that a client has been sent, and writes what it has to say.
     fn serve(&mut self, index: usize, event: &Event) -> Result<()> {
-        let role = self.clients[index].role;
-        let name = || name(role, index);
-        let was_joining = !self.clients[index].has_joined();
+        let seat = self.clients[index].seat;
+        let was_waiting = self.clients[index].is_waiting();
         let mut readable = event.is_readable();
         while readable {
             let client = &mut self.clients[index];
             let read = client.socket.read(&mut self.buffer);
-            let Some(bytes) = read.with_context(name)? else { break };
+            let Some(bytes) = read.with_context(|| name(seat))? else { break };
             // A short read emptied the socket. Asking again would double the system calls.
             readable = bytes.len() == READ_BUFFER_BYTES || event.is_read_closed();
 
-            let now = self.epoch.elapsed();
-            client.receive(bytes, now, self.server, &mut self.tally).with_context(name)?;
+            let (now, in_flight) = (self.epoch.elapsed(), client.in_flight);
+            client.receive(bytes, now, self.server, &mut self.tally).with_context(|| name(seat))?;
+            self.plan.acknowledge(seat.number, in_flight - client.in_flight);
             // A pass over all the ready sockets takes several times the interval between events.
             self.publish_due(now)?;
         }
 
         let client = &mut self.clients[index];
-        client.socket.flush().with_context(name)?;
-        if was_joining && client.has_joined() {
-            self.joining -= 1;
-            if role == Role::Stalled {
+        client.advance();
+        if was_waiting && !client.is_waiting() {
+            self.waiting -= 1;
+            if seat.role == Role::Stalled {
                 client.socket.deregister(self.poll.registry())?;
             }
         }
-        Ok(())
+        self.flush(index)
     }
 
-    fn publish_due(&mut self, now: Duration) -> Result<()> {
-        if self.ready_publisher(now).is_none() {
-            return Ok(());
-        }
-        while let Some(publisher) = self.ready_publisher(now) {
-            let seq = self.tally.ledger.head()[publisher];
-            let payload = self.tally.ledger.issue(publisher, self.next_due);
-            let client = &mut self.clients[self.publishers[publisher]];
-            client.socket.queue(&self.server.publish_message(seq, &payload));
-            client.in_flight += 1;
-            self.unsent.events -= 1;
-            self.next_due += self.unsent.interval;
-        }
-        for &index in &self.publishers {
-            self.clients[index].socket.flush().with_context(|| name(Role::Publisher, index))?;
-        }
-        self.alarm.ring_after(self.next_due.saturating_sub(self.now()))
-    }
-
-    /// The first publisher with room for an event, if one is due.
-    fn ready_publisher(&self, now: Duration) -> Option<usize> {
-        if self.unsent.events == 0 || self.next_due > now {
-            return None;
-        }
-        let has_room = |client: &Client| self.window.is_none_or(|window| client.in_flight < window);
-        self.publishers.iter().position(|&index| has_room(&self.clients[index]))
+    fn flush(&mut self, index: usize) -> Result<()> {
+        let client = &mut self.clients[index];
+        client.socket.flush().with_context(|| name(client.seat))
     }
 }
 
-fn name(role: Role, client: usize) -> String {
-    format!("client {client} ({role:?})")
+fn name(Seat { role, number, .. }: Seat) -> String {
+    format!("{role:?} {number}")
 }

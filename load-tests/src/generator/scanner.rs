@@ -4,23 +4,24 @@ use std::{net::SocketAddr, sync::LazyLock};
 
 use memchr::memmem::Finder;
 
-use super::websocket;
+use super::{
+    nats::{self, Unframer},
+    websocket,
+};
 use crate::{
     fault::Fault,
     server::{Endpoint, Transport},
 };
 
-/// A request from after its method to the end of its headers, less the blank line.
-pub fn head(host: SocketAddr, &Endpoint { transport, path, bearer }: &Endpoint) -> String {
+/// The request with which a connection begins, if there is one.
+pub fn handshake(host: SocketAddr, Endpoint { transport, path, bearer }: &Endpoint) -> String {
     let headers = match transport {
-        Transport::WebSocket => websocket::REQUEST_HEADERS,
+        Transport::WebSocket | Transport::Nats => websocket::REQUEST_HEADERS,
         Transport::Sse => "Accept: text/event-stream\r\n",
-        Transport::Post => {
-            "Accept: application/json, text/event-stream\r\nContent-Type: application/json\r\n"
-        }
+        Transport::Http => return String::new(),
     };
     let authorization = bearer.map(|token| format!("Authorization: Bearer {token}\r\n")).unwrap_or_default();
-    format!("{path} HTTP/1.1\r\nHost: {host}\r\n{headers}{authorization}")
+    format!("GET {path} HTTP/1.1\r\nHost: {host}\r\n{headers}{authorization}\r\n")
 }
 
 #[derive(Debug, PartialEq)]
@@ -34,11 +35,13 @@ pub struct Scanner {
     transport: Transport,
     upgraded: bool,
     unfinished: Vec<u8>,
+    unframer: Unframer,
 }
 
 impl Scanner {
     pub fn new(transport: Transport) -> Self {
-        Self { transport, upgraded: matches!(transport, Transport::Post), unfinished: Vec::new() }
+        let upgraded = transport == Transport::Http;
+        Self { transport, upgraded, unfinished: Vec::new(), unframer: Unframer::default() }
     }
 
     /// Whether the HTTP answer is over, and messages follow.
@@ -55,21 +58,27 @@ impl Scanner {
     /// Hands over each complete frame in `bytes`, which must begin with what was restored.
     pub fn scan(
         &mut self,
-        mut bytes: &[u8],
+        mut bytes: &mut [u8],
         mut handle: impl FnMut(Incoming) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
-        let transport = self.transport;
-        let next = |bytes| match transport {
-            Transport::WebSocket => websocket::next_frame(bytes),
-            Transport::Sse => Ok(next_event(bytes)),
-            Transport::Post => next_body(bytes),
-        };
+        let (transport, mut restored) = (self.transport, self.unfinished.len());
         if !self.upgraded
             && let Some(rest) = skip_response(transport, bytes)?
         {
-            self.upgraded = true;
-            bytes = rest;
+            let head = bytes.len() - rest.len();
+            (self.upgraded, restored, bytes) = (true, 0, &mut bytes[head..]);
         }
+        let mut end = bytes.len();
+        if self.upgraded && transport == Transport::Nats {
+            end = restored + self.unframer.strip(&mut bytes[restored..])?;
+        }
+        let mut bytes = &bytes[..end];
+        let next = |bytes| match transport {
+            Transport::WebSocket => websocket::next_frame(bytes),
+            Transport::Nats => nats::next_operation(bytes),
+            Transport::Sse => Ok(next_event(bytes)),
+            Transport::Http => next_body(bytes),
+        };
         while self.upgraded
             && let Some((incoming, rest)) = next(bytes)?
         {
@@ -84,8 +93,8 @@ impl Scanner {
 fn skip_response(transport: Transport, bytes: &[u8]) -> Result<Option<&[u8]>, Fault> {
     const END: &[u8] = b"\r\n\r\n";
     let accepted = match transport {
-        Transport::WebSocket => b"HTTP/1.1 101",
-        Transport::Sse | Transport::Post => b"HTTP/1.1 200",
+        Transport::WebSocket | Transport::Nats => b"HTTP/1.1 101",
+        Transport::Sse | Transport::Http => b"HTTP/1.1 200",
     };
     match bytes.windows(END.len()).position(|window| window == END) {
         None => Ok(None),
@@ -95,7 +104,7 @@ fn skip_response(transport: Transport, bytes: &[u8]) -> Result<Option<&[u8]>, Fa
 }
 
 /// The lines of the first server-sent event in `bytes`, if it is complete, and the bytes after it.
-/// The hub sends such a stream without chunk headers.
+/// The hub and Nchan send such a stream without chunk headers.
 fn next_event(bytes: &[u8]) -> Option<(Incoming<'_>, &[u8])> {
     static END: LazyLock<Finder> = LazyLock::new(|| Finder::new("\n\n"));
     END.find(bytes).map(|at| (Incoming::Text(&bytes[..at]), &bytes[at + END.needle().len()..]))
@@ -103,7 +112,7 @@ fn next_event(bytes: &[u8]) -> Option<(Incoming<'_>, &[u8])> {
 
 /// The body of the first answer in `bytes`, if it is complete, and the bytes after it.
 fn next_body(bytes: &[u8]) -> Result<Option<(Incoming<'_>, &[u8])>, Fault> {
-    let Some(rest) = skip_response(Transport::Post, bytes)? else { return Ok(None) };
+    let Some(rest) = skip_response(Transport::Http, bytes)? else { return Ok(None) };
     let head = String::from_utf8_lossy(&bytes[..bytes.len() - rest.len()]);
     let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
     let length = length.ok_or_else(|| Fault::unexpected(bytes))?;
@@ -125,7 +134,7 @@ mod tests {
             let start = scanner.restore(&mut buffer);
             let end = start + read.len();
             buffer[start..end].copy_from_slice(read);
-            scanner.scan(&buffer[..end], |incoming| {
+            scanner.scan(&mut buffer[..end], |incoming| {
                 seen.push(format!("{incoming:?}"));
                 Ok(())
             })?;
@@ -154,11 +163,21 @@ mod tests {
     }
 
     #[test]
-    fn answers_to_posts_survive_being_split_across_reads() {
+    fn answers_to_requests_survive_being_split_across_reads() {
         let wire = b"HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nhi".repeat(2);
         let expected = [b"hi"; 2].map(|text| format!("{:?}", Incoming::Text(text)));
         for size in 1..=wire.len() {
-            assert_eq!(scan(Transport::Post, &wire, size).unwrap(), expected, "reads of {size} bytes");
+            assert_eq!(scan(Transport::Http, &wire, size).unwrap(), expected, "reads of {size} bytes");
+        }
+    }
+
+    #[test]
+    fn nats_operations_survive_being_split_across_frames_and_reads() {
+        let wire = [UPGRADED, b"\x82\x0fMSG a 1 4\r\nx\r\ny\x82\x04\r\nPI\x82\x0aNG\r\nPONG\r\n"].concat();
+        let expected = [Incoming::Text(b"MSG a 1 4\r\nx\r\ny"), Incoming::Ping(b""), Incoming::Text(b"PONG")]
+            .map(|incoming| format!("{incoming:?}"));
+        for size in 1..=wire.len() {
+            assert_eq!(scan(Transport::Nats, &wire, size).unwrap(), expected, "reads of {size} bytes");
         }
     }
 

@@ -1,4 +1,4 @@
-//! One non-blocking connection, a WebSocket, a stream of server-sent events, or a run of POSTs.
+//! One non-blocking connection, a WebSocket, a stream of server-sent events, or a run of requests.
 //!
 //! Answers pings by itself. What messages mean is its owner's business.
 
@@ -9,8 +9,10 @@ use std::{
 };
 
 use mio::{Interest, Registry, Token, net::TcpStream};
+use socket2::SockRef;
 
 use super::{
+    nats,
     scanner::{self, Incoming, Scanner},
     websocket,
 };
@@ -26,8 +28,7 @@ pub struct Socket {
     scanner: Scanner,
     /// Bytes that the kernel has yet to accept: at worst, every event of a scenario.
     outbox: Vec<u8>,
-    /// What begins each request, if messages are POSTed.
-    post: Option<String>,
+    transport: Transport,
 }
 
 impl Socket {
@@ -37,16 +38,13 @@ impl Socket {
         let stream = net::TcpStream::connect_timeout(&address, CONNECT_TIMEOUT)?;
         stream.set_nodelay(true)?;
         stream.set_nonblocking(true)?;
-        let head = scanner::head(address, endpoint);
-        let (outbox, post) = match endpoint.transport {
-            Transport::WebSocket | Transport::Sse => (format!("GET {head}\r\n").into(), None),
-            Transport::Post => (Vec::new(), Some(format!("POST {head}"))),
-        };
+        // Closes with a reset. In TIME_WAIT, a few trials' sockets would hold every ephemeral port.
+        SockRef::from(&stream).set_linger(Some(Duration::ZERO))?;
         Ok(Self {
             stream: TcpStream::from_std(stream),
             scanner: Scanner::new(endpoint.transport),
-            outbox,
-            post,
+            outbox: scanner::handshake(address, endpoint).into(),
+            transport: endpoint.transport,
         })
     }
 
@@ -59,12 +57,10 @@ impl Socket {
     }
 
     pub fn queue(&mut self, message: &[u8]) {
-        match &self.post {
-            Some(head) => {
-                self.outbox.extend(format!("{head}Content-Length: {}\r\n\r\n", message.len()).bytes());
-                self.outbox.extend(message);
-            }
-            None => websocket::encode(websocket::TEXT, message, &mut self.outbox),
+        match self.transport {
+            Transport::WebSocket => websocket::encode(websocket::TEXT, message, &mut self.outbox),
+            Transport::Nats => websocket::encode(websocket::BINARY, message, &mut self.outbox),
+            Transport::Sse | Transport::Http => self.outbox.extend(message),
         }
     }
 
@@ -72,6 +68,8 @@ impl Socket {
     pub fn flush(&mut self) -> Result<(), Fault> {
         while !self.outbox.is_empty() {
             match self.stream.write(&self.outbox) {
+                // Or each of thousands of sockets would keep room for its largest message.
+                Ok(written) if written == self.outbox.len() => self.outbox = Vec::new(),
                 Ok(written) => drop(self.outbox.drain(..written)),
                 Err(error) if error.kind() == ErrorKind::WouldBlock => break,
                 Err(error) => return Err(Fault::Disconnected(error.kind())),
@@ -81,11 +79,11 @@ impl Socket {
     }
 
     /// Reads once, and returns the bytes to pass to [`Self::scan`], if any were waiting.
-    pub fn read<'b>(&mut self, buffer: &'b mut [u8]) -> Result<Option<&'b [u8]>, Fault> {
+    pub fn read<'b>(&mut self, buffer: &'b mut [u8]) -> Result<Option<&'b mut [u8]>, Fault> {
         let restored = self.scanner.restore(buffer);
         match self.stream.read(&mut buffer[restored..]) {
             Ok(0) => Err(Fault::Disconnected(ErrorKind::UnexpectedEof)),
-            Ok(read) => Ok(Some(&buffer[..restored + read])),
+            Ok(read) => Ok(Some(&mut buffer[..restored + read])),
             Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(None),
             Err(error) => Err(Fault::Disconnected(error.kind())),
         }
@@ -94,12 +92,15 @@ impl Socket {
     /// Hands each complete message to `handle`, and queues the answers to pings.
     pub fn scan(
         &mut self,
-        bytes: &[u8],
+        bytes: &mut [u8],
         mut handle: impl FnMut(&[u8]) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
         self.scanner.scan(bytes, |incoming| {
             match incoming {
                 Incoming::Text(message) => handle(message)?,
+                Incoming::Ping(_) if self.transport == Transport::Nats => {
+                    websocket::encode(websocket::BINARY, nats::PONG, &mut self.outbox);
+                }
                 Incoming::Ping(body) => websocket::encode(websocket::PONG, body, &mut self.outbox),
             }
             Ok(())

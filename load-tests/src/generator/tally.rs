@@ -15,7 +15,11 @@ pub struct Tally {
     pub nodes: Vec<NodeTally>,
     /// The size of the good deliveries with their envelopes, less the transport's own framing.
     pub delivered_bytes: usize,
-    started: Duration,
+    /// How many deliveries the events published so far call for.
+    pub owed: usize,
+    /// How many events await a receipt.
+    pub unanswered: usize,
+    pub started: Duration,
     last_receipt: Duration,
 }
 
@@ -31,6 +35,8 @@ impl Tally {
         Self {
             ledger,
             delivered_bytes: 0,
+            owed: 0,
+            unanswered: 0,
             nodes: vec![NodeTally::new(); nodes],
             started: Duration::ZERO,
             last_receipt: Duration::ZERO,
@@ -41,6 +47,7 @@ impl Tally {
     pub fn reset(&mut self, now: Duration) {
         self.started = now;
         self.delivered_bytes = 0;
+        self.owed = 0;
         for node in &mut self.nodes {
             node.receipts = 0;
             node.latencies.reset();
@@ -55,7 +62,13 @@ impl Tally {
 
     pub fn acknowledge(&mut self, node: usize, now: Duration) {
         self.nodes[node].receipts += 1;
+        self.unanswered -= 1;
         self.last_receipt = now;
+    }
+
+    /// How many deliveries and receipts are still to come.
+    pub fn missing(&self) -> (usize, usize) {
+        (self.owed.saturating_sub(self.deliveries()), self.unanswered)
     }
 
     pub fn deliveries(&self) -> usize {

@@ -35,6 +35,7 @@ pub struct Waiters<'a> {
 struct Line {
     socket: Socket,
     way: Way,
+    token: String,
     /// What it sends once its handshake is over.
     opening: Option<Vec<u8>>,
     /// The number of each mention on its way here, and when it was due.
@@ -47,11 +48,11 @@ impl<'a> Waiters<'a> {
         let (alarm, buffer) = (Alarm::new(poll.registry(), ALARM)?, vec![0; READ_BUFFER_BYTES]);
         let mut this =
             Self { room, poll, alarm, buffer, lines: Vec::new(), sent: 0, tally: NodeTally::new() };
-        let agents = room.agents.iter().map(|agent| (&agent.token, way, Some(wait(way))));
+        let agents = room.agents.iter().map(|agent| (&agent.token, way, Some(wait(way, &agent.token))));
         for (token, way, opening) in agents.chain([(&room.owner, Way::Socket, None)]) {
             let mut socket = Socket::open(room.address, &way.endpoint(token))?;
             socket.register(this.poll.registry(), Token(this.lines.len()))?;
-            this.lines.push(Line { socket, way, opening, owed: VecDeque::new() });
+            this.lines.push(Line { socket, way, token: token.clone(), opening, owed: VecDeque::new() });
             let deadline = Instant::now() + PATIENCE;
             while !this.lines.last().is_some_and(|line| line.socket.is_upgraded() && line.opening.is_none()) {
                 this.turn(deadline, "handshakes")?;
@@ -92,7 +93,7 @@ impl<'a> Waiters<'a> {
         self.sent += 1;
         let args = json!({ "room": self.room.id, "body": body(number), "mentions": [agents[to].plate] });
         let owner = &mut self.lines[agents.len()];
-        owner.socket.queue(&owner.way.request(number, "send_message", &args));
+        owner.socket.queue(&owner.way.request(&owner.token, number, "send_message", &args));
         Ok(owner.socket.flush()?)
     }
 
@@ -135,16 +136,21 @@ impl Line {
                 tally.record(now - due);
             }
             let ids: Vec<_> = mentions.iter().map(|mention| &mention["mention_id"]).collect();
-            self.socket.queue(&self.way.request(0, "ack_mentions", &json!({ "mention_ids": ids })));
+            self.socket.queue(&self.way.request(
+                &self.token,
+                0,
+                "ack_mentions",
+                &json!({ "mention_ids": ids }),
+            ));
         } else if result["acked"].is_number() {
-            self.socket.queue(&wait(self.way));
+            self.socket.queue(&wait(self.way, &self.token));
         }
         Ok(())
     }
 }
 
-fn wait(way: Way) -> Vec<u8> {
-    way.request(0, "check_mentions", &json!({ "instance_id": "only", "wait_seconds": 50 }))
+fn wait(way: Way, token: &str) -> Vec<u8> {
+    way.request(token, 0, "check_mentions", &json!({ "instance_id": "only", "wait_seconds": 50 }))
 }
 
 fn body(number: usize) -> String {

@@ -2,13 +2,14 @@
 //!
 //! Does no I/O. A library would copy each message and keep a buffer for each
 //! socket, which would make the generator slower than the servers it measures.
-//! Fragments, extensions and frames over 128 KiB are refused: no scenario calls for them.
+//! Fragments and extensions are refused: no scenario calls for them.
 
-use super::scanner::Incoming;
+use super::{READ_BUFFER_BYTES, scanner::Incoming};
 use crate::fault::Fault;
 
 // A frame's first byte: the FIN bit and the opcode.
 pub const TEXT: u8 = 0x81;
+pub const BINARY: u8 = 0x82;
 pub const PONG: u8 = 0x8A;
 const CLOSE: u8 = 0x88;
 const PING: u8 = 0x89;
@@ -30,12 +31,14 @@ pub fn encode(kind: u8, body: &[u8], out: &mut Vec<u8>) {
     // Masks defend proxies, and loopback has none. Not zero, so that servers still have to unmask.
     const MASK: [u8; 4] = *b"tide";
 
-    let length = u16::try_from(body.len()).expect("the generator's messages are short");
-    if length < LENGTH_FOLLOWS.into() {
-        out.extend([kind, MASKED | length as u8]);
-    } else {
+    if body.len() < LENGTH_FOLLOWS.into() {
+        out.extend([kind, MASKED | body.len() as u8]);
+    } else if let Ok(length) = u16::try_from(body.len()) {
         out.extend([kind, MASKED | LENGTH_FOLLOWS]);
         out.extend(length.to_be_bytes());
+    } else {
+        out.extend([kind, MASKED | LONG_LENGTH_FOLLOWS]);
+        out.extend((body.len() as u64).to_be_bytes());
     }
     out.extend(MASK);
     out.extend(body.iter().zip(MASK.iter().cycle()).map(|(byte, mask)| byte ^ mask));
@@ -43,26 +46,28 @@ pub fn encode(kind: u8, body: &[u8], out: &mut Vec<u8>) {
 
 /// The first frame in `bytes`, if it is complete, and the bytes after it.
 pub fn next_frame(bytes: &[u8]) -> Result<Option<(Incoming<'_>, &[u8])>, Fault> {
-    split_frame(bytes)?.map(|(kind, body, rest)| Ok((interpret(kind, body)?, rest))).transpose()
+    let Some((kind, length, rest)) = split_header(bytes)? else { return Ok(None) };
+    if length > READ_BUFFER_BYTES / 2 {
+        return Err(Fault::Unexpected(format!("a frame of {length} bytes")));
+    }
+    rest.split_at_checked(length).map(|(body, rest)| Ok((interpret(kind, body)?, rest))).transpose()
 }
 
-/// A frame's kind, its body, and the bytes after it.
-type Split<'a> = (u8, &'a [u8], &'a [u8]);
+/// A frame's kind, its length, and the bytes after its header.
+type Split<'a> = (u8, usize, &'a [u8]);
 
-fn split_frame(bytes: &[u8]) -> Result<Option<Split<'_>>, Fault> {
-    let (kind, length, rest) = match *bytes {
-        [kind, length @ ..LENGTH_FOLLOWS, ref rest @ ..] => (kind, length.into(), rest),
-        [kind, LENGTH_FOLLOWS, high, low, ref rest @ ..] => {
-            (kind, u16::from_be_bytes([high, low]).into(), rest)
+pub fn split_header(bytes: &[u8]) -> Result<Option<Split<'_>>, Fault> {
+    Ok(match *bytes {
+        [kind, length @ ..LENGTH_FOLLOWS, ref rest @ ..] => Some((kind, length.into(), rest)),
+        [kind, LENGTH_FOLLOWS, ref rest @ ..] => {
+            rest.split_first_chunk().map(|(length, rest)| (kind, u16::from_be_bytes(*length).into(), rest))
         }
-        [kind, LONG_LENGTH_FOLLOWS, 0, 0, 0, 0, 0, 1, high, low, ref rest @ ..] => {
-            (kind, u32::from_be_bytes([0, 1, high, low]) as usize, rest)
+        [kind, LONG_LENGTH_FOLLOWS, ref rest @ ..] => {
+            rest.split_first_chunk().map(|(length, rest)| (kind, u64::from_be_bytes(*length) as usize, rest))
         }
-        [_, LONG_LENGTH_FOLLOWS, ref length @ ..] if length.len() < 8 => return Ok(None),
-        [] | [_] | [_, LENGTH_FOLLOWS, ..] => return Ok(None),
-        _ => return Err(Fault::Unexpected("a masked or oversized frame".into())),
-    };
-    Ok(rest.split_at_checked(length).map(|(body, rest)| (kind, body, rest)))
+        [] | [_] => None,
+        _ => return Err(Fault::Unexpected("a masked frame".into())),
+    })
 }
 
 fn interpret(kind: u8, body: &[u8]) -> Result<Incoming<'_>, Fault> {

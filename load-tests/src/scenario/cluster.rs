@@ -6,7 +6,7 @@
 //! for other machines. They run on a third core if there is one, and else on the generator's:
 //! there they may slow the load, but cannot take the measured node's time or its cache.
 
-use std::{iter, time::Duration};
+use std::iter;
 
 use anyhow::Result;
 
@@ -15,7 +15,7 @@ use crate::{
     generator::{Role, Schedule},
     host,
     metric::{Figures, Metric, Metric::*},
-    trial::{Rig, warm_up_events},
+    trial::{Rig, milliseconds, warm_up_events},
 };
 
 /// What a burst costs the node that delivers it, and what it costs Redis.
@@ -35,7 +35,7 @@ pub fn burst(rig: &Rig, readers: usize, schedule: Schedule) -> Result<Figures> {
         })
     };
 
-    let embedded = fan_out(rig, readers, schedule)?[&DeliveriesPerCpuSecond];
+    let embedded = fan_out::measure(rig, readers, schedule)?[&DeliveriesPerCpuSecond];
     let mut figures = Figures::from([(EmbeddedDeliveriesPerCpuSecond, embedded)]);
     let local = [LocalDeliveriesPerCpuSecond, LocalNodeCpuMs, LocalRedisCpuMs];
     figures.extend(on_redis(&[rig.cores.server], local)?);
@@ -75,7 +75,7 @@ pub fn contention(rig: &Rig, events: usize, window: usize) -> Result<Figures> {
             let rate = tally.receipts_per_second();
             let shares: Vec<_> =
                 tally.nodes.iter().map(|node| node.receipts as f64 / events as f64).collect();
-            trial.generator.audit(trial.node)?;
+            trial.generator.catch_up(trial.node, 1)?;
             Ok((rate, shares))
         })
     };
@@ -115,11 +115,7 @@ pub fn memory(rig: &Rig, events: usize) -> Result<Figures> {
         trial.generator.saturate(events, WINDOW)?;
         let growth = redis.dataset_bytes()? - before;
         // Proves that none was trimmed, which would make each seem smaller.
-        trial.generator.audit(trial.node)?;
+        trial.generator.catch_up(trial.node, 1)?;
         Ok(Figures::from([(RedisBytesPerEvent, growth / events as f64)]))
     })
-}
-
-fn milliseconds(duration: Duration) -> f64 {
-    duration.as_secs_f64() * 1e3
 }

@@ -4,30 +4,26 @@
 //! figures would be good.
 
 mod cluster;
+mod fan_out;
 mod history;
 mod sea;
 mod workspace;
+mod writes;
 
-use std::{fmt, iter, time::Duration};
+use std::{fmt, time::Duration};
 
 use anyhow::Result;
 use clap::ValueEnum;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use crate::{
-    generator::{Role, Schedule},
-    host, memory,
-    metric::{Figures, Metric, Metric::*},
-    server::Contender,
-    trial::{Rig, Trial},
-};
+use crate::{generator::Schedule, metric::Figures, server::Contender, trial::Rig};
 
-/// How long the scenarios with a steady rate are measured.
-const STEADY_SECONDS: usize = 10;
+/// How long the scenarios with a steady rate are measured, unless they say otherwise.
+const STEADY_SECONDS: usize = 5;
 /// Time for a server to free what it needed only for handshakes.
 const SETTLE: Duration = Duration::from_secs(2);
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum Scenario {
     /// 1,000 subscribers, 50 events a second
@@ -36,10 +32,12 @@ pub enum Scenario {
     Busy,
     /// 1,000 subscribers, 5,000 events pipelined
     Burst,
-    /// 10,000 subscribed connections
+    /// 10,000 subscribed connections, and the same after each has sent and received 60 KB
     Idle,
     /// 500 readers beside 500 that never read, 2,000 events a second
     Stalled,
+    /// 64 publishers to 1,000 channels with 2 followers each, as fast as they are acknowledged
+    Durable,
     /// The burst on a node of a cluster, against the embedded store
     ClusterBurst,
     /// 5 subscribers on the publisher's node and 5 on another, 100 events a second
@@ -77,46 +75,49 @@ impl Scenario {
     }
 
     pub fn applies_to(self, contender: Contender) -> bool {
-        contender == Contender::Tidewire
-            || matches!(self, Self::Paced | Self::Busy | Self::Burst | Self::Idle | Self::Stalled)
+        use Contender::*;
+        match self {
+            Self::Paced | Self::Busy | Self::Burst => contender != Jetstream,
+            Self::Idle => !matches!(contender, Floor | Jetstream),
+            Self::Stalled => matches!(contender, Tidewire | Bun),
+            Self::Durable => matches!(contender, Tidewire | Jetstream),
+            _ => contender == Tidewire,
+        }
+    }
+
+    /// The most connections that it holds at once, or a little more.
+    pub fn connections(self, scale: Scale) -> usize {
+        scale.of(match self {
+            Self::Idle => 10_100,
+            Self::SeaPaced | Self::SeaBurst | Self::SeaDirect => 5_000,
+            Self::Durable => 2_100,
+            _ => 1_000,
+        })
     }
 
     pub fn run(self, rig: &Rig, scale: Scale) -> Result<Figures> {
-        let (burst_readers, burst) = (scale.of(1_000), scale.pipelined(5_000));
-        let (mut figures, kept): (_, &[Metric]) = match self {
-            Self::Paced => (
-                fan_out(rig, scale.of(1_000), scale.steady(50))?,
-                &[DeliveriesPerCpuSecond, ServerCpuShare, GeneratorCpuShare],
-            ),
-            Self::Busy => (
-                fan_out(rig, scale.of(1_000), scale.steady(1_000))?,
-                &[P50Ms, P99Ms, ServerCpuShare, GeneratorCpuShare],
-            ),
-            Self::Burst => (
-                fan_out(rig, burst_readers, burst)?,
-                &[DeliveriesPerCpuSecond, ServerCpuShare, GeneratorCpuShare],
-            ),
-            Self::Idle => return idle(rig, scale.of(10_000)),
-            Self::Stalled => return stalled(rig, scale.of(500), scale.steady(2_000)),
-            Self::ClusterBurst => return cluster::burst(rig, burst_readers, burst),
-            Self::ClusterCrossing => return cluster::crossing(rig, 5, scale.steady(100)),
+        let n = |count| scale.of(count);
+        match self {
+            Self::Paced => fan_out::paced(rig, n(1_000), scale.steady(50)),
+            Self::Busy => fan_out::busy(rig, n(1_000), scale.steady(1_000)),
+            Self::Burst => fan_out::burst(rig, n(1_000), scale.pipelined(5_000)),
+            Self::Idle => fan_out::idle(rig, n(10_000)),
+            // Long enough to fill the kernel's buffers, which hold 4 MB for a socket.
+            Self::Stalled => fan_out::stalled(rig, n(500), scale.lasting(10, 2_000)),
+            Self::Durable => writes::durable(rig, n(64), n(1_000), n(100_000)),
+            Self::ClusterBurst => cluster::burst(rig, n(1_000), scale.pipelined(5_000)),
+            Self::ClusterCrossing => cluster::crossing(rig, 5, scale.lasting(10, 100)),
             // With its warm-up, this stays within the 100,000 events that a channel keeps.
-            Self::ClusterContention => return cluster::contention(rig, scale.of(90_000), scale.of(256)),
-            Self::ClusterCommands => return cluster::commands(rig, scale.of(1_000), scale.steady(50)),
-            Self::ClusterMemory => return cluster::memory(rig, scale.of(50_000)),
-            Self::SeaPaced => return sea::public(rig, scale.of(5_000), scale.steady(10)),
-            Self::SeaBurst => return sea::burst(rig, scale.of(5_000), scale.pipelined(500)),
-            Self::SeaDirect => return sea::direct(rig, scale.of(50), scale.of(5_000), scale.steady(500)),
-            Self::SeaHistory => {
-                return history::reads(rig, scale.of(100_000), scale.of(1_000_000), scale.of(2_000));
-            }
-            Self::WorkspaceMentions => return workspace::mentions(rig, scale.of(1_000), scale.steady(100)),
-            Self::WorkspaceHistory => {
-                return workspace::history(rig, scale.of(10_000), scale.of(100_000), scale.of(1_000));
-            }
-        };
-        figures.retain(|metric, _| kept.contains(metric));
-        Ok(figures)
+            Self::ClusterContention => cluster::contention(rig, n(90_000), n(256)),
+            Self::ClusterCommands => cluster::commands(rig, n(1_000), scale.steady(50)),
+            Self::ClusterMemory => cluster::memory(rig, n(50_000)),
+            Self::SeaPaced => sea::public(rig, n(5_000), scale.steady(10)),
+            Self::SeaBurst => sea::burst(rig, n(5_000), scale.pipelined(500)),
+            Self::SeaDirect => sea::direct(rig, n(50), n(5_000), scale.steady(500)),
+            Self::SeaHistory => history::reads(rig, n(100_000), n(1_000_000), n(2_000)),
+            Self::WorkspaceMentions => workspace::mentions(rig, n(1_000), scale.lasting(10, 100)),
+            Self::WorkspaceHistory => workspace::history(rig, n(10_000), n(100_000), n(1_000)),
+        }
     }
 }
 
@@ -138,59 +139,15 @@ impl Scale {
     }
 
     fn steady(self, per_second: u32) -> Schedule {
-        let events = self.of(per_second as usize * STEADY_SECONDS);
+        self.lasting(STEADY_SECONDS, per_second)
+    }
+
+    fn lasting(self, seconds: usize, per_second: u32) -> Schedule {
+        let events = self.of(per_second as usize * seconds);
         Schedule { events, interval: Duration::from_secs(1) / per_second }
     }
 
     fn pipelined(self, events: usize) -> Schedule {
-        Schedule { events: self.of(events), interval: Duration::ZERO }
+        Schedule::at_once(self.of(events))
     }
-}
-
-fn fan_out(rig: &Rig, readers: usize, schedule: Schedule) -> Result<Figures> {
-    rig.trial(follow(readers, schedule))
-}
-
-fn follow(readers: usize, schedule: Schedule) -> impl FnOnce(&mut Trial) -> Result<Figures> {
-    move |trial| {
-        trial.generator.join(iter::repeat_n(Role::Reader, readers))?;
-        trial.measure(schedule)
-    }
-}
-
-fn idle(rig: &Rig, connections: usize) -> Result<Figures> {
-    const ONE_EVENT: Schedule = Schedule { events: 1, interval: Duration::ZERO };
-
-    fn resident_after_adding(readers: usize, trial: &mut Trial) -> Result<f64> {
-        trial.generator.join(iter::repeat_n(Role::Reader, readers))?;
-        // Proves that they are subscribed, and counts any buffer that a first delivery leaves.
-        trial.generator.publish(ONE_EVENT)?;
-        trial.generator.linger(SETTLE)?;
-        host::resident_bytes(trial.server)
-    }
-
-    rig.trial(|trial| {
-        // The first few connections pay for paging in code and for setting up the channel.
-        let before = resident_after_adding(connections.div_ceil(100), trial)?;
-        let after = resident_after_adding(connections, trial)?;
-        Ok(Figures::from([(RssBytesPerConnection, (after - before) / connections as f64)]))
-    })
-}
-
-fn stalled(rig: &Rig, readers: usize, schedule: Schedule) -> Result<Figures> {
-    let control = fan_out(rig, readers, schedule)?;
-    let (mut figures, growth) = rig.trial(|trial| {
-        // Alternating, so that the order in which a server visits its sockets favours neither.
-        trial.generator.join(iter::repeat_n([Role::Reader, Role::Stalled], readers).flatten())?;
-        // Watched through the warm-up too, since that is when the stalled sockets start to fill.
-        memory::watch(trial.server, || trial.measure(schedule))
-    })?;
-    figures.retain(|metric, _| ![DeliveriesPerCpuSecond, BytesPerDelivery].contains(metric));
-    figures.extend([
-        (ControlP50Ms, control[&P50Ms]),
-        (ControlP99Ms, control[&P99Ms]),
-        (RssGrowthBytes, growth.resident_bytes),
-        (TcpGrowthBytes, growth.tcp_bytes),
-    ]);
-    Ok(figures)
 }

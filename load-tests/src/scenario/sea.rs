@@ -4,17 +4,17 @@ use std::iter;
 
 use anyhow::Result;
 
-use super::follow;
+use super::fan_out::follow;
 use crate::{
     generator::{Role, Schedule},
     metric::{Figures, Metric::*},
-    server::{SseChannel, sea::Stream},
+    server::{Channels, Transport, sea::Stream},
     trial::Rig,
 };
 
 /// Public expressions to gateways, and the same bodies to as many followers of a channel.
 pub fn public(rig: &Rig, followers: usize, schedule: Schedule) -> Result<Figures> {
-    let channel = rig.trial_in(|_| Ok(SseChannel::plain()), follow(followers, schedule))?;
+    let channel = rig.trial_in(|_| Ok(Channels::on(Transport::Sse)), follow(followers, schedule))?;
     let mut figures = rig.trial_in(|hub| Stream::public(hub, followers), follow(followers, schedule))?;
     figures.retain(|metric, _| ![P50Ms, P99Ms].contains(metric));
     figures.extend([
@@ -28,7 +28,8 @@ pub fn public(rig: &Rig, followers: usize, schedule: Schedule) -> Result<Figures
 pub fn burst(rig: &Rig, followers: usize, schedule: Schedule) -> Result<Figures> {
     let mut figures = public(rig, followers, schedule)?;
     let padding = (figures[&BytesPerDelivery] - figures[&ChannelBytesPerDelivery]).round() as usize;
-    let padded = rig.trial_in(|_| Ok(SseChannel::padded(padding)), follow(followers, schedule))?;
+    let padded =
+        rig.trial_in(|_| Ok(Channels::on(Transport::Sse).padded(padding)), follow(followers, schedule))?;
     figures.extend([
         (PaddedDeliveriesPerCpuSecond, padded[&DeliveriesPerCpuSecond]),
         (PaddedBytesPerDelivery, padded[&BytesPerDelivery]),

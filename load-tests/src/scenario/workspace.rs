@@ -21,7 +21,7 @@ const BATCH: usize = 100;
 
 /// Mentions of `agents` who all wait, and on the same schedule a channel's events to one follower.
 pub fn mentions(rig: &Rig, agents: usize, schedule: Schedule) -> Result<Figures> {
-    let channel = fan_out(rig, 1, schedule)?;
+    let channel = fan_out::measure(rig, 1, schedule)?;
     let mut figures = Figures::from([(ChannelP50Ms, channel[&P50Ms]), (ChannelP99Ms, channel[&P99Ms])]);
     for (way, p50, p99) in [(Way::Socket, SocketP50Ms, SocketP99Ms), (Way::Mcp, McpP50Ms, McpP99Ms)] {
         rig.with_process(|hub| {

@@ -9,8 +9,11 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 
-use super::{CRATE_DIRECTORY, Endpoint, Message, Protocol, Server, Transport};
-use crate::{fault::Fault, generator::Payload};
+use super::{CRATE_DIRECTORY, Endpoint, Message, Outgoing, Protocol, Server, Transport};
+use crate::{
+    fault::Fault,
+    generator::{Role, Seat},
+};
 
 pub struct Bun {
     binary: PathBuf,
@@ -27,7 +30,7 @@ impl Bun {
                 .current_dir(CRATE_DIRECTORY)
                 .stdout(io::stderr())
                 .status()
-                .context("running npm; install Node.js, or pass `--servers tidewire`")?;
+                .context("running npm; install Node.js, or leave bun out of --servers")?;
             ensure!(status.success(), "`npm ci` failed ({status})");
         }
         Ok(Self { binary })
@@ -35,30 +38,33 @@ impl Bun {
 }
 
 impl Server for Bun {
-    fn command(&self, address: SocketAddr, _data: &Path) -> Command {
+    fn command(&self, address: SocketAddr, _data: &Path) -> Result<Command> {
         let mut command = Command::new(&self.binary);
         command
             .arg(Path::new(CRATE_DIRECTORY).join("peers/bun.js"))
             .args([address.ip().to_string(), address.port().to_string()]);
-        command
+        Ok(command)
+    }
+
+    fn protocol(&self) -> &dyn Protocol {
+        self
     }
 }
 
 impl Protocol for Bun {
-    fn publisher_endpoint(&self) -> Endpoint<'_> {
-        Endpoint { transport: Transport::WebSocket, path: "/publish", bearer: None }
+    fn endpoint(&self, seat: Seat) -> Endpoint<'_> {
+        Endpoint::new(
+            Transport::WebSocket,
+            if seat.role == Role::Publisher { "/publish" } else { "/subscribe" },
+        )
     }
 
-    fn subscriber_endpoint(&self, _: usize) -> Endpoint<'_> {
-        Endpoint { transport: Transport::WebSocket, path: "/subscribe", bearer: None }
+    fn large_request(&self, filler: &str) -> Option<String> {
+        Some(filler.into())
     }
 
-    fn subscribe_message(&self) -> Option<&'static str> {
-        None
-    }
-
-    fn publish_message(&self, _seq: usize, payload: &Payload) -> Vec<u8> {
-        payload.to_vec()
+    fn publish_message(&self, event: &Outgoing) -> Vec<u8> {
+        event.payload.to_vec()
     }
 
     fn sends_receipts(&self) -> bool {
@@ -66,6 +72,6 @@ impl Protocol for Bun {
     }
 
     fn interpret<'a>(&self, text: &'a [u8]) -> Result<Message<'a>, Fault> {
-        Ok(Message::Event(text))
+        Ok(if text == b"heard" { Message::Confirmed } else { Message::Event(text) })
     }
 }

@@ -1,51 +1,85 @@
-//! The hub's public channel, followed on `/sse`: what the sea's stream is compared with.
+//! The hub's public channels, spoken to as any client would.
 
 use super::{
-    Endpoint, Message, Protocol, Transport,
-    tidewire::{ADMIN_TOKEN, CHANNEL_EVENTS, call, event_data, interpret_other, payload_after, socket},
+    Endpoint, Message, Outgoing, Protocol, Transport,
+    protocol::sse_data,
+    tidewire::{ADMIN_TOKEN, call, interpret_other, socket},
 };
-use crate::{fault::Fault, generator::Payload};
+use crate::{
+    fault::Fault,
+    generator::{LARGE_BYTES, PAYLOAD_BYTES, Payload, Role, Seat},
+};
 
 const DATA_KEY: &str = r#","data":"#;
 
-pub struct SseChannel {
+pub struct Channels {
+    /// What subscribers follow on. A publisher always has a socket.
+    transport: Transport,
     /// What an event has before its payload, from [`DATA_KEY`] on, and after it.
     lead: String,
     trail: &'static str,
+    /// Where a latecomer begins.
+    cursor: String,
 }
 
-impl SseChannel {
-    pub fn plain() -> Self {
-        Self { lead: DATA_KEY.into(), trail: "" }
+impl Channels {
+    pub fn on(transport: Transport) -> Self {
+        Self { transport, lead: DATA_KEY.into(), trail: "}", cursor: "start".into() }
     }
 
     /// Makes every frame `bytes` longer, by putting the payload in an array after a string.
-    pub fn padded(bytes: usize) -> Self {
+    pub fn padded(self, bytes: usize) -> Self {
         let padding = "x".repeat(bytes.saturating_sub(r#"["",]"#.len()));
-        Self { lead: format!(r#"{DATA_KEY}["{padding}","#), trail: "]" }
+        Self { lead: format!(r#"{DATA_KEY}["{padding}","#), trail: "]}", ..self }
     }
 
+    /// The hub writes an event's `data` last.
     fn payload<'a>(&self, frame: &'a [u8]) -> Option<&'a Payload> {
-        payload_after(self.lead.as_bytes(), event_data(frame)?.strip_suffix(self.trail.as_bytes())?)
+        let event = frame.strip_prefix(br#"{"type":"event","stream":"channel:public."#)?;
+        let event = event.strip_suffix(self.trail.as_bytes())?;
+        [PAYLOAD_BYTES, LARGE_BYTES].into_iter().find_map(|bytes| {
+            let (envelope, payload) = event.split_at(event.len().checked_sub(bytes)?);
+            envelope.ends_with(self.lead.as_bytes()).then_some(payload)
+        })
     }
 }
 
-impl Protocol for SseChannel {
-    fn publisher_endpoint(&self) -> Endpoint<'_> {
-        socket(Some(ADMIN_TOKEN))
+pub fn stream(channel: usize) -> String {
+    format!("channel:public.{channel:05}")
+}
+
+fn events_path(channel: usize) -> String {
+    format!("/api/v1/channels/public.{channel:05}/events")
+}
+
+impl Protocol for Channels {
+    fn endpoint(&self, seat: Seat) -> Endpoint<'_> {
+        match (seat.role, self.transport) {
+            (Role::Publisher, _) => socket(Some(ADMIN_TOKEN)),
+            (_, Transport::Sse) => {
+                Endpoint::new(Transport::Sse, format!("/sse?stream={}", stream(seat.channel)))
+            }
+            _ => socket(None),
+        }
     }
 
-    fn subscriber_endpoint(&self, _: usize) -> Endpoint<'_> {
-        Endpoint { transport: Transport::Sse, path: "/sse?stream=channel:public.bench", bearer: None }
+    fn opening(&self, seat: Seat) -> Option<String> {
+        let from = match (seat.role, self.transport) {
+            (Role::Publisher, _) | (_, Transport::Sse) => return None,
+            (Role::Latecomer, _) => format!(r#","cursor":"{}""#, self.cursor),
+            _ => String::new(),
+        };
+        Some(format!(r#"{{"type":"subscribe","id":1,"stream":"{}"{from}}}"#, stream(seat.channel)))
     }
 
-    fn subscribe_message(&self) -> Option<&'static str> {
-        None
+    fn large_request(&self, filler: &str) -> Option<String> {
+        (self.transport == Transport::WebSocket).then(|| format!(r#"{{"type":"ping","pad":"{filler}"}}"#))
     }
 
-    fn publish_message(&self, seq: usize, payload: &Payload) -> Vec<u8> {
+    fn publish_message(&self, event: &Outgoing) -> Vec<u8> {
         let lead = &self.lead.as_bytes()[DATA_KEY.len()..];
-        call(seq, "POST", CHANNEL_EVENTS, &[br#"{"data":"#, lead, payload, self.trail.as_bytes(), b"}"])
+        let body = [br#"{"data":"#, lead, event.payload, self.trail.as_bytes()];
+        call(event.id, "POST", &events_path(event.channel), &body)
     }
 
     fn sends_receipts(&self) -> bool {
@@ -53,16 +87,47 @@ impl Protocol for SseChannel {
     }
 
     fn interpret<'a>(&self, text: &'a [u8]) -> Result<Message<'a>, Fault> {
-        // The publisher's socket sends bare frames.
-        if text.starts_with(b"{") {
-            return interpret_other(text);
-        }
-        let after_id = memchr::memchr(b'\n', text).map_or(text, |end| &text[end + 1..]);
-        let Some(frame) = after_id.strip_prefix(b"data: ") else { return Ok(Message::Aside) };
+        let on_socket = text.starts_with(b"{");
+        let Some(frame) = (if on_socket { Some(text) } else { sse_data(text) }) else {
+            return Ok(Message::Aside);
+        };
         match self.payload(frame) {
             Some(payload) => Ok(Message::Event(payload)),
+            None if on_socket => interpret_other(frame),
             // The hub has subscribed a follower by the time it sends the headers.
             None => interpret_other(frame).map(|_| Message::Aside),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn interpret(text: &str) -> Result<Message<'_>, Fault> {
+        Channels::on(Transport::WebSocket).interpret(text.as_bytes())
+    }
+
+    fn event(data: &str) -> String {
+        format!(r#"{{"type":"event","stream":"channel:public.bench","cursor":"c","data":{data}}}"#)
+    }
+
+    #[test]
+    fn payload_is_found_only_at_its_exact_length() {
+        let payload = "7".repeat(PAYLOAD_BYTES);
+        assert_eq!(interpret(&event(&payload)), Ok(Message::Event(payload.as_bytes())));
+        for length in [PAYLOAD_BYTES - 1, PAYLOAD_BYTES + 1] {
+            assert!(matches!(interpret(&event(&"7".repeat(length))), Err(Fault::Corrupted(_))));
+        }
+    }
+
+    #[test]
+    fn resync_and_refused_publish_are_faults() {
+        for frame in [
+            r#"{"type":"resync_required","reason":"too_far_behind"}"#,
+            r#"{"type":"result","id":4,"status":503}"#,
+        ] {
+            assert_eq!(interpret(frame), Err(Fault::Unexpected(frame.into())));
         }
     }
 }

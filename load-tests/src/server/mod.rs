@@ -6,107 +6,115 @@
 
 mod bun;
 mod channel;
+pub mod floor;
+mod nats;
+mod nchan;
 mod process;
+mod protocol;
 mod redis;
 pub mod sea;
 mod tidewire;
 pub mod workspace;
 
-use std::{net::SocketAddr, path::Path, process::Command};
+use std::{collections::BTreeSet, fmt, net::SocketAddr, path::Path, process::Command};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::ValueEnum;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use self::{bun::Bun, tidewire::Tidewire};
+use self::{bun::Bun, floor::Floor, nats::Nats, nchan::Nchan, tidewire::Tidewire};
 pub use self::{
-    channel::SseChannel,
+    channel::Channels,
     process::{Probe, Process},
+    protocol::{Endpoint, Message, Outgoing, Protocol, Transport},
     redis::Redis,
 };
-use crate::{fault::Fault, generator::Payload};
 
 const CRATE_DIRECTORY: &str = env!("CARGO_MANIFEST_DIR");
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, ValueEnum)]
-#[serde(rename_all = "lowercase")]
+/// A server, and how its subscribers follow it: on a WebSocket, unless the name says SSE.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ValueEnum)]
+#[serde(rename_all = "kebab-case")]
 pub enum Contender {
     Tidewire,
+    TidewireSse,
+    Floor,
     Bun,
+    Nats,
+    Jetstream,
+    Nchan,
+    NchanSse,
 }
 
 impl Contender {
+    pub fn is_hub(self) -> bool {
+        matches!(self, Self::Tidewire | Self::TidewireSse)
+    }
+
+    pub fn package(self) -> Option<Package> {
+        match self {
+            Self::Nats | Self::Jetstream => Some(Nats::PACKAGE),
+            Self::Nchan | Self::NchanSse => Some(Nchan::PACKAGE),
+            Self::Tidewire | Self::TidewireSse | Self::Floor | Self::Bun => None,
+        }
+    }
+
     /// Builds or installs the server. `hub` is a Tidewire binary to use as it is.
     pub fn prepare(self, hub: Option<&Path>) -> Result<Box<dyn Server>> {
-        Ok(match (self, hub) {
-            (Self::Tidewire, Some(hub)) => Box::new(Tidewire::at(hub)?),
-            (Self::Tidewire, None) => Box::new(Tidewire::build()?),
-            (Self::Bun, _) => Box::new(Bun::install()?),
+        Ok(match self {
+            Self::Tidewire => Box::new(Tidewire::new(hub, Transport::WebSocket)?),
+            Self::TidewireSse => Box::new(Tidewire::new(hub, Transport::Sse)?),
+            Self::Floor => Box::new(Floor::new()),
+            Self::Bun => Box::new(Bun::install()?),
+            Self::Nats => Box::new(Nats::Core),
+            Self::Jetstream => Box::new(Nats::JetStream),
+            Self::Nchan => Box::new(Nchan(Transport::WebSocket)),
+            Self::NchanSse => Box::new(Nchan(Transport::Sse)),
         })
     }
 }
 
-pub trait Server: Protocol {
+impl fmt::Display for Contender {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(match self {
+            Self::Tidewire => "Tidewire",
+            Self::TidewireSse => "Tidewire SSE",
+            Self::Floor => "Floor",
+            Self::Bun => "Bun",
+            Self::Nats => "NATS",
+            Self::Jetstream => "JetStream",
+            Self::Nchan => "Nchan",
+            Self::NchanSse => "Nchan SSE",
+        })
+    }
+}
+
+pub trait Server {
     /// The program and arguments that serve on `address` and keep any files in `data`.
-    /// The server must answer `GET /ready` with 200 once it can take clients.
-    fn command(&self, address: SocketAddr, data: &Path) -> Command;
-}
+    fn command(&self, address: SocketAddr, data: &Path) -> Result<Command>;
 
-/// How the generator publishes to a server and follows it.
-pub trait Protocol {
-    fn publisher_endpoint(&self) -> Endpoint<'_>;
-
-    /// Subscribers are numbered from 0, in the order in which they connect.
-    fn subscriber_endpoint(&self, subscriber: usize) -> Endpoint<'_>;
-
-    /// What a subscriber sends to be told [`Message::Subscribed`], unless connecting is enough.
-    fn subscribe_message(&self) -> Option<&'static str>;
-
-    /// What subscribes from the oldest event stored, if the server stores any.
-    fn replay_message(&self) -> Option<&'static str> {
-        None
+    fn probe(&self) -> Probe {
+        Probe::HTTP
     }
 
-    /// What payloads have for a quotation mark. One that travels inside a JSON string needs another,
-    /// or it would come back escaped.
-    fn quote(&self) -> u8 {
-        b'"'
-    }
-
-    fn publish_message(&self, seq: usize, payload: &Payload) -> Vec<u8>;
-
-    /// Whether the publisher gets a [`Message::Receipt`] for each event.
-    fn sends_receipts(&self) -> bool;
-
-    /// Called for every delivery, so an event must take no parsing.
-    fn interpret<'a>(&self, text: &'a [u8]) -> Result<Message<'a>, Fault>;
+    fn protocol(&self) -> &dyn Protocol;
 }
 
-/// Where a client connects, and as whom.
-pub struct Endpoint<'a> {
-    pub transport: Transport,
-    pub path: &'static str,
-    pub bearer: Option<&'a str>,
+/// A Debian package, and a file that it installs.
+pub struct Package {
+    name: &'static str,
+    file: &'static str,
 }
 
-#[derive(Clone, Copy)]
-pub enum Transport {
-    WebSocket,
-    Sse,
-    /// Each message is the body of a request or of its answer, on one connection that is kept alive.
-    Post,
-}
-
-/// What a message from a server means to the generator.
-#[derive(Debug, PartialEq)]
-pub enum Message<'a> {
-    /// A delivery, without its envelope.
-    Event(&'a [u8]),
-    /// A delivery that tells of an event without its payload, and that event's place in the log.
-    Notice(u64),
-    Subscribed,
-    /// The server accepted an event from the publisher.
-    Receipt,
-    /// Harmless and of no interest, as a greeting is.
-    Aside,
+/// Names all that is missing, so that a run can stop before it has spent any time.
+pub fn require(packages: impl Iterator<Item = Package>) -> Result<()> {
+    let missing = packages.filter(|package| !Path::new(package.file).exists());
+    let missing: BTreeSet<_> = missing.map(|package| package.name).collect();
+    ensure!(
+        missing.is_empty(),
+        "this run needs servers that are not installed. Install them with\n\n    sudo apt-get install {}\n\n\
+         or leave them out with --servers and --scenarios",
+        Vec::from_iter(missing).join(" ")
+    );
+    Ok(())
 }

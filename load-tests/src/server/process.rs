@@ -1,4 +1,4 @@
-//! A running server: pinned to one core, watched from outside, and gone when dropped.
+//! A running server: pinned to its cores, watched from outside, and gone when dropped.
 
 use std::{
     env,
@@ -30,6 +30,11 @@ pub struct Probe {
 impl Probe {
     pub const HTTP: Self =
         Self { request: "GET /ready HTTP/1.1\r\nHost: localhost\r\n\r\n", answer: "HTTP/1.1 200" };
+    pub const WEBSOCKET: Self = Self {
+        request: "GET / HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\
+                  Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n\r\n",
+        answer: "HTTP/1.1 101",
+    };
 }
 
 pub struct Process {
@@ -39,11 +44,11 @@ pub struct Process {
 }
 
 impl Process {
-    /// Runs `command` on `core`, with a free address and an empty directory, and waits until it is ready.
+    /// Runs `command` on `cores`, with a free address and an empty directory, and waits until it is ready.
     pub fn start(
-        command: impl FnOnce(SocketAddr, &Path) -> Command,
+        command: impl FnOnce(SocketAddr, &Path) -> Result<Command>,
         probe: &Probe,
-        core: usize,
+        cores: &[usize],
     ) -> Result<Self> {
         // Inside cargo's target directory, since /tmp may be in memory, where fsync is free.
         let scratch = TempDir::with_prefix_in("load-", env::current_exe()?.with_file_name(""))?;
@@ -51,14 +56,15 @@ impl Process {
         let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
         let data = scratch.path().join("data");
         fs::create_dir(&data)?;
-        let command = command(address, &data);
+        let command = command(address, &data)?;
+        let cores: Vec<_> = cores.iter().map(usize::to_string).collect();
         // The caller's own settings would change what is measured, or aim the load at their Redis.
         let environment = env::vars_os().filter(|(name, _)| !name.to_string_lossy().starts_with("TIDEWIRE_"));
 
         // Both wrappers exec, so the child is the server itself. The first ends it
         // even if this process is killed; the second pins it before it has threads.
         let child = Command::new("setpriv")
-            .args(["--pdeathsig", "KILL", "taskset", "--cpu-list", &core.to_string()])
+            .args(["--pdeathsig", "KILL", "taskset", "--cpu-list", &cores.join(",")])
             .arg(command.get_program())
             .args(command.get_args())
             .env_clear()

@@ -9,9 +9,9 @@ use std::{
 
 use anyhow::{Context, Result};
 
-use super::{Probe, Process};
+use super::{Package, Probe, Process};
 
-const PROGRAM: &str = "redis-server";
+const PROGRAM: &str = "/usr/bin/redis-server";
 const PING: Probe = Probe { request: "PING\r\n", answer: "+PONG" };
 const INFO_TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -20,13 +20,7 @@ pub struct Redis {
 }
 
 impl Redis {
-    /// Fails if Redis is not installed, so that a run can stop before it has spent any time.
-    pub fn require() -> Result<()> {
-        Command::new(PROGRAM).arg("--version").output().map(drop).context(
-            "the cluster scenarios need redis-server; install Redis 7 or later, \
-             or pass `--scenarios paced,busy,burst,idle,stalled`",
-        )
-    }
+    pub const PACKAGE: Package = Package { name: "redis-server", file: PROGRAM };
 
     pub fn start(core: usize) -> Result<Self> {
         let command = |address: SocketAddr, data: &_| {
@@ -36,9 +30,9 @@ impl Redis {
                 .args(["--appendonly", "yes", "--appendfsync", "always", "--save", ""])
                 .args(["--maxmemory-policy", "noeviction", "--dir"])
                 .arg(data);
-            command
+            Ok(command)
         };
-        Ok(Self { process: Process::start(command, &PING, core).context("starting Redis")? })
+        Ok(Self { process: Process::start(command, &PING, &[core]).context("starting Redis")? })
     }
 
     pub fn url(&self) -> String {

@@ -1,4 +1,4 @@
-//! The hub, with its default durability, spoken to as any client would: over one public channel.
+//! The hub, with its default durability, and what all its protocols share.
 
 use std::{
     env,
@@ -10,28 +10,28 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 
-use super::{CRATE_DIRECTORY, Endpoint, Message, Protocol, Server, Transport};
-use crate::{
-    fault::Fault,
-    generator::{PAYLOAD_BYTES, Payload},
-};
+use super::{CRATE_DIRECTORY, Channels, Endpoint, Message, Protocol, Server, Transport};
+use crate::fault::Fault;
 
 /// No secret: it guards a hub that listens on loopback for a few seconds.
 pub const ADMIN_TOKEN: &str = "load-test-admin-token-for-loopback-only";
-pub const CHANNEL_EVENTS: &str = "/api/v1/channels/public.bench/events";
 
 pub struct Tidewire {
     binary: PathBuf,
+    channels: Channels,
 }
 
 impl Tidewire {
-    pub fn at(binary: &Path) -> Result<Self> {
-        let found = binary.canonicalize();
-        Ok(Self { binary: found.with_context(|| format!("no hub at {}", binary.display()))? })
+    /// The hub at `binary`, or else this workspace's, followed on `transport`.
+    pub fn new(binary: Option<&Path>, transport: Transport) -> Result<Self> {
+        let binary = match binary {
+            Some(path) => path.canonicalize().with_context(|| format!("no hub at {}", path.display()))?,
+            None => Self::build()?,
+        };
+        Ok(Self { binary, channels: Channels::on(transport) })
     }
 
-    /// Builds this workspace's hub in release mode.
-    pub fn build() -> Result<Self> {
+    fn build() -> Result<PathBuf> {
         #[derive(Deserialize)]
         struct Artifact {
             executable: PathBuf,
@@ -59,57 +59,28 @@ impl Tidewire {
             .lines()
             .find_map(|line| serde_json::from_str(line).ok())
             .context("cargo named no executable")?;
-        Ok(Self { binary: artifact.executable })
+        Ok(artifact.executable)
     }
 }
 
 impl Server for Tidewire {
-    fn command(&self, address: SocketAddr, data: &Path) -> Command {
+    fn command(&self, address: SocketAddr, data: &Path) -> Result<Command> {
         let mut command = Command::new(&self.binary);
         command
             .args(["serve", "--listen", &address.to_string()])
             .args(["--admin-token", ADMIN_TOKEN, "--no-rate-limits", "--data"])
             .arg(data);
-        command
-    }
-}
-
-impl Protocol for Tidewire {
-    fn publisher_endpoint(&self) -> Endpoint<'_> {
-        socket(Some(ADMIN_TOKEN))
+        Ok(command)
     }
 
-    fn subscriber_endpoint(&self, _: usize) -> Endpoint<'_> {
-        socket(None)
-    }
-
-    fn subscribe_message(&self) -> Option<&'static str> {
-        Some(r#"{"type":"subscribe","id":1,"stream":"channel:public.bench"}"#)
-    }
-
-    fn replay_message(&self) -> Option<&'static str> {
-        Some(r#"{"type":"subscribe","id":1,"stream":"channel:public.bench","cursor":"start"}"#)
-    }
-
-    fn publish_message(&self, seq: usize, payload: &Payload) -> Vec<u8> {
-        call(seq, "POST", CHANNEL_EVENTS, &[br#"{"data":"#, payload, b"}"])
-    }
-
-    fn sends_receipts(&self) -> bool {
-        true
-    }
-
-    fn interpret<'a>(&self, text: &'a [u8]) -> Result<Message<'a>, Fault> {
-        match event_data(text).and_then(|data| payload_after(br#","data":"#, data)) {
-            Some(payload) => Ok(Message::Event(payload)),
-            None => interpret_other(text),
-        }
+    fn protocol(&self) -> &dyn Protocol {
+        &self.channels
     }
 }
 
 /// A socket that makes calls as the holder of `bearer`.
 pub fn socket(bearer: Option<&str>) -> Endpoint<'_> {
-    Endpoint { transport: Transport::WebSocket, path: "/ws", bearer }
+    Endpoint { bearer, ..Endpoint::new(Transport::WebSocket, "/ws") }
 }
 
 /// A `call` frame, whose JSON body is the parts of `body` joined.
@@ -117,6 +88,16 @@ pub fn call(id: usize, method: &str, path: &str, body: &[&[u8]]) -> Vec<u8> {
     let head = format!(r#"{{"type":"call","id":{id},"method":"{method}","path":"{path}""#);
     let key: &[u8] = if body.is_empty() { b"" } else { br#","body":"# };
     [head.as_bytes(), key, &body.concat(), b"}"].concat()
+}
+
+/// A message for [`Transport::Http`].
+pub fn request(method: &str, path: &str, bearer: &str, body: &str) -> String {
+    format!(
+        "{method} {path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {bearer}\r\n\
+         Accept: application/json, text/event-stream\r\nContent-Type: application/json\r\n\
+         Content-Length: {}\r\n\r\n{body}",
+        body.len()
+    )
 }
 
 /// What one of the hub's frames means, given that it is no good delivery.
@@ -129,53 +110,10 @@ pub fn interpret_other(text: &[u8]) -> Result<Message<'static>, Fault> {
 
     let frame: Frame = serde_json::from_slice(text).map_err(|_| Fault::corrupted(text))?;
     match frame.r#type {
-        "subscribed" => Ok(Message::Subscribed),
+        "subscribed" | "pong" => Ok(Message::Confirmed),
         "result" if matches!(frame.status, Some(200 | 201)) => Ok(Message::Receipt),
         "result" | "error" | "resync_required" | "unsubscribed" => Err(Fault::unexpected(text)),
         "event" => Err(Fault::corrupted(text)),
         _ => Ok(Message::Aside),
-    }
-}
-
-/// An event of the channel up to the end of its `data`, which the hub writes last.
-pub fn event_data(text: &[u8]) -> Option<&[u8]> {
-    text.strip_prefix(br#"{"type":"event","stream":"channel:public.bench","#)?.strip_suffix(b"}")
-}
-
-/// The payload that ends `text`, if `lead` comes just before it.
-pub fn payload_after<'a>(lead: &[u8], text: &'a [u8]) -> Option<&'a Payload> {
-    let (envelope, payload) = text.split_last_chunk::<PAYLOAD_BYTES>()?;
-    envelope.ends_with(lead).then_some(payload)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn interpret(text: &str) -> Result<Message<'_>, Fault> {
-        Tidewire { binary: PathBuf::new() }.interpret(text.as_bytes())
-    }
-
-    fn event(data: &str) -> String {
-        format!(r#"{{"type":"event","stream":"channel:public.bench","cursor":"c","data":{data}}}"#)
-    }
-
-    #[test]
-    fn payload_is_found_only_at_its_exact_length() {
-        let payload = "7".repeat(PAYLOAD_BYTES);
-        assert_eq!(interpret(&event(&payload)), Ok(Message::Event(payload.as_bytes())));
-        for length in [PAYLOAD_BYTES - 1, PAYLOAD_BYTES + 1] {
-            assert!(matches!(interpret(&event(&"7".repeat(length))), Err(Fault::Corrupted(_))));
-        }
-    }
-
-    #[test]
-    fn resync_and_refused_publish_are_faults() {
-        for frame in [
-            r#"{"type":"resync_required","reason":"too_far_behind"}"#,
-            r#"{"type":"result","id":4,"status":503}"#,
-        ] {
-            assert_eq!(interpret(frame), Err(Fault::Unexpected(frame.into())));
-        }
     }
 }

@@ -6,8 +6,8 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::{
-    Endpoint, Transport,
-    tidewire::{ADMIN_TOKEN, call, socket},
+    Endpoint,
+    tidewire::{ADMIN_TOKEN, call, request, socket},
 };
 use crate::{fault::Fault, generator::Caller};
 
@@ -68,7 +68,7 @@ impl Tools {
         window: usize,
         keep: impl Fn(&Value) -> Result<T, Fault>,
     ) -> Result<Vec<T>> {
-        let (frame, mut kept) = (|id: usize| Way::Socket.request(id, tool, &args[id]), Vec::new());
+        let (frame, mut kept) = (|id: usize| tool_call(id, tool, &args[id]), Vec::new());
         self.0.call(args.len(), window, frame, |_, body| {
             keep(&parse(body.as_bytes())?).map(|one| kept.push(one))
         })?;
@@ -87,18 +87,17 @@ impl Way {
     pub fn endpoint(self, token: &str) -> Endpoint<'_> {
         match self {
             Self::Socket => socket(Some(token)),
-            Self::Mcp => Endpoint { transport: Transport::Post, path: "/mcp", bearer: Some(token) },
+            Self::Mcp => Endpoint::HTTP,
         }
     }
 
-    pub fn request(self, id: usize, tool: &str, args: &Value) -> Vec<u8> {
+    pub fn request(self, token: &str, id: usize, tool: &str, args: &Value) -> Vec<u8> {
         match self {
-            Self::Socket => call(id, "POST", &format!("{BASE}/tools/{tool}"), &[args.to_string().as_bytes()]),
+            Self::Socket => tool_call(id, tool, args),
             Self::Mcp => {
                 let params = json!({ "name": tool, "arguments": args });
-                json!({ "jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params })
-                    .to_string()
-                    .into()
+                let body = json!({ "jsonrpc": "2.0", "id": id, "method": "tools/call", "params": params });
+                request("POST", "/mcp", token, &body.to_string()).into()
             }
         }
     }
@@ -115,6 +114,10 @@ impl Way {
             _ => Err(Fault::unexpected(message)),
         }
     }
+}
+
+fn tool_call(id: usize, tool: &str, args: &Value) -> Vec<u8> {
+    call(id, "POST", &format!("{BASE}/tools/{tool}"), &[args.to_string().as_bytes()])
 }
 
 pub fn text(value: &Value) -> Result<String, Fault> {

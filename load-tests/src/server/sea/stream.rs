@@ -8,9 +8,9 @@ use memchr::memmem::{self, Finder};
 use super::{EXPRESSIONS, Gateway, populate};
 use crate::{
     fault::Fault,
-    generator::{PAYLOAD_BYTES, Payload},
+    generator::{PAYLOAD_BYTES, Role, Seat},
     server::{
-        Endpoint, Message, Protocol, Transport,
+        Endpoint, Message, Outgoing, Protocol, Transport,
         tidewire::{call, interpret_other, socket},
     },
 };
@@ -37,25 +37,20 @@ impl Stream {
 }
 
 impl Protocol for Stream {
-    fn publisher_endpoint(&self) -> Endpoint<'_> {
-        socket(Some(&self.speaker.token))
-    }
-
-    fn subscriber_endpoint(&self, subscriber: usize) -> Endpoint<'_> {
-        let bearer = Some(self.followers[subscriber].token.as_str());
-        Endpoint { transport: Transport::Sse, path: "/api/v1/stream/sea", bearer }
-    }
-
-    fn subscribe_message(&self) -> Option<&'static str> {
-        None
+    fn endpoint(&self, seat: Seat) -> Endpoint<'_> {
+        if seat.role == Role::Publisher {
+            return socket(Some(&self.speaker.token));
+        }
+        let bearer = Some(self.followers[seat.number].token.as_str());
+        Endpoint { bearer, ..Endpoint::new(Transport::Sse, "/api/v1/stream/sea") }
     }
 
     fn quote(&self) -> u8 {
         b'\''
     }
 
-    fn publish_message(&self, seq: usize, payload: &Payload) -> Vec<u8> {
-        call(seq, "POST", &self.path, &[br#"{"body":""#, payload, br#""}"#])
+    fn publish_message(&self, event: &Outgoing) -> Vec<u8> {
+        call(event.id, "POST", &self.path, &[br#"{"body":""#, event.payload, br#""}"#])
     }
 
     fn sends_receipts(&self) -> bool {

@@ -1,0 +1,113 @@
+//! The loads that a generator applies. Each lasts until all that is owed has arrived, or is overdue.
+
+use std::{iter, time::Duration};
+
+use anyhow::{Context, Result, bail};
+
+use super::{
+    Generator, HANDSHAKES_AT_ONCE, LARGE_BYTES, PATIENCE, PAYLOAD_BYTES, Plan, Role, Schedule, Tally,
+};
+use crate::{fault::Fault, server::Outgoing};
+
+impl Generator<'_> {
+    /// Publishes on `schedule`, from each publisher in turn, and waits until every reader has every event.
+    pub fn publish(&mut self, schedule: Schedule) -> Result<&Tally> {
+        self.begin(schedule, None, PAYLOAD_BYTES)?;
+        self.finish(schedule.interval * schedule.events as u32 + self.patience)
+    }
+
+    /// Keeps `window` events in flight from every publisher until they have sent `events` between
+    /// them, so that one which is answered sooner sends more. Then waits as [`Self::publish`] does.
+    pub fn saturate(&mut self, events: usize, window: usize) -> Result<&Tally> {
+        self.begin(Schedule::at_once(events), Some(window), PAYLOAD_BYTES)?;
+        while !self.plan.is_done() {
+            let before = self.tally.receipts();
+            self.run_until(self.now() + self.patience, |this| this.tally.receipts() > before)?;
+            if self.tally.receipts() == before {
+                return self.finish_or_fail();
+            }
+        }
+        self.finish(self.patience)
+    }
+
+    /// Has every reader send `request` and be answered, and then be sent one large event.
+    pub fn exchange_large(&mut self, request: &str) -> Result<()> {
+        let deadline = self.now() + PATIENCE;
+        for index in 0..self.clients.len() {
+            if self.clients[index].seat.role == Role::Reader {
+                self.await_answers(HANDSHAKES_AT_ONCE - 1, deadline)?;
+                self.ask(index, request)?;
+            }
+        }
+        self.await_answers(0, deadline)?;
+        self.begin(Schedule::at_once(1), None, LARGE_BYTES)?;
+        self.finish(PATIENCE).map(drop)
+    }
+
+    /// Connects `followers` to `node`. All at once, they then ask for all that was ever published.
+    pub fn catch_up(&mut self, node: usize, followers: usize) -> Result<()> {
+        let first = self.clients.len();
+        self.join_node(node, iter::repeat_n(Role::Latecomer, followers))?;
+        self.tally.reset(self.now());
+        self.tally.owed = followers * self.tally.ledger.len();
+        for index in first..self.clients.len() {
+            let subscription = self.clients[index].opening.take().context("this server has no replay")?;
+            self.ask(index, &subscription)?;
+        }
+        self.finish(2 * PATIENCE).map(drop)
+    }
+
+    fn begin(&mut self, schedule: Schedule, window: Option<usize>, payload_bytes: usize) -> Result<()> {
+        let sources = self.publishers.len().max(self.channels);
+        self.audiences = vec![0; sources];
+        for client in self.clients.iter().filter(|client| client.seat.role.is_owed_events()) {
+            client.position.sources.among(sources).for_each(|source| self.audiences[source] += 1);
+        }
+        let now = self.now();
+        self.tally.reset(now);
+        self.payload_bytes = payload_bytes;
+        self.plan = Plan::new(schedule, now, self.publishers.len(), window);
+        self.publish_due(now)
+    }
+
+    fn finish(&mut self, within: Duration) -> Result<&Tally> {
+        self.run_until(self.now() + within, |this| this.plan.is_done() && this.tally.missing() == (0, 0))?;
+        self.finish_or_fail()
+    }
+
+    fn finish_or_fail(&self) -> Result<&Tally> {
+        let (deliveries, receipts) = self.tally.missing();
+        if deliveries + receipts > 0 || !self.plan.is_done() {
+            let missing = format!("{deliveries} of {} deliveries and {receipts} receipts", self.tally.owed);
+            bail!(Fault::Overdue { missing, waited: self.now() - self.tally.started });
+        }
+        Ok(&self.tally)
+    }
+
+    pub(super) fn publish_due(&mut self, now: Duration) -> Result<()> {
+        let mut senders = Vec::new();
+        while let Some((publisher, due)) = self.plan.take(now) {
+            let (index, stride) = (self.publishers[publisher], self.publishers.len());
+            let client = &mut self.clients[index];
+            // Where there are more channels than publishers, each goes round its share of them.
+            let share = (self.audiences.len() - publisher).div_ceil(stride);
+            let source = publisher + stride * (client.sent % share);
+            let payload = self.tally.ledger.issue(source, due, self.payload_bytes);
+            let event = Outgoing { publisher, id: client.sent, channel: source % self.channels, payload };
+            client.socket.queue(&self.server.publish_message(&event));
+            client.sent += 1;
+            self.tally.owed += self.audiences[source];
+            if self.server.sends_receipts() {
+                client.in_flight += 1;
+                self.tally.unanswered += 1;
+            }
+            senders.push(index);
+        }
+        senders.dedup();
+        senders.iter().try_for_each(|&index| self.flush(index))?;
+        match self.plan.next_due() {
+            Some(due) if !senders.is_empty() => self.alarm.ring_after(due.saturating_sub(self.now())),
+            _ => Ok(()),
+        }
+    }
+}
