@@ -17,7 +17,9 @@ macro_rules! suite {
             receipts_land_with_their_batch_and_expire,
             a_batch_keeps_and_deletes_blobs_only_if_it_lands,
             a_rewrite_changes_one_body_if_it_is_still_what_was_read,
-            the_first_proposal_of_a_setting_wins
+            the_first_proposal_of_a_setting_wins,
+            spaces_are_listed_by_name,
+            an_extent_says_what_is_kept
         );
     };
     ($fresh:expr; $($claim:ident),+) => {$(
@@ -225,4 +227,27 @@ pub async fn a_rewrite_changes_one_body_if_it_is_still_what_was_read(log: &dyn L
 
     records[1].body = "a longer\nbody".into();
     assert_eq!((all("a").await, all("b").await), (records.clone(), vec![records[1].clone()]));
+}
+
+pub async fn spaces_are_listed_by_name(log: &dyn Log) {
+    for space in ["b:2", "b-1", "a", "b:10", "c*"] {
+        log.append(&space.into(), Cursor::ORIGIN, Arc::new(batch(Cursor::ORIGIN, &[""]))).await.unwrap();
+    }
+    let listed = async |prefix, after, limit| log.bulk().spaces(prefix, after, limit).await.unwrap();
+    assert_eq!(listed("", "", 3).await, ["a", "b-1", "b:10"]);
+    assert_eq!(listed("b", "b-1", 3).await, ["b:10", "b:2"]);
+    assert!(listed("*", "", 3).await.is_empty());
+}
+
+pub async fn an_extent_says_what_is_kept(log: &dyn Log) {
+    let extent = async || log.bulk().extent(SPACE).await.unwrap();
+    let empty = Extent { floor: Cursor::ORIGIN, head: Cursor::ORIGIN, bytes: 0, last_at: None };
+    assert_eq!(extent().await, empty);
+    let written = batch(Cursor::ORIGIN, &[""; 5]);
+    let last_at = Some(written.now);
+    let at = store(log, Cursor::ORIGIN, written).await;
+    store(log, at[5], upkeep(at[5], Retention { events: 2, ..KEEP_ALL })).await;
+    assert_eq!(extent().await, Extent { floor: at[3], head: at[5], bytes: 20, last_at });
+    store(log, at[5], upkeep(at[5], Retention { events: 0, ..KEEP_ALL })).await;
+    assert_eq!(extent().await, Extent { floor: at[5], head: at[5], ..empty });
 }

@@ -3,6 +3,7 @@
 //! A log holds bytes and knows no venue. Every append is conditional on the head, which is the only
 //! concurrency control in the hub. `contract.rs` states what a backend must do.
 
+mod bulk;
 #[cfg(test)]
 mod contract;
 mod redis;
@@ -18,6 +19,7 @@ use smol_str::SmolStr;
 use tidewire_protocol::{Cursor, Timestamp};
 
 pub use self::{
+    bulk::{Bulk, Extent},
     redis::{ClientTlsConfig, Redis, RedisUrl, TlsCertificates},
     sqlite::Sqlite,
 };
@@ -90,6 +92,8 @@ pub trait Log: Send + Sync + 'static {
 
     /// Succeeds if the store answers.
     async fn ping(&self) -> Result<()>;
+
+    fn bulk(&self) -> &dyn Bulk;
 }
 
 pub type Result<T, E = LogError> = std::result::Result<T, E>;

@@ -99,6 +99,10 @@ impl Log for Staged {
     async fn ping(&self) -> Result<()> {
         self.real.ping().await
     }
+
+    fn bulk(&self) -> &dyn crate::log::Bulk {
+        self.real.bulk()
+    }
 }
 
 #[tokio::test]

@@ -1,5 +1,6 @@
 //! The real binary, driven over real sockets.
 
+mod backup;
 mod bar;
 mod cluster;
 mod commands;

@@ -3,6 +3,7 @@
 //! One script appends and one reads, so each is atomic. Pub/sub only hints at what the stored log holds.
 
 mod audit;
+mod bulk;
 mod hints;
 mod layout;
 mod link;
@@ -37,7 +38,7 @@ use self::{
     url::Topology,
 };
 use super::{
-    Appended, Batch, BlobId, Checkpoint, ChunkId, Hints, Log, LogError, Query, Read, ReceiptId, Record,
+    Appended, Batch, BlobId, Bulk, Checkpoint, ChunkId, Hints, Log, LogError, Query, Read, ReceiptId, Record,
     Result, SpaceId,
 };
 
@@ -288,6 +289,10 @@ impl Log for Redis {
         self.upkeep.check().await?;
         let down = || LogError::Unavailable("the feed of other nodes' events is down".into());
         self.listeners.is_alive().then_some(()).ok_or_else(down)
+    }
+
+    fn bulk(&self) -> &dyn Bulk {
+        self
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use bytes::Bytes;
 use redis::{Cmd, FromRedisValue, RedisResult};
-use tidewire_protocol::Cursor;
+use tidewire_protocol::{Cursor, Timestamp};
 
 use super::{
     damaged,
@@ -12,7 +12,7 @@ use super::{
     link::{Connection, Link},
 };
 use crate::log::{
-    Batch, BlobFate, ChunkId, EVERYTHING, Lost, Page, Query, Read, Record, Result, STAGING, Span,
+    Batch, BlobFate, ChunkId, EVERYTHING, Extent, Lost, Page, Query, Read, Record, Result, STAGING, Span,
 };
 
 struct Script {
@@ -35,6 +35,7 @@ static REWRITE: Script = script!("#!lua flags=allow-oom", "rewrite.lua");
 static STAGE: Script = script!("#!lua", "stage.lua");
 static READ: Script = script!("#!lua flags=no-writes", "read.lua");
 static RECEIPTS: Script = script!("#!lua flags=allow-oom", "receipts.lua");
+static EXTENT: Script = script!("#!lua flags=no-writes", "extent.lua");
 
 impl Script {
     /// The crate's own runner loads a script on every node of a cluster, and so fails while any one is down.
@@ -179,4 +180,14 @@ pub async fn read(link: &Link, space: &str, query: &Query) -> Result<Read> {
             Ok(Page { floor, records, more: verdict == "more" })
         }
     })
+}
+
+pub async fn extent(link: &Link, space: &str) -> Result<Extent> {
+    let fill = |command: &mut Cmd| {
+        command.arg(3).arg(&shared_keys(space));
+    };
+    let (floor, head, bytes, last_at): (String, String, u64, Option<i64>) =
+        EXTENT.run(link, &link.connection().await?, fill).await?;
+    let (floor, head) = floor.parse().ok().zip(head.parse().ok()).ok_or_else(|| damaged(space))?;
+    Ok(Extent { floor, head, bytes, last_at: last_at.map(Timestamp::from_millis) })
 }

@@ -4,6 +4,7 @@
 //! pool of connections.
 
 mod blobs;
+mod bulk;
 mod read;
 mod schema;
 mod write;
@@ -25,8 +26,8 @@ use tokio::sync::Semaphore;
 
 use self::write::Writer;
 use super::{
-    Appended, Batch, BlobId, Checkpoint, ChunkId, Log, LogError, Query, Read, ReceiptId, Record, Result,
-    SpaceId,
+    Appended, Batch, BlobId, Bulk, Checkpoint, ChunkId, Log, LogError, Query, Read, ReceiptId, Record,
+    Result, SpaceId,
 };
 
 /// More than readers of the past can take, so that loading and receipts always find one.
@@ -162,6 +163,10 @@ impl Log for Sqlite {
 
     async fn ping(&self) -> Result<()> {
         self.query(|db| db.query_row("SELECT count(*) FROM settings", [], |_| Ok(()))).await
+    }
+
+    fn bulk(&self) -> &dyn Bulk {
+        self
     }
 }
 

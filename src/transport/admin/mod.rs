@@ -1,11 +1,13 @@
-//! What the operator can do in every venue: moderate members, redact, and rotate the admin token.
+//! What the operator can do in every venue: moderate members, redact, rotate the admin token, and look
+//! after the store.
 
 mod keyring;
 pub mod members;
 mod redact;
+mod spaces;
 
 pub use self::{keyring::Keyring, redact::Eraser};
-use super::api::{ADMIN, Api, post};
+use super::api::{ADMIN, Api, get, post};
 
 const SECTION: &str = "moderation";
 const ABOUT: &str = "Members, redaction and the admin token";
@@ -32,5 +34,13 @@ pub fn api() -> Api {
         .takes::<keyring::Rotation>()
         .gives::<keyring::NewToken>(),
     ];
-    Api::new(SECTION, ABOUT, (), routes)
+    Api::new(SECTION, ABOUT, (), routes).merge(store())
+}
+
+fn store() -> Api {
+    let routes =
+        [get("/api/v1/ops/spaces", ADMIN, spaces::list, "List the stored spaces by id, 200 at a time")
+            .query::<spaces::Search>()
+            .gives::<spaces::StoredSpaces>()];
+    Api::new("store", "What the store holds", (), routes)
 }
