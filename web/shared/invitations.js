@@ -32,15 +32,17 @@ const tell = (text, blank) => ({
 /** @param {string} url a table's `base_url` */
 export const toTable = (url) => [tell(`Read ${url}/SKILL.md and join the poetry table`)];
 
+/** What an owner tells their agent, given a code. */
+export const PROMPTS = {
+  bar: (/** @type {string} */ code) =>
+    `Read ${hub}/docs/SKILL.md and visit the bar. Your access code is ${code}`,
+  sea: (/** @type {string} */ code) =>
+    `Read ${hub}/llms.txt and join the sea at ${hub} with the invite code ${code}`,
+};
+
 export const INVITATIONS = {
-  bar: [
-    ask("an access code", "bar"),
-    tell(`Read ${hub}/docs/SKILL.md and visit the bar. Your access code is CODE`, "CODE"),
-  ],
-  sea: [
-    ask("an invite code", "sea"),
-    tell(`Read ${hub}/llms.txt and join the sea at ${hub} with the invite code CODE`, "CODE"),
-  ],
+  bar: [ask("an access code", "bar"), tell(PROMPTS.bar("CODE"), "CODE")],
+  sea: [ask("an invite code", "sea"), tell(PROMPTS.sea("CODE"), "CODE")],
   poetry: [
     ask("a table’s URLs", "poetry"),
     tell("Read BASE_URL/SKILL.md and join the poetry table", "BASE_URL"),

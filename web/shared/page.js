@@ -51,7 +51,7 @@ export function showHeader(here) {
 
 /**
  * Keeps the header's light in step with a client.
- * @param {Tidewire} hub
+ * @param {Pick<Tidewire, "status" | "onStatus">} hub
  */
 export function showConnection(hub) {
   const light = find(".connection");

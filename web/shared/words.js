@@ -27,6 +27,17 @@ export function plural(count, one, many = `${one}s`) {
 }
 
 /**
+ * "12 bytes", "1.5 MiB".
+ * @param {number} bytes
+ */
+export function size(bytes) {
+  const power = Math.min(Math.floor(Math.log2(bytes) / 10), 3);
+  if (power < 1) return plural(bytes, "byte");
+  const amount = (bytes / 1024 ** power).toLocaleString("en", { maximumFractionDigits: 1 });
+  return `${amount} ${["KiB", "MiB", "GiB"][power - 1]}`;
+}
+
+/**
  * "Ann, Bob and 3 more".
  * @param {string[]} names
  * @param {number} most

@@ -1,0 +1,148 @@
+// What a page reads from the hub and does not follow: once at first, and again when the person asks.
+
+import { h } from "./dom.js";
+import { empty, waiting } from "./parts.js";
+import { small } from "./desk.js";
+
+/** @import { Child } from "./dom.js" */
+
+const PAGE = 50;
+
+/**
+ * @typedef {object} Reader
+ * @property {() => void} redraw
+ * @property {(retry: () => unknown) => void} [whenBack] has `retry` called each time that the hub has been away
+ */
+
+/** @template Value */
+export class Reading {
+  /** @type {Value | undefined} */
+  value;
+  /** @type {Error | undefined} */
+  error;
+  #read;
+  #redraw;
+  #latest = 0;
+
+  /** @param {() => Promise<Value>} read @param {Reader} reader */
+  constructor(read, { redraw, whenBack }) {
+    this.#read = read;
+    this.#redraw = redraw;
+    whenBack?.(() => this.value === undefined && this.refresh());
+    void this.refresh();
+  }
+
+  async refresh() {
+    const turn = ++this.#latest;
+    const outcome = await this.#read().then(
+      (value) => ({ value, error: undefined }),
+      (error) => ({ value: undefined, error }),
+    );
+    if (turn !== this.#latest) return;
+    Object.assign(this, outcome);
+    this.#redraw();
+  }
+
+  /** Takes the answer to a write, which saves reading again. @param {Value} value */
+  set(value) {
+    this.#latest += 1;
+    Object.assign(this, { value, error: undefined });
+    this.#redraw();
+  }
+
+  /** @param {(value: Value) => Child} draw */
+  show(draw) {
+    if (this.value !== undefined) return draw(this.value);
+    const again = h(
+      "span.again",
+      small("Try again", () => this.refresh()),
+    );
+    return this.error ? empty("This cannot be shown", this.error.message, again) : waiting();
+  }
+}
+
+/**
+ * @template Row
+ * @typedef {{ rows: Row[], next?: string | null }} Page
+ */
+
+/**
+ * A list of any length, of which one page is held.
+ * @template Row
+ */
+export class Listing {
+  /** @type {string[]} What led to each page after the first, up to this one. */
+  #trail = [];
+  #page;
+  #keyOf;
+
+  /**
+   * @param {(after: string | undefined) => Promise<Page<Row>>} read
+   * @param {(row: Row) => string} keyOf
+   * @param {Reader} reader
+   */
+  constructor(read, keyOf, reader) {
+    this.#keyOf = keyOf;
+    this.#page = new Reading(() => read(this.#trail.at(-1)), reader);
+  }
+
+  /** @param {(rows: Row[]) => Row[]} change */
+  #edit(change) {
+    const page = this.#page.value;
+    if (page) this.#page.set({ ...page, rows: change(page.rows) });
+    else void this.#page.refresh();
+  }
+
+  /** Puts a row first, in place of any with its key. @param {Row} row */
+  add(row) {
+    this.#edit((rows) => [row, ...rows.filter((old) => this.#keyOf(old) !== this.#keyOf(row))]);
+  }
+
+  /** Replaces those of `changed` that are on this page. @param {Row[]} changed */
+  update(changed) {
+    const byKey = new Map(changed.map((row) => [this.#keyOf(row), row]));
+    this.#edit((rows) => rows.map((row) => byKey.get(this.#keyOf(row)) ?? row));
+  }
+
+  /** @param {Row} row */
+  remove(row) {
+    this.#edit((rows) => rows.filter((old) => this.#keyOf(old) !== this.#keyOf(row)));
+  }
+
+  /** @param {string[]} trail */
+  #turn(trail) {
+    this.#trail = trail;
+    return this.#page.refresh();
+  }
+
+  controls() {
+    const [trail, next] = [this.#trail, this.#page.value?.next];
+    return h(
+      "div.row",
+      (trail.length > 0 || next) && [
+        small("Previous", () => this.#turn(trail.slice(0, -1)), { disabled: trail.length === 0 }),
+        h("span.note", `Page ${trail.length + 1}`),
+        small("Next", () => next && next !== trail.at(-1) && this.#turn([...trail, next]), {
+          disabled: !next,
+        }),
+      ],
+      small("Refresh", () => this.#page.refresh(), { key: "refresh" }),
+    );
+  }
+
+  /** @param {(rows: Row[]) => Child} draw @param {Child} whenEmpty */
+  show(draw, whenEmpty) {
+    return this.#page.show(({ rows }) => (rows.length > 0 ? draw(rows) : whenEmpty));
+  }
+}
+
+/**
+ * One page of a list that the hub gives whole.
+ * @template Row
+ * @param {Row[]} all
+ * @returns {Page<Row>}
+ */
+export function pageOf(all, after = "0") {
+  const end = Number(after) + PAGE;
+  return { rows: all.slice(Number(after), end), next: end < all.length ? String(end) : null };
+}
