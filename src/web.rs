@@ -43,6 +43,10 @@ const HEADERS: [(HeaderName, &str); 4] = [
 struct Home;
 
 #[derive(Embed)]
+#[folder = "web/console"]
+struct Console;
+
+#[derive(Embed)]
 #[folder = "web/shared"]
 struct Shared;
 
@@ -68,6 +72,7 @@ pub fn routes(guide: String) -> Router {
         .route("/client/{*file}", folder::<Client>())
         .route("/web/home/{*file}", folder::<Home>())
         .route("/web/shared/{*file}", folder::<Shared>())
+        .merge(page::<Console>("console"))
 }
 
 /// The page at `/NAME`, and its files under `/web/NAME/`.

@@ -1,0 +1,176 @@
+// One stream, event by event: live, or a page of its past.
+
+import { DANGER, badge, panel, small } from "../shared/desk.js";
+import { h } from "../shared/dom.js";
+import { distinct, remember } from "../shared/lists.js";
+import { empty, waiting } from "../shared/parts.js";
+import { askToRedact } from "./redaction.js";
+
+/** @typedef {{ cursor: string, name: string, at: string, gist: string, json: string }} Entry */
+
+const PAGE = 50;
+/** An event can be a mebibyte, and a snapshot more. */
+const MOST_CHARACTERS = 20_000;
+/** Where the venues' events keep what a person would look for, best first. */
+const TELLING = ["content", "body", "text", "summary", "name"];
+
+/** @param {unknown} data */
+function pretty(data) {
+  const json = JSON.stringify(data, null, 2);
+  const more = json.length - MOST_CHARACTERS;
+  return more > 0
+    ? `${json.slice(0, MOST_CHARACTERS)}\n… and ${more.toLocaleString("en")} more characters`
+    : json;
+}
+
+/** @param {import("../shared/page.js").StreamEvent} event @returns {Entry} */
+function entryOf({ cursor, name, at, data }) {
+  const holders = [data, data?.message, data?.metadata];
+  const told = TELLING.flatMap((key) => holders.map((holder) => holder?.[key])).find(
+    (each) => typeof each === "string",
+  );
+  return { cursor, name, at, gist: (told ?? JSON.stringify(data)).slice(0, 160), json: pretty(data) };
+}
+
+/** @param {Entry} a @param {Entry} b */
+const newestFirst = (a, b) => Number.parseInt(b.cursor, 10) - Number.parseInt(a.cursor, 10);
+
+/** @param {import("./main.js").Desk} desk @param {string} stream */
+export function openInspector({ session, redraw, whenBack }, stream) {
+  /**
+   * The page in view. Only the live one takes new events, and only the others have a `before`.
+   * @type {{ entries: Entry[], before?: string, isLive: boolean, isRead?: boolean, hasOlder?: boolean, error?: Error }}
+   */
+  let page = { entries: [], isLive: true };
+  /** @type {Entry | undefined} */
+  let chosen;
+  let snapshot = { cursor: "", json: "" };
+  let hasEnded = false;
+  let following = follow();
+  whenBack?.(() => page.error && !hasEnded && turnTo(page.before));
+
+  function follow() {
+    return session.hub.follow(stream, {
+      maxReplay: PAGE,
+      snapshot(state, { cursor, reason }) {
+        snapshot = { cursor, json: pretty(state) };
+        if (reason) chosen = undefined;
+        return reason === "history_rewritten" ? turnTo(undefined) : turnTo(page.before, page.isLive);
+      },
+      event(event) {
+        if (event.name === "event.redacted") return forget();
+        if (!page.isLive) return;
+        page.hasOlder ||= page.entries.length >= PAGE;
+        if (!page.entries.some(({ cursor }) => cursor === event.cursor))
+          remember(page.entries, entryOf(event), PAGE);
+        redraw();
+      },
+      end(error) {
+        session.notice(error);
+        [page, hasEnded] = [{ entries: [], isLive: false, error }, true];
+        redraw();
+      },
+    });
+  }
+
+  /** Other events and the snapshot may hold copies of a redacted text, so all is read afresh. */
+  function forget() {
+    following.close();
+    [page.entries, page.isRead, chosen, snapshot] = [[], false, undefined, { cursor: "", json: "" }];
+    following = follow();
+    redraw();
+  }
+
+  /** @param {string | undefined} before */
+  async function turnTo(before, isLive = !before) {
+    /** @type {typeof page} */
+    const turned = (page = { entries: [], before, isLive });
+    redraw();
+    try {
+      const { events, next } = await session.hub.history(stream, { before, limit: PAGE });
+      const all = distinct([...turned.entries, ...events.map(entryOf)], ({ cursor }) => cursor).toSorted(
+        newestFirst,
+      );
+      Object.assign(turned, {
+        entries: all.slice(0, PAGE),
+        isRead: true,
+        hasOlder: Boolean(next) || all.length > PAGE,
+      });
+    } catch (error) {
+      session.notice(error);
+      Object.assign(turned, { error, isLive: false });
+    }
+    redraw();
+  }
+
+  /** @param {Entry | undefined} entry */
+  function choose(entry) {
+    chosen = entry;
+    redraw();
+    // On a phone it is drawn below the list.
+    requestAnimationFrame(() => document.querySelector(".facts")?.scrollIntoView({ block: "nearest" }));
+  }
+
+  function pause() {
+    page.isLive = false;
+    redraw();
+  }
+
+  /** @param {Entry} entry */
+  const row = (entry) =>
+    h(
+      "li",
+      { key: entry.cursor },
+      h(
+        "button",
+        {
+          type: "button",
+          "aria-pressed": String(entry.cursor === chosen?.cursor),
+          onclick: () => choose(entry),
+        },
+        h("b", entry.name),
+        h("code", entry.cursor),
+        h("time", { datetime: entry.at }, new Date(entry.at).toLocaleTimeString("en-GB")),
+        h("span", entry.gist),
+      ),
+    );
+
+  function list() {
+    const { entries, isLive, isRead, hasOlder, error } = page;
+    const controls = h(
+      "div.row",
+      isLive ? badge("Following", "good") : badge("Paused", "warn"),
+      isLive ? small("Pause", pause) : small("Latest", () => turnTo(undefined)),
+      small("Older", () => turnTo(page.entries.at(-1)?.cursor), {
+        disabled: !hasOlder || entries.length === 0,
+      }),
+    );
+    const none = isRead
+      ? empty("No events", isLive ? "They show here as they happen." : "This is where the stream begins.")
+      : waiting(error);
+    return panel("Events", !hasEnded && controls, entries.length > 0 ? h("ol.events", entries.map(row)) : none);
+  }
+
+  function detail() {
+    if (!chosen)
+      return (
+        snapshot.json && panel("Snapshot", h("code.faint", `at ${snapshot.cursor}`), source(snapshot.json))
+      );
+    const { cursor, name, at, json } = chosen;
+    const actions = h(
+      "div.row",
+      small("Close", () => choose(undefined)),
+      small("Redact…", () => askToRedact(session, stream, [cursor]), DANGER),
+    );
+    const facts = Object.entries({ Name: name, Cursor: cursor, Time: at }).map(([label, fact]) => [
+      h("dt", label),
+      h("dd", h("code", fact)),
+    ]);
+    return panel("Event", actions, h("dl.facts", facts), source(json));
+  }
+
+  return { draw: () => h("div.pair.inspector", list(), detail()), close: () => following.close() };
+}
+
+/** @param {string} json */
+const source = (json) => h("pre.source", { tabindex: 0 }, h("code", json));

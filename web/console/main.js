@@ -1,0 +1,129 @@
+import { gate, small } from "../shared/desk.js";
+import { find, h, render } from "../shared/dom.js";
+import { painter, showConnection, showHeader } from "../shared/page.js";
+import { bar } from "./bar.js";
+import { figures } from "./figures.js";
+import { invites } from "./invites.js";
+import { members } from "./members.js";
+import { poetry } from "./poetry.js";
+import { redaction } from "./redaction.js";
+import { sea } from "./sea.js";
+import { Session, storedToken, verify } from "./session.js";
+import { streams } from "./streams.js";
+import { token } from "./token.js";
+
+/** @typedef {{ session: Session } & import("../shared/reading.js").Reader} Desk what a section works with */
+/** @typedef {{ draw(): import("../shared/dom.js").Child, close?(): void }} Opened */
+/**
+ * A section is opened afresh each time that the URL's fragment changes, as in `#members?venue=sea`.
+ * @typedef {{ title: string, about: string, open(desk: Desk, parameters: URLSearchParams): Opened }} Section
+ */
+
+/** @type {Record<string, Record<string, Section>>} */
+const MENU = {
+  Watch: { figures, streams },
+  Guard: { invites, members, redaction, token },
+  Host: { bar, poetry, sea },
+};
+const SECTIONS = new Map(Object.values(MENU).flatMap((group) => Object.entries(group)));
+
+/** @type {Session | undefined} */
+let session;
+/** @type {{ section: Section, opened: Opened, retries: (() => unknown)[] } | undefined} */
+let here;
+/** @type {string | undefined} */
+let whySignedOut;
+
+const redraw = painter(draw);
+showHeader("/console");
+addEventListener("hashchange", ({ oldURL }) => {
+  // The link that skips the header names no section.
+  if (location.hash === "#main") history.replaceState(null, "", oldURL);
+  else openSection();
+});
+const stored = storedToken();
+if (stored) begin(stored);
+
+/** @param {string} adminToken */
+function begin(adminToken) {
+  session = new Session(adminToken, redraw, (sequel) => {
+    for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+    if ("token" in sequel) return begin(sequel.token);
+    [session, whySignedOut] = [undefined, sequel.why];
+    openSection();
+  });
+  showConnection(session.feed);
+  let wasAway = false;
+  session.feed.onStatus(({ state }) => {
+    if (state === "live" && wasAway) for (const retry of here?.retries ?? []) retry();
+    wasAway = state === "reconnecting";
+  });
+  openSection();
+}
+
+function openSection() {
+  const [name, parameters] = location.hash.slice(1).split("?");
+  const section = SECTIONS.get(name) ?? figures;
+  here?.opened.close?.();
+  /** @type {(() => unknown)[]} */
+  const retries = [];
+  const whenBack = (/** @type {() => unknown} */ retry) => retries.push(retry);
+  const opened = session && section.open({ session, redraw, whenBack }, new URLSearchParams(parameters));
+  here = opened && { section, opened, retries };
+  document.title = `${here ? `${section.title} · ` : ""}Console · Tidewire`;
+  redraw();
+}
+
+function draw() {
+  const [main, focused] = [find("main"), document.activeElement];
+  render(main, here ? desk(here) : signIn());
+  // Otherwise the keyboard would start again from the top of the page.
+  if (focused?.isConnected === false) find(here ? ".sheet" : ".gate input").focus({ preventScroll: true });
+}
+
+/** @param {{ section: Section, opened: Opened }} shown */
+function desk({ section, opened }) {
+  /** @param {[string, Section]} entry */
+  const item = ([name, each]) =>
+    h("a", { href: `#${name}`, "aria-current": each === section && "page" }, each.title);
+  const groups = Object.entries(MENU).map(([label, group]) =>
+    h("div", h("p.eyebrow", label), Object.entries(group).map(item)),
+  );
+  return h(
+    "div.desk",
+    h(
+      "nav.menu",
+      { "aria-label": "Console" },
+      groups,
+      small("Sign out", () => session?.end()),
+    ),
+    h(
+      "div.sheet",
+      { key: section.title, tabindex: -1 },
+      h("div.heading", h("div", h("h1", section.title), h("p", section.about))),
+      session?.feed.status.state === "reconnecting" &&
+        h("p.caution.outage", "The hub does not answer. This page keeps trying, and goes on when it is back."),
+      opened.draw(),
+    ),
+  );
+}
+
+function signIn() {
+  const words = {
+    title: "The harbour office",
+    about: "The console of this hub, for whoever runs it.",
+    label: "Admin token",
+    notice: whySignedOut,
+    advice: [
+      "The hub printed the token at its first start, unless you gave it one with ",
+      h("code", "--admin-token"),
+      ". It is kept for this tab only.",
+    ],
+  };
+  return gate(words, async (typed) => {
+    whySignedOut = undefined;
+    redraw();
+    await verify(typed);
+    begin(typed);
+  });
+}
