@@ -20,7 +20,6 @@ use super::{
     event::{Event, Settings},
     id_in,
     keys::{Keys, Secret},
-    on_the_side,
     round::Seconds,
     routes::unprocessable,
     rules, space_named,
@@ -210,7 +209,7 @@ async fn remove(State(poetry): State<Poetry>, call: Call) -> Answer {
         ));
     }
     if call.read(&poetry.directory, DIRECTORY).await?.version().state.tables.contains_key(&space) {
-        on_the_side(&poetry.tables, &space, close).await?;
+        poetry.tables.handle(&space).run(close).await?;
     }
     call.write(&poetry.directory, DIRECTORY, move |tx| {
         let id = id_in(&space);
@@ -223,10 +222,11 @@ async fn remove(State(poetry): State<Poetry>, call: Call) -> Answer {
     .await
 }
 
-fn close(tx: &mut Tx<Table>) {
+fn close(tx: &mut Tx<Table>) -> Result<(), Refusal> {
     if !tx.state().deleted {
         tx.emit(Event::Deleted);
     }
+    Ok(())
 }
 
 /// Returns whether the table was listed.
@@ -279,8 +279,12 @@ impl Poetry {
     async fn tidy(&self, call: &Call) -> Result<(), Refusal> {
         for (space, entered, table) in self.entries(call).await? {
             if table.state.deleted || (table.state.keys.is_none() && entered + ABANDONED < call.now()) {
-                on_the_side(&self.tables, &space, close).await?;
-                on_the_side(&self.directory, DIRECTORY, move |tx| _ = strike_out(tx, &space)).await?;
+                self.tables.handle(&space).run(close).await?;
+                let forget = move |tx: &mut _| {
+                    strike_out(tx, &space);
+                    Ok(())
+                };
+                self.directory.handle(DIRECTORY).run(forget).await?;
             }
         }
         Ok(())

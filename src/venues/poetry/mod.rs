@@ -34,7 +34,7 @@ use crate::{
     access::{Credential, UNKNOWN_TOKEN, roster::MemberId},
     log::{Retention, SpaceId, Topics},
     refusal::Refusal,
-    space::{Answer, Command, Frame, Redaction, Spaces, Stamp, Store, Tx, Venue, View, WhenBusy, raw},
+    space::{Frame, Redaction, Spaces, Stamp, Store, Tx, Venue, View, raw},
     text,
     transport::{Audience, OpenStream, Venues, json, reshape_errors},
     web,
@@ -97,20 +97,6 @@ fn id_in(space: &str) -> &str {
 
 fn unknown_table(id: &str) -> Refusal {
     Refusal::not_found("unknown_stream", format!("there is no poetry table `{id:.80}`"))
-}
-
-/// Runs a command that answers no request, and so leaves no receipt under a caller's idempotency key.
-async fn on_the_side<V: Venue>(
-    spaces: &Arc<Spaces<V>>,
-    id: &SpaceId,
-    rule: impl Fn(&mut Tx<V>) + Send + Sync + 'static,
-) -> Result<(), Refusal> {
-    let decide = Box::new(move |tx: &mut Tx<V>| {
-        rule(tx);
-        Ok(Answer::default())
-    });
-    let command = Command { decide, idempotency: None, bytes: 0 };
-    spaces.handle(id).submit(command, WhenBusy::Refuse).await?.await.map(drop)
 }
 
 impl Venue for Table {

@@ -157,10 +157,11 @@ pub fn control(tx: &mut Tx<Table>, role: Role, control: Control) -> Result<(), R
     Ok(())
 }
 
-pub fn count_error(tx: &mut Tx<Table>, detail: &str) {
+pub fn count_error(tx: &mut Tx<Table>, detail: &str) -> Result<(), Refusal> {
     if !tx.state().deleted {
         tx.emit(Event::Refused { detail: format!("{detail:.300}") });
     }
+    Ok(())
 }
 
 pub fn expire(tx: &mut Tx<Table>) {

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::{
     MAIN, Poetry, id_in,
     keys::{Role, Secret, root_pass},
-    on_the_side, rules, space_named,
+    rules, space_named,
     state::Table,
 };
 use crate::{
@@ -143,7 +143,7 @@ impl Seat {
         if by_rule && !matches!(refusal.code, READ_ONLY | rules::OUTRUN | "invalid_idempotency_key") {
             let detail = if agent.is_empty() { refusal.to_string() } else { format!("{agent}: {refusal}") };
             // The caller's own refusal matters more to it than a failure to count that.
-            on_the_side(&self.tables, &self.space, move |tx| rules::count_error(tx, &detail)).await.ok();
+            self.tables.handle(&self.space).run(move |tx| rules::count_error(tx, &detail)).await.ok();
         }
         Err(refusal)
     }
