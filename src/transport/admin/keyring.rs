@@ -17,12 +17,18 @@ use crate::{
 
 const SPACE: &SpaceId = &SpaceId::new_static(Rotations::NAME);
 
-/// The admin token that stands in for each one that a node may be started with.
+/// The admin token that stands in for each earlier one, since a node may be started with any of those.
 ///
 /// Starting with a token that is not here overrules every rotation, which is the way back in for an operator
 /// whose token a thief rotated first.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Rotations(OrdMap<Digest, Digest>);
+
+impl Rotations {
+    fn current(&self, configured: Digest) -> Digest {
+        *self.0.get(&configured).unwrap_or(&configured)
+    }
+}
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -42,7 +48,9 @@ impl Venue for Rotations {
     }
 
     fn apply(&mut self, _: Stamp, &Event::Rotated { configured, current }: &Event) {
-        self.0.insert(configured, current);
+        let ended = self.current(configured);
+        let earlier: Vec<_> = self.0.keys().copied().filter(|&each| self.current(each) == ended).collect();
+        self.0.extend(earlier.into_iter().chain([ended]).map(|each| (each, current)));
     }
 
     fn topics(_: &Event) -> Topics {
@@ -99,7 +107,7 @@ impl Observer<Rotations> for Keyring {
     }
 
     fn replaced(&self, version: &Arc<Version<Rotations>>) {
-        let current = *version.state.0.get(&self.configured).unwrap_or(&self.configured);
+        let current = version.state.current(self.configured);
         if current != self.gate.admin() {
             self.gate.set_admin(current);
             self.space.store.badges.withdraw_all_from_admin();
@@ -132,17 +140,15 @@ pub async fn rotate(call: Call) -> Result<Reply, Refusal> {
     }
     let keyring = call.hub.keyring.clone();
     let (configured, shown, current) = (keyring.configured, keyring.gate.admin(), Digest::of_token(&token));
-    if [configured, shown].contains(&current) {
-        return Err(Refusal::invalid(
-            "invalid_body",
-            "`token` has been the admin token before; choose a new one",
-        ));
-    }
     let answer = json(&NewToken { token });
     let rotated = call.write(&keyring.spaces, SPACE, move |tx| {
         // Of two who rotate at once, the second no longer has the token.
-        if *tx.state().0.get(&configured).unwrap_or(&configured) != shown {
+        if tx.state().current(configured) != shown {
             return Err(Gate::unknown_token());
+        }
+        if current == shown || tx.state().0.contains_key(&current) {
+            let message = "`token` has been the admin token before; choose a new one";
+            return Err(Refusal::invalid("invalid_body", message));
         }
         tx.emit(Event::Rotated { configured, current });
         Ok(answer.clone())

@@ -43,3 +43,20 @@ async fn a_new_admin_token_works_at_once_on_every_node_and_the_old_one_ends() {
     assert_eq!(close_code(&mut thief).await, 4401);
     assert_eq!(far.admin().get("/api/v1/ops/bar/members").await.status, 401);
 }
+
+#[tokio::test]
+async fn a_rotation_also_ends_the_token_on_a_node_that_was_started_with_it() {
+    let redis = RedisServer::start(&[]);
+    let [old] = nodes(&redis.url(), &[]).await;
+    let mut token = text(&old.admin().post(ROTATION, "").await.ok()["token"]);
+    let [new] = nodes(&redis.url(), &["--admin-token", &token]).await;
+    let second = token.clone();
+    for (here, there) in [(&old, &new), (&new, &old)] {
+        let next = text(&here.with_token(&token).post(ROTATION, "").await.ok()["token"]);
+        there.with_token(&next).get("/api/v1/ops/bar/members").await.ok();
+        assert_eq!(there.with_token(&token).get("/api/v1/ops/bar/members").await.status, 401);
+        token = next;
+    }
+    let back = old.with_token(&token).post(ROTATION, json!({ "token": second })).await;
+    assert_eq!(back.refusal(), (400, "invalid_body"));
+}
