@@ -53,8 +53,11 @@ impl<V: Venue> Committer<V> {
         [self.failed_at, store.log.last_away()].into_iter().flatten().fold(store.up_since, Ord::max)
     }
 
+    /// A space with a door never is: a member's connection need not hold it, and must end when its key does.
     pub fn is_idle(&self) -> bool {
-        self.deadline().is_none() && self.seen.is_empty()
+        self.deadline().is_none()
+            && self.seen.is_empty()
+            && self.replica.space.version().state.door().is_none()
     }
 
     pub fn take_seen(&mut self) {

@@ -220,7 +220,10 @@ impl<V: Venue> Space<V> {
         let version = Arc::new(version);
         let slot = self.observer.lock();
         let before = self.current.swap(version.clone());
-        if let Some((before, door)) = before.state.door().zip(version.state.door()) {
+        // To the first load, every kick of the past would look new.
+        if let Some((before, door)) = before.state.door().zip(version.state.door())
+            && self.loaded.initialized()
+        {
             door.turned_out_since(before).into_iter().for_each(|key| self.store.badges.withdraw(key));
         }
         match (slot.as_ref().and_then(Weak::upgrade), events) {

@@ -68,7 +68,8 @@ pub trait Venue: Clone + Default + Serialize + DeserializeOwned + Send + Sync + 
         self.door()?.identify(who)
     }
 
-    /// The door of its roster, if it has one. The core then enforces mutes and bans, and closes connections.
+    /// The door of its roster, if it has one. The core then enforces mutes and bans, closes connections, and
+    /// keeps the space in memory.
     fn door(&self) -> Option<&Door> {
         None
     }

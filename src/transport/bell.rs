@@ -67,14 +67,21 @@ impl Call {
 impl Lookout<'_> {
     /// Waits for the stream to move. False means that time is up, the hub is stopping, or access has ended.
     pub async fn news_by(&mut self, deadline: Instant) -> Result<bool, Refusal> {
-        let rang = self.call.hub.closing.run_until_cancelled(self.bell.rings_by(deadline)).await;
-        while rang == Some(true) {
+        let rang = tokio::select! {
+            biased;
+            () = self.call.hub.closing.cancelled() => false,
+            () = self.call.caller.turned_out() => false,
+            rang = self.bell.rings_by(deadline) => rang,
+        };
+        if !rang {
+            return Ok(false);
+        }
+        loop {
             match self.follower.pull(&mut Outbox::default(), ROOM)? {
                 Pulled::More => {}
                 Pulled::CaughtUp | Pulled::Fetching => return Ok(true),
-                Pulled::Ended | Pulled::Revoked => break,
+                Pulled::Ended | Pulled::Revoked => return Ok(false),
             }
         }
-        Ok(false)
     }
 }

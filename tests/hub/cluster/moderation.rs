@@ -1,11 +1,14 @@
 //! What the operator does on one node holds on the others.
 
+use std::time::Duration;
+
 use serde_json::json;
 
 use super::nodes;
 use crate::{
     moderation::{REDACTIONS, ROTATION, SECRET, Speaker, all_of, close_code},
     support::{RedisServer, text},
+    workspace::Team,
 };
 
 #[tokio::test]
@@ -59,4 +62,27 @@ async fn a_rotation_also_ends_the_token_on_a_node_that_was_started_with_it() {
     }
     let back = old.with_token(&token).post(ROTATION, json!({ "token": second })).await;
     assert_eq!(back.refusal(), (400, "invalid_body"));
+}
+
+#[tokio::test]
+async fn a_node_where_a_venue_is_quiet_closes_the_right_sockets_and_no_others() {
+    let redis = RedisServer::start(&[]);
+    let [near, far] = nodes(&redis.url(), &[]).await;
+    let Team { lead, coder, .. } = Team::at(&near).await;
+    let order = async |action: &str, member: &str| {
+        near.admin()
+            .post("/api/v1/ops/workspace/members", json!({ "action": action, "member": member }))
+            .await
+            .ok()
+    };
+    order("kick", &coder.id).await;
+    let (mut stolen, mut forgiven) =
+        (lead.at(&far).client.socket().await, coder.at(&far).client.socket().await);
+    // Long enough for a space that nobody holds to leave memory.
+    tokio::time::sleep(Duration::from_secs(11)).await;
+
+    order("reissue", &lead.id).await;
+    assert_eq!(close_code(&mut stolen).await, 4401);
+    coder.at(&far).ok("whoami", json!({})).await;
+    assert_eq!(forgiven.ask(json!({ "type": "ping" })).await["type"], "pong");
 }

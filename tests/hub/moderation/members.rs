@@ -1,3 +1,7 @@
+use std::time::Duration;
+
+use tokio::time::timeout;
+
 use super::*;
 use crate::{
     commands::process::Process,
@@ -142,5 +146,20 @@ async fn an_order_that_is_unclear_changes_nothing() {
     }
     for twin in twins {
         twin.get("/poll?stream=bar:me").await.ok();
+    }
+}
+
+#[tokio::test]
+async fn a_kick_or_a_ban_ends_a_wait_for_mentions() {
+    let hub = Hub::start(&["--no-rate-limits"]).await;
+    let Team { lead, coder, .. } = Team::at(&hub).await;
+    for (agent, action) in [(lead, "kick"), (coder, "ban")] {
+        let waiting = agent.instance("one").waiting().await;
+        hub.admin()
+            .post(&members_of("workspace"), json!({ "action": action, "member": agent.id }))
+            .await
+            .ok();
+        let ended = timeout(Duration::from_secs(40), waiting).await.expect("it ends before its 50 s are up");
+        assert_eq!(ended.unwrap()["mentions"].is_array(), action == "kick");
     }
 }
