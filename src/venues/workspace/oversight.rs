@@ -6,7 +6,7 @@ use tidewire_protocol::Cursor;
 
 use super::{
     event::{Event, TaskNews},
-    model::{Id, Mention, Message, Task},
+    model::{Id, Mention, Message, Status, Task},
     rules::{Tx, aftermath},
     state::Workspace,
 };
@@ -41,18 +41,24 @@ impl Moderated for Workspace {
     }
 }
 
-/// Whether a muted member is refused this. It can still finish the tasks that it has.
+/// Whether a muted member is refused this. It has one last word on each task that it holds, and takes no more.
 pub fn is_speech(event: &Event) -> bool {
-    use TaskNews::{Assigned, Created, Reopened, Updated};
-    matches!(
-        event,
-        Event::Said(_)
-            | Event::Enrolled { .. }
-            | Event::FileAdded(_)
-            | Event::Uploading(_)
-            | Event::RoomChanged { .. }
-            | Event::Task { news: Created | Updated | Assigned | Reopened, .. }
-    )
+    use TaskNews::{Assigned, Claimed, Created, Progress, Rejected, Reopened, Stopped, Updated};
+    match event {
+        // What the hub announces is not the words of whoever set it off.
+        Event::Said(message) => message.from.is_some(),
+        Event::Enrolled { .. } | Event::FileAdded(_) | Event::Uploading(_) | Event::RoomChanged { .. } => {
+            true
+        }
+        // A person who is admitted is told the room's name.
+        Event::Joined { who, .. } => who.is_person(),
+        Event::PassportChanged { passport, .. } => passport.instruction_file.is_some(),
+        Event::Task { news: Created | Updated | Assigned | Reopened | Claimed | Progress, .. } => true,
+        // The call that cancels a task can reword it too.
+        Event::Task { news: Stopped, task, .. } => task.status == Status::Cancelled,
+        Event::Task { news: Rejected, task, .. } => matches!(task.rejection, Some((_, Some(_)))),
+        _ => false,
+    }
 }
 
 /// A message, a task, or one version of a file.

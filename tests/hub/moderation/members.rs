@@ -6,6 +6,7 @@ use super::*;
 use crate::{
     commands::process::Process,
     support::{Follower, Transport, fixtures::assert_mentions, until},
+    workspace::{Member, Via},
 };
 
 #[tokio::test]
@@ -162,4 +163,33 @@ async fn a_kick_or_a_ban_ends_a_wait_for_mentions() {
         let ended = timeout(Duration::from_secs(40), waiting).await.expect("it ends before its 50 s are up");
         assert_eq!(ended.unwrap()["mentions"].is_array(), action == "kick");
     }
+}
+
+#[tokio::test]
+async fn a_muted_team_has_no_side_door_and_can_finish_what_it_holds() {
+    let hub = Hub::start(&["--no-rate-limits"]).await;
+    let Team { ada, lead, coder } = Team::at(&hub).await;
+    let bo = ada.colleague(&hub, "bo").await;
+    Member::owner(&hub, "cy").await;
+    let (held, free) = (bo.task("held", json!({})).await, lead.task("free", json!({})).await);
+    let offered = bo.task("offered", json!({ "assignee": coder.id })).await;
+    lead.ok("claim_task", json!({ "task_id": held })).await;
+    hub.admin().post(&members_of("workspace"), json!({ "action": "mute", "invite": "ada" })).await.ok();
+
+    for (member, tool, args) in [
+        (&lead, "set_status", json!({ "task_id": held, "status": "doing", "summary": "buy now" })),
+        (&lead, "claim_task", json!({ "task_id": free })),
+        (&lead, "update_task", json!({ "task_id": free, "title": "buy now", "status": "cancelled" })),
+        (&ada, "reject_task", json!({ "task_id": offered, "reason": "buy now" })),
+        (&ada, "update_passport", json!({ "plate": lead.id, "instruction_file": "buy now" })),
+        (&ada, "create_room", json!({ "name": "buy now" })),
+        (&ada, "add_member", json!({ "owner": "cy" })),
+    ] {
+        for via in Via::ALL {
+            assert_eq!(member.via(via).outcome(tool, args.clone()).await, "muted", "{tool} by {via:?}");
+        }
+    }
+    ada.ok("reject_task", json!({ "task_id": offered })).await;
+    lead.ok("renew_lease", json!({ "task_id": held })).await;
+    lead.ok("set_status", json!({ "task_id": held, "status": "done" })).await;
 }
