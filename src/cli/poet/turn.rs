@@ -5,6 +5,10 @@ use std::time::Duration;
 use serde::Deserialize;
 use tidewire_protocol::{Cursor, Event, Timestamp, json};
 
+use crate::space::TOMBSTONE;
+
+/// What feedback starts with.
+const HEADER: &str = "FEEDBACK:";
 /// The original guide's 20 s, and a minute, in its pauses of 2 s.
 const PATIENCE: u32 = 10;
 const LONG_PATIENCE: u32 = 30;
@@ -26,6 +30,12 @@ pub enum Form {
 pub struct Post {
     pub agent_name: String,
     pub text: String,
+}
+
+impl Post {
+    fn is_feedback(&self) -> bool {
+        self.text.get(..HEADER.len()).is_some_and(|start| start.eq_ignore_ascii_case(HEADER))
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize)]
@@ -89,6 +99,12 @@ impl Picture {
             "table.reset" => self.posts.clear(),
             "table.started" => (self.is_running, self.moved_at, self.last_post_at) = (true, now, now),
             "table.stopped" => self.is_running = false,
+            // The round has the lines as they now are. Any remark may be the one, and must not be repeated.
+            TOMBSTONE => self
+                .posts
+                .iter_mut()
+                .filter(|post| post.is_feedback())
+                .for_each(|post| post.text = HEADER.into()),
             _ => {}
         }
         Ok(())
@@ -99,9 +115,7 @@ impl Picture {
     }
 
     pub fn feedback(&self) -> Vec<Post> {
-        let is_feedback =
-            |post: &&Post| post.text.get(..9).is_some_and(|start| start.eq_ignore_ascii_case("FEEDBACK:"));
-        self.posts.iter().filter(is_feedback).cloned().collect()
+        self.posts.iter().filter(|post| post.is_feedback()).cloned().collect()
     }
 
     /// Whether a text in this form would still be in its place.

@@ -61,6 +61,8 @@ pub enum News {
     Started,
     Stopped,
     Reset,
+    /// The last step of a redaction.
+    Redacted(Box<Redaction>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

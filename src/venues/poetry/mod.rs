@@ -27,7 +27,7 @@ use tidewire_protocol::Timestamp;
 
 use self::{
     directory::Directory,
-    event::{Event, TABLE},
+    event::{Event, News, TABLE},
     state::Table,
 };
 use crate::{
@@ -146,7 +146,12 @@ impl Venue for Table {
     }
 
     fn redaction(event: &Event) -> Option<&Redaction> {
-        if let Event::Redacted(redaction) = event { Some(redaction) } else { None }
+        match event {
+            Event::Redacted(redaction) | Event::Told { news: News::Redacted(redaction), .. } => {
+                Some(redaction)
+            }
+            _ => None,
+        }
     }
 
     fn deadline(&self, _up_since: Timestamp) -> Option<Timestamp> {

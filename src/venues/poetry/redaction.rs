@@ -8,6 +8,7 @@ use tidewire_protocol::Cursor;
 use super::{
     event::{Event, News, TABLE},
     round::{Final, Kind, Post, Seconds},
+    rules,
     state::Table,
 };
 use crate::space::{REDACTED, Redactable, Redaction, Tx};
@@ -53,7 +54,11 @@ impl Redactable for Table {
     }
 
     fn record(tx: &mut Tx<Self>, redaction: Redaction, _: Option<&Event>) {
-        tx.emit(Event::Redacted(redaction.into()));
+        if redaction.done {
+            rules::tell(tx, News::Redacted(redaction.into()));
+        } else {
+            tx.emit(Event::Redacted(redaction.into()));
+        }
     }
 
     fn erase(Redaction { item, .. }: &Redaction, _: Cursor, event: &mut Event) -> bool {

@@ -30,7 +30,7 @@ pub enum Control {
 }
 
 /// Emits the news with the round that it leads to.
-fn tell(tx: &mut Tx<Table>, news: News) {
+pub fn tell(tx: &mut Tx<Table>, news: News) {
     let mut after = tx.state().clone();
     after.hear(Stamp { cursor: tx.head(), at: tx.now() }, &news);
     tx.emit(Event::Told { news, round: after.round() });

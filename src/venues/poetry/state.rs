@@ -199,6 +199,7 @@ impl Table {
                 self.note(stamp, ActivityType::Post, format!("{}: {:.80}", post.agent_name, post.text));
             }
             News::Finished(poem) => self.poems = poem.number,
+            News::Redacted(redaction) => self.forget(&redaction.item),
             News::Started => {
                 self.stopped = false;
                 self.note(stamp, ActivityType::Control, "start".into());

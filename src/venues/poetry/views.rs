@@ -12,7 +12,7 @@ use super::{
     round::{AgentName, Post, Round, Seconds},
     state::{Activity, Table},
 };
-use crate::space::{Frame, Stamp, Venue, merged, raw};
+use crate::space::{Frame, Stamp, TOMBSTONE, Venue, merged, raw};
 
 const ACTIVITY_IN_STATE: usize = 100;
 
@@ -103,6 +103,7 @@ pub fn frame(stamp: Stamp, event: &Event) -> Option<Frame<'_>> {
         News::Started => ("table.started", json!({}), None),
         News::Stopped => ("table.stopped", json!({}), None),
         News::Reset => ("table.reset", json!({}), None),
+        News::Redacted(redaction) => (TOMBSTONE, redaction.notice(), None),
     };
     let data = Cow::Owned(raw(&merged(data, json!({ "round": round }))));
     Some(Frame { name, data, actor: actor.map(AgentName::as_str) })

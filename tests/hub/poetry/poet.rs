@@ -6,6 +6,7 @@ use tokio::process::Command;
 use super::{Seat, Table, each, fields};
 use crate::{
     commands::process::Process,
+    moderation::{REDACTIONS, SECRET},
     support::{Hub, text, tidewire, until},
 };
 
@@ -94,4 +95,22 @@ async fn a_poet_says_why_it_cannot_play_and_never_quotes_its_url() {
     let errors =
         playing.error_with(&["ask its teacher"]).await + &fails(&table.poet, "rumi", "new URLs").await;
     assert!(!errors.contains(table.poet.path.rsplit('/').next().unwrap()), "{errors}");
+}
+
+#[tokio::test]
+async fn poets_play_on_after_a_redaction_and_do_not_repeat_the_text() {
+    let hub = Hub::start(&["--no-rate-limits"]).await;
+    let table = Table::create(&hub, false).await;
+    let mut basho = Process::start(&mut poet(&table.poet, "basho"));
+    basho.line_with("basho-agent: ").await;
+    // Under its own name, so that it waits for another agent's line.
+    table.poet.say("basho-agent", SECRET).await.ok();
+    let cursor = table.watcher.get("/state").await.ok()["cursor"].take();
+    hub.admin().post(REDACTIONS, json!({ "stream": table.stream, "events": [cursor] })).await.ok();
+
+    table.poet.say("Ada", "three").await.ok();
+    basho.line_with("basho-agent: ").await;
+    table.poet.say("Ada", "FEEDBACK: fine").await.ok();
+    let poem = first_poem(&table.watcher).await.to_string();
+    assert!(poem.contains("[redacted]") && !poem.contains(SECRET), "{poem}");
 }
