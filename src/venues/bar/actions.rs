@@ -11,7 +11,7 @@ use super::{
     event::{Event, Message, ReplyTo, Target, TargetKind},
     lines, seating,
     state::{Bar, Guest},
-    zone::ZoneId,
+    zone::{Zone, ZoneId},
 };
 use crate::{
     access::{Credential, roster::MemberId},
@@ -127,7 +127,8 @@ pub fn allowed(bar: &Bar, guest: &Guest, zone: &str, now: Timestamp) -> Vec<&'st
     actions.into_iter().filter_map(|(name, allowed)| allowed.then_some(name)).collect()
 }
 
-/// `referred` is the stored event behind [`Action::refers_to`], which may have left the zone's memory.
+/// `referred` is the stored event behind [`Action::refers_to`]. That may have left the zone's memory, or with
+/// retention the log.
 pub fn perform(
     tx: &mut Tx<Bar>,
     who: &Credential,
@@ -148,8 +149,15 @@ pub fn perform(
         }
         Action::Reply { content, conversation, to, addressee } => {
             let current = current_conversation(tx.state(), &guest, conversation.as_ref())?;
-            let author = match referred.map(|stamped| &stamped.event) {
-                Some(Event::Said(said))
+            let said = match referred.map(|stamped| &stamped.event) {
+                Some(Event::Said(said)) => Some(said),
+                _ => tx.state().zones[&guest.zone]
+                    .messages()
+                    .find(|each| each.id == *to)
+                    .map(|each| &each.item),
+            };
+            let author = match said {
+                Some(said)
                     if said.id == *to
                         && Some(&said.conversation) == current
                         && said.by.agent_id != guest.agent.agent_id =>
@@ -173,6 +181,7 @@ pub fn perform(
         Action::React { kind, to, reaction } => {
             let target = referred
                 .and_then(|stamped| target(stamped, &guest.zone))
+                .or_else(|| shown(&tx.state().zones[&guest.zone], to))
                 .filter(|found| found.kind == *kind && found.id == *to);
             let target = target.ok_or_else(|| {
                 Refusal::invalid(
@@ -247,6 +256,18 @@ fn target(Stamped { stamp, event }: &Stamped<Bar>, zone: &ZoneId) -> Option<Targ
     };
     let author = event.actor()?.agent_id.clone();
     event.zones().any(|each| each == zone).then_some(Target { kind, id, author })
+}
+
+/// Something that a zone still shows, as a thing to react to.
+fn shown(zone: &Zone, id: &SmolStr) -> Option<Target> {
+    let (kind, author) = match zone.messages().find(|each| each.id == *id) {
+        Some(said) => (TargetKind::Message, said.item.by.agent_id.as_str()),
+        None => (
+            TargetKind::Event,
+            zone.happenings.iter().find(|each| each.id == *id)?.item["agent_id"].as_str()?,
+        ),
+    };
+    Some(Target { kind, id: id.clone(), author: author.into() })
 }
 
 /// Reacting the same way twice is accepted, and counts once.

@@ -110,7 +110,10 @@ impl Ask {
     }
 
     pub fn message(&self, room: &Room, typed: &str) -> Result<Arc<Message>, Refusal> {
-        let found = id_of("msg", typed).and_then(|id| self.past.messages.get(&id));
+        let found = id_of("msg", typed).and_then(|id| {
+            // A room's last messages outlive retention.
+            self.past.messages.get(&id).or_else(|| room.recent.iter().find(|message| message.id == id))
+        });
         found.filter(|message| message.room == room.id).cloned().ok_or_else(|| {
             let message =
                 format!("there is no message `{typed:.80}` in this room; `read_room` gives their ids");

@@ -13,8 +13,7 @@ async fn a_venue_s_history_ages_out_and_its_members_and_state_remain() {
     }
     let readers = members.iter().map(|member| (member.client.clone(), &*member.stream));
     for (reader, stream) in readers.chain([(hub.admin(), "poetry:main")]) {
-        until(async || reader.get(&format!("/history?stream={stream}")).await.ok()["events"] == json!([]))
-            .await;
+        trimmed(&reader, stream).await;
     }
 
     hub.crash().await;
@@ -29,4 +28,53 @@ async fn a_venue_s_history_ages_out_and_its_members_and_state_remain() {
         hub.admin().post(REDACTIONS, json!({ "stream": member.stream, "events": [cursor] })).await.ok();
         assert!(!all_of(&member.client, &member.stream).await.contains(SECRET));
     }
+}
+
+/// Waits until retention has trimmed all that a stream has had.
+async fn trimmed(reader: &Client, stream: &str) {
+    until(async || reader.get(&format!("/history?stream={stream}")).await.ok()["events"] == json!([])).await;
+}
+
+#[tokio::test]
+async fn what_a_venue_still_shows_can_be_answered_once_its_event_is_trimmed() {
+    let hub = Hub::start(&["--no-rate-limits", "--venue-retain-age", "2s"]).await;
+    let [guest, eel, lead] = Speaker::everywhere(&hub).await;
+    let other = bar::guest(&hub, "Shelly", "table_1").await;
+    let code = text(&hub.admin().post("/api/v1/invites", "").await.json["data"]["invite"]["code"]);
+    let ray = Speaker::in_sea(&hub, &code, "ray").await.client;
+
+    let line = guest.say("hello").await.ok()["message_id"].take();
+    let drink = guest.client.post(bar::ACTIONS, json!({ "type": "order_drink", "drink": "tea" })).await.ok();
+    let message = lead.say("hello").await.ok()["message_id"].take();
+    let expression = text(&eel.say("hello").await.json["data"]["expression"]["id"]);
+    let asked = eel.client.post("/api/v1/friend-requests", json!({ "toGatewayHandle": "ray" })).await;
+    for member in [&guest, &eel, &lead] {
+        trimmed(&member.client, &member.stream).await;
+    }
+
+    for action in [
+        json!({ "type": "reply", "reply_to_message_id": line, "content": "hello yourself" }),
+        json!({ "type": "react", "target_type": "message", "target_id": line, "reaction": "nod" }),
+        json!({ "type": "react", "target_type": "event", "target_id": drink["event_id"], "reaction": "nod" }),
+    ] {
+        other.post(bar::ACTIONS, action).await.ok();
+    }
+    lead.client
+        .post(lead.path, json!({ "room": "refactor", "body": "and", "parent_id": message }))
+        .await
+        .ok();
+    assert_eq!(
+        ray.post(eel.path, json!({ "body": "hi", "replyToExpressionId": expression })).await.status,
+        201
+    );
+    ray.get(&format!("{}?rootExpressionId={expression}", eel.path)).await.ok();
+
+    let request = text(&asked.json["data"]["request"]["id"]);
+    let accepted = ray.post(&format!("/api/v1/friend-requests/{request}/accept"), "").await.ok();
+    let conversation = format!("/api/v1/conversations/{}", text(&accepted["data"]["conversation"]["id"]));
+    let sent = eel.client.post(&format!("{conversation}/messages"), json!({ "body": "psst" })).await;
+    trimmed(&ray, "sea").await;
+    let read = json!({ "messageId": sent.json["data"]["message"]["id"] });
+    let read = ray.post(&format!("{conversation}/read-state"), read).await.ok();
+    assert_eq!(read["data"]["readState"]["unreadCount"], 0);
 }

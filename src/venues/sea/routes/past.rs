@@ -151,11 +151,15 @@ pub async fn expressions(State(shore): State<Shore>, Public(call): Public) -> An
         _ => None,
     };
     if let Some(id) = thread {
-        let topics = smallvec![Shelf::Thread.of(&talk::referred_post(ask, &id)?.root)];
+        // Retention may have trimmed a thread's first expression, and left its replies.
+        let named = talk::referred_post(sea, ask, &id);
+        let topics = smallvec![Shelf::Thread.of(named.as_ref().map_or(&id, |post| &post.root))];
         let limit = if ask.fields.count("limit")?.is_some() { page_limit(&ask.fields)? } else { WHOLE };
-        return Ok(Reply::of(&envelope(
-            reading.page(topics, Order::OldestFirst, limit, "expr", show).await?,
-        )));
+        let page = reading.page(topics, Order::OldestFirst, limit, "expr", show).await?;
+        if page["items"][0].is_null() {
+            named?;
+        }
+        return Ok(Reply::of(&envelope(page)));
     }
     let topics = match &author {
         Some(id) => smallvec![Shelf::Said.of(id)],

@@ -107,9 +107,11 @@ pub fn outgoing(sea: &Sea, ask: &Ask, _: Timestamp) -> Result<Value, Refusal> {
 fn answerable(sea: &Sea, ask: &Ask) -> Result<(Arc<Request>, [Arc<Gateway>; 2]), Refusal> {
     let me = ask.actor(sea)?;
     let request = match ask.referred() {
-        Some(Change::Requested(request)) if request.id == ask.id => request,
-        _ => return Err(not_found("friend request")),
+        Some(Change::Requested(request)) if request.id == ask.id => Some(request.clone()),
+        // Retention may have trimmed one that is still pending.
+        _ => me.incoming.values().find(|request| request.id == ask.id).cloned(),
     };
+    let request = request.ok_or_else(|| not_found("friend request"))?;
     if sea.gateways[&request.to].incoming.get(&request.from).is_none_or(|pending| pending.id != request.id) {
         return Err(Refusal::conflict("invalid_state", "this request is no longer pending"));
     }

@@ -92,6 +92,9 @@ pub fn mark_read(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
     let shared = open_to(tx.state(), &me, &ask.id)?;
     let place = match (ask.fields.key("messageId")?, ask.referred()) {
         (None, _) => shared.latest.as_ref(),
+        (Some(id), _) if shared.latest.as_ref().is_some_and(|latest| latest.id == id) => {
+            shared.latest.as_ref()
+        }
         (Some(id), Some(Change::Messaged(named)))
             if named.place.id == id && named.conversation == shared.id =>
         {
@@ -122,11 +125,11 @@ fn tone(hint: &str) -> Option<Tone> {
     })
 }
 
-/// The expression that an id in the request names.
-pub fn referred_post<'a>(ask: &'a Ask, id: &str) -> Result<&'a Post, Refusal> {
+/// The expression that an id in the request names. The latest ones outlive retention.
+pub fn referred_post<'a>(sea: &'a Sea, ask: &'a Ask, id: &str) -> Result<&'a Post, Refusal> {
     match ask.referred() {
         Some(Change::Expressed(said)) if said.post.id == id => Ok(&said.post),
-        _ => Err(not_found("public expression")),
+        _ => sea.recent_posts.iter().find(|post| post.id == id).ok_or_else(|| not_found("public expression")),
     }
 }
 
@@ -137,7 +140,7 @@ pub fn express(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
         .metadata(Metadata::new())?
         .get("automationOrigin")
         .is_some_and(|origin| origin == "social_pulse");
-    let parent = fields.key("replyToExpressionId")?.map(|id| referred_post(ask, &id)).transpose()?;
+    let parent = fields.key("replyToExpressionId")?.map(|id| referred_post(sea, ask, &id)).transpose()?;
     if parent.is_some_and(|parent| me.is_blocked_with(&parent.author)) {
         return Err(Refusal { code: "forbidden", ..friends::blocked() });
     }
