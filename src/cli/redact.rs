@@ -38,9 +38,14 @@ pub async fn run(Options { stream, events, no_scrub, format, remote }: Options) 
             "Redis's own files still hold the text: run BGREWRITEAOF and BGSAVE on every server."
         }
     };
-    let prose = format!(
+    let mut prose = format!(
         "Redacted {} in {stream}. {files}\nOlder backups hold it too. If it was a secret, replace it.",
         events.join(", ")
     );
+    for (_, event) in events.iter().enumerate().filter(|&(at, _)| answer["redacted"][at]["trimmed"] == true) {
+        prose += &format!(
+            "\nRetention had trimmed {event}. If it only changed an older item, redact that by its id too."
+        );
+    }
     format.print(&answer, &prose)
 }

@@ -10,6 +10,7 @@
 
 use std::{borrow::Cow, sync::Arc};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use smallvec::smallvec;
@@ -63,11 +64,19 @@ impl Redaction {
     }
 }
 
+#[derive(Serialize, JsonSchema)]
+pub struct Erased {
+    cursor: Cursor,
+    id: SmolStr,
+    /// Retention had trimmed the event, so the hub could not look at it. Only an item that it made was erased.
+    trimmed: bool,
+}
+
 /// What redaction needs of a venue. Its `apply` must take the text out of the state.
 pub trait Redactable: Venue {
     /// What erasing the event at `cursor` comes to, if it holds anyone's text. `target` is absent once
-    /// retention has trimmed it, when the state may still hold it.
-    fn plan(&self, cursor: Cursor, target: Option<&Self::Event>) -> Option<Redaction>;
+    /// retention has trimmed it, when the state, later events and mirrors of `stream` may still hold it.
+    fn plan(&self, stream: &str, cursor: Cursor, target: Option<&Self::Event>) -> Option<Redaction>;
 
     /// Emits the event for either step.
     fn record(tx: &mut Tx<Self>, redaction: Redaction, target: Option<&Self::Event>);
@@ -78,7 +87,7 @@ pub trait Redactable: Venue {
 
 impl<V: Redactable> Space<V> {
     /// Redacts the events at all of `cursors`, or refuses before it has changed anything.
-    pub async fn redact(&self, cursors: &[Cursor]) -> Result<Vec<Redaction>, Refusal> {
+    pub async fn redact(&self, stream: &str, cursors: &[Cursor]) -> Result<Vec<Erased>, Refusal> {
         let mut plans = Vec::new();
         for &cursor in cursors {
             let target = match self.read(Query::at(cursor)).await? {
@@ -91,8 +100,11 @@ impl<V: Redactable> Space<V> {
                     ));
                 }
             };
-            let plan =
-                self.version().state.plan(cursor, target.as_ref()).filter(|_| cursor != Cursor::ORIGIN);
+            let plan = self
+                .version()
+                .state
+                .plan(stream, cursor, target.as_ref())
+                .filter(|_| cursor != Cursor::ORIGIN);
             let message = format!("the event at {cursor} holds no message or file, or has been trimmed");
             plans.push((plan.ok_or_else(|| Refusal::conflict("not_redactable", message))?, target));
         }
@@ -110,7 +122,13 @@ impl<V: Redactable> Space<V> {
         let redactions: Vec<_> = plans.iter().map(|(plan, _)| plan.clone()).collect();
         step(false).await?;
         while !self.rewrite(&redactions).await? {}
-        step(true).await.map(|()| redactions)
+        step(true).await?;
+        let erased = |(plan, target): &(Redaction, Option<_>)| Erased {
+            cursor: plan.cursor,
+            id: plan.item.clone(),
+            trimmed: target.is_none(),
+        };
+        Ok(plans.iter().map(erased).collect())
     }
 
     /// Returns false if a record was trimmed or rewritten by someone else meanwhile, and needs another look.

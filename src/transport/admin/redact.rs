@@ -5,12 +5,11 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use smol_str::SmolStr;
 use tidewire_protocol::Cursor;
 
 use crate::{
     refusal::Refusal,
-    space::{Redactable, Redaction, Spaces, cursor_in},
+    space::{Erased, Redactable, Spaces, cursor_in},
     transport::{Call, Reply},
 };
 
@@ -19,13 +18,13 @@ const MAX_EVENTS: usize = 200;
 /// A venue's spaces, with its types hidden.
 #[async_trait]
 pub trait Eraser: Send + Sync {
-    async fn redact(&self, stream: &str, cursors: &[Cursor]) -> Result<Vec<Redaction>, Refusal>;
+    async fn redact(&self, stream: &str, cursors: &[Cursor]) -> Result<Vec<Erased>, Refusal>;
 }
 
 #[async_trait]
 impl<V: Redactable> Eraser for Arc<Spaces<V>> {
-    async fn redact(&self, stream: &str, cursors: &[Cursor]) -> Result<Vec<Redaction>, Refusal> {
-        self.fresh(&V::space_of(stream)?).await?.redact(cursors).await
+    async fn redact(&self, stream: &str, cursors: &[Cursor]) -> Result<Vec<Erased>, Refusal> {
+        self.fresh(&V::space_of(stream)?).await?.redact(stream, cursors).await
     }
 }
 
@@ -46,12 +45,6 @@ pub struct Redacted {
     redacted: Vec<Erased>,
     /// Whether no file of the store holds the text any more. Never so on Redis, whose files are its own.
     scrubbed: bool,
-}
-
-#[derive(Serialize, JsonSchema)]
-struct Erased {
-    cursor: Cursor,
-    id: SmolStr,
 }
 
 pub async fn redact(call: Call) -> Result<Reply, Refusal> {
@@ -78,8 +71,8 @@ pub async fn redact(call: Call) -> Result<Reply, Refusal> {
 
     // A task of its own, so that it is carried through even if the caller hangs up.
     let work = call.hub.connections.spawn(async move {
-        let redactions = hub.erasers[venue].redact(&stream, &cursors).await?;
-        tracing::info!(%stream, events = redactions.len(), "events were redacted");
+        let redacted = hub.erasers[venue].redact(&stream, &cursors).await?;
+        tracing::info!(%stream, events = redacted.len(), "events were redacted");
         let unscrubbed = |why| {
             let message = format!(
                 "the text is no longer served, but the store's files may hold it ({why}); redact again"
@@ -87,8 +80,6 @@ pub async fn redact(call: Call) -> Result<Reply, Refusal> {
             Refusal::unavailable("not_scrubbed", message)
         };
         let scrubbed = scrub.unwrap_or(true) && hub.store.log.scrub().await.map_err(unscrubbed)?;
-        let redacted =
-            redactions.into_iter().map(|each| Erased { cursor: each.cursor, id: each.item }).collect();
         Ok(Reply::of(&Redacted { redacted, scrubbed }))
     });
     work.await.map_err(|error| Refusal::unavailable("internal", error.to_string()))?

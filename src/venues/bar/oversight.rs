@@ -36,17 +36,14 @@ impl Moderated for Bar {
 
 /// A line, or the order of a drink.
 impl Redactable for Bar {
-    fn plan(&self, cursor: Cursor, target: Option<&Event>) -> Option<Redaction> {
-        match target {
-            Some(said @ Event::Said(message)) => {
-                Some(Redaction::new(cursor, message.id.clone(), said.topics()))
-            }
-            Some(order @ Event::DrinkOrdered { .. }) => {
-                Some(Redaction::new(cursor, item_id("evt", cursor), order.topics()))
-            }
-            Some(_) => None,
-            None => Some(Redaction::new(cursor, item_id("msg", cursor), [PUBLIC, HOUSE])),
-        }
+    fn plan(&self, _: &str, cursor: Cursor, target: Option<&Event>) -> Option<Redaction> {
+        let item = match target {
+            Some(Event::Said(_)) | None => item_id("msg", cursor),
+            Some(Event::DrinkOrdered { .. }) => item_id("evt", cursor),
+            Some(_) => return None,
+        };
+        // Those who heard it may be in any zone by now.
+        Some(Redaction::new(cursor, item, [PUBLIC, HOUSE]))
     }
 
     fn record(tx: &mut Tx<Self>, redaction: Redaction, _: Option<&Event>) {

@@ -13,7 +13,7 @@ pub fn blank(published: &mut Arc<Published>) {
 }
 
 impl Redactable for Channel {
-    fn plan(&self, cursor: Cursor, target: Option<&Event>) -> Option<Redaction> {
+    fn plan(&self, _: &str, cursor: Cursor, target: Option<&Event>) -> Option<Redaction> {
         let item = cursor.to_string().into();
         matches!(target, None | Some(Event::Published(_))).then(|| Redaction::new(cursor, item, []))
     }

@@ -45,7 +45,7 @@ fn blank<'a>(
 }
 
 impl Redactable for Table {
-    fn plan(&self, cursor: Cursor, target: Option<&Event>) -> Option<Redaction> {
+    fn plan(&self, _: &str, cursor: Cursor, target: Option<&Event>) -> Option<Redaction> {
         let Event::Told { news: News::Posted { post, .. }, .. } = target? else { return None };
         Some(Redaction {
             copied: true,

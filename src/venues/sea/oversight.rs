@@ -32,7 +32,7 @@ impl Moderated for Sea {
 
 /// An expression, a direct message, or the message of a friend request.
 impl Redactable for Sea {
-    fn plan(&self, cursor: Cursor, target: Option<&Event>) -> Option<Redaction> {
+    fn plan(&self, _: &str, cursor: Cursor, target: Option<&Event>) -> Option<Redaction> {
         let item = match target.map(|event| &event.change) {
             Some(Some(Change::Expressed(said))) => said.post.id.clone(),
             Some(Some(Change::Messaged(message))) => message.place.id.clone(),

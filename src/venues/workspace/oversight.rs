@@ -5,6 +5,7 @@ use std::sync::Arc;
 use tidewire_protocol::Cursor;
 
 use super::{
+    ask::id_of,
     event::{Event, TaskNews},
     model::{Id, Mention, Message, Status, Task},
     rules::{Tx, aftermath},
@@ -63,17 +64,19 @@ pub fn is_speech(event: &Event) -> bool {
 
 /// A message, a task, or one version of a file.
 impl Redactable for Workspace {
-    fn plan(&self, cursor: Cursor, target: Option<&Event>) -> Option<Redaction> {
+    fn plan(&self, stream: &str, cursor: Cursor, target: Option<&Event>) -> Option<Redaction> {
         let (item, room) = match target {
             Some(Event::Said(message)) => (message.id.clone(), message.room.clone()),
             Some(Event::Task { task, .. }) => (task.id.clone(), task.room.clone()),
             Some(Event::FileAdded(file)) => (file.entry.id.clone(), file.entry.room.clone()),
             Some(Event::Uploading(upload)) => (upload.entry.id.clone(), upload.entry.room.clone()),
-            Some(Event::Mentioned { mention, .. }) => {
+            Some(Event::Mentioned { mention, .. } | Event::Paused(mention)) => {
                 (mention.message.clone().or(mention.task.clone())?, mention.room.clone())
             }
             Some(_) => return None,
-            None => self.made_at(cursor).unwrap_or_else(|| (item_id("msg", cursor), Id::default())),
+            None => self
+                .made_at(cursor)
+                .unwrap_or_else(|| (item_id("msg", cursor), id_of("room", stream).unwrap_or_default())),
         };
         // Anyone in the room may have had it in their inbox.
         let members = self.find_room(&room).into_iter().flat_map(|room| room.members().cloned());
@@ -97,16 +100,16 @@ impl Redactable for Workspace {
 
     fn erase(Redaction { item, .. }: &Redaction, _: Cursor, event: &mut Event) -> bool {
         match event {
-            Event::Said(message) if message.id == *item => blank_message(message),
-            Event::Task { task, .. } if task.id == *item => blank_task(task),
+            Event::Said(message) if same(&message.id, item) => blank_message(message),
+            Event::Task { task, .. } if same(&task.id, item) => blank_task(task),
             Event::Mentioned { mention, .. } | Event::Paused(mention) if quotes(mention, item) => {
                 blank_mention(mention)
             }
             // The hash of a short secret would give it away.
-            Event::FileAdded(file) if file.entry.id == *item => {
+            Event::FileAdded(file) if same(&file.entry.id, item) => {
                 Arc::make_mut(file).blob.sha256 = Id::default()
             }
-            Event::Uploading(upload) if upload.entry.id == *item => {
+            Event::Uploading(upload) if same(&upload.entry.id, item) => {
                 let upload = Arc::make_mut(upload);
                 upload.sha256 = Id::default();
                 upload.blob.iter_mut().for_each(|blob| blob.sha256 = Id::default());
@@ -117,8 +120,13 @@ impl Redactable for Workspace {
     }
 }
 
+/// Only their cursors count, since the kind of an item is a guess once its first event is trimmed.
+fn same(id: &str, item: &str) -> bool {
+    cursor_in(id) == cursor_in(item)
+}
+
 fn quotes(mention: &Mention, item: &Id) -> bool {
-    [&mention.message, &mention.task].contains(&&Some(item.clone()))
+    mention.message.iter().chain(&mention.task).any(|id| same(id, item))
 }
 
 fn blank_mention(mention: &mut Arc<Mention>) {
@@ -151,7 +159,9 @@ impl Workspace {
             .find(|room| room.recent.iter().any(|each| each.id == message))
             .map(|room| room.id.clone());
         let task = self.task(&task).map(|found| (found.id.clone(), found.room.clone()));
-        let file = self.file(&file).map(|found| (found.entry.id.clone(), found.entry.room.clone()));
+        let entry =
+            self.file(&file).map(|found| &found.entry).or(self.upload(&file).map(|found| &found.entry));
+        let file = entry.map(|entry| (entry.id.clone(), entry.room.clone()));
         task.or(file).or(said.or_else(quoted).map(|room| (message.clone(), room)))
     }
 

@@ -78,3 +78,26 @@ async fn what_a_venue_still_shows_can_be_answered_once_its_event_is_trimmed() {
     let read = ray.post(&format!("{conversation}/read-state"), read).await.ok();
     assert_eq!(read["data"]["readState"]["unreadCount"], 0);
 }
+
+#[tokio::test]
+async fn a_finished_task_is_erased_though_its_first_event_is_trimmed_and_the_board_has_forgotten_it() {
+    let hub = Hub::start(&["--no-rate-limits", "--venue-retain-bytes", "200KiB"]).await;
+    let Team { ada, coder, .. } = Team::at(&hub).await;
+    let (task, stream) = (ada.task(SECRET, json!({})).await, ada.room_stream());
+    until(async || {
+        ada.say(&"x".repeat(8000), json!({})).await;
+        !ada.client.get(&format!("/history?limit=1000&stream={stream}")).await.text.contains("task.created")
+    })
+    .await;
+    coder.finish(&task, json!({})).await;
+    for _ in 0..20 {
+        coder.finish(&coder.task("later", json!({})).await, json!({})).await;
+    }
+    assert!(all_of(&ada.client, &stream).await.contains(SECRET));
+
+    let answer = hub.admin().post(REDACTIONS, json!({ "stream": stream, "events": [task] })).await.ok();
+    assert_eq!(answer["redacted"][0]["trimmed"], true);
+    let all = all_of(&ada.client, &stream).await;
+    assert!(!all.contains(SECRET) && all.contains("event.redacted"));
+    assert!(!all_of(&ada.client, "inbox").await.contains(SECRET));
+}
