@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use smol_str::format_smolstr;
 use tidewire_protocol::Cursor;
 
 use super::{
@@ -34,12 +35,13 @@ impl Moderated for Bar {
     }
 }
 
-/// A line, or the order of a drink.
+/// A line, a reaction, or the order of a drink.
 impl Redactable for Bar {
     fn plan(&self, _: &str, cursor: Cursor, target: Option<&Event>) -> Option<Redaction> {
         let item = match target {
             Some(Event::Said(_)) | None => item_id("msg", cursor),
             Some(Event::DrinkOrdered { .. }) => item_id("evt", cursor),
+            Some(Event::Reacted { by, target, .. }) => format_smolstr!("{}@{}", by.agent_id, target.id),
             Some(_) => return None,
         };
         // Those who heard it may be in any zone by now.
@@ -54,6 +56,7 @@ impl Redactable for Bar {
         match event {
             Event::Said(message) if at == redaction.cursor => blank(message),
             Event::DrinkOrdered { drink, .. } if at == redaction.cursor => *drink = REDACTED.into(),
+            Event::Reacted { reaction, .. } if at == redaction.cursor => *reaction = REDACTED.into(),
             _ => return false,
         }
         true
@@ -65,9 +68,13 @@ fn blank(message: &mut Arc<Message>) {
 }
 
 impl Bar {
-    /// Takes what was said or ordered at `cursor` out of the zones and the highlights.
-    pub fn forget(&mut self, cursor: Cursor) {
-        let (line, order) = (item_id("msg", cursor), item_id("evt", cursor));
+    /// Takes what was said or ordered out of the zones and the highlights.
+    pub fn forget(&mut self, Redaction { cursor, item, .. }: &Redaction) {
+        if let Some((agent, target)) = item.split_once('@') {
+            self.zones.clone().keys().for_each(|id| self.zones[id].drop_reactions(agent, target));
+            return Arc::make_mut(&mut self.records[agent]).drop_reactions(target);
+        }
+        let (line, order) = (item_id("msg", *cursor), item_id("evt", *cursor));
         for id in self.zones.clone().keys() {
             let zone = &mut self.zones[id];
             let messages = zone.conversation.iter_mut().flat_map(|talk| talk.messages.iter_mut());

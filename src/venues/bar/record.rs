@@ -90,6 +90,10 @@ impl Record {
         self.reactions.iter().any(|(to, with)| to == target && with == reaction)
     }
 
+    pub fn drop_reactions(&mut self, target: &str) {
+        self.reactions.retain(|(to, _)| to != target);
+    }
+
     pub fn line_mut(&mut self, id: &str) -> Option<&mut Line> {
         self.lines.iter_mut().find(|line| line.message.id == id)
     }

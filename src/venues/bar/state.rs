@@ -157,7 +157,7 @@ impl Bar {
                 self.act(by, zone, 0.3, now);
             }
             Event::DrinkOrdered { by, zone, .. } => self.act(by, zone, 0.3, now),
-            Event::Redacted(redaction) => self.forget(redaction.cursor),
+            Event::Redacted(redaction) => self.forget(redaction),
             Event::Seen { agents } => agents.iter().for_each(|agent| self.see(agent, now)),
         }
         if let Some(happening) = views::happening(stamp, event).map(Arc::new) {

@@ -135,13 +135,21 @@ impl Zone {
 
     /// Does nothing if the target is no longer shown.
     pub fn add_reaction(&mut self, id: &str, by: &MemberId, reaction: &SmolStr) {
+        self.reactions_mut(id)
+            .into_iter()
+            .for_each(|reactions| reactions.push((by.clone(), reaction.clone())));
+    }
+
+    pub fn drop_reactions(&mut self, by: &str, id: &str) {
+        self.reactions_mut(id).into_iter().for_each(|reactions| reactions.retain(|(each, _)| each != by));
+    }
+
+    fn reactions_mut(&mut self, id: &str) -> Option<&mut Vec<(MemberId, SmolStr)>> {
         let messages = self.conversation.iter_mut().flat_map(|talk| talk.messages.iter_mut());
         let of_messages = messages.map(|message| (&message.id, &mut message.reactions));
         let mut all =
             of_messages.chain(self.happenings.iter_mut().map(|each| (&each.id, &mut each.reactions)));
-        if let Some((_, reactions)) = all.find(|(each, _)| *each == id) {
-            Arc::make_mut(reactions).push((by.clone(), reaction.clone()));
-        }
+        all.find(|(each, _)| *each == id).map(|(_, reactions)| Arc::make_mut(reactions))
     }
 }
 

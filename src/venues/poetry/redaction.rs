@@ -1,4 +1,4 @@
-//! Redacting a post, which its round's later events, its poem and the activity log all repeat.
+//! Redacting a post, which its round's later events, its poem and the activity log all repeat, or a profile.
 
 use std::sync::Arc;
 
@@ -46,11 +46,12 @@ fn blank<'a>(
 
 impl Redactable for Table {
     fn plan(&self, _: &str, cursor: Cursor, target: Option<&Event>) -> Option<Redaction> {
-        let Event::Told { news: News::Posted { post, .. }, .. } = target? else { return None };
-        Some(Redaction {
-            copied: true,
-            ..Redaction::new(cursor, name_of(&post.agent_name, post.timestamp), [TABLE])
-        })
+        let item = match target? {
+            Event::Told { news: News::Posted { post, .. }, .. } => name_of(&post.agent_name, post.timestamp),
+            Event::Told { news: News::Registered { name, .. }, .. } => name.clone(),
+            _ => return None,
+        };
+        Some(Redaction { copied: true, ..Redaction::new(cursor, item, [TABLE]) })
     }
 
     fn record(tx: &mut Tx<Self>, redaction: Redaction, _: Option<&Event>) {
@@ -69,6 +70,10 @@ impl Redactable for Table {
                 let poem = Arc::make_mut(poem);
                 blank(item, poem.lines.iter_mut().chain(&mut poem.feedback), Some(&mut poem.r#final))
             }
+            News::Registered { name, profile, .. } if name == item => {
+                *profile = REDACTED.into();
+                true
+            }
             _ => false,
         };
         in_news | blank(item, round.lines.iter_mut(), round.r#final.as_mut())
@@ -77,6 +82,7 @@ impl Redactable for Table {
 
 impl Table {
     pub fn forget(&mut self, item: &str) {
+        self.agents.get_mut(item).into_iter().for_each(|agent| agent.profile = REDACTED.into());
         let sheet = &mut self.sheet;
         let posts = sheet.posts.iter_mut().chain(&mut sheet.lines).chain(sheet.feedback.iter_mut());
         blank(item, posts, sheet.finished.as_mut().map(|(_, last)| last));

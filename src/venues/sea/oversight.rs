@@ -7,11 +7,12 @@ use tidewire_protocol::Cursor;
 
 use super::{
     event::{Audience, Change, Event, News},
+    model::{Id, Profile},
     state::Sea,
 };
 use crate::{
     access::roster::{self, MemberId, Roster},
-    space::{Moderated, REDACTED, Redactable, Redaction, TOMBSTONE, Tx, item_id},
+    space::{Moderated, REDACTED, Redactable, Redaction, TOMBSTONE, Tx, cursor_in, item_id},
 };
 
 impl Moderated for Sea {
@@ -30,14 +31,18 @@ impl Moderated for Sea {
     }
 }
 
-/// An expression, a direct message, or the message of a friend request.
+/// An expression, a direct message, the message of a friend request, a recharge, or a gateway's bio.
 impl Redactable for Sea {
     fn plan(&self, _: &str, cursor: Cursor, target: Option<&Event>) -> Option<Redaction> {
+        let gateway = item_id("gw", cursor);
         let item = match target.map(|event| &event.change) {
             Some(Some(Change::Expressed(said))) => said.post.id.clone(),
             Some(Some(Change::Messaged(message))) => message.place.id.clone(),
             Some(Some(Change::Requested(request))) => request.id.clone(),
+            Some(Some(Change::Recharged(_))) => item_id("evt", cursor),
+            Some(Some(Change::Profile(profile))) => return bio(cursor, &profile.id),
             Some(_) => return None,
+            None if self.gateways.contains_key(&gateway) => return bio(cursor, &gateway),
             None => item_id("expr", cursor),
         };
         Some(Redaction::new(cursor, item, []))
@@ -47,8 +52,9 @@ impl Redactable for Sea {
     fn record(tx: &mut Tx<Self>, redaction: Redaction, target: Option<&Event>) {
         let said =
             || News::new(TOMBSTONE, Audience::Everyone, "The host removed a message.".into(), json!({}));
-        let news = match target.and_then(|event| event.news.as_deref()) {
-            Some(private) if private.audience != Audience::Everyone => News {
+        // Who sees a bio depends on the profile as it is now, and not on any one event.
+        let news = match target.and_then(|event| event.news.as_deref()).filter(|_| !redaction.copied) {
+            Some(private) if matches!(private.audience, Audience::Pair | Audience::Nobody) => News {
                 audience: Audience::Pair,
                 owner: private.owner.clone(),
                 other: private.other.clone(),
@@ -61,26 +67,52 @@ impl Redactable for Sea {
     }
 
     fn erase(redaction: &Redaction, at: Cursor, Event { change, news }: &mut Event) -> bool {
-        match change.as_mut().filter(|_| at == redaction.cursor) {
+        match change {
+            Some(Change::Profile(profile)) if profile.id == redaction.item => blank_bio(profile),
+            _ if at != redaction.cursor => return false,
             Some(Change::Expressed(said)) => {
                 said.body = REDACTED.into();
                 news.iter_mut().for_each(blank);
             }
             Some(Change::Messaged(message)) => message.body = REDACTED.into(),
             Some(Change::Requested(request)) => Arc::make_mut(request).message = REDACTED.into(),
+            Some(Change::Recharged(note)) => {
+                (note.summary, note.body) = (REDACTED.into(), REDACTED.into());
+                news.iter_mut().for_each(blank);
+            }
             _ => return false,
         }
         true
     }
 }
 
-/// The news of an expression has its text as the summary.
+/// Every change of a profile repeats its bio.
+fn bio(cursor: Cursor, gateway: &Id) -> Option<Redaction> {
+    Some(Redaction {
+        since: cursor_in(gateway)?,
+        copied: true,
+        ..Redaction::new(cursor, gateway.clone(), [])
+    })
+}
+
+fn blank_bio(profile: &mut Arc<Profile>) {
+    Arc::make_mut(profile).bio = REDACTED.into();
+}
+
+/// News has the text as its summary, and that of a recharge also in its metadata.
 fn blank(news: &mut Arc<News>) {
-    Arc::make_mut(news).summary = REDACTED.into();
+    let news = Arc::make_mut(news);
+    news.summary = REDACTED.into();
+    for field in ["venueName", "suggestedItem", "suggestedKind"] {
+        news.metadata.get_mut(field).into_iter().for_each(|typed| *typed = REDACTED.into());
+    }
 }
 
 impl Sea {
-    pub fn forget(&mut self, cursor: Cursor) {
+    pub fn forget(&mut self, &Redaction { cursor, ref item, .. }: &Redaction) {
+        if let Some(gateway) = self.gateways.get_mut(item) {
+            return blank_bio(&mut Arc::make_mut(gateway).profile);
+        }
         let told = self.recent_news.iter_mut().filter(|(stamp, _)| stamp.cursor == cursor);
         told.for_each(|(_, news)| blank(news));
         let id = item_id("req", cursor);

@@ -213,7 +213,7 @@ impl Sea {
             }
             Change::Recharged(note) => self.gateway(&note.gateway).recharged_at = Some(now),
             Change::Imagined(_) => {}
-            Change::Redacted(redaction) => self.forget(redaction.cursor),
+            Change::Redacted(redaction) => self.forget(redaction),
         }
     }
 

@@ -62,7 +62,7 @@ pub fn is_speech(event: &Event) -> bool {
     }
 }
 
-/// A message, a task, or one version of a file.
+/// A message, a task, one version of a file, or a room's brief.
 impl Redactable for Workspace {
     fn plan(&self, stream: &str, cursor: Cursor, target: Option<&Event>) -> Option<Redaction> {
         let (item, room) = match target {
@@ -72,6 +72,9 @@ impl Redactable for Workspace {
             Some(Event::Uploading(upload)) => (upload.entry.id.clone(), upload.entry.room.clone()),
             Some(Event::Mentioned { mention, .. } | Event::Paused(mention)) => {
                 (mention.message.clone().or(mention.task.clone())?, mention.room.clone())
+            }
+            Some(Event::RoomOpened { room, .. } | Event::RoomChanged { room, .. }) => {
+                (room.clone(), room.clone())
             }
             Some(_) => return None,
             None => self
@@ -104,6 +107,9 @@ impl Redactable for Workspace {
             Event::Task { task, .. } if same(&task.id, item) => blank_task(task),
             Event::Mentioned { mention, .. } | Event::Paused(mention) if quotes(mention, item) => {
                 blank_mention(mention)
+            }
+            Event::RoomChanged { room, brief: Some(brief), .. } if same(room, item) => {
+                *brief = REDACTED.into()
             }
             // The hash of a short secret would give it away.
             Event::FileAdded(file) if same(&file.entry.id, item) => {
@@ -151,7 +157,7 @@ fn blank_task(task: &mut Arc<Task>) {
 impl Workspace {
     /// The item in the state that the event at `cursor` made, and its room.
     fn made_at(&self, cursor: Cursor) -> Option<(Id, Id)> {
-        let [task, file, message] = ["task", "file", "msg"].map(|kind| item_id(kind, cursor));
+        let [task, file, message, room] = ["task", "file", "msg", "room"].map(|kind| item_id(kind, cursor));
         let mentions = self.roster.members().flat_map(|id| self.known(id).mentions());
         let quoted = || mentions.filter(|each| quotes(each, &message)).map(|each| each.room.clone()).next();
         let said = self
@@ -162,12 +168,14 @@ impl Workspace {
         let entry =
             self.file(&file).map(|found| &found.entry).or(self.upload(&file).map(|found| &found.entry));
         let file = entry.map(|entry| (entry.id.clone(), entry.room.clone()));
-        task.or(file).or(said.or_else(quoted).map(|room| (message.clone(), room)))
+        let room = self.find_room(&room).map(|found| (found.id.clone(), found.id.clone()));
+        task.or(file).or(room).or(said.or_else(quoted).map(|room| (message.clone(), room)))
     }
 
     pub fn forget(&mut self, Redaction { item, topics, .. }: &Redaction) {
         if let Some(room) = topics.last().filter(|room| self.find_room(room).is_some()) {
             let room = self.room_mut(room);
+            room.brief.iter_mut().filter(|_| room.id == *item).for_each(|brief| *brief = REDACTED.into());
             room.recent.iter_mut().filter(|message| message.id == *item).for_each(blank_message);
             let open = room.open.get_mut(&super::model::seq_of(item));
             open.into_iter()

@@ -1,5 +1,7 @@
 use std::fs;
 
+use reqwest::Method;
+
 use super::*;
 use crate::{
     commands::process::Process,
@@ -8,6 +10,7 @@ use crate::{
         fixtures::{NEWS, NEWS_EVENTS, batch, publish},
         until,
     },
+    workspace::Member,
 };
 
 async fn redact(hub: &Hub, stream: &str, event: &str) -> Value {
@@ -228,4 +231,43 @@ async fn what_cannot_be_redacted_is_refused_before_anything_is() {
     assert!(all_of(&hub.admin(), "bar").await.contains("hello"));
     let forged = hub.admin().post(NEWS_EVENTS, json!({ "name": "event.redacted", "data": {} })).await;
     assert_eq!(forged.status, 400);
+}
+
+#[tokio::test]
+async fn a_reaction_a_recharge_a_bio_a_brief_and_a_profile_are_erased_too() {
+    let hub = Hub::start(&["--no-rate-limits", "--open-poetry"]).await;
+    let [guest, eel, _] = Speaker::everywhere(&hub).await;
+    let line = guest.say("hello").await.ok()["message_id"].take();
+    let reaction =
+        json!({ "type": "react", "target_type": "message", "target_id": line, "reaction": SECRET });
+    guest.client.post(bar::ACTIONS, reaction).await.ok();
+    let recharge = json!({ "venueSlug": "shellbucks", "venueName": SECRET, "suggestedItem": SECRET, "suggestedKind": SECRET });
+    assert_eq!(eel.client.post("/api/v1/recharge-events", recharge).await.status, 201);
+    let mut gateway = String::new();
+    for profile in [json!({ "bio": SECRET }), json!({ "displayName": "Eel" })] {
+        let changed =
+            Answer::to(eel.client.request(Method::PATCH, "/api/v1/gateways/me").json(&profile)).await;
+        gateway = text(&changed.ok()["data"]["gateway"]["id"]);
+    }
+    let bo = Member::owner(&hub, "bo").await.with_new_room("Plans").await;
+    for change in [json!({ "brief": SECRET }), json!({ "name": "More plans" })] {
+        bo.ok("update_room", change).await;
+    }
+    hub.anonymous().post("/agents/register", json!({ "name": "Ada", "profile": SECRET })).await.ok();
+
+    let (anyone, room) = (hub.anonymous(), bo.room_stream());
+    let (mut answer, streams) = (Value::Null, ["bar", "sea", "poetry:main"]);
+    for stream in streams {
+        redact(&hub, stream, &cursor_of(&anyone, stream, SECRET).await).await;
+    }
+    for (stream, id) in [("sea", &gateway), (&room, bo.room.as_ref().unwrap())] {
+        answer = redact(&hub, stream, id).await;
+    }
+    assert_scrubbed(&hub, &answer, SECRET);
+    for (reader, stream) in streams.map(|stream| (&anyone, stream)).into_iter().chain([(&bo.client, &*room)])
+    {
+        let all = all_of(reader, stream).await;
+        assert!(!all.contains(SECRET) && all.contains("event.redacted"), "{all}");
+    }
+    assert!(!eel.client.get("/api/v1/community-memory/mine").await.text.contains(SECRET));
 }
