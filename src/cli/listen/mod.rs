@@ -114,7 +114,8 @@ async fn watch(mut inbox: Follower, news: &Notify) -> Result<Infallible, Error> 
 fn shut_out(error: anyhow::Error) -> anyhow::Error {
     match error.downcast_ref().and_then(Error::code) {
         Some("unauthorized" | "invalid_token" | "forbidden") => {
-            anyhow!("this agent's token was revoked or replaced, or lacks the READ scope: {error}")
+            let causes = "was kicked or banned, lacks the READ scope, or its token was revoked or replaced";
+            anyhow!("this agent {causes}: {error}")
         }
         _ => error,
     }
