@@ -5,7 +5,10 @@ use std::{fs, time::Duration};
 use anyhow::{Context, Result, bail, ensure};
 use nix::{
     sched::{CpuSet, sched_getaffinity, sched_setaffinity},
-    sys::resource::{Resource, getrlimit, setrlimit},
+    sys::{
+        prctl::set_thp_disable,
+        resource::{Resource, getrlimit, setrlimit},
+    },
     time::clock_getcpuclockid,
     unistd::{Pid, SysconfVar, sysconf},
 };
@@ -52,6 +55,14 @@ pub fn allow_connections(connections: usize) -> Result<()> {
         "this run needs {needed} ephemeral ports, and {PORT_RANGE} allows {ports}; widen it, or use --scale-down"
     );
     Ok(setrlimit(Resource::RLIMIT_NOFILE, hard, hard)?)
+}
+
+/// The servers that `work` starts get no huge pages, with which RSS rises 2 MB at a time.
+pub fn with_small_pages<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    set_thp_disable(true)?;
+    let outcome = work();
+    set_thp_disable(false)?;
+    outcome
 }
 
 /// User and system time of all the threads of a process, without the rounding to ticks of `/proc`.

@@ -1,5 +1,5 @@
-//! Benchmarks Tidewire's fan-out against its peers, and a cluster, the sea and the
-//! workspace against the hub by itself, checking every delivery.
+//! Benchmarks Tidewire against its peers, and its venues, its growth and a cluster
+//! against the hub by itself, checking every delivery.
 //!
 //! The server has one core and the load generator another, and they talk over
 //! loopback. Servers take turns within each round, so that a machine whose
@@ -8,7 +8,7 @@
 //!
 //! A [`scenario`] scripts a [`trial`], in which the [`generator`] loads a fresh
 //! [`server`]. The [`results`] are held against each [`target`] and written up
-//! as a [`report`]. A missed target is a result; a [`fault`] of Tidewire's
+//! as a [`report`] and a few [`plot`]s. A missed target is a result; a [`fault`] of Tidewire's
 //! fails the run.
 
 mod fault;
@@ -16,6 +16,7 @@ mod generator;
 mod host;
 mod memory;
 mod metric;
+mod plot;
 mod report;
 mod results;
 mod scenario;
@@ -33,7 +34,7 @@ use crate::{
     metric::Figures,
     report::Report,
     results::Results,
-    scenario::{Scale, Scenario},
+    scenario::{Logs, Scale, Scenario},
     server::{Contender, Redis, floor},
     trial::Rig,
 };
@@ -62,6 +63,9 @@ struct Options {
     /// Measure nothing, and report what --json saved in these files; a scenario's last counts
     #[arg(long, value_name = "FILE", num_args = 1.., conflicts_with_all = MEASURING)]
     from: Vec<PathBuf>,
+    /// Also draw the results as SVG files in this directory
+    #[arg(long, value_name = "DIR")]
+    plots: Option<PathBuf>,
     /// Be the floor, as the benchmark asks of a copy of itself
     #[arg(long, value_name = "PORT", hide = true)]
     serve_floor: Option<u16>,
@@ -82,6 +86,9 @@ fn main() -> Result<()> {
         println!("{}", serde_json::to_string_pretty(&report)?);
     } else {
         print!("{report}");
+    }
+    if let Some(directory) = &options.plots {
+        plot::draw_all(&report, directory)?;
     }
     for (scenario, outcomes) in report.results.scenarios() {
         for (server, outcome) in outcomes.iter().filter(|(server, _)| server.is_hub()) {
@@ -119,7 +126,7 @@ fn measure(options: &Options) -> Result<Report> {
 }
 
 fn run(scenarios: &BTreeSet<Scenario>, mut rigs: Vec<Rig>, rounds: usize, scale: Scale) -> Result<Results> {
-    let mut results = Results::default();
+    let (mut results, mut logs) = (Results::default(), Logs::default());
     for round in 1..=rounds {
         for &scenario in scenarios {
             for rig in rigs.iter().filter(|rig| scenario.applies_to(rig.contender)) {
@@ -129,7 +136,7 @@ fn run(scenarios: &BTreeSet<Scenario>, mut rigs: Vec<Rig>, rounds: usize, scale:
                 }
                 eprintln!("Round {round} of {rounds}: {scenario}, {}", rig.contender);
                 let started = Instant::now();
-                match scenario.run(rig, scale) {
+                match scenario.run(rig, scale, &mut logs) {
                     Ok(figures) => {
                         eprintln!("  in {:.1?}: {}", started.elapsed(), summarize(&figures));
                         outcome.record(figures);

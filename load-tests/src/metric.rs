@@ -52,10 +52,37 @@ metrics! {
     SerialAcksPerSecond: Count, "events a second, 1 in flight each";
     PipelinedAcksPerSecond: Count, "events a second, 16 in flight each";
 
+    LiveMs: Millis, "delivered live";
+    CatchUpMs: Millis, "reconnected and caught up";
+    JoiningMs: Millis, "connecting alone";
+    LiveCpuMs: Millis, "CPU, delivered live";
+    CatchUpCpuMs: Millis, "CPU, reconnected and caught up";
+    SlowestHealthMs: Millis, "slowest /health";
+
     RssGrowthBytes: Megabytes, "peak RSS growth";
     TcpGrowthBytes: Megabytes, "peak kernel TCP growth";
     ServerCpuShare: Share, "server CPU";
     GeneratorCpuShare: Share, "generator CPU";
+
+    SocketActionCpuUs: Micros, "CPU per action, on a socket";
+    LongPollActionCpuUs: Micros, "CPU per action, by long poll";
+    StatePollActionCpuUs: Micros, "CPU per action, polling for state";
+
+    ShortLogStartMs: Millis, "start-up, short log";
+    LongLogStartMs: Millis, "start-up, long log";
+    ShortLogEventCpuUs: Micros, "CPU per event, short log";
+    LongLogEventCpuUs: Micros, "CPU per event, long log";
+    ShortLogPageCpuUs: Micros, "CPU per history page, short log";
+    LongLogPageCpuUs: Micros, "CPU per history page, long log";
+    FewSpacesEventCpuUs: Micros, "CPU per event, few channels";
+    ManySpacesEventCpuUs: Micros, "CPU per event, many channels";
+    FewConnectionsRssBytes: Bytes, "RSS per connection, few";
+    ManyConnectionsRssBytes: Bytes, "RSS per connection, many";
+    FewConnectionsDeliveryCpuUs: Micros, "CPU per delivery, few connections";
+    ManyConnectionsDeliveryCpuUs: Micros, "CPU per delivery, many connections";
+
+    OneCoreMs: Millis, "on one core";
+    TwoCoresMs: Millis, "on two cores";
 
     EmbeddedDeliveriesPerCpuSecond: Count, "deliveries per CPU-second, embedded";
     LocalDeliveriesPerCpuSecond: Count, "deliveries per CPU-second, published here";

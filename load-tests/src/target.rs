@@ -35,6 +35,22 @@ const TARGETS: &[(Scenario, Contender, Metric, Bound, Base)] = &[
     (Stalled, Tidewire, P99Ms, Near { factor: 1.5, slack: 5.0 }, Own(ControlP99Ms)),
     (Durable, Tidewire, SerialAcksPerSecond, AtLeast(1.0), Peer(Jetstream)),
     (Durable, Tidewire, PipelinedAcksPerSecond, AtLeast(1.0), Peer(Jetstream)),
+    (Storm, Tidewire, CatchUpMs, AtMost(2.0), Own(LiveMs)),
+    // What the hub may hold for followers that are behind. They are owed over ten times as much.
+    (Storm, Tidewire, RssGrowthBytes, Below(256e6), Absolute),
+    // An orchestrator's usual timeout.
+    (Storm, Tidewire, SlowestHealthMs, Below(1000.0), Absolute),
+    (Bar, Tidewire, P99Ms, AtMost(2.0), Own(ChannelP99Ms)),
+    (BarPolling, Tidewire, SocketActionCpuUs, Below(0.5), Own(LongPollActionCpuUs)),
+    (BarPolling, Tidewire, SocketActionCpuUs, Below(0.5), Own(StatePollActionCpuUs)),
+    (GrowthHistory, Tidewire, LongLogStartMs, AtMost(1.5), Own(ShortLogStartMs)),
+    (GrowthHistory, Tidewire, LongLogEventCpuUs, FLAT, Own(ShortLogEventCpuUs)),
+    (GrowthHistory, Tidewire, LongLogPageCpuUs, FLAT, Own(ShortLogPageCpuUs)),
+    (GrowthSpaces, Tidewire, ManySpacesEventCpuUs, FLAT, Own(FewSpacesEventCpuUs)),
+    (GrowthConnections, Tidewire, ManyConnectionsRssBytes, FLAT, Own(FewConnectionsRssBytes)),
+    (GrowthConnections, Tidewire, ManyConnectionsDeliveryCpuUs, FLAT, Own(FewConnectionsDeliveryCpuUs)),
+    // Halfway between no gain and a perfect one.
+    (Cores, Tidewire, TwoCoresMs, AtMost(0.75), Own(OneCoreMs)),
     (ClusterBurst, Tidewire, LocalDeliveriesPerCpuSecond, AtLeast(0.8), Own(EmbeddedDeliveriesPerCpuSecond)),
     (ClusterBurst, Tidewire, RemoteDeliveriesPerCpuSecond, AtLeast(0.8), Own(EmbeddedDeliveriesPerCpuSecond)),
     (ClusterCrossing, Tidewire, AcrossP50Ms, Below(2.0), Own(WithinP50Ms)),

@@ -2,7 +2,7 @@
 
 use std::{
     net::SocketAddr,
-    slice,
+    path::Path,
     time::{Duration, Instant},
 };
 
@@ -33,7 +33,7 @@ pub struct Rig {
 impl Rig {
     /// Runs `script` against a process of its own, so that no measurement inherits another's heap.
     pub fn trial<T>(&self, script: impl FnOnce(&mut Trial) -> Result<T>) -> Result<T> {
-        self.with_process(|process| self.run(self.server.protocol(), slice::from_ref(process), script))
+        self.with_process(|process| self.run(self.server.protocol(), &[process], script))
     }
 
     /// A trial in another protocol than the server's own, which `prepare` sets the fresh server up for.
@@ -42,13 +42,12 @@ impl Rig {
         prepare: impl FnOnce(SocketAddr) -> Result<P>,
         script: impl FnOnce(&mut Trial) -> Result<T>,
     ) -> Result<T> {
-        self.with_process(|process| self.run(&prepare(process.address)?, slice::from_ref(process), script))
+        self.with_process(|process| self.run(&prepare(process.address)?, &[process], script))
     }
 
     /// Does `work` with a fresh server, and no generator.
     pub fn with_process<T>(&self, work: impl FnOnce(&Process) -> Result<T>) -> Result<T> {
-        let process = self.start(&[self.cores.server], &[])?;
-        work(&process).inspect_err(|_| process.show_log())
+        self.start(&[self.cores.server], None, &[])?.attend(work)
     }
 
     /// Runs `script` against a Redis of its own and a fresh node on each of `cores`. The server
@@ -59,15 +58,16 @@ impl Rig {
         script: impl FnOnce(&mut Trial, &Redis) -> Result<T>,
     ) -> Result<T> {
         let redis = Redis::start(self.cores.support)?;
-        let nodes = cores.iter().map(|&core| self.start(&[core], &["--redis", &redis.url()]));
+        let nodes = cores.iter().map(|&core| self.start(&[core], None, &["--redis", &redis.url()]));
         let nodes: Vec<_> = nodes.collect::<Result<_>>()?;
-        self.run(self.server.protocol(), &nodes, |trial| script(trial, &redis))
+        self.run(self.server.protocol(), &Vec::from_iter(&nodes), |trial| script(trial, &redis))
             .inspect_err(|_| nodes.iter().chain([&redis.process]).for_each(Process::show_log))
     }
 
-    fn start(&self, cores: &[usize], flags: &[&str]) -> Result<Process> {
-        let command = |address, data: &_| {
-            let mut command = self.server.command(address, data)?;
+    /// Starts the server with further `flags`, on a `store` that outlives it or else on an empty one.
+    pub fn start(&self, cores: &[usize], store: Option<&Path>, flags: &[&str]) -> Result<Process> {
+        let command = |address, empty: &Path| {
+            let mut command = self.server.command(address, store.unwrap_or(empty))?;
             command.args(flags);
             Ok(command)
         };
@@ -75,20 +75,25 @@ impl Rig {
     }
 
     /// Runs `script` with one publisher connected to the first of `nodes`.
-    fn run<T>(
+    pub fn run<T>(
         &self,
         protocol: &dyn Protocol,
-        nodes: &[Process],
+        nodes: &[&Process],
         script: impl FnOnce(&mut Trial) -> Result<T>,
     ) -> Result<T> {
+        let mut trial = self.attach(protocol, nodes)?;
+        trial.generator.join([Role::Publisher])?;
+        let found = script(&mut trial)?;
+        trial.finish()?;
+        Ok(found)
+    }
+
+    /// A trial that has no client yet.
+    pub fn attach<'a>(&self, protocol: &'a dyn Protocol, nodes: &[&Process]) -> Result<Trial<'a>> {
         let patience = if self.contender.is_hub() { PATIENCE } else { PEER_PATIENCE };
         let generator = Generator::new(protocol, nodes.iter().map(|node| node.address).collect(), patience)?;
         let node = nodes.len() - 1;
-        let mut trial = Trial { generator, node, server: nodes[node].pid() };
-        trial.generator.join([Role::Publisher])?;
-        let found = script(&mut trial)?;
-        trial.generator.linger(STRAGGLER_WAIT)?;
-        Ok(found)
+        Ok(Trial { generator, node, server: nodes[node].pid() })
     }
 }
 
@@ -132,6 +137,10 @@ impl Trial<'_> {
             generator: host::cpu_time(Pid::this())? - generator,
             elapsed: started.elapsed(),
         })
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        self.generator.linger(STRAGGLER_WAIT)
     }
 
     /// The figures of the generator's latest run, which had this `cost`.

@@ -1,6 +1,6 @@
 //! A socket for pipelined calls to the hub, for work that has no schedule: setting up, filling, reading.
 
-use std::{io::ErrorKind, net::SocketAddr, time::Instant};
+use std::{collections::BTreeMap, io::ErrorKind, net::SocketAddr, time::Instant};
 
 use anyhow::{Result, bail};
 use mio::{Events, Poll, Token};
@@ -31,6 +31,19 @@ impl Caller {
         let (mut socket, poll) = (Socket::open(address, endpoint)?, Poll::new()?);
         socket.register(poll.registry(), Token(0))?;
         Ok(Self { socket, poll, buffer: vec![0; READ_BUFFER_BYTES] })
+    }
+
+    /// As [`Self::call`], and returns what `keep` makes of each answer, in the order of their ids.
+    pub fn collect<T>(
+        &mut self,
+        count: usize,
+        window: usize,
+        frame: impl Fn(usize) -> Vec<u8>,
+        keep: impl Fn(&str) -> Result<T, Fault>,
+    ) -> Result<Vec<T>> {
+        let mut kept = BTreeMap::new();
+        self.call(count, window, frame, |id, body| keep(body).map(|one| drop(kept.insert(id, one))))?;
+        Ok(kept.into_values().collect())
     }
 
     /// Sends the `frame` of each id below `count`, with up to `window` in flight, and hands the id and

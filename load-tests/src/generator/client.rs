@@ -1,11 +1,11 @@
 //! One client of the server under test: how it joins, and what it may receive.
 
-use std::time::Duration;
+use std::{collections::VecDeque, time::Duration};
 
 use super::{ledger::Position, socket::Socket, tally::Tally};
 use crate::{
     fault::Fault,
-    server::{Message, Protocol},
+    server::{Message, Page, Protocol},
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -19,16 +19,24 @@ pub enum Role {
     Latecomer,
     /// Subscribes, and must be sent none of the events.
     Bystander,
+    /// A reader of every channel.
+    Observer,
+    /// Publishes, and reads its channel on the same connection.
+    Member,
+    /// Reads a channel by long poll, less the events of the publisher that has its number.
+    Poller,
+    /// Publishes, and each time fetches its channel's latest events, most of which it has seen.
+    Glancer,
 }
 
 impl Role {
     pub fn publishes(self) -> bool {
-        self == Self::Publisher
+        matches!(self, Self::Publisher | Self::Member | Self::Glancer)
     }
 
     /// Whether a run lasts until it has been sent every event that it follows.
     pub fn is_owed_events(self) -> bool {
-        matches!(self, Self::Reader | Self::Latecomer)
+        matches!(self, Self::Reader | Self::Latecomer | Self::Observer | Self::Member | Self::Poller)
     }
 }
 
@@ -60,6 +68,8 @@ pub struct Client {
     pub in_flight: usize,
     /// What it has yet to send in order to join.
     pub opening: Option<String>,
+    /// A glancer's requests that have had no answer. Only the first has been sent.
+    requests: VecDeque<Vec<u8>>,
     node: usize,
     stage: Stage,
     /// The place in the log of the last event that it had a notice of.
@@ -68,12 +78,21 @@ pub struct Client {
 
 impl Client {
     pub fn new(socket: Socket, seat: Seat, node: usize, position: Position, opening: Option<String>) -> Self {
-        let stage = Stage::Upgrading;
-        Self { socket, seat, position, sent: 0, in_flight: 0, opening, node, stage, noticed: 0 }
+        let (stage, requests) = (Stage::Upgrading, VecDeque::new());
+        Self { socket, seat, position, sent: 0, in_flight: 0, opening, requests, node, stage, noticed: 0 }
     }
 
     pub fn is_waiting(&self) -> bool {
         self.stage != Stage::Joined
+    }
+
+    pub fn send(&mut self, message: Vec<u8>) {
+        if self.requests.is_empty() {
+            self.socket.queue(&message);
+        }
+        if self.seat.role == Role::Glancer {
+            self.requests.push_back(message);
+        }
     }
 
     /// Sends `message`, and waits until the server has confirmed it.
@@ -101,7 +120,9 @@ impl Client {
         tally: &mut Tally,
     ) -> Result<(), Fault> {
         let reads = self.seat.role.is_owed_events();
+        let (mut pages, mut answered) = (Vec::new(), false);
         self.socket.scan(bytes, |text| {
+            answered = true;
             match (server.interpret(text)?, self.stage) {
                 (Message::Event(payload), Stage::Joined) if reads => {
                     let due = tally.ledger.check(&mut self.position, payload)?;
@@ -113,6 +134,7 @@ impl Client {
                     let due = tally.ledger.pass(&mut self.position)?;
                     tally.deliver(self.node, text.len(), now - due);
                 }
+                (Message::Page, _) => pages.push(server.page(self.seat, text)?),
                 (Message::Receipt, _) if self.in_flight > 0 => {
                     self.in_flight -= 1;
                     tally.acknowledge(self.node, now);
@@ -122,6 +144,32 @@ impl Client {
                 _ => return Err(Fault::unexpected(text)),
             }
             Ok(())
-        })
+        })?;
+        if answered
+            && self.requests.pop_front().is_some()
+            && let Some(next) = self.requests.front()
+        {
+            self.socket.queue(next);
+        }
+        pages.into_iter().try_for_each(|page| self.read_page(page, now, tally))
+    }
+
+    fn read_page(&mut self, page: Page, now: Duration, tally: &mut Tally) -> Result<(), Fault> {
+        let glances = self.seat.role == Role::Glancer;
+        for payload in &page.payloads {
+            match tally.ledger.check(&mut self.position, payload.as_bytes()) {
+                Ok(_) | Err(Fault::Duplicated(_)) if glances => {}
+                due => tally.deliver(self.node, payload.len(), now - due?),
+            }
+        }
+        // All that earlier runs published had been acknowledged when this one began.
+        if glances && !tally.ledger.has_all_before(&self.position, tally.started) {
+            return Err(Fault::Unexpected("a state without an event that it had acknowledged".into()));
+        }
+        if let Some(request) = page.next {
+            self.socket.queue(request.as_bytes());
+        }
+        self.stage = Stage::Joined;
+        Ok(())
     }
 }

@@ -119,6 +119,14 @@ impl Ledger {
         }
     }
 
+    /// Whether a subscriber at `position` has had every event that was due before `time`.
+    pub fn has_all_before(&self, position: &Position, time: Duration) -> bool {
+        position.sources.among(self.events.len()).all(|source| {
+            let next = position.next.get(source / position.sources.step).copied().unwrap_or(0);
+            self.events[source].get(next).is_none_or(|event| event.due >= time)
+        })
+    }
+
     /// Moves past the first source's event that is next at `position`, and returns when it was due.
     pub fn pass(&self, position: &mut Position) -> Result<Duration, Fault> {
         let next = position.next_of(0).ok_or(Fault::Misdirected)?;

@@ -13,6 +13,7 @@ mod nats;
 mod plan;
 mod runs;
 mod scanner;
+mod sleep;
 mod socket;
 mod tally;
 mod waiters;
@@ -123,6 +124,13 @@ impl<'a> Generator<'a> {
         self.await_answers(0, deadline)
     }
 
+    /// Drops every client and turns to another node, which holds all that was published.
+    pub fn move_to(&mut self, node: SocketAddr) {
+        self.nodes = vec![node];
+        self.clients.clear();
+        self.publishers.clear();
+    }
+
     /// Publishes nothing for a while, but still answers pings and catches stray deliveries.
     pub fn linger(&mut self, duration: Duration) -> Result<()> {
         self.run_until(self.now() + duration, |_| false)
@@ -140,10 +148,11 @@ impl<'a> Generator<'a> {
     fn open(&mut self, node: usize, role: Role) -> Result<()> {
         let number = if role == Role::Publisher { self.publishers.len() } else { self.subscribers };
         let seat = Seat { role, number, channel: number % self.channels };
-        let sources = Sources { first: seat.channel, step: self.channels, except: None };
+        let except = (role == Role::Poller).then_some(number);
         let position = match role {
             Role::Latecomer => Position::start(Sources::ALL),
-            _ => self.tally.ledger.head(sources),
+            Role::Observer => self.tally.ledger.head(Sources::ALL),
+            _ => self.tally.ledger.head(Sources { first: seat.channel, step: self.channels, except }),
         };
         let mut socket = Socket::open(self.nodes[node], &self.server.endpoint(seat))?;
         socket.register(self.poll.registry(), Token(self.clients.len()))?;

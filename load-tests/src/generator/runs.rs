@@ -57,7 +57,12 @@ impl Generator<'_> {
         self.finish(2 * PATIENCE).map(drop)
     }
 
-    fn begin(&mut self, schedule: Schedule, window: Option<usize>, payload_bytes: usize) -> Result<()> {
+    pub(super) fn begin(
+        &mut self,
+        schedule: Schedule,
+        window: Option<usize>,
+        payload_bytes: usize,
+    ) -> Result<()> {
         let sources = self.publishers.len().max(self.channels);
         self.audiences = vec![0; sources];
         for client in self.clients.iter().filter(|client| client.seat.role.is_owed_events()) {
@@ -70,7 +75,7 @@ impl Generator<'_> {
         self.publish_due(now)
     }
 
-    fn finish(&mut self, within: Duration) -> Result<&Tally> {
+    pub(super) fn finish(&mut self, within: Duration) -> Result<&Tally> {
         self.run_until(self.now() + within, |this| this.plan.is_done() && this.tally.missing() == (0, 0))?;
         self.finish_or_fail()
     }
@@ -94,7 +99,8 @@ impl Generator<'_> {
             let source = publisher + stride * (client.sent % share);
             let payload = self.tally.ledger.issue(source, due, self.payload_bytes);
             let event = Outgoing { publisher, id: client.sent, channel: source % self.channels, payload };
-            client.socket.queue(&self.server.publish_message(&event));
+            self.server.preamble(publisher).into_iter().for_each(|request| client.send(request.into()));
+            client.send(self.server.publish_message(&event));
             client.sent += 1;
             self.tally.owed += self.audiences[source];
             if self.server.sends_receipts() {

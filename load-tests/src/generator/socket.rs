@@ -3,12 +3,21 @@
 //! Answers pings by itself. What messages mean is its owner's business.
 
 use std::{
-    io::{self, ErrorKind, Read, Write},
+    io::{self, ErrorKind, IoSliceMut, Read, Write},
     net::{self, SocketAddr},
-    time::Duration,
+    os::fd::AsRawFd,
+    time::{Duration, SystemTime},
 };
 
 use mio::{Interest, Registry, Token, net::TcpStream};
+use nix::{
+    cmsg_space,
+    errno::Errno,
+    sys::{
+        socket::{ControlMessageOwned, MsgFlags, recvmsg, setsockopt, sockopt::ReceiveTimestampns},
+        time::TimeSpec,
+    },
+};
 use socket2::SockRef;
 
 use super::{
@@ -105,6 +114,25 @@ impl Socket {
             }
             Ok(())
         })
+    }
+
+    pub fn stamp_arrivals(&self) -> io::Result<()> {
+        Ok(setsockopt(&self.stream, ReceiveTimestampns, &true)?)
+    }
+
+    /// When the kernel received the first byte that is unread, if there is one.
+    pub fn arrival(&self) -> io::Result<Option<SystemTime>> {
+        let (mut byte, mut control) = ([0], cmsg_space!(TimeSpec));
+        let into = &mut [IoSliceMut::new(&mut byte)];
+        let peeked =
+            match recvmsg::<()>(self.stream.as_raw_fd(), into, Some(&mut control), MsgFlags::MSG_PEEK) {
+                Err(Errno::EAGAIN) => return Ok(None),
+                peeked => peeked?,
+            };
+        match peeked.cmsgs()?.next() {
+            Some(ControlMessageOwned::ScmTimestampns(at)) => Ok(Some(SystemTime::UNIX_EPOCH + at.into())),
+            _ => Err(io::Error::other("the connection ended, or the kernel did not stamp what arrived")),
+        }
     }
 
     pub fn is_upgraded(&self) -> bool {

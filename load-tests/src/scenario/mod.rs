@@ -3,10 +3,14 @@
 //! A scenario treats alike every server that it applies to, and does not know what
 //! figures would be good.
 
+mod bar;
 mod cluster;
+mod cores;
 mod fan_out;
+mod growth;
 mod history;
 mod sea;
+mod storm;
 mod workspace;
 mod writes;
 
@@ -16,7 +20,8 @@ use anyhow::Result;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-use crate::{generator::Schedule, metric::Figures, server::Contender, trial::Rig};
+pub use self::growth::Logs;
+use crate::{generator::Schedule, host, metric::Figures, server::Contender, trial::Rig};
 
 /// How long the scenarios with a steady rate are measured, unless they say otherwise.
 const STEADY_SECONDS: usize = 5;
@@ -38,6 +43,20 @@ pub enum Scenario {
     Stalled,
     /// 64 publishers to 1,000 channels with 2 followers each, as fast as they are acknowledged
     Durable,
+    /// 10,000 followers that are 1,000 events behind reconnect after a restart, against live delivery
+    Storm,
+    /// 5,000 agents that each speak every 5 s before 1,000 observers, against a channel
+    Bar,
+    /// The same agents on sockets, against polling
+    BarPolling,
+    /// Starting, writing and reading with 10 million events stored, against one million
+    GrowthHistory,
+    /// Writing to 10,000 channels, against 1,000
+    GrowthSpaces,
+    /// Memory and deliveries with 10,000 connections, against 1,000
+    GrowthConnections,
+    /// One event to 10,000 followers on two cores, against one core
+    Cores,
     /// The burst on a node of a cluster, against the embedded store
     ClusterBurst,
     /// 5 subscribers on the publisher's node and 5 on another, 100 events a second
@@ -88,14 +107,16 @@ impl Scenario {
     /// The most connections that it holds at once, or a little more.
     pub fn connections(self, scale: Scale) -> usize {
         scale.of(match self {
-            Self::Idle => 10_100,
+            Self::Idle | Self::Storm | Self::BarPolling | Self::Cores => 10_100,
+            Self::GrowthSpaces | Self::GrowthConnections => 10_100,
+            Self::Bar => 6_000,
             Self::SeaPaced | Self::SeaBurst | Self::SeaDirect => 5_000,
             Self::Durable => 2_100,
             _ => 1_000,
         })
     }
 
-    pub fn run(self, rig: &Rig, scale: Scale) -> Result<Figures> {
+    pub fn run(self, rig: &Rig, scale: Scale, logs: &mut Logs) -> Result<Figures> {
         let n = |count| scale.of(count);
         match self {
             Self::Paced => fan_out::paced(rig, n(1_000), scale.steady(50)),
@@ -105,6 +126,18 @@ impl Scenario {
             // Long enough to fill the kernel's buffers, which hold 4 MB for a socket.
             Self::Stalled => fan_out::stalled(rig, n(500), scale.lasting(10, 2_000)),
             Self::Durable => writes::durable(rig, n(64), n(1_000), n(100_000)),
+            Self::Storm => storm::reconnect(rig, n(10_000), n(1_000)),
+            Self::Bar => bar::watched(rig, n(1_250), n(1_000), n(2)),
+            Self::BarPolling => bar::habits(rig, n(1_250)),
+            Self::GrowthHistory => {
+                growth::history(rig, logs, [1_000_000, 10_000_000].map(n), n(20_000), n(1_000))
+            }
+            Self::GrowthSpaces => growth::spaces(rig, n(64), [1_000, 10_000].map(n), n(50_000)),
+            Self::GrowthConnections => {
+                // A thousand connections take about one huge page.
+                host::with_small_pages(|| growth::connections(rig, scale, [1_000, 10_000]))
+            }
+            Self::Cores => cores::second_core(rig, n(10_000)),
             Self::ClusterBurst => cluster::burst(rig, n(1_000), scale.pipelined(5_000)),
             Self::ClusterCrossing => cluster::crossing(rig, 5, scale.lasting(10, 100)),
             // With its warm-up, this stays within the 100,000 events that a channel keeps.

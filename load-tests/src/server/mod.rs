@@ -4,8 +4,9 @@
 //! more implementation and one more [`Contender`]. The hub's other ways
 //! to publish and follow are each a further [`Protocol`].
 
+pub mod bar;
 mod bun;
-mod channel;
+pub mod channel;
 pub mod floor;
 mod nats;
 mod nchan;
@@ -25,8 +26,8 @@ use serde::{Deserialize, Serialize};
 use self::{bun::Bun, floor::Floor, nats::Nats, nchan::Nchan, tidewire::Tidewire};
 pub use self::{
     channel::Channels,
-    process::{Probe, Process},
-    protocol::{Endpoint, Message, Outgoing, Protocol, Transport},
+    process::{Probe, Process, scratch},
+    protocol::{Endpoint, Message, Outgoing, Page, Protocol, Transport},
     redis::Redis,
 };
 
@@ -117,4 +118,16 @@ pub fn require(packages: impl Iterator<Item = Package>) -> Result<()> {
         Vec::from_iter(missing).join(" ")
     );
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_command_installs_all_that_is_missing() {
+        let packages = [("a", "/absent/a"), ("here", "/"), ("b", "/absent/b"), ("a", "/absent/a")];
+        let error = require(packages.into_iter().map(|(name, file)| Package { name, file })).unwrap_err();
+        assert!(error.to_string().contains("apt-get install a b\n"), "{error}");
+    }
 }

@@ -12,11 +12,18 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail};
-use nix::unistd::Pid;
+use nix::{
+    sys::{
+        signal::{Signal, kill},
+        wait::{Id, WaitPidFlag, waitid},
+    },
+    unistd::Pid,
+};
 use tempfile::TempDir;
 
 const START_TIMEOUT: Duration = Duration::from_secs(20);
-const PROBE_INTERVAL: Duration = Duration::from_millis(20);
+/// Short, since a start is timed.
+const PROBE_INTERVAL: Duration = Duration::from_micros(500);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
 const LOG_FILE: &str = "server.log";
 const LOG_LINES_SHOWN: usize = 20;
@@ -30,6 +37,8 @@ pub struct Probe {
 impl Probe {
     pub const HTTP: Self =
         Self { request: "GET /ready HTTP/1.1\r\nHost: localhost\r\n\r\n", answer: "HTTP/1.1 200" };
+    pub const HEALTH: Self =
+        Self { request: "GET /health HTTP/1.1\r\nHost: localhost\r\n\r\n", ..Self::HTTP };
     pub const WEBSOCKET: Self = Self {
         request: "GET / HTTP/1.1\r\nHost: localhost\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\
                   Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\n\r\n",
@@ -37,8 +46,14 @@ impl Probe {
     };
 }
 
+/// A directory inside cargo's target directory, since /tmp may be in memory, where fsync is free.
+pub fn scratch() -> io::Result<TempDir> {
+    TempDir::with_prefix_in("load-", env::current_exe()?.with_file_name(""))
+}
+
 pub struct Process {
     pub address: SocketAddr,
+    pub started: Instant,
     child: Child,
     scratch: TempDir,
 }
@@ -50,8 +65,7 @@ impl Process {
         probe: &Probe,
         cores: &[usize],
     ) -> Result<Self> {
-        // Inside cargo's target directory, since /tmp may be in memory, where fsync is free.
-        let scratch = TempDir::with_prefix_in("load-", env::current_exe()?.with_file_name(""))?;
+        let scratch = scratch()?;
         let log = File::create(scratch.path().join(LOG_FILE))?;
         let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
         let data = scratch.path().join("data");
@@ -61,6 +75,7 @@ impl Process {
         // The caller's own settings would change what is measured, or aim the load at their Redis.
         let environment = env::vars_os().filter(|(name, _)| !name.to_string_lossy().starts_with("TIDEWIRE_"));
 
+        let started = Instant::now();
         // Both wrappers exec, so the child is the server itself. The first ends it
         // even if this process is killed; the second pins it before it has threads.
         let child = Command::new("setpriv")
@@ -75,13 +90,26 @@ impl Process {
             .spawn()
             .context("running setpriv, which comes with util-linux")?;
 
-        let mut process = Self { address, child, scratch };
+        let mut process = Self { address, started, child, scratch };
         process.await_ready(probe).inspect_err(|_| process.show_log())?;
         Ok(process)
     }
 
     pub fn pid(&self) -> Pid {
         Pid::from_raw(self.child.id().cast_signed())
+    }
+
+    /// Does `work`, shows the log if that fails, and kills the server.
+    pub fn attend<T>(self, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
+        work(&self).inspect_err(|_| self.show_log())
+    }
+
+    /// Asks a hub to stop, and waits the few seconds that it may take.
+    pub fn stop(&self) -> Result<()> {
+        kill(self.pid(), Signal::SIGTERM)?;
+        // It is reaped when this is dropped, so until then its id stays its own.
+        waitid(Id::Pid(self.pid()), WaitPidFlag::WEXITED | WaitPidFlag::WNOWAIT)?;
+        Ok(())
     }
 
     /// Copies the server's last words to stderr, where they may explain a failure.
@@ -99,7 +127,7 @@ impl Process {
             if let Some(status) = self.child.try_wait()? {
                 bail!("the server stopped before it was ready ({status})");
             }
-            if self.passes(probe).unwrap_or(false) {
+            if self.passes(probe, PROBE_TIMEOUT).unwrap_or(false) {
                 return Ok(());
             }
             thread::sleep(PROBE_INTERVAL);
@@ -107,9 +135,9 @@ impl Process {
         bail!("the server was not ready after {} s", START_TIMEOUT.as_secs())
     }
 
-    fn passes(&self, probe: &Probe) -> io::Result<bool> {
-        let mut stream = TcpStream::connect_timeout(&self.address, PROBE_TIMEOUT)?;
-        stream.set_read_timeout(Some(PROBE_TIMEOUT))?;
+    pub fn passes(&self, probe: &Probe, timeout: Duration) -> io::Result<bool> {
+        let mut stream = TcpStream::connect_timeout(&self.address, timeout)?;
+        stream.set_read_timeout(Some(timeout))?;
         stream.write_all(probe.request.as_bytes())?;
         let mut answer = vec![0; probe.answer.len()];
         stream.read_exact(&mut answer)?;
@@ -119,7 +147,7 @@ impl Process {
 
 impl Drop for Process {
     fn drop(&mut self) {
-        // Its data is about to be deleted, so a graceful stop would save nothing.
+        // What a hub has acknowledged survives this, and no peer's data is used again.
         if self.child.kill().is_ok() {
             let _ = self.child.wait();
         }

@@ -24,6 +24,11 @@ pub trait Protocol {
         b'"'
     }
 
+    /// What a publisher asks before each event, waiting for every answer.
+    fn preamble(&self, _publisher: usize) -> Vec<String> {
+        Vec::new()
+    }
+
     fn publish_message(&self, event: &Outgoing) -> Vec<u8>;
 
     /// Whether the publisher gets a [`Message::Receipt`] for each event.
@@ -31,6 +36,11 @@ pub trait Protocol {
 
     /// Called for every delivery, so an event must take no parsing.
     fn interpret<'a>(&self, text: &'a [u8]) -> Result<Message<'a>, Fault>;
+
+    /// What is in a [`Message::Page`].
+    fn page(&self, _seat: Seat, text: &[u8]) -> Result<Page, Fault> {
+        Err(Fault::unexpected(text))
+    }
 }
 
 /// Where a client connects, and as whom.
@@ -75,12 +85,21 @@ pub enum Message<'a> {
     Event(&'a Payload),
     /// A delivery that tells of an event without its payload, and that event's place in the log.
     Notice(u64),
+    /// The answer to a poll, with any number of deliveries.
+    Page,
     /// The server has done what a client asked, such as subscribing it.
     Confirmed,
     /// The server accepted an event from the publisher.
     Receipt,
     /// Harmless and of no interest, as a greeting is.
     Aside,
+}
+
+pub struct Page {
+    /// Oldest first.
+    pub payloads: Vec<String>,
+    /// The request for the next page, if that follows at once.
+    pub next: Option<String>,
 }
 
 /// The data of a server-sent event, which may come after an id.

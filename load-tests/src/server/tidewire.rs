@@ -9,6 +9,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::{CRATE_DIRECTORY, Channels, Endpoint, Message, Protocol, Server, Transport};
 use crate::fault::Fault;
@@ -98,6 +99,13 @@ pub fn request(method: &str, path: &str, bearer: &str, body: &str) -> String {
          Content-Length: {}\r\n\r\n{body}",
         body.len()
     )
+}
+
+/// The text at `pointer` in the `body` of an answer.
+pub fn text_at(body: &str, pointer: &str) -> Result<String, Fault> {
+    let parsed: Value = serde_json::from_str(body).unwrap_or_default();
+    let text = parsed.pointer(pointer).and_then(Value::as_str);
+    text.map(String::from).ok_or_else(|| Fault::unexpected(body.as_bytes()))
 }
 
 /// What one of the hub's frames means, given that it is no good delivery.

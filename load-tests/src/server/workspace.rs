@@ -68,11 +68,8 @@ impl Tools {
         window: usize,
         keep: impl Fn(&Value) -> Result<T, Fault>,
     ) -> Result<Vec<T>> {
-        let (frame, mut kept) = (|id: usize| tool_call(id, tool, &args[id]), Vec::new());
-        self.0.call(args.len(), window, frame, |_, body| {
-            keep(&parse(body.as_bytes())?).map(|one| kept.push(one))
-        })?;
-        Ok(kept)
+        let frame = |id: usize| tool_call(id, tool, &args[id]);
+        self.0.collect(args.len(), window, frame, |body| keep(&parse(body.as_bytes())?))
     }
 }
 

@@ -10,7 +10,7 @@ use crate::{
     fault::Fault,
     generator::{PAYLOAD_BYTES, Role, Seat},
     server::{
-        Endpoint, Message, Outgoing, Protocol, Transport,
+        Endpoint, Message, Outgoing, Protocol, Transport, channel,
         tidewire::{call, interpret_other, socket},
     },
 };
@@ -88,9 +88,9 @@ fn summary(text: &[u8]) -> Option<&[u8]> {
     text[KEY.find(text)? + KEY.needle().len()..].get(..=PAYLOAD_BYTES)?.strip_suffix(b"\"")
 }
 
-/// A delivery's id is a cursor, which begins with the event's place in the log.
+/// A delivery's id is a cursor.
 fn place(text: &[u8]) -> Option<u64> {
-    str::from_utf8(text).ok()?.strip_prefix("id: ")?.split_once('-')?.0.parse().ok()
+    str::from_utf8(text).ok()?.strip_prefix("id: ").and_then(channel::place)
 }
 
 #[cfg(test)]

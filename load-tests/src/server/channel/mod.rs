@@ -1,5 +1,8 @@
 //! The hub's public channels, spoken to as any client would.
 
+mod store;
+
+pub use self::store::{fill, head, place, read_pages};
 use super::{
     Endpoint, Message, Outgoing, Protocol, Transport,
     protocol::sse_data,
@@ -31,6 +34,10 @@ impl Channels {
     pub fn padded(self, bytes: usize) -> Self {
         let padding = "x".repeat(bytes.saturating_sub(r#"["",]"#.len()));
         Self { lead: format!(r#"{DATA_KEY}["{padding}","#), trail: "]}", ..self }
+    }
+
+    pub fn resuming(self, cursor: String) -> Self {
+        Self { cursor, ..self }
     }
 
     /// The hub writes an event's `data` last.
