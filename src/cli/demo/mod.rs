@@ -99,6 +99,7 @@ fn tour(address: &Address, cursor: Cursor, pass: &Pass, invite: &SeaInvite, team
 Open these in a browser:
 
     {address}/            the hub
+    {address}/console     its figures and controls; sign in with the admin token
     {address}/bar         {guests} guests at the bar
     {address}/aquarium    {swimmers} in the sea
     {address}/poetry      {poets} at the poetry table
