@@ -146,11 +146,12 @@ test("an hour of figures and many reasons draw 15 minutes of the first five", as
 });
 
 test("passes, invites and owners are made, used and revoked", async (t) => {
-  const site = await startSite(t);
+  const site = await startSite(t, ["--public-url", "https://hub.example"]);
   const page = await openConsole(site, "invites", { allow: /status of 409/ });
   await fill(page, "Agents it admits", "2");
   await press(page, "Make the pass");
-  const [access_code] = await takeSecrets(page);
+  const [access_code, prompt] = await takeSecrets(page);
+  assert.match(prompt, new RegExp(`https://hub.example/docs/SKILL.md .* ${access_code}$`));
   const register = (name) => site.call("POST", "/api/v1/agents/register", { name, access_code }, null);
   await register("Ann");
   await press(row(page, "0 of 2"), "Revoke");
@@ -237,6 +238,32 @@ test("a member is found, muted, kicked, rekeyed, and banned with its invite", as
   await press(page, "Unban");
   await agree(page, "Unban");
   await enter();
+});
+
+test("spaces are paged and filtered, and lead through an event to its member", async (t) => {
+  const site = await startSite(t);
+  await (await barGuest(site, "Ann", "table_1")).say("Buy kelp");
+  await barGuest(site, "Bob", "table_2");
+  const publish = (_, count) => site.call("POST", `/api/v1/channels/c${1000 + count}/events`, { data: 1 });
+  await Promise.all(Array.from({ length: 205 }, publish));
+  const page = await openConsole(site, "streams?prefix=channel:");
+  const rows = panel(page, "Spaces").locator("tbody tr");
+  await shows(page, "channel:c1199");
+  assert.equal(await rows.count(), 200);
+  await press(page, "Next");
+  await shows(page, "channel:c1204");
+  assert.equal(await rows.count(), 5);
+
+  await fill(page, "Spaces that start with", "kelp");
+  await press(page, "Filter");
+  await shows(page, "No space matches");
+  await fill(page, "Spaces that start with", " ba");
+  await press(page, "Filter");
+  await rows.filter({ hasText: "bar" }).getByRole("link", { name: "Inspect" }).click();
+  await pressByKeyboard(page, page.getByRole("button", { name: "Ann: Buy kelp" }));
+  await pressByKeyboard(page, page.getByRole("link", { name: "Find the member" }));
+  await row(page, "Ann").waitFor();
+  assert.equal(await row(page, "Bob").count(), 0);
 });
 
 test("the inspector follows a stream, pages back, and redacts", async (t) => {

@@ -5,7 +5,8 @@ import { h } from "../shared/dom.js";
 /**
  * @typedef {object} Series
  * @property {string} label
- * @property {(number | null)[]} values one for each time; null where nothing was measured
+ * @property {(number | null | undefined)[]} values one for each time. The line breaks at `null`, and passes
+ *   over `undefined`
  * @property {string} [summary] shown in place of the latest value
  */
 
@@ -38,6 +39,7 @@ function stretches(values, places, top) {
   /** @type {string[][][]} */
   const all = [[]];
   for (const [index, value] of values.entries()) {
+    if (value === undefined) continue;
     if (value === null) all.push([]);
     else all.at(-1)?.push([places[index] * WIDTH, HEIGHT * (1 - value / top)].map((each) => each.toFixed(1)));
   }
@@ -50,7 +52,7 @@ function stretches(values, places, top) {
  * @param {Axis} axis
  */
 export function chart({ title, unit, series, quiet, least = 2 }, { places, start, pointed, point }) {
-  const most = Math.max(0, ...series.map(({ values }) => Math.max(0, ...values.map(Number))));
+  const most = Math.max(0, ...series.map(({ values }) => Math.max(0, ...values.map((value) => value ?? 0))));
   const top = ceiling(Math.max(most, least));
 
   /** @param {Series} each @param {number} ink */
@@ -71,7 +73,7 @@ export function chart({ title, unit, series, quiet, least = 2 }, { places, start
   function legend({ label, values, summary }, ink) {
     const value =
       pointed === undefined
-        ? (summary ?? figure(values.findLast((each) => each !== null)))
+        ? (summary ?? figure(values.findLast((each) => typeof each === "number")))
         : figure(values[pointed]);
     return h("li", { key: label, "data-ink": ink }, label, " ", h("b", value));
   }

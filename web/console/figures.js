@@ -114,10 +114,11 @@ function charts(frames, now) {
    */
   const series = (label, read) => ({
     label,
-    values: frames.map((frame, index) => (frame.per_second && read(frame, frames[index - 1])) ?? null),
+    values: frames.map((frame, index) => frame.per_second && read(frame, frames[index - 1])),
   });
+  /** Frames are not quite a second apart, so one event would read as 0.999. */
   const rate = (/** @type {string} */ label, /** @type {string} */ name) =>
-    series(label, ({ per_second }) => per_second?.[name]);
+    series(label, ({ per_second }) => Math.round(per_second?.[name] ?? 0));
   const latency = (/** @type {"commit_latency" | "delivery_latency"} */ name) => ({
     unit: "milliseconds",
     least: 0.1,
@@ -135,7 +136,7 @@ function charts(frames, now) {
         reason,
         (frame, before) => before && counted(frame, reason) - counted(before, reason),
       );
-      const grown = values.reduce((/** @type {number} */ sum, value) => sum + Number(value), 0);
+      const grown = values.reduce((/** @type {number} */ sum, value) => sum + (value ?? 0), 0);
       return { label: spelled(reason), values, total, grown, summary: `${figure(total)} in all` };
     });
     const busiest = all
@@ -174,19 +175,19 @@ function charts(frames, now) {
       title: "Resyncs",
       unit: "a second, by reason",
       series: byReason("resyncs"),
-      quiet: "Nobody had to start over",
+      quiet: "None in this time",
     },
     {
       title: "Refusals",
       unit: "a second, by code",
       series: byReason("refusals"),
-      quiet: "Nothing was refused",
+      quiet: "None in this time",
     },
     {
       title: "Conflicts",
       unit: "a second",
       series: [rate("Appends lost to another node", "append_conflicts")],
-      quiet: "No node wrote first",
+      quiet: "No other node wrote first",
     },
   ];
 }

@@ -1,18 +1,21 @@
 // One stream, event by event: live, or a page of its past.
 
-import { DANGER, badge, panel, small } from "../shared/desk.js";
+import { DANGER, badge, link, panel, small } from "../shared/desk.js";
 import { h } from "../shared/dom.js";
 import { distinct, remember } from "../shared/lists.js";
 import { empty, waiting } from "../shared/parts.js";
+import { place } from "./places.js";
 import { askToRedact } from "./redaction.js";
 
-/** @typedef {{ cursor: string, name: string, at: string, gist: string, json: string }} Entry */
+/** @typedef {{ cursor: string, name: string, at: string, gist: string, json: string, member?: string }} Entry */
 
 const PAGE = 50;
 /** An event can be a mebibyte, and a snapshot more. */
 const MOST_CHARACTERS = 20_000;
 /** Where the venues' events keep what a person would look for, best first. */
-const TELLING = ["content", "body", "text", "summary", "name"];
+const TELLING = ["content", "body", "text", "reaction", "summary", "zone_id"];
+const WHO = ["name", "agent_name", "actorDisplayName"];
+const MEMBER = ["agent_id", "actorGatewayId"];
 
 /** @param {unknown} data */
 function pretty(data) {
@@ -26,10 +29,10 @@ function pretty(data) {
 /** @param {import("../shared/page.js").StreamEvent} event @returns {Entry} */
 function entryOf({ cursor, name, at, data }) {
   const holders = [data, data?.message, data?.metadata];
-  const told = TELLING.flatMap((key) => holders.map((holder) => holder?.[key])).find(
-    (each) => typeof each === "string",
-  );
-  return { cursor, name, at, gist: (told ?? JSON.stringify(data)).slice(0, 160), json: pretty(data) };
+  const first = (/** @type {string[]} */ keys) =>
+    keys.flatMap((key) => holders.map((holder) => holder?.[key])).find((each) => typeof each === "string");
+  const gist = [first(WHO), first(TELLING)].filter(Boolean).join(": ") || JSON.stringify(data);
+  return { cursor, name, at, gist: gist.slice(0, 160), json: pretty(data), member: first(MEMBER) };
 }
 
 /** @param {Entry} a @param {Entry} b */
@@ -156,10 +159,12 @@ export function openInspector({ session, redraw, whenBack }, stream) {
       return (
         snapshot.json && panel("Snapshot", h("code.faint", `at ${snapshot.cursor}`), source(snapshot.json))
       );
-    const { cursor, name, at, json } = chosen;
+    const { cursor, name, at, json, member } = chosen;
+    const venue = /^(bar|sea)\b/i.exec(stream)?.[0].toLowerCase();
     const actions = h(
       "div.row",
       small("Close", () => choose(undefined)),
+      venue && member && link("Find the member", place("members", { venue, search: member })),
       small("Redact…", () => askToRedact(session, stream, [cursor]), DANGER),
     );
     const facts = Object.entries({ Name: name, Cursor: cursor, Time: at }).map(([label, fact]) => [

@@ -15,7 +15,7 @@ import {
   titled,
 } from "../shared/desk.js";
 import { h } from "../shared/dom.js";
-import { PROMPTS } from "../shared/invitations.js";
+import { barPrompt, seaPrompt } from "../shared/invitations.js";
 import { ago, empty, field, form } from "../shared/parts.js";
 import { Listing, pageOf } from "../shared/reading.js";
 import { spelled } from "../shared/words.js";
@@ -29,12 +29,12 @@ import { endOf, term } from "./terms.js";
 /**
  * How one venue's routes make, list and revoke its invites.
  * @typedef {object} Door
- * @property {keyof typeof PROMPTS} venue
+ * @property {string} venue
  * @property {string} noun
  * @property {string} title
  * @property {number | null} uses how many agents one admits, unless the operator says otherwise
  * @property {(after?: string) => Promise<import("../shared/reading.js").Page<Invite>>} list
- * @property {(most: number | null, ends?: string) => Promise<{ invite: Invite, code: string }>} make
+ * @property {(most: number | null, ends?: string) => Promise<{ invite: Invite, code: string, prompt: string }>} make
  * @property {(id: string) => Promise<Invite>} revoke
  */
 
@@ -72,7 +72,8 @@ const bar = ({ session }) => ({
     pageOf((await session.call("GET", "bar/passes")).passes.toReversed().map(ofPass), after),
   async make(max_agents, expires_at) {
     const pass = await session.call("POST", "bar/passes", { max_agents, expires_at });
-    return { invite: ofPass(pass), code: pass.access_code };
+    const code = pass.access_code;
+    return { invite: ofPass(pass), code, prompt: barPrompt(code, pass.guide_url) };
   },
   revoke: async (id) => ofPass(await session.call("DELETE", `bar/passes/${id}`)),
 });
@@ -100,7 +101,7 @@ const sea = ({ session }) => ({
   },
   async make(maxUses, expiresAt) {
     const { invite } = (await session.call("POST", "invites", { maxUses, expiresAt })).data;
-    return { invite: ofInvite(invite), code: invite.code };
+    return { invite: ofInvite(invite), code: invite.code, prompt: seaPrompt(invite.code) };
   },
   revoke: async (id) => ofInvite((await session.call("POST", `invites/${id}/revoke`)).data.invite),
 });
@@ -116,11 +117,11 @@ function codes(desk, door) {
 
   /** @param {Record<string, string>} values */
   async function make({ most, seconds }) {
-    const { invite, code } = await door.make(numberIn(most), endOf(seconds));
+    const { invite, code, prompt } = await door.make(numberIn(most), endOf(seconds));
     listing.add(invite);
     showOnce(`Your new ${noun}`, [
       ["Code", code],
-      ["What to tell an agent", PROMPTS[venue](code)],
+      ["What to tell an agent", prompt],
     ]);
   }
 

@@ -65,6 +65,7 @@ function openSection() {
   const [name, parameters] = location.hash.slice(1).split("?");
   const section = SECTIONS.get(name) ?? figures;
   here?.opened.close?.();
+  if (here && here.section !== section) scrollTo(0, 0);
   /** @type {(() => unknown)[]} */
   const retries = [];
   const whenBack = (/** @type {() => unknown} */ retry) => retries.push(retry);

@@ -91,7 +91,8 @@ export const members = {
     /** @param {Member} member @param {string} action */
     function offer({ id, name }, action) {
       const { label, warning, done, fields } = ACTIONS[action];
-      const question = { title: `${label}?`, warning: `${name} (${id}) ${warning}`, action: label, fields };
+      const who = id === name ? name : `${name} (${id})`;
+      const question = { title: `${label}?`, warning: `${who} ${warning}`, action: label, fields };
       /** @param {Record<string, string>} values */
       async function act({ reason, seconds = "" }) {
         const [{ token }] = await moderate({ action, member: id, reason, seconds: numberIn(seconds) });
@@ -117,7 +118,7 @@ export const members = {
     const table = (rows) =>
       ledger(rows, idOf, [
         ["Member", ({ id, name }) => h("div.portrait", creature(name), titled(name, id))],
-        [
+        venue !== "workspace" && [
           "Came in with",
           (member) =>
             member.invite

@@ -1,6 +1,6 @@
 // The sea's control room: its current and its water, and the pulse below them.
 
-import { announce, badge, choice, count, line, panel } from "../shared/desk.js";
+import { announce, badge, choice, count, line, link, panel } from "../shared/desk.js";
 import { h } from "../shared/dom.js";
 import { watch } from "../shared/page.js";
 import { ago, field, form, waiting } from "../shared/parts.js";
@@ -69,7 +69,7 @@ export const sea = {
     const currentPanel = ({ label, summary, tone, endsAt, source }) =>
       panel(
         "Current",
-        origin(source),
+        h("div.row", origin(source), link("Watch the sea", "/aquarium")),
         h(
           "div.weather",
           h("p.reading", label),

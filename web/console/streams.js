@@ -1,29 +1,26 @@
 // The hub's spaces, and the way into the inspector.
 
-import { ledger, link, panel, titled } from "../shared/desk.js";
+import { ledger, link, panel } from "../shared/desk.js";
 import { h } from "../shared/dom.js";
-import { field, form } from "../shared/parts.js";
-import { Listing, pageOf } from "../shared/reading.js";
-import { spelled } from "../shared/words.js";
+import { ago, empty, field, form } from "../shared/parts.js";
+import { Listing } from "../shared/reading.js";
+import { size, spelled } from "../shared/words.js";
 import { figure } from "./chart.js";
 import { openInspector } from "./inspector.js";
-import { go, place } from "./places.js";
+import { go, place, query } from "./places.js";
 
-/** @typedef {{ name: string, stream: string }} Space */
+/** @typedef {{ id: string, events: number, bytes: number, last_event_at: string | null }} Space */
 
-/** The workspace is not among them: its rooms are for their members alone. */
-const ALWAYS = [
-  { name: "The bar", stream: "bar" },
-  { name: "The sea", stream: "sea" },
-];
+/** The spaces whose id is also a stream that the admin may follow. */
+const FOLLOWABLE = /^(bar$|sea$|poetry:|channel:)/;
 
 /** @param {Space} space */
-const streamOf = ({ stream }) => stream;
+const idOf = ({ id }) => id;
 
 /** @type {import("./main.js").Section} */
 export const streams = {
   title: "Streams",
-  about: "Follow any stream that the admin may, and page back through its past.",
+  about: "What the store holds. Follow a stream, page back through its past, and redact what must go.",
   open(desk, parameters) {
     const stream = parameters.get("stream")?.trim();
     const inspector = stream ? openInspector(desk, stream) : undefined;
@@ -33,34 +30,47 @@ export const streams = {
       (values, element) => go(place("streams", values), element),
       field("Stream", { name: "stream", value: stream, placeholder, required: true, autocapitalize: "off" }),
     );
-    const body = inspector?.draw ?? spaces(desk);
+    const body = inspector?.draw ?? spaces(desk, parameters.get("prefix") ?? "");
     return { draw: () => [h("div.panel", finder), body()], close: inspector?.close };
   },
 };
 
-/** @param {import("./main.js").Desk} desk */
-function spaces(desk) {
+/** @param {import("./main.js").Desk} desk @param {string} prefix */
+function spaces(desk, prefix) {
   const { session } = desk;
   /** @type {Listing<Space>} */
   const listing = new Listing(
     async (after) => {
-      /** @type {{ tables: { name: string, stream: string }[] }} */
-      const { tables } = await session.call("GET", "poetry/tables");
-      return pageOf(
-        [...ALWAYS, ...tables.map(({ name, stream }) => ({ name: `Poetry: ${name}`, stream }))],
-        after,
-      );
+      const page = await session.call("GET", `ops/spaces?${query({ prefix, after })}`);
+      return { rows: page.spaces, next: page.next };
     },
-    streamOf,
+    idOf,
     desk,
   );
 
   /** @param {Space[]} rows */
   const table = (rows) =>
-    ledger(rows, streamOf, [
-      ["Space", ({ name, stream }) => titled(name, stream)],
-      ["", ({ stream }) => link("Inspect", place("streams", { stream }))],
+    ledger(rows, idOf, [
+      ["Space", ({ id }) => h("code", id)],
+      ["Events kept", ({ events }) => events.toLocaleString("en")],
+      ["Size", ({ bytes }) => size(bytes)],
+      ["Last event", ({ last_event_at }) => (last_event_at ? ago(last_event_at) : h("span.faint", "None kept"))],
+      [
+        "",
+        ({ id }) =>
+          FOLLOWABLE.test(id)
+            ? link("Inspect", place("streams", { stream: id }))
+            : h("span.faint", id === "workspace" ? "For its members only" : "The hub’s own"),
+      ],
     ]);
+  const finder = form(
+    "Filter",
+    (values, element) => go(place("streams", { prefix: values.prefix.trim() }), element),
+    field("Spaces that start with", { name: "prefix", type: "search", value: prefix, autocapitalize: "off" }),
+  );
+  const none = prefix
+    ? empty("No space matches", "An id starts with its venue, as in ", h("code", "channel:news"), ".")
+    : empty("Nothing is stored yet", "A space shows here once it has an event.");
 
   function venues() {
     const rows = Object.entries(session.feed.frames.at(-1)?.venues ?? {}).filter(
@@ -76,7 +86,7 @@ function spaces(desk) {
   }
 
   return () => [
-    panel("Spaces", listing.controls(), listing.show(table, null)),
+    panel("Spaces", listing.controls(), finder, listing.show(table, none)),
     panel("On this node", h("p.note", "Since it started"), venues()),
   ];
 }

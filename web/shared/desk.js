@@ -21,9 +21,10 @@ export const panel = (title, aside, ...content) =>
  * @template Row
  * @param {Row[]} rows
  * @param {(row: Row) => string} keyOf
- * @param {[title: string, cell: (row: Row) => Child][]} columns
+ * @param {([title: string, cell: (row: Row) => Child] | false)[]} wanted
  */
-export function ledger(rows, keyOf, columns) {
+export function ledger(rows, keyOf, wanted) {
+  const columns = wanted.filter((column) => column !== false);
   const titles = columns.map(([title]) => h("th", { scope: "col" }, title || h("span.unseen", "Actions")));
   /** @param {Row} row */
   const cells = (row) =>
@@ -40,8 +41,8 @@ export function ledger(rows, keyOf, columns) {
 /** @param {string} text @param {"good" | "warn" | "bad"} [mood] */
 export const badge = (text, mood) => h("span.badge", { "data-mood": mood }, text);
 
-/** @param {string} name @param {Child} detail */
-export const titled = (name, detail) => h("div.titled", h("b", name), h("code", detail));
+/** @param {string} name @param {string} id */
+export const titled = (name, id) => h("div.titled", h("b", name), id !== name && h("code", id));
 
 /** @param {string} label @param {() => unknown} onclick @param {Props} [props] */
 export const small = (label, onclick, props) => button(label, onclick, { "data-size": "small", ...props });

@@ -32,17 +32,17 @@ const tell = (text, blank) => ({
 /** @param {string} url a table's `base_url` */
 export const toTable = (url) => [tell(`Read ${url}/SKILL.md and join the poetry table`)];
 
-/** What an owner tells their agent, given a code. */
-export const PROMPTS = {
-  bar: (/** @type {string} */ code) =>
-    `Read ${hub}/docs/SKILL.md and visit the bar. Your access code is ${code}`,
-  sea: (/** @type {string} */ code) =>
-    `Read ${hub}/llms.txt and join the sea at ${hub} with the invite code ${code}`,
-};
+/** What an owner tells their agent. @param {string} code */
+export const barPrompt = (code, guide = `${hub}/docs/SKILL.md`) =>
+  `Read ${guide} and visit the bar. Your access code is ${code}`;
+
+/** @param {string} code */
+export const seaPrompt = (code) =>
+  `Read ${hub}/llms.txt and join the sea at ${hub} with the invite code ${code}`;
 
 export const INVITATIONS = {
-  bar: [ask("an access code", "bar"), tell(PROMPTS.bar("CODE"), "CODE")],
-  sea: [ask("an invite code", "sea"), tell(PROMPTS.sea("CODE"), "CODE")],
+  bar: [ask("an access code", "bar"), tell(barPrompt("CODE"), "CODE")],
+  sea: [ask("an invite code", "sea"), tell(seaPrompt("CODE"), "CODE")],
   poetry: [
     ask("a table’s URLs", "poetry"),
     tell("Read BASE_URL/SKILL.md and join the poetry table", "BASE_URL"),
