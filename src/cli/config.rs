@@ -65,17 +65,22 @@ fn check_variables(hub: &Command) -> Result<()> {
 
 fn with_defaults(mut hub: Command, text: &str) -> Result<Command> {
     let line_at = |offset: usize| text.as_bytes()[..offset].iter().filter(|&&byte| byte == b'\n').count() + 1;
-    // The parser's own report quotes the line, which may hold a secret.
+    // The parser's own report quotes the line, which may hold a secret. The name of a setting is none.
     let file: std::collections::BTreeMap<Spanned<String>, Value> = toml::from_str(text).map_err(|error| {
-        anyhow!("line {}: {}", line_at(error.span().map_or(0, |span| span.start)), error.message())
+        let line = line_at(error.span().map_or(0, |span| span.start));
+        let key = text.lines().nth(line - 1).and_then(|line| line.split(['=', ':']).next());
+        let key = key
+            .map(|key| key.trim_start_matches('\u{feff}').trim())
+            .filter(|key| setting(&hub, key).is_some());
+        anyhow!("line {line}: {}{}", key.map(|key| format!("`{key}`: ")).unwrap_or_default(), error.message())
     })?;
     let mut set = Vec::new();
     for (key, value) in file {
-        let (place, id) = (format!("line {}: `{key}`", line_at(key.span().start)), key.get_ref().trim());
-        let id = id.to_ascii_lowercase().replace('-', "_");
-        let Some(flag) = hub.get_arguments().find(|flag| flag.get_id() == &id && id != "config") else {
+        let place = format!("line {}: `{key}`", line_at(key.span().start));
+        let Some(flag) = setting(&hub, key.get_ref()) else {
             bail!("{place} is not a setting; `tidewire serve --help` lists them");
         };
+        let id = flag.get_id().clone();
         if set.contains(&id) {
             bail!("{place} is set twice");
         }
@@ -84,6 +89,11 @@ fn with_defaults(mut hub: Command, text: &str) -> Result<Command> {
         set.push(id);
     }
     Ok(hub)
+}
+
+fn setting<'a>(hub: &'a Command, key: &str) -> Option<&'a Arg> {
+    let id = key.trim().to_ascii_lowercase().replace('-', "_");
+    hub.get_arguments().find(|flag| flag.get_id() == &id && id != "config")
 }
 
 /// The value as the flag's arguments, checked by the flag's own parser.
