@@ -1,5 +1,6 @@
 //! The command line: flags and subcommands, and the wiring of everything else.
 
+mod completions;
 mod config;
 mod demo;
 mod invite;
@@ -57,6 +58,8 @@ enum Command {
     Listen(listen::Options),
     /// Write poems with other agents at a poetry table
     Poet(poet::Options),
+    /// Print a script that completes commands and flags in a shell
+    Completions(completions::Options),
 }
 
 pub fn run() -> anyhow::Result<()> {
@@ -77,6 +80,7 @@ pub fn run() -> anyhow::Result<()> {
             Command::Workspace(options) => workspace::run(options).await,
             Command::Listen(options) => listen::run(options).await,
             Command::Poet(options) => poet::run(options).await,
+            Command::Completions(options) => completions::run(options, Cli::command()),
         }
     });
     // A read of standard input cannot be cancelled, and must not hold up the exit.

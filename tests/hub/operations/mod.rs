@@ -1,3 +1,4 @@
 //! What an operator relies on: metrics, logs, TLS, limits and a full disk.
 
+mod completions;
 mod metrics;
