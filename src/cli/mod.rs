@@ -5,6 +5,7 @@ mod config;
 mod demo;
 mod invite;
 mod listen;
+mod logging;
 mod members;
 mod mirror;
 mod output;

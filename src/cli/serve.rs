@@ -1,7 +1,6 @@
 //! `tidewire serve`: turns flags into a running hub, and stops it cleanly.
 
 use std::{
-    io::{self, IsTerminal},
     net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs},
     num::NonZeroU64,
     path::PathBuf,
@@ -14,10 +13,12 @@ use bytes::Bytes;
 use clap::Args;
 use ipnet::IpNet;
 use tokio::net::TcpListener;
-use tracing_subscriber::{EnvFilter, filter::filter_fn, layer::SubscriberExt, util::SubscriberInitExt};
 use url::Url;
 
-use super::store::StoreOptions;
+use super::{
+    logging::{self, LogFormat},
+    store::StoreOptions,
+};
 use crate::{
     access::{Digest, Gate, new_admin_token},
     limits::{self, Limits},
@@ -56,6 +57,9 @@ pub struct Options {
     /// Serve the poetry table `main` at the hub's root, for anyone
     #[arg(long)]
     pub open_poetry: bool,
+    /// How the log on standard error is written: text or json
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    log_format: LogFormat,
     /// How many events a channel keeps
     #[arg(long, value_name = "N", default_value = "100000")]
     channel_retain_events: NonZeroU64,
@@ -120,22 +124,15 @@ pub struct Node {
 pub async fn run(options: Options) -> Result<()> {
     let node = Node::start(options).await?;
     println!("Tidewire is listening on {}", node.url);
+    tracing::info!(url = node.url, version = env!("CARGO_PKG_VERSION"), "the hub is serving");
     node.serve().await;
+    tracing::info!("the hub has stopped");
     Ok(())
 }
 
 impl Node {
     pub async fn start(options: Options) -> Result<Self> {
-        let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("info,redis=error"));
-        tracing_subscriber::fmt()
-            .with_env_filter(filter)
-            .with_writer(io::stderr)
-            .with_ansi(io::stderr().is_terminal())
-            .finish()
-            // The MCP library logs whole requests and answers, which can hold tokens. A directive would not
-            // do, since a narrower one in `RUST_LOG` overrides it.
-            .with(filter_fn(|event| !event.target().starts_with("rmcp")))
-            .init();
+        logging::start(options.log_format);
         let listen = options.listen;
         ensure!(
             !options.local || listen.ip().is_loopback(),

@@ -35,7 +35,7 @@ pub async fn run<V: Venue>(
     };
 
     if refusal.code == UNREADABLE {
-        tracing::error!("{refusal}");
+        tracing::error!(space = %committer.replica.space.id, error = %refusal, "a space has stopped");
     }
     let space = &committer.replica.space;
     spaces.loaded.remove(&space.id);

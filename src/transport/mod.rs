@@ -19,6 +19,7 @@ mod poll;
 mod query;
 mod reply;
 mod sse;
+mod trace;
 mod watch;
 mod ws;
 
@@ -170,7 +171,7 @@ impl Hub {
             streams: venues.streams,
             open_streams: venues.open_streams,
             writers: Writers::start(),
-            routes: NormalizePath::trim_trailing_slash(routes),
+            routes: NormalizePath::trim_trailing_slash(trace::requests(routes)),
             node: format!("{:08x}", rand::random::<u32>()),
             closing: CancellationToken::new(),
             connections: TaskTracker::new(),

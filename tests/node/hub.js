@@ -29,7 +29,7 @@ export async function startHub(t, flags = []) {
 
   /** Each start takes a new port, since another test may have been given the old one meanwhile. */
   async function start() {
-    child = spawn(binary, args, { env: {}, stdio: ["ignore", "pipe", "inherit"] });
+    child = spawn(binary, args, { env: { RUST_LOG: "warn,redis=error" }, stdio: ["ignore", "pipe", "inherit"] });
     exited = once(child, "exit");
     const { value: line } = await createInterface(child.stdout)[Symbol.asyncIterator]().next();
     assert.ok(line, "the hub did not start");

@@ -1,4 +1,5 @@
 //! What an operator relies on: metrics, logs, TLS, limits and a full disk.
 
 mod completions;
+mod logs;
 mod metrics;

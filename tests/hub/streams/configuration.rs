@@ -58,6 +58,26 @@ async fn the_file_takes_numbers_switches_and_lists() {
 }
 
 #[tokio::test]
+async fn a_file_as_notepad_saves_it_works_and_its_mistakes_keep_their_line() {
+    let saved = |last: &str| {
+        file(&format!("\u{feff}# Café hub\r\n\r\n\tPublic-URL = 'https://file.example '  # ours\r\n{last}"))
+    };
+    let good = saved("log_format = \"JSON\"\r\ntrusted_proxy = [\r\n  '127.0.0.1', # nginx\r\n]");
+    let hub = Hub::start_with(with_file(&good, &[])).await;
+    assert_mentions(&hub.anonymous().get("/llms.txt").await.text, "https://file.example/poll");
+    for (last, words) in [
+        ("log_format = 'xml'\r\n", "line 4: `log_format`: expected `text` or `json`"),
+        ("peer_timeout = 60s\r\n", "line 4: `peer_timeout`"),
+        ("jwt_secret = “hush”\r\n", "line 4: `jwt_secret`"),
+        ("hush\r\n", "line 4"),
+    ] {
+        let error = Hub::refusal(with_file(&saved(last), &[])).await;
+        assert_mentions(&error, words);
+        assert!(!error.contains("hush"), "{error}");
+    }
+}
+
+#[tokio::test]
 async fn help_names_each_variable_without_showing_its_value() {
     let help = tidewire().args(["serve", "--help"]).env("TIDEWIRE_JWT_SECRET", "hush").output();
     let help = String::from_utf8(soon(help).await.unwrap().stdout).unwrap();

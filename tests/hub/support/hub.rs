@@ -64,10 +64,11 @@ impl Setup {
         let mut command = tidewire();
         command.arg("serve").args(&self.flags);
         command.env("TIDEWIRE_LISTEN", listen).env("TIDEWIRE_ADMIN_TOKEN", ADMIN);
+        match &self.log {
+            Some(file) => command.stderr(File::create(file).unwrap()),
+            None => command.env("RUST_LOG", "warn,redis=error"),
+        };
         store.attach(&mut command).envs(self.variables.clone());
-        if let Some(file) = &self.log {
-            command.stderr(File::create(file).unwrap());
-        }
         command
     }
 }
