@@ -18,6 +18,7 @@ mod serve;
 mod signals;
 mod store;
 mod tail;
+mod tls;
 mod token;
 mod workspace;
 

@@ -41,6 +41,11 @@ impl Remote {
 /// Adds the flag that would mend the error, which neither the hub nor the client knows of.
 pub fn explain(error: Error) -> anyhow::Error {
     match (&error, error.code()) {
+        (Error::Unreachable { why, .. }, _) if why.contains("certificate") => {
+            anyhow!(
+                "{error}; use the name in its certificate, and SSL_CERT_FILE for an authority of your own"
+            )
+        }
         (Error::Unreachable { .. }, _) => {
             anyhow!("{error}; start one with `tidewire serve`, or set --url or TIDEWIRE_URL")
         }

@@ -18,6 +18,7 @@ use url::Url;
 use super::{
     logging::{self, LogFormat},
     store::StoreOptions,
+    tls::{Certificate, TlsOptions},
 };
 use crate::{
     access::{Digest, Gate, new_admin_token},
@@ -76,6 +77,8 @@ pub struct Options {
     #[arg(long, value_name = "SIZE", value_parser = limits::size)]
     venue_retain_bytes: Option<usize>,
     #[command(flatten)]
+    pub tls: TlsOptions,
+    #[command(flatten)]
     store: StoreOptions,
     #[command(flatten)]
     sea_presence: venues::Presence,
@@ -118,6 +121,7 @@ pub struct Node {
     hub: Arc<Hub>,
     store: Arc<Store>,
     listener: TcpListener,
+    certificate: Certificate,
     stop: futures::future::BoxFuture<'static, ()>,
 }
 
@@ -150,6 +154,8 @@ impl Node {
             options.limits.max_event_bytes <= options.limits.max_request_bytes.max(1 << 20),
             "--max-event-bytes is over --max-request-bytes, so such an event could never arrive; raise both"
         );
+        let scheme = if options.tls.is_on() { "https" } else { "http" };
+        let certificate = options.tls.load()?;
         rlimit::increase_nofile_limit(u64::MAX).context("cannot raise the limit on open files")?;
         let stop = Box::pin(super::signals::stop()?);
 
@@ -161,7 +167,7 @@ impl Node {
         if reachable.ip().is_unspecified() {
             reachable.set_ip(Ipv4Addr::LOCALHOST.into());
         }
-        let url = format!("http://{reachable}");
+        let url = format!("{scheme}://{reachable}");
 
         let log = options.store.open().await?;
         let admin = match &options.admin_token {
@@ -207,7 +213,7 @@ impl Node {
             workspace: options.workspace,
         };
         let hub = Hub::new(site, keyring, store.clone(), venues::mount(&store, venues));
-        Ok(Self { url, hub, store, listener, stop })
+        Ok(Self { url, hub, store, listener, certificate, stop })
     }
 
     /// Keeps serving after the signal until `last` is done, which adds to the time that stopping takes.
@@ -221,7 +227,10 @@ impl Node {
 
     /// Serves until SIGTERM or SIGINT, and returns within ten seconds of it.
     pub async fn serve(self) {
-        transport::serve(self.hub, self.listener, self.stop).await;
+        tokio::select! {
+            () = transport::serve(self.hub, self.listener, self.certificate.tls(), self.stop) => {}
+            never = self.certificate.keep_renewed() => match never {},
+        }
         if tokio::time::timeout(Duration::from_secs(2), self.store.close()).await.is_err() {
             tracing::warn!("the store did not finish in time; writes that were not answered may be lost");
         }

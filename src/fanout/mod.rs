@@ -20,7 +20,7 @@ mod writers;
 use std::{sync::Arc, task::Waker, time::Duration};
 
 use bytes::Bytes;
-pub use connection::{Fault, Link};
+pub use connection::{Fault, Link, WriteHalf};
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
 pub use streams::Streams;

@@ -30,16 +30,24 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use parking_lot::Mutex;
 use tidewire_protocol::CURSOR_HEADER;
 use tokio::{
-    io::{AsyncRead, AsyncWriteExt, ReadBuf},
+    io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf},
     net::{TcpListener, TcpSocket, TcpStream},
     time::{interval, sleep, timeout},
 };
+use tokio_rustls::server::TlsStream;
 use tokio_tungstenite::tungstenite::handshake::server::write_response;
 use tower::{Layer, ServiceExt};
 use tower_http::cors::{AllowHeaders, AllowMethods, Any, CorsLayer};
 
-use super::{Hub, call::Via};
-use crate::{fanout::Link, metrics};
+use super::{
+    Hub,
+    call::Via,
+    tls::{Tls, Unbuffered},
+};
+use crate::{
+    fanout::{Link, WriteHalf},
+    metrics,
+};
 
 /// How long a closing connection may take to deliver its last bytes.
 const LINGER: Duration = Duration::from_secs(3);
@@ -54,7 +62,12 @@ pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
 }
 
 /// Serves until `stop`. Then it answers what it has begun, and closes every connection.
-pub async fn serve(hub: Arc<Hub>, listener: TcpListener, stop: impl Future<Output = ()>) {
+pub async fn serve(
+    hub: Arc<Hub>,
+    listener: TcpListener,
+    tls: Option<Arc<Tls>>,
+    stop: impl Future<Output = ()>,
+) {
     // The hub reads no cookies, so a page can do nothing through a browser that it could not do with curl.
     let cors = Arc::new(
         CorsLayer::new()
@@ -70,9 +83,17 @@ pub async fn serve(hub: Arc<Hub>, listener: TcpListener, stop: impl Future<Outpu
             () = &mut stop => break,
             _ = chores.tick() => hub.rates.forget_idle(),
             accepted = listener.accept() => match accepted {
-                Ok((socket, peer)) => drop(hub.connections.spawn(connect(hub.clone(), cors.clone(), socket, peer.ip()))),
+                Ok((socket, peer)) if tune(&socket, hub.limits().peer_timeout).is_ok() => {
+                    let (node, cors, ip) = (hub.clone(), cors.clone(), peer.ip());
+                    // Two kinds of task, so that a plain connection has no room set aside for TLS.
+                    match &tls {
+                        Some(tls) => hub.connections.spawn(secure(node, cors, tls.clone(), socket, ip)),
+                        None => hub.connections.spawn(connect(node, cors, socket, ip)),
+                    };
+                }
+                Ok(_already_gone) => {}
                 Err(error) => {
-                    tracing::warn!("cannot accept a connection: {error}");
+                    tracing::warn!(%error, "cannot accept a connection");
                     sleep(Duration::from_millis(100)).await;
                 }
             },
@@ -82,7 +103,7 @@ pub async fn serve(hub: Arc<Hub>, listener: TcpListener, stop: impl Future<Outpu
     hub.closing.cancel();
     hub.connections.close();
     if timeout(DRAIN, hub.connections.wait()).await.is_err() {
-        tracing::warn!("{} connections did not close in time", hub.connections.len());
+        tracing::warn!(count = hub.connections.len(), "connections did not close in time");
     }
 }
 
@@ -101,10 +122,37 @@ fn tune(socket: &TcpStream, peer_timeout: Duration) -> io::Result<()> {
     Ok(())
 }
 
-async fn connect(hub: Arc<Hub>, cors: Arc<CorsLayer>, socket: TcpStream, ip: IpAddr) {
-    if tune(&socket, hub.limits().peer_timeout).is_err() {
-        return;
+/// A connection whose two directions can go separate ways.
+trait Socket: AsyncRead + AsyncWrite + Send + Unpin + 'static {
+    fn halves(self) -> (ReadHalf, WriteHalf);
+}
+
+type ReadHalf = Pin<Box<dyn AsyncRead + Send>>;
+
+impl Socket for TcpStream {
+    fn halves(self) -> (ReadHalf, WriteHalf) {
+        let (read, write) = self.into_split();
+        (Box::pin(read), Box::pin(write))
     }
+}
+
+impl Socket for TlsStream<TcpStream> {
+    fn halves(self) -> (ReadHalf, WriteHalf) {
+        let (read, write) = tokio::io::split(self);
+        (Box::pin(read), Box::pin(Unbuffered::new(write)))
+    }
+}
+
+async fn secure(hub: Arc<Hub>, cors: Arc<CorsLayer>, tls: Arc<Tls>, socket: TcpStream, ip: IpAddr) {
+    let handshake = timeout(hub.limits().header_timeout, tls.accept(socket));
+    let Some(outcome) = hub.closing.run_until_cancelled(handshake).await else { return };
+    match outcome.unwrap_or_else(|late| Err(late.into())) {
+        Ok(socket) => connect(hub, cors, socket, ip).await,
+        Err(error) => tracing::debug!(%ip, %error, "a TLS handshake failed"),
+    }
+}
+
+async fn connect(hub: Arc<Hub>, cors: Arc<CorsLayer>, socket: impl Socket, ip: IpAddr) {
     let _counted = metrics::connection(|| metrics::HTTP);
     let taken = Mutex::new(None);
     let routes = tower::service_fn(|request| hub.route(request, Via::Http(ip)).map(Ok::<_, Infallible>));
@@ -137,16 +185,16 @@ async fn connect(hub: Arc<Hub>, cors: Arc<CorsLayer>, socket: TcpStream, ip: IpA
     .await;
 
     let http1::Parts { io, read_buf, .. } = http.into_parts();
-    let (read, mut write) = io.into_inner().into_split();
-    let mut incoming = Incoming { socket: Box::pin(read), unread: BytesMut::from(&read_buf[..]) };
+    let (read, mut write) = io.into_inner().halves();
+    let mut incoming = Incoming { socket: read, unread: BytesMut::from(&read_buf[..]) };
     let taken = taken.lock().take();
     if let Some((Takeover(slot), response)) = taken {
         let (link, run) = slot.lock().take().expect("a response is sent once");
-        link.attach(Box::pin(write), head(response));
+        link.attach(write, head(response));
         link.flush();
         // A new task, so that an idle stream does not keep the room that serving HTTP took.
         hub.connections.spawn(run(link, incoming));
-    } else if write.shutdown().await.is_ok() {
+    } else if let Ok(Ok(())) = timeout(LINGER, write.shutdown()).await {
         hub.closing.run_until_cancelled(timeout(LINGER, poll_fn(|cx| incoming.poll_discard(cx)))).await;
     }
 }
@@ -181,7 +229,7 @@ impl IntoResponse for Takeover {
 
 /// The reading side of a socket that was taken over. It holds no buffer while it is idle.
 pub struct Incoming {
-    socket: Pin<Box<dyn AsyncRead + Send>>,
+    socket: ReadHalf,
     pub unread: BytesMut,
 }
 

@@ -11,7 +11,7 @@ mod workspace;
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use futures::future::{join_all, join4};
 use serde::Deserialize;
 use tidewire_protocol::Cursor;
@@ -33,6 +33,11 @@ const LAST_ORDERS: Duration = Duration::from_secs(2);
 const PASS_LIFE: Duration = Duration::from_secs(24 * 3600);
 
 pub async fn run(mut options: Options) -> Result<()> {
+    ensure!(
+        !options.tls.is_on(),
+        "the demo cannot use TLS: its guests come by loopback, which a domain's certificate does not name. \
+         Put a proxy in front of it, or use `tidewire serve`"
+    );
     let token_is_new = options.admin_token.is_none();
     let token = options.admin_token.get_or_insert_with(new_admin_token).clone();
     options.open_poetry = true;

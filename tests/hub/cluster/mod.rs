@@ -15,7 +15,7 @@ mod sentinel;
 mod slots;
 mod start;
 mod subscriptions;
-mod topology;
+pub mod topology;
 mod watchers;
 mod workspace;
 

@@ -3,3 +3,4 @@
 mod completions;
 mod logs;
 mod metrics;
+mod tls;

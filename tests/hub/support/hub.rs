@@ -145,8 +145,12 @@ impl Hub {
         outcome
     }
 
-    fn signal(&self, signal: Signal) {
-        kill(Pid::from_raw(self.process.id().unwrap().cast_signed()), signal).unwrap();
+    pub fn pid(&self) -> Pid {
+        Pid::from_raw(self.process.id().unwrap().cast_signed())
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill(self.pid(), signal).unwrap();
     }
 
     /// Starts again after a stop or a crash, on the same store and port.
@@ -196,7 +200,7 @@ async fn launch(mut command: Command) -> Option<(Child, String, String)> {
     let (mut lines, mut printed) = (BufReader::new(process.stdout.take().unwrap()).lines(), String::new());
     loop {
         let line = soon(lines.next_line()).await.unwrap()?;
-        match line.split_once("http://") {
+        match line.split_once("://") {
             Some((_, address)) => return Some((process, address.into(), printed)),
             None => printed.extend([&line, "\n"]),
         }
