@@ -1,6 +1,9 @@
 //! Every bound that the hub enforces, with its flag and its default.
 
-use std::{num::NonZeroU32, time::Duration};
+use std::{
+    num::{NonZeroU32, NonZeroUsize},
+    time::Duration,
+};
 
 use bytesize::ByteSize;
 use clap::{Args, value_parser};
@@ -14,9 +17,15 @@ pub struct Limits {
     /// The largest request body or WebSocket message
     #[arg(long, value_name = "SIZE", default_value = "8MiB", value_parser = size)]
     pub max_request_bytes: usize,
+    /// Bytes of large requests in flight, from all clients; at least one request always fits
+    #[arg(long, value_name = "SIZE", default_value = "256MiB", value_parser = size)]
+    pub max_incoming_bytes: usize,
     /// How deeply a JSON body may nest
     #[arg(long, value_name = "N", default_value_t = 64, value_parser = value_parser!(u8).range(4..=120))]
     pub max_json_depth: u8,
+    /// Channels, or other spaces of one venue, that may be in memory at once
+    #[arg(long, value_name = "N", default_value = "100000")]
+    pub max_loaded_spaces: NonZeroUsize,
     /// Writes that may wait on one space
     #[arg(long, value_name = "N", default_value = "10000")]
     pub max_queued_writes: NonZeroU32,
@@ -29,7 +38,7 @@ pub struct Limits {
     /// Frames held for followers that are behind; past it they read from the store
     #[arg(long, value_name = "SIZE", default_value = "256MiB", value_parser = size)]
     pub max_fanout_bytes: usize,
-    /// How long a request's headers may take
+    /// How long a request's headers, or a TLS handshake, may take
     #[arg(long, value_name = "TIME", default_value = "10s", value_parser = duration)]
     pub header_timeout: Duration,
     /// How long a peer may stay silent or take no bytes

@@ -31,6 +31,7 @@ pub struct Figures {
     delivery_latency: Option<Latency>,
     queued_writes: u64,
     fanout_buffer_bytes: u64,
+    incoming_bytes: u64,
     venues: BTreeMap<String, VenueFigures>,
     /// By reason, since the node started.
     resyncs: BTreeMap<String, u64>,
@@ -123,6 +124,7 @@ impl Sample {
             delivery_latency: before.and_then(|before| self.latency("delivery_seconds", before)),
             queued_writes: self.total("queued_writes"),
             fanout_buffer_bytes: self.total("fanout_buffer_bytes"),
+            incoming_bytes: self.total("incoming_bytes"),
             venues: self.values("loaded_spaces").map(|(name, _)| (name.into(), venue(name))).collect(),
             resyncs: all("resyncs_total"),
             refusals: all("refusals_total"),

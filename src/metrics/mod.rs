@@ -49,6 +49,7 @@ pub struct Metrics {
     followers: IntGaugeVec,
     follower_lag: IntGaugeVec,
     pub fanout_bytes: IntGauge,
+    pub incoming_bytes: IntGauge,
 }
 
 /// What one venue holds on this node at one moment.
@@ -92,6 +93,7 @@ impl Metrics {
             followers: gauges("followers", "venue", "Streams being followed")?,
             follower_lag: gauges("follower_lag_events", "venue", "How far the slowest follower is behind")?,
             fanout_bytes: gauge("fanout_buffer_bytes", "Frames held for followers that are behind")?,
+            incoming_bytes: gauge("incoming_bytes", "Large requests that are in flight")?,
             registry: all,
         };
         // A series that starts at zero shows its first step in a rate.

@@ -136,7 +136,7 @@ impl<V: Venue> Committer<V> {
             metrics::conflict(V::NAME);
             // If the log has been trimmed past the batch, it cannot say whether the first try landed.
             if resent && self.replica.catch_up().await? == CaughtUp::Reloaded {
-                return Err(outcome_unknown());
+                return Err(outcome_unknown("in time"));
             }
             if appended == Appended::Queued {
                 self.replica.await_turn().await?;
@@ -205,16 +205,17 @@ impl<V: Venue> Committer<V> {
         let Ok(settled) = timeout(store.limits.append_timeout, resending).await else {
             // A shared log is checked every second anyway.
             self.owes_append = !store.log.is_shared();
-            return Err(outcome_unknown());
+            return Err(outcome_unknown(&format!("within {:?}", store.limits.append_timeout)));
         };
         self.owes_append = matches!(settled, Ok(Appended::Conflict | Appended::Queued));
         Ok((settled?, resent))
     }
 }
 
-fn outcome_unknown() -> Refusal {
-    let message = "the store did not confirm this write in time, and may yet keep it; \
-                   retry with the same Idempotency-Key";
+fn outcome_unknown(when: &str) -> Refusal {
+    let message = format!(
+        "the store did not confirm this write {when}, and may yet keep it; retry with the same Idempotency-Key"
+    );
     Refusal::unavailable("outcome_unknown", message)
 }
 

@@ -118,6 +118,24 @@ impl<V: Venue> Spaces<V> {
         self.loaded.entry(id.clone()).or_insert_with(start).clone()
     }
 
+    /// As [`Self::handle`], within the limit on loaded spaces. Writers have a tenth more room, so that
+    /// strangers who follow made-up names cannot stop them.
+    pub fn for_writing(self: &Arc<Self>, id: &SpaceId) -> Result<Arc<Space<V>>, Refusal> {
+        self.within_limit(id, self.store.limits.max_loaded_spaces.get().div_ceil(10))
+    }
+
+    fn within_limit(self: &Arc<Self>, id: &SpaceId, spare: usize) -> Result<Arc<Space<V>>, Refusal> {
+        if let Some(space) = self.loaded.get(id) {
+            return Ok(space.clone());
+        }
+        let max = self.store.limits.max_loaded_spaces.get();
+        if self.loaded.len() >= max.saturating_add(spare) {
+            let message = format!("the limit is {max} spaces of `{}` in use at once", V::NAME);
+            return Err(Refusal::unavailable("overloaded", message));
+        }
+        Ok(self.handle(id))
+    }
+
     /// The space, showing every write that has been answered, on any node.
     pub async fn fresh(self: &Arc<Self>, id: &SpaceId) -> Result<Arc<Space<V>>, Refusal> {
         let space = self.get(id).await?;
@@ -130,7 +148,7 @@ impl<V: Venue> Spaces<V> {
         if let Some(catalog) = self.catalog.as_ref().filter(|_| !self.loaded.contains_key(id)) {
             catalog.require(id).await?;
         }
-        let space = self.handle(id);
+        let space = self.within_limit(id, 0)?;
         space.loaded.wait().await.clone()?;
         Ok(space)
     }
@@ -147,7 +165,7 @@ impl<V: Venue> Spaces<V> {
                 // A store may trim a long backlog a part at a time.
                 Ok(trimmed) if trimmed > 0 => pause = Duration::ZERO,
                 Ok(_) => {}
-                Err(error) => tracing::debug!("old events were not trimmed: {error}"),
+                Err(error) => tracing::debug!(venue = V::NAME, %error, "old events were not trimmed"),
             }
             tokio::time::sleep(pause.max(Duration::from_millis(100))).await;
         }

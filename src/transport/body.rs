@@ -3,27 +3,42 @@
 use std::time::Duration;
 
 use axum::body::{Body, HttpBody};
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 use futures::{Stream, StreamExt, stream};
 use http::StatusCode;
-use http_body_util::{BodyExt, LengthLimitError, Limited};
 use tokio::time::timeout;
 
-use super::caller::Caller;
-use crate::{limits::Limits, refusal::Refusal};
+use super::{Hub, caller::Caller, intake::Share};
+use crate::refusal::Refusal;
 
-pub async fn whole(body: Body, caller: &Caller, limits: &Limits) -> Result<Bytes, Refusal> {
-    let (max, whose) = caller.max_request(limits);
+pub async fn whole(body: Body, caller: &Caller, hub: &Hub) -> Result<Bytes, Refusal> {
+    let ((max, whose), patience) = (caller.max_request(hub.limits()), hub.limits().peer_timeout);
     let too_large = || Refusal::too_large(format!("the limit for a request body{whose} is {max} bytes"));
     if body.size_hint().lower() > max as u64 {
         return Err(too_large());
     }
-    match timeout(limits.peer_timeout, Limited::new(body, max).collect()).await {
-        Ok(Ok(collected)) => Ok(collected.to_bytes()),
-        Ok(Err(error)) if error.is::<LengthLimitError>() => Err(too_large()),
-        Ok(Err(error)) => Err(cut_short(error)),
-        Err(_) => Err(late(limits.peer_timeout)),
+    let reading = async {
+        let (mut pieces, mut read, mut share) = (body.into_data_stream(), Bytes::new(), Share::default());
+        while let Some(piece) = pieces.next().await.transpose().map_err(cut_short)? {
+            if read.len() + piece.len() > max {
+                return Err(too_large());
+            }
+            hub.intake.resize(&mut share, read.len() + piece.len())?;
+            read = joined(read, piece);
+        }
+        Ok(share.attach_to(read))
+    };
+    timeout(patience, reading).await.map_err(|_| late(patience))?
+}
+
+/// Most bodies come in one piece, which is not copied.
+fn joined(first: Bytes, second: Bytes) -> Bytes {
+    if first.is_empty() {
+        return second;
     }
+    let mut both = BytesMut::from(first);
+    both.extend_from_slice(&second);
+    both.freeze()
 }
 
 /// A body that has not been read yet.

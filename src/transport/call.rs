@@ -132,11 +132,8 @@ impl Call {
         let params = RawPathParams::from_request_parts(&mut parts, &())
             .await
             .map_err(|rejection| Refusal::invalid("invalid_path", rejection.body_text()))?;
-        let body = if parts.method.is_safe() {
-            Bytes::new()
-        } else {
-            body::whole(body, &caller, hub.limits()).await?
-        };
+        let body =
+            if parts.method.is_safe() { Bytes::new() } else { body::whole(body, &caller, &hub).await? };
         if let Some(turn) = turn.as_ref().filter(|_| parts.method.is_safe()) {
             turn.after_earlier_writes().await;
         }
@@ -278,7 +275,7 @@ impl Call {
         };
         // A socket that waits is not read, which slows its sender. An HTTP client has to be told.
         let when_busy = if self.turn.is_some() { WhenBusy::Wait } else { WhenBusy::Refuse };
-        let answer = spaces.handle(id).submit(command, when_busy).await?;
+        let answer = spaces.for_writing(id)?.submit(command, when_busy).await?;
         let _writing = self.turn.as_ref().map(Turn::pass_while_writing);
         answer.await.map(Reply::from)
     }

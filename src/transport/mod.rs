@@ -10,6 +10,7 @@ mod bell;
 mod body;
 mod call;
 mod caller;
+mod intake;
 mod listener;
 mod meta;
 mod open;
@@ -46,6 +47,7 @@ use self::{
     admin::Eraser,
     api::{Api, Documents},
     call::{Arrival, Via},
+    intake::Intake,
 };
 use crate::{
     access::{Gate, Rates},
@@ -143,6 +145,7 @@ pub struct Hub {
     keyring: Arc<Keyring>,
     erasers: HashMap<&'static str, Box<dyn Eraser>>,
     documents: Documents,
+    intake: Intake,
     writers: Writers,
     routes: NormalizePath<Router>,
     node: String,
@@ -169,6 +172,7 @@ impl Hub {
             erasers: venues.erasers,
             documents,
             rates: Rates::new(&store.limits),
+            intake: Intake::new(&store.limits),
             store,
             streams: venues.streams,
             open_streams: venues.open_streams,

@@ -16,7 +16,7 @@ use super::{
 use crate::{
     access::Badge,
     fanout::{Fault, Link},
-    metrics::{self, Figures, Sample},
+    metrics::{self, Figures, METRICS, Sample},
     refusal::Refusal,
 };
 
@@ -44,6 +44,7 @@ async fn sample(hub: &Arc<Hub>) -> Sample {
     let hub = hub.clone();
     let taken = tokio::task::spawn_blocking(move || {
         hub.streams.take_census();
+        METRICS.incoming_bytes.set(hub.intake.held_bytes() as i64);
         Sample::take()
     });
     taken.await.expect("taking a sample cannot fail")

@@ -34,6 +34,10 @@ pub struct Assembler {
 }
 
 impl Assembler {
+    pub fn held_bytes(&self) -> usize {
+        self.partial.as_ref().map_or(0, Vec::len)
+    }
+
     /// Takes the next message off the front of `bytes`, if all of it is there.
     pub fn next(
         &mut self,
@@ -53,7 +57,7 @@ impl Assembler {
                 if length > MAX_CONTROL_BYTES || !header.is_final {
                     return Err(broken("a control frame must be short and whole"));
                 }
-            } else if length > max_bytes.saturating_sub(self.partial.as_ref().map_or(0, Vec::len)) as u64 {
+            } else if length > max_bytes.saturating_sub(self.held_bytes()) as u64 {
                 return Err(Closure(
                     close::TOO_LARGE,
                     format!("the limit for a message{whose} is {max_bytes} bytes"),

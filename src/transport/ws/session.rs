@@ -17,9 +17,11 @@ use crate::{
     access::Seat,
     fanout::{Fault, Link, Wire, message},
     metrics,
+    refusal::Refusal,
     transport::{
         Hub,
         caller::Caller,
+        intake::Share,
         listener::Incoming,
         order::Order,
         reply::error_frame,
@@ -47,6 +49,8 @@ struct Reading<'a> {
     session: &'a Session,
     incoming: &'a mut Incoming,
     assembler: Assembler,
+    /// Stands for a message that has partly arrived.
+    share: Share,
     /// Frames that are being acted on.
     acting: FuturesUnordered<BoxFuture<'a, ()>>,
     watch: Watch,
@@ -70,6 +74,7 @@ impl Session {
                     session: &self,
                     incoming: &mut incoming,
                     assembler: Assembler::default(),
+                    share: Share::default(),
                     acting: FuturesUnordered::new(),
                     watch: Watch::new(&self.hub, self.hub.limits().ping_interval()),
                     heard: Instant::now(),
@@ -90,12 +95,15 @@ impl Session {
     fn greet(&self) -> Result<(), Closure> {
         let Caller { who, peer, .. } = &*self.caller.lock();
         // A browser cannot read the status of a refused upgrade, so the cap is told on the open socket.
-        *self.seat.lock() = self.hub.rates.seat(who, peer.address).map_err(|refusal| {
-            self.send(&error_frame(None, &refusal));
-            Closure(close::OVERLOADED, refusal.to_string())
-        })?;
+        *self.seat.lock() =
+            self.hub.rates.seat(who, peer.address).map_err(|refusal| self.overloaded(&refusal))?;
         self.send(&self.hub.hello());
         Ok(())
+    }
+
+    fn overloaded(&self, refusal: &Refusal) -> Closure {
+        self.send(&error_frame(None, refusal));
+        Closure(close::OVERLOADED, refusal.to_string())
     }
 
     pub(super) fn send(&self, frame: &HubFrame) {
@@ -179,7 +187,10 @@ impl<'a> Reading<'a> {
         }
         let goodbye = || Err(Some(Closure(NORMAL_CLOSURE, String::new())));
         let limit = caller.lock().max_request(hub.limits());
-        match self.assembler.next(&mut self.incoming.unread, limit)? {
+        let message = self.assembler.next(&mut self.incoming.unread, limit)?;
+        let arrived = self.incoming.unread.len() + self.assembler.held_bytes();
+        hub.intake.resize(&mut self.share, arrived).map_err(|refusal| self.session.overloaded(&refusal))?;
+        match message {
             Some(Message::Text(text)) => self.act(&text),
             Some(Message::Ping(payload)) => self.session.control(Control::Pong, &payload),
             Some(Message::Pong) => {}

@@ -33,6 +33,7 @@ impl Doubt {
         let answer = post_keyed(&doubter.admin(), NEWS_EVENTS, "key", &json!({ "data": DELAYED })).await;
         assert_try_again(&answer);
         assert_eq!(answer.refusal().1, "outcome_unknown");
+        assert!(answer.text.contains("this write within "), "it names its limit: {}", answer.text);
         assert_eq!(stored_data(&other).await, json!(["before"]));
         Self { link, doubter, other, head, _redis: redis }
     }
