@@ -3,7 +3,7 @@
 //! Whatever queued during the last commit goes into the next one, so the fsync rate bounds latency and
 //! not throughput.
 
-use std::{sync::mpsc, thread};
+use std::{sync::mpsc, thread, time::Instant};
 
 use bytes::Bytes;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, Result, TransactionBehavior, ffi, params};
@@ -38,6 +38,7 @@ impl Writer {
     pub fn start(mut db: Connection) -> Self {
         let (jobs, queue) = mpsc::channel::<Work>();
         let thread = thread::spawn(move || {
+            let mut warned: Option<Instant> = None;
             while let Ok(first) = queue.recv() {
                 let (mut group, mut scrubs) = (Vec::new(), Vec::new());
                 for work in std::iter::once(first).chain(queue.try_iter()) {
@@ -48,11 +49,17 @@ impl Writer {
                 }
                 match commit(&mut db, group) {
                     Ok(reports) => reports.into_iter().for_each(|report| report()),
-                    Err(error) if is_full(&error) => tracing::warn!("a write was refused: {error}"),
+                    Err(error) if is_full(&error) => {
+                        // The log may well be on the same disk.
+                        if warned.is_none_or(|at| at.elapsed().as_secs() >= 60) {
+                            warned = Some(Instant::now());
+                            tracing::warn!(%error, "writes get 503 until the disk has room");
+                        }
+                    }
                     Err(error) => {
                         // After a failed write or fsync the kernel may have dropped the dirty pages, so
                         // nothing read from here on could be trusted. A restart recovers from the WAL.
-                        tracing::error!("the store failed, so the hub stops: {error}");
+                        tracing::error!(%error, "the store failed, so the hub stops");
                         std::process::exit(1);
                     }
                 }

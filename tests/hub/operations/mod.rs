@@ -1,6 +1,8 @@
 //! What an operator relies on: metrics, logs, TLS, limits and a full disk.
 
 mod completions;
+#[cfg(target_os = "linux")]
+mod full_disk;
 mod limits;
 mod logs;
 mod metrics;

@@ -19,7 +19,13 @@ pub const ADMIN: &str = "admin-token-of-the-tests";
 
 /// The binary, untouched by the environment of whoever runs the tests, and killed when dropped.
 pub fn tidewire() -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_tidewire"));
+    tidewire_through(&[])
+}
+
+fn tidewire_through(wrapper: &[String]) -> Command {
+    let mut words = wrapper.iter().map(String::as_str).chain([env!("CARGO_BIN_EXE_tidewire")]);
+    let mut command = Command::new(words.next().unwrap());
+    command.args(words);
     command.env_clear().stdin(Stdio::null()).kill_on_drop(true);
     command
 }
@@ -31,6 +37,7 @@ pub struct Setup {
     variables: Vec<(String, String)>,
     embedded: bool,
     log: Option<PathBuf>,
+    wrapper: Vec<String>,
 }
 
 impl Setup {
@@ -53,6 +60,11 @@ impl Setup {
         Self { log: Some(file.into()), ..self }
     }
 
+    /// Starts the hub by a command that ends by becoming it.
+    pub fn through(self, wrapper: &[&str]) -> Self {
+        Self { wrapper: wrapper.iter().map(|&word| word.into()).collect(), ..self }
+    }
+
     /// A hub that is given a Redis gets only a data directory, which it leaves unused.
     fn store(&self) -> Store {
         let has_redis = self.flags.iter().any(|flag| flag == "--redis")
@@ -61,7 +73,7 @@ impl Setup {
     }
 
     fn command(&self, listen: &str, store: &Store) -> Command {
-        let mut command = tidewire();
+        let mut command = tidewire_through(&self.wrapper);
         command.arg("serve").args(&self.flags);
         command.env("TIDEWIRE_LISTEN", listen).env("TIDEWIRE_ADMIN_TOKEN", ADMIN);
         match &self.log {
