@@ -16,8 +16,9 @@ use reqwest::Method;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{
-    ADMIN, Answer, Client, Follower, Hub, RedisServer, Socket, Transport, soon, text, until,
+use crate::{
+    support::{ADMIN, Answer, Client, Follower, Hub, RedisServer, Socket, Transport, soon, text, until},
+    workspace::{Member, Team, Via},
 };
 
 const CONFIGURATION: &str = include_str!("../../deploy/nginx.conf");
@@ -115,6 +116,16 @@ impl Deployment {
         let proxy = Nginx::start(&nodes).await;
         let (anyone, admin) = (Client::new(&proxy.address, None), Client::new(&proxy.address, Some(ADMIN)));
         Self { anyone, admin, proxy, nodes, _redis: redis }
+    }
+
+    /// A team whose agents speak MCP to the proxy.
+    async fn team(&self) -> Team {
+        let Team { ada, lead, coder } = Team::at(&self.nodes[0]).await;
+        let proxied = |mut agent: Member| {
+            agent.client.address.clone_from(&self.proxy.address);
+            agent.via(Via::Mcp)
+        };
+        Team { ada, lead: proxied(lead), coder: proxied(coder) }
     }
 
     async fn publish(&self, data: impl Into<Value>) {
@@ -304,4 +315,35 @@ async fn the_key_in_a_poetry_tables_url_is_never_logged() {
     hub.anyone.get(&format!("/poetry/{id}/{secret}/state")).await.ok();
     until(async || hub.proxy.log().contains(&format!("GET /poetry/{id}/SECRET/state"))).await;
     assert!(!hub.proxy.log().contains(secret));
+}
+
+#[tokio::test]
+async fn an_mcp_call_that_waits_on_one_node_is_answered_by_a_mention_on_another() {
+    let hub = Deployment::start(&[]).await;
+    let Team { lead, coder, .. } = hub.team().await;
+    let waiting = coder.instance("desk").waiting().await;
+    lead.mention(&coder, "through the proxy").await;
+    let answer = soon(waiting).await.unwrap();
+    assert!(answer["mentions"].to_string().contains("through the proxy"), "{answer}");
+}
+
+#[tokio::test]
+async fn a_large_file_goes_up_and_comes_down_and_its_links_are_never_logged() {
+    let hub = Deployment::start(&[]).await;
+    let Team { coder, .. } = hub.team().await;
+    // Over the hub's limit for other bodies.
+    let bytes: Vec<u8> = (0..2_200_000_u32).flat_map(u32::to_le_bytes).collect();
+    let upload = coder.announce("build.bin", &bytes).await;
+    let put = |link: &str| Answer::to(hub.anyone.request(Method::PUT, link).body(bytes.clone()));
+    assert_eq!(put(&format!("{}x", upload.link)).await.refusal(), (403, "invalid_link"));
+    put(&upload.link).await.ok();
+    coder.ok("complete_file_upload", json!({ "file_id": upload.file })).await;
+    let link = coder.link_to(&upload.file).await;
+    let download = soon(hub.anyone.request(Method::GET, &link).send()).await.unwrap();
+    assert!(soon(download.bytes()).await.unwrap() == bytes);
+
+    until(async || hub.proxy.log().matches("/api/v1/workspace/files/SECRET\"").count() == 3).await;
+    for link in [upload.link, link] {
+        assert!(!hub.proxy.log().contains(link.rsplit('/').next().unwrap()));
+    }
 }
