@@ -86,6 +86,17 @@ async fn help_names_each_variable_without_showing_its_value() {
 }
 
 #[tokio::test]
+async fn the_manual_lists_every_flag_of_a_hub() {
+    let help = soon(tidewire().args(["serve", "--help"]).output()).await.unwrap().stdout;
+    let (help, manual) = (String::from_utf8(help).unwrap(), include_str!("../../../docs/operations.md"));
+    let flags: Vec<_> = help.split_whitespace().filter(|word| word.starts_with("--")).collect();
+    assert!(flags.contains(&"--listen"), "{help}");
+    let listed: Vec<_> = manual.split(['`', ' ']).collect();
+    let missing: Vec<_> = flags.iter().filter(|flag| !listed.contains(flag)).collect();
+    assert!(missing.is_empty(), "docs/operations.md lacks {missing:?}");
+}
+
+#[tokio::test]
 async fn a_mistake_in_the_file_stops_the_start_and_names_its_key_and_line() {
     for (text, words) in [
         ("\nlisen = 'x'", "line 2: `lisen` is not a setting"),
