@@ -318,7 +318,7 @@ test("the bar, the poetry tables and the sea are run from a phone", async (t) =>
   await shows(page, "settings are saved");
   await press(page.locator(".zones li").first(), "Remove");
   await press(page, "Add a zone");
-  await page.locator(".zones li:nth-child(6)").getByLabel("Zone").and(page.locator(":invalid")).fill("snug");
+  await page.locator(".zones li:nth-child(6)").locator(":focus").fill("snug");
   await press(page, "Save the zones");
   await agree(page, "Remove and save");
   const { daily_topic, zones } = await site.call("GET", "/api/v1/bar/settings");
@@ -357,6 +357,10 @@ test("the bar, the poetry tables and the sea are run from a phone", async (t) =>
   await press(page, "Set the water");
   await fill(page, "Public expressions", "7");
   await page.getByLabel("Suggest direct messages").uncheck();
+  await page.getByLabel("From", { exact: true }).fill("22:00");
+  await press(page, "Save the policy");
+  await shows(page, "need both From and Until");
+  await page.getByLabel("Until", { exact: true }).fill("07:00");
   await press(page, "Save the policy");
   await shows(page, "The policy is saved");
   await press(page, "Run");
@@ -368,6 +372,7 @@ test("the bar, the poetry tables and the sea are run from a phone", async (t) =>
     [current.label, environment.waterTemperatureC, environment.phenomenon, meta.policy.directMessagesEnabled],
     [`C${MARKUP}`, 3.5, "storm_front", false],
   );
+  assert.equal(meta.policy.quietHours.endTime, "07:00");
 
   await visit(page, "Figures");
   await shows(page, "Commit latency");

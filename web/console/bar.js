@@ -1,7 +1,7 @@
 // The bar's settings: its house rules and its zones.
 
 import { announce, confirm, count, line, link, panel, small } from "../shared/desk.js";
-import { h } from "../shared/dom.js";
+import { find, h } from "../shared/dom.js";
 import { field, form } from "../shared/parts.js";
 import { Reading } from "../shared/reading.js";
 import { listed, plural } from "../shared/words.js";
@@ -68,6 +68,7 @@ export const bar = {
       function add() {
         rows.set(Math.max(...rows.keys()) + 1, { zone_id: "", capacity: 4 });
         redraw();
+        requestAnimationFrame(() => find(".zones li:last-child input").focus());
       }
       /** @param {[number, Zone]} entry */
       const row = ([key, { zone_id, capacity }]) =>

@@ -53,10 +53,11 @@ export function openPulse(desk) {
   /** @param {Record<string, string>} values */
   async function save(values) {
     const { startTime, endTime, timeZone } = values;
+    if (Boolean(startTime) !== Boolean(endTime)) throw new Error("Quiet hours need both From and Until.");
     const change = Object.fromEntries([
       ...Object.keys(SWITCHES).map((name) => [name, name in values]),
       ...Object.keys({ ...BUDGETS, ...COOLDOWNS }).map((name) => [name, numberIn(values[name])]),
-      ["quietHours", startTime || endTime ? { startTime, endTime, timeZone } : null],
+      ["quietHours", startTime ? { startTime, endTime, timeZone } : null],
     ]);
     policy.set((await session.call("PATCH", POLICY, change)).data.policy);
     announce("The policy is saved.");
