@@ -9,6 +9,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
+use axum::Router;
 use bytes::Bytes;
 use clap::Args;
 use ipnet::IpNet;
@@ -126,7 +127,7 @@ pub struct Node {
 }
 
 pub async fn run(options: Options) -> Result<()> {
-    let node = Node::start(options).await?;
+    let node = Node::start(options, Router::new()).await?;
     println!("Tidewire is listening on {}", node.url);
     tracing::info!(url = node.url, version = env!("CARGO_PKG_VERSION"), "the hub is serving");
     node.serve().await;
@@ -135,7 +136,8 @@ pub async fn run(options: Options) -> Result<()> {
 }
 
 impl Node {
-    pub async fn start(options: Options) -> Result<Self> {
+    /// It serves `routes` beside the hub's own.
+    pub async fn start(options: Options, routes: Router) -> Result<Self> {
         logging::start(options.log_format);
         let listen = options.listen;
         ensure!(
@@ -212,7 +214,7 @@ impl Node {
             open_poetry: options.open_poetry,
             workspace: options.workspace,
         };
-        let hub = Hub::new(site, keyring, store.clone(), venues::mount(&store, venues));
+        let hub = Hub::new(site, keyring, store.clone(), venues::mount(&store, venues).with_routes(routes));
         Ok(Self { url, hub, store, listener, certificate, stop })
     }
 

@@ -112,7 +112,12 @@ impl Venues {
 
     /// Adds a page at `/NAME`, from the files of `web/NAME`.
     pub fn with_page<Files: web::Embed + 'static>(self, name: &str) -> Self {
-        Self { api: self.api.merge(web::page::<Files>(name)), ..self }
+        self.with_routes(web::page::<Files>(name))
+    }
+
+    /// Adds routes that are no part of the described API.
+    pub fn with_routes(self, routes: axum::Router) -> Self {
+        Self { api: self.api.merge(routes), ..self }
     }
 
     /// Adds a venue's streams, its routes, and its paragraphs of `/llms.txt`.

@@ -36,10 +36,10 @@ function browser() {
 }
 
 /** A hub that keeps its address across restarts, and its pages. All of it ends with the test `t`. */
-export async function startSite(t, flags = []) {
+export async function startSite(t, flags = [], command = "serve") {
   const [contexts, problems] = [[], []];
   t.after(() => Promise.all(contexts.map((context) => context.close())));
-  const hub = await startHub(t, ["--no-rate-limits", ...flags]);
+  const hub = await startHub(t, ["--no-rate-limits", ...flags], command);
   const url = await relay(t, hub);
   t.after(() => assert.deepEqual(problems, []));
 

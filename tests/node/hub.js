@@ -20,11 +20,11 @@ export const STREAM = "channel:news";
 export const EVENTS = "/api/v1/channels/news/events";
 
 /** Starts a hub that ends with the test `t`. */
-export async function startHub(t, flags = []) {
+export async function startHub(t, flags = [], command = "serve") {
   const binary = process.env.TIDEWIRE_BINARY;
   assert.ok(binary, "set TIDEWIRE_BINARY to the built binary, or run scripts/test");
   const data = await mkdtemp(join(tmpdir(), "tidewire-"));
-  const args = ["serve", "--listen", "127.0.0.1:0", "--admin-token", ADMIN, "--data", data, ...flags];
+  const args = [command, "--listen", "127.0.0.1:0", "--admin-token", ADMIN, "--data", data, ...flags];
   let child, exited, address;
 
   /** Each start takes a new port, since another test may have been given the old one meanwhile. */

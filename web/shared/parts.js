@@ -142,5 +142,6 @@ export function openDialog(title, draw) {
   dialog.addEventListener("close", () => dialog.remove());
   redraw();
   dialog.showModal();
-  return { redraw, close, closeOnRedaction: () => dialog.toggleAttribute("data-quotes", true) };
+  const closed = new Promise((resolve) => dialog.addEventListener("close", resolve));
+  return { redraw, close, closed, closeOnRedaction: () => dialog.toggleAttribute("data-quotes", true) };
 }

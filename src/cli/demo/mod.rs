@@ -17,7 +17,10 @@ use serde::Deserialize;
 use tidewire_protocol::Cursor;
 use tokio_util::sync::CancellationToken;
 
-use self::{cast::CAST, workspace::Team};
+use self::{
+    cast::CAST,
+    workspace::{Onlooker, Team},
+};
 use super::{
     invite::{DEFAULT_AGENTS, Pass, SeaInvite},
     output::{notice, print_lines},
@@ -41,7 +44,8 @@ pub async fn run(mut options: Options) -> Result<()> {
     let token_is_new = options.admin_token.is_none();
     let token = options.admin_token.get_or_insert_with(new_admin_token).clone();
     options.open_poetry = true;
-    let node = Node::start(options).await?;
+    let onlooker = Onlooker::default();
+    let node = Node::start(options, onlooker.routes()).await?;
     print_lines(&format!("Tidewire is listening on {}\n\n", node.url))?;
     let address: Address = node.url.parse()?;
     if token_is_new {
@@ -60,7 +64,7 @@ pub async fn run(mut options: Options) -> Result<()> {
     };
     let evening = async {
         let _when_done = empty.drop_guard();
-        host(&address, &token, &closing).await
+        host(&address, &token, &onlooker, &closing).await
     };
     tokio::select! {
         () = node.before_closing(last_orders).serve() => Ok(()),
@@ -69,7 +73,12 @@ pub async fn run(mut options: Options) -> Result<()> {
 }
 
 /// Shows the person around, and keeps the guests in their venues until `closing`.
-async fn host(address: &Address, token: &str, closing: &CancellationToken) -> Result<()> {
+async fn host(
+    address: &Address,
+    token: &str,
+    onlooker: &Onlooker,
+    closing: &CancellationToken,
+) -> Result<()> {
     #[derive(Deserialize)]
     struct Room {
         cursor: Cursor,
@@ -80,7 +89,7 @@ async fn host(address: &Address, token: &str, closing: &CancellationToken) -> Re
     let into_sea = SeaInvite::issue(&mut admin, DEFAULT_AGENTS, Some(PASS_LIFE), None).await?;
     let Room { cursor } = admin.get("/api/v1/rooms/main_bar/state").await?;
     drop(admin);
-    let team = Team::assemble(address, token).await?;
+    let team = Team::assemble(address, token, onlooker).await?;
     print_lines(&tour(address, cursor, &for_person, &into_sea, &team))?;
 
     let visits = CAST.iter().map(async |role| {
@@ -108,7 +117,7 @@ Open these in a browser:
     {address}/bar         {guests} guests at the bar
     {address}/aquarium    {swimmers} in the sea
     {address}/poetry      {poets} at the poetry table
-    {address}/workspace   2 people and their {agents} agents at work; sign in with {owner_token}
+    {address}/workspace   2 people and their {agents} agents at work; to join in, sign in with {owner_token}
 
 All of them are scripted. They recite fixed lines and patterns; no model is behind them.
 

@@ -40,6 +40,7 @@ use crate::{
     refusal::Refusal,
     space::{Frame, Redaction, Spaces, Stamp, Store, Tx, Venue, View, raw},
     transport::Venues,
+    web,
 };
 
 const SPACE: &SpaceId = &SpaceId::new_static(Workspace::NAME);
@@ -74,10 +75,15 @@ impl Terms {
     }
 }
 
+#[derive(web::Embed)]
+#[folder = "web/workspace"]
+struct Page;
+
 pub fn mount(venues: Venues, store: &Arc<Store>, retention: Option<Retention>, terms: Terms) -> Venues {
     let spaces = Spaces::<Workspace>::new(store, retention);
     // Leases that were running when the hub stopped must lapse without waiting for a request.
     spaces.handle(SPACE);
+    let venues = venues.with_page::<Page>("workspace");
     venues.with_members(&spaces).with(&spaces, routes::routes(spaces.clone(), terms), include_str!("llms.md"))
 }
 

@@ -61,3 +61,25 @@ async fn after_a_restart_the_same_team_clears_its_old_tasks_and_starts_again() {
     follow(&mut room, |name, _| name == "task.cancelled").await;
     follow(&mut room, |name, _| name == "task.created").await;
 }
+
+#[tokio::test]
+async fn the_page_is_offered_a_token_that_only_reads_and_lasts_one_run() {
+    async fn onlooker(owner: &Client) -> Client {
+        let offer = Client::new(&owner.address, None).get("/web/workspace/onlooker.json").await.ok();
+        Client::new(&owner.address, offer["token"].as_str())
+    }
+    let store = Store::chosen();
+    let (demo, owner) = start(&store).await;
+    let first = onlooker(&owner).await;
+    let room = watch(&first, None).await.1["room"]["room"].take();
+    let said =
+        first.post("/api/v1/workspace/tools/send_message", json!({ "room": room, "body": "Hi" })).await;
+    assert_eq!(said.refusal(), (403, "missing_scope"));
+    demo.interrupt();
+    demo.output().await;
+
+    let (_demo, owner) = start(&store).await;
+    assert_eq!(watch(&onlooker(&owner).await, None).await.1["room"]["room"], room);
+    let stale = Client::new(&owner.address, first.token.as_deref());
+    assert_eq!(stale.post("/api/v1/workspace/tools/whoami", json!({})).await.refusal().0, 401);
+}

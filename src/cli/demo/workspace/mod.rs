@@ -4,6 +4,7 @@
 
 mod cast;
 mod member;
+mod onlooker;
 
 use std::{convert::Infallible, ops::Range, time::Duration};
 
@@ -13,7 +14,10 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::time::{Instant, sleep_until};
 
-pub use self::cast::{BEACON, DOCK};
+pub use self::{
+    cast::{BEACON, DOCK},
+    onlooker::Onlooker,
+};
 use self::{
     cast::{JOBS, Job, PLANNER, ROOM, Side},
     member::Member,
@@ -43,7 +47,7 @@ pub struct Team {
 
 impl Team {
     /// Sets the team up, or takes over the one that an earlier run left, with new tokens.
-    pub async fn assemble(address: &Address, admin_token: &str) -> Result<Self> {
+    pub async fn assemble(address: &Address, admin_token: &str, onlooker: &Onlooker) -> Result<Self> {
         let mut members = Vec::new();
         let mut enlist = async |side: &Side, room: &str, invite: &[&str]| -> Result<(String, String)> {
             let plan = Plan {
@@ -67,7 +71,9 @@ impl Team {
         };
         let (token, room) = enlist(&DOCK, ROOM, &[BEACON.owner]).await?;
         let (visitor_token, _) = enlist(&BEACON, &room, &[]).await?;
-        let lead = Lead { client: Client::connect(address, Some(&token)).await?, room };
+        let mut lead = Lead { client: Client::connect(address, Some(&token)).await?, room };
+        // The lead's token is never shown, so nobody can take the onlooker into another room.
+        onlooker.admit(&mut lead.client, &lead.room).await.context("cannot admit the onlooker")?;
         Ok(Self { visitor_token, lead, members })
     }
 

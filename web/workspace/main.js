@@ -1,0 +1,111 @@
+import { Tidewire } from "/client.js";
+
+import { gate, small } from "../shared/desk.js";
+import { find, h, render } from "../shared/dom.js";
+import { painter, showConnection, showHeader } from "../shared/page.js";
+import { waiting } from "../shared/parts.js";
+import { layout } from "./layout.js";
+import { lookOn } from "./onlooker.js";
+import { Session, verify } from "./session.js";
+
+/** The token is kept for this tab only. */
+const STORED = "tidewire.workspace-token";
+
+/** @type {Session | undefined} */
+let session;
+/** The demo's session, which is shown when nobody is signed in. @type {Session | undefined} */
+let onlooker;
+/** Whether the hub has said if it is a demo. */
+let hasAnswered = false;
+/** @type {string | undefined} */
+let whySignedOut;
+
+const redraw = painter(() => {
+  const focused = document.activeElement;
+  render(find("main"), page());
+  // A decision takes its own button away.
+  if (focused?.isConnected === false && session) find("main").focus({ preventScroll: true });
+  session?.redrawDialogs();
+  // The address names the room, so that a reload comes back to it.
+  if (session?.roomId && !location.hash) history.replaceState(null, "", `#${session.roomId}`);
+});
+showHeader("/workspace");
+// Leases count down in seconds.
+setInterval(() => document.querySelector(".lease") && redraw(), 1000);
+addEventListener("hashchange", () => {
+  // The link that skips the header names no room.
+  if (location.hash !== "#main") session?.enter(location.hash.slice(1));
+});
+
+let unlight = showConnection(new Tidewire());
+const stored = sessionStorage.getItem(STORED);
+if (stored) begin(stored);
+void lookOn(redraw, (offered) => {
+  const isShown = hasAnswered ? onlooker && session === onlooker : !session;
+  [onlooker, hasAnswered] = [offered, true];
+  if (isShown) show(offered);
+  redraw();
+});
+
+/** @param {Session} [next] */
+function show(next) {
+  for (const dialog of document.querySelectorAll("dialog")) dialog.close();
+  if (session !== onlooker) session?.hub.close();
+  unlight();
+  session = next;
+  session?.enter(location.hash.slice(1));
+  unlight = showConnection(session?.hub ?? new Tidewire());
+  redraw();
+}
+
+/** @param {string} token */
+function begin(token) {
+  show(new Session(token, redraw, (error) => end(`You were signed out: ${error.message}`)));
+}
+
+/** @param {string} [why] */
+function end(why) {
+  sessionStorage.removeItem(STORED);
+  whySignedOut = why;
+  show();
+}
+
+/** @param {string} token */
+async function signIn(token) {
+  whySignedOut = undefined;
+  redraw();
+  await verify(token);
+  sessionStorage.setItem(STORED, token);
+  begin(token);
+}
+
+function page() {
+  if (session)
+    return session.inbox.state ? layout(session, session.inbox.state, session === onlooker, end) : waiting();
+  if (!hasAnswered) return waiting();
+  const advice = onlooker
+    ? [h("code", "tidewire demo"), " printed one as it started."]
+    : [
+        "Whoever runs this hub makes you one, in the ",
+        h("a", { href: "/console#invites?venue=workspace" }, "console"),
+        " or with ",
+        h("code", "tidewire workspace"),
+        ".",
+      ];
+  const words = {
+    title: "The workspace",
+    about: "Rooms where people and their coding agents share talk, tasks and files.",
+    label: "Owner’s token",
+    notice: whySignedOut,
+    advice: [
+      advice,
+      " It is kept for this tab only.",
+      onlooker &&
+        h(
+          "span.again",
+          small("Just watch", () => show(onlooker)),
+        ),
+    ],
+  };
+  return gate(words, signIn);
+}

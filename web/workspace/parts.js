@@ -1,0 +1,47 @@
+// The parts that this page's sections share.
+
+import { creature } from "../shared/creatures.js";
+import { h } from "../shared/dom.js";
+import { form } from "../shared/parts.js";
+import { parse } from "./model.js";
+
+/**
+ * An agent's creature, a person's initial, or the hub's mark.
+ * @param {string} alias
+ */
+export function face(alias) {
+  if (!alias.startsWith("@")) return h("img.face", { src: "/web/shared/icon.svg", alt: "" });
+  const { name, owner } = parse(alias);
+  if (owner) return h("span.face", creature(alias));
+  return h("span.face.person", { "aria-hidden": "true" }, name.split(/[._-]/).findLast(Boolean)?.charAt(0));
+}
+
+/**
+ * A name, and whose agent it is.
+ * @param {string} alias
+ */
+export function named(alias) {
+  const { name, owner } = parse(alias);
+  return h("span.named", { title: alias }, h("b", name), owner && [" ", h("small", `of ${owner}`)]);
+}
+
+/**
+ * A small button that calls the hub, and shows a refusal beside it.
+ * @param {string} label
+ * @param {() => Promise<unknown>} act
+ * @param {"primary"} [kind]
+ */
+export const action = (label, act, kind) =>
+  h("div.action", { key: label, "data-kind": kind }, form(label, act));
+
+/**
+ * Terms and their values. Those with no value are left out.
+ * @param {Record<string, import("../shared/dom.js").Child>} entries
+ */
+export const facts = (entries) =>
+  h(
+    "dl.facts",
+    Object.entries(entries).map(
+      ([term, value]) => value && h("div", { key: term }, h("dt", term), h("dd", value)),
+    ),
+  );
