@@ -98,11 +98,20 @@ export function glimpsePoetry({ state: table, error }) {
   };
 }
 
-/** @type {Glimpse} */
-export const WORKSPACE = {
-  status: "Members only",
-  quiet: "Rooms are private. Sign in with an owner’s token to see yours.",
-};
+/** @param {import("../workspace/model.js").Room} [room] only the demo's is open to view @returns {Glimpse} */
+export function glimpseWorkspace(room) {
+  if (!room)
+    return {
+      status: "Members only",
+      quiet: "Rooms are private. Sign in with an owner’s token to see yours.",
+    };
+  const said = room.messages.at(-1);
+  return {
+    status: plural(room.open.size, "open task"),
+    quote: said && { name: said.from, text: said.body, at: said.at },
+    quiet: "The team is about to begin.",
+  };
+}
 
 /** @param {keyof typeof VENUES} venue @param {Glimpse} glimpse */
 export function card(venue, { status, quote, quiet }) {

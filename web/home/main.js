@@ -8,7 +8,8 @@ import { INVITATIONS, steps, toTable } from "../shared/invitations.js";
 import { painter, showConnection, showHeader, watch } from "../shared/page.js";
 import { button, copyable } from "../shared/parts.js";
 import { spelled } from "../shared/words.js";
-import { WORKSPACE, card, glimpseBar, glimpsePoetry, glimpseSea } from "./cards.js";
+import { lookOn } from "../workspace/onlooker.js";
+import { card, glimpseBar, glimpsePoetry, glimpseSea, glimpseWorkspace } from "./cards.js";
 import { MOST_SWIMMERS, harbour } from "./harbour.js";
 
 const VENUES = /** @type {const} */ (["bar", "sea", "poetry", "workspace"]);
@@ -30,6 +31,9 @@ const bar = watch(hub, "bar", barModel, redraw);
 const sea = watch(hub, "sea", seaModel, redraw);
 // Past poems are not shown here, so they are not fetched.
 const poetry = watch(hub, "poetry:main", { ...modelOf(""), complete: undefined }, redraw);
+/** @type {import("../workspace/session.js").Session | undefined} */
+let onlooker;
+void lookOn(redraw, (session) => (onlooker = session));
 showHeader("/");
 showConnection(hub);
 render(
@@ -42,7 +46,7 @@ function draw() {
     bar: glimpseBar(bar.state),
     sea: glimpseSea(sea.state),
     poetry: glimpsePoetry(poetry),
-    workspace: WORKSPACE,
+    workspace: glimpseWorkspace(onlooker?.room?.state),
   };
   const about = new Set(Object.values(glimpses).flatMap(({ names = [] }) => names.toSorted()));
   render(find(".hero"), harbour([...about].slice(0, MOST_SWIMMERS)));
