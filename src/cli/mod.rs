@@ -1,5 +1,6 @@
 //! The command line: flags and subcommands, and the wiring of everything else.
 
+mod backup;
 mod completions;
 mod config;
 mod demo;
@@ -13,6 +14,7 @@ mod poet;
 mod publish;
 mod redact;
 mod remote;
+mod restore;
 mod rotate;
 mod serve;
 mod signals;
@@ -54,6 +56,10 @@ enum Command {
     Redact(redact::Options),
     /// Replace the admin token, on every node
     RotateAdminToken(rotate::Options),
+    /// Save all that a hub stores in one file, while it serves
+    Backup(backup::Options),
+    /// Fill an empty store from a backup
+    Restore(restore::Options),
     /// Set up a room for coding agents, and print their settings
     Workspace(workspace::Options),
     /// Run a command for each mention of an agent
@@ -79,6 +85,8 @@ pub fn run() -> anyhow::Result<()> {
             Command::Members(options) => members::run(options).await,
             Command::Redact(options) => redact::run(options).await,
             Command::RotateAdminToken(options) => rotate::run(options).await,
+            Command::Backup(options) => backup::run(options).await,
+            Command::Restore(options) => restore::run(options).await,
             Command::Workspace(options) => workspace::run(options).await,
             Command::Listen(options) => listen::run(options).await,
             Command::Poet(options) => poet::run(options).await,

@@ -4,11 +4,12 @@
 
 use std::{
     fmt::Write as _,
-    io::{self, IsTerminal, Write},
+    io::{self, Write},
 };
 
 use anyhow::{Context, Result};
 use clap::Args;
+use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 #[derive(Args)]
@@ -49,26 +50,37 @@ pub fn notice(line: &str) {
 }
 
 /// A line on standard error that is rewritten in place, if that is a terminal, and wiped when dropped.
-#[derive(Default)]
-pub struct Progress {
-    shown: bool,
-}
+pub struct Progress(ProgressBar);
 
-impl Progress {
-    const WIPE: &str = "\r\x1b[K";
-
-    pub fn show(&mut self, line: &str) {
-        if io::stderr().is_terminal() {
-            self.shown = write!(io::stderr(), "{}{}", Self::WIPE, inert(line)).is_ok();
-        }
+impl Default for Progress {
+    fn default() -> Self {
+        Self::styled("{msg}")
     }
 }
 
-impl Drop for Progress {
-    fn drop(&mut self) {
-        if self.shown {
-            let _ = io::stderr().write_all(Self::WIPE.as_bytes());
-        }
+impl Progress {
+    fn styled(template: &str) -> Self {
+        let style = ProgressStyle::with_template(template).expect("a valid template");
+        Self(ProgressBar::no_length().with_style(style))
+    }
+
+    /// Counts bytes, along a bar if their `total` is known.
+    pub fn of_bytes(doing: &str, total: Option<u64>) -> Self {
+        let progress = Self::styled(match total {
+            Some(_) => "{msg} {wide_bar} {bytes} of {total_bytes}, {eta} left",
+            None => "{msg}: {bytes}, {bytes_per_sec}",
+        });
+        total.into_iter().for_each(|total| progress.0.set_length(total));
+        progress.0.set_message(inert(doing));
+        progress
+    }
+
+    pub fn reach(&self, bytes: u64) {
+        self.0.set_position(bytes);
+    }
+
+    pub fn show(&mut self, line: &str) {
+        self.0.set_message(inert(line));
     }
 }
 

@@ -9,14 +9,14 @@ use std::{
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
 
-use crate::log::{ClientTlsConfig, Log, Redis, RedisUrl, Sqlite, TlsCertificates};
+use crate::log::{ClientTlsConfig, Log, Redis, RedisUrl, Sqlite, SqliteError, TlsCertificates, Unfinished};
 
 #[derive(Args)]
 #[command(next_help_heading = "Store")]
 pub struct StoreOptions {
     /// The directory of the embedded store
     #[arg(long, value_name = "DIR", default_value = "./tidewire-data")]
-    data: PathBuf,
+    data: Option<PathBuf>,
     /// Share one log with other nodes instead: redis://HOST:PORT, redis+sentinel://HOST:PORT,…/SERVICE or
     /// redis+cluster://HOST:PORT,…; `rediss` for TLS
     // Text, because the parser's own errors would quote the password.
@@ -37,22 +37,60 @@ pub struct StoreOptions {
 }
 
 impl StoreOptions {
+    /// Whether either was given, to a command where `--data` has no default.
+    pub fn is_named(&self) -> bool {
+        self.data.is_some() || self.redis.is_some()
+    }
+
     pub async fn open(&self) -> Result<Arc<dyn Log>> {
         let Some(url) = &self.redis else {
-            ensure!(
-                !self.data.starts_with("~"),
-                "--data: only a shell knows `~`; write the directory in full"
-            );
             if std::env::var_os("TIDEWIRE_REDIS").is_some() {
-                tracing::warn!("TIDEWIRE_REDIS is empty, so this hub runs alone on {}", self.data.display());
+                tracing::warn!(
+                    "TIDEWIRE_REDIS is empty, so this hub runs alone on {}",
+                    self.directory()?.display()
+                );
             }
-            return Ok(Arc::new(Sqlite::open(&self.data)?));
+            return Ok(Arc::new(Sqlite::open(self.directory()?)?));
         };
+        Ok(Arc::new(self.open_redis(url, self.redis_allow_data_loss).await?))
+    }
+
+    /// A store that a hub has run on. A mistyped name must not give a backup of nothing.
+    pub async fn open_to_copy(&self) -> Result<Box<dyn Log>> {
+        let Some(url) = &self.redis else {
+            let directory = self.directory()?;
+            ensure!(Sqlite::is_in(directory), "there is no store in {}", directory.display());
+            return match Sqlite::open(directory) {
+                Err(SqliteError::Locked(_)) => {
+                    bail!("a hub is running on it; leave out --data to ask that hub")
+                }
+                opened => Ok(Box::new(opened?)),
+            };
+        };
+        let redis = self.open_redis(url, true).await?;
+        ensure!(!redis.bulk().settings().await?.is_empty(), "there is no hub in that Redis");
+        Ok(Box::new(redis))
+    }
+
+    pub async fn open_to_restore(&self) -> Result<Box<dyn Unfinished>> {
+        match &self.redis {
+            Some(url) => self.open_redis(url, self.redis_allow_data_loss).await?.begin_restore().await,
+            None => Sqlite::begin_restore(self.directory()?),
+        }
+    }
+
+    fn directory(&self) -> Result<&Path> {
+        let directory = self.data.as_deref().context("name a store with --data or --redis")?;
+        ensure!(!directory.starts_with("~"), "--data: only a shell knows `~`; write the directory in full");
+        Ok(directory)
+    }
+
+    async fn open_redis(&self, url: &str, allow_data_loss: bool) -> Result<Redis> {
         let url: RedisUrl = url.parse().map_err(|why| anyhow!("--redis: {why}"))?;
         let certificates = self.certificates()?;
         ensure!(certificates.is_none() || url.uses_tls(), "--redis-ca and --redis-cert need a rediss:// URL");
         let place = format!("cannot use Redis at {}", url.hosts());
-        Ok(Arc::new(Redis::open(url, certificates, self.redis_allow_data_loss).await.context(place)?))
+        Redis::open(url, certificates, allow_data_loss).await.context(place)
     }
 
     fn certificates(&self) -> Result<Option<TlsCertificates>> {

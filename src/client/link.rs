@@ -32,7 +32,7 @@ const MISSED_PINGS: u32 = 3;
 #[derive(Clone)]
 pub struct Dialer {
     pub address: Address,
-    authorization: Option<HeaderValue>,
+    pub authorization: Option<HeaderValue>,
 }
 
 pub struct Link {

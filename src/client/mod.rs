@@ -7,6 +7,7 @@
 mod address;
 mod backoff;
 mod call;
+mod download;
 mod error;
 mod follow;
 mod link;
@@ -16,6 +17,7 @@ mod workspace;
 
 pub use self::{
     address::Address,
+    download::Download,
     error::Error,
     follow::{Follower, Frame, Subscription, Update},
     pages::Head,

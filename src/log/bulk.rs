@@ -1,18 +1,42 @@
-//! A store as a whole, for whoever lists or copies it. Serving needs none of this.
+//! A store as a whole, for whoever lists, copies or fills it. Serving needs none of this.
 
 use async_trait::async_trait;
+use bytes::Bytes;
+use futures::stream::BoxStream;
 use tidewire_protocol::{Cursor, Timestamp};
 
-use super::{Result, SpaceId};
+use super::{Appended, BlobId, Log, Lost, Receipt, Record, Result, SpaceId, Topics};
+
+/// A slice ends with the record that takes it to either of these.
+pub(super) const SLICE_RECORDS: usize = 1000;
+pub(super) const SLICE_BYTES: usize = 512 << 10;
 
 #[async_trait]
 pub trait Bulk: Send + Sync {
+    /// Makes [`Self::spaces`] and [`Extent::blobs`] complete, in a store whose lists can fall short.
+    async fn take_stock(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// The first `limit` names after `after` that start with `prefix`, in the order of their bytes. It may
     /// name a space that never got a record.
     async fn spaces(&self, prefix: &str, after: &str, limit: usize) -> Result<Vec<SpaceId>>;
 
     /// What a space holds, read in one atomic step.
     async fn extent(&self, space: &SpaceId) -> Result<Extent>;
+
+    /// The newest records up to `through`. There are none if that is the floor.
+    async fn slice(&self, space: &SpaceId, through: Cursor) -> Result<Result<Slice, Lost>>;
+
+    /// Lowers the floor by a slice that ends there. In a log that has had no record, its end becomes the head.
+    /// Sending the last slice again is `Stored` and changes nothing.
+    async fn prepend(&self, space: &SpaceId, slice: &Slice) -> Result<Appended>;
+
+    /// Each receipt that is unexpired from the first call to the last, at least once.
+    fn all_receipts(&self) -> BoxStream<'_, Result<(SpaceId, Receipt)>>;
+
+    /// All that [`Log::set_once`] has stored.
+    async fn settings(&self) -> Result<Vec<(String, Bytes)>>;
 }
 
 #[derive(Debug, PartialEq)]
@@ -23,4 +47,31 @@ pub struct Extent {
     pub bytes: u64,
     /// The time of the head's record, unless that was trimmed.
     pub last_at: Option<Timestamp>,
+    /// Those that a batch has kept, in order.
+    pub blobs: Vec<BlobId>,
+}
+
+/// Consecutive records, oldest first, with what each is filed under.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Slice {
+    /// The cursor before the first.
+    pub after: Cursor,
+    pub records: Vec<(Record, Topics)>,
+}
+
+impl Slice {
+    pub fn end(&self) -> Cursor {
+        self.records.last().map_or(self.after, |(record, _)| record.cursor)
+    }
+}
+
+/// A store that was empty, and that no hub will open until it is finished, even if this process dies.
+#[async_trait]
+pub trait Unfinished: Send + Sync {
+    fn log(&self) -> &dyn Log;
+
+    async fn finish(&self) -> anyhow::Result<()>;
+
+    /// Makes it empty again.
+    async fn abandon(self: Box<Self>) -> anyhow::Result<()>;
 }

@@ -1,5 +1,8 @@
 //! What every `Log` must do. A backend runs all of it with [`suite`].
 
+use futures::TryStreamExt;
+
+pub use super::archive::tests::*;
 use super::*;
 
 /// Makes one test of each claim below, from an expression that gives a fresh log and its guard.
@@ -19,7 +22,12 @@ macro_rules! suite {
             a_rewrite_changes_one_body_if_it_is_still_what_was_read,
             the_first_proposal_of_a_setting_wins,
             spaces_are_listed_by_name,
-            an_extent_says_what_is_kept
+            an_extent_says_what_is_kept,
+            slices_lead_back_to_the_floor_and_rebuild_the_log,
+            all_receipts_and_settings_can_be_listed,
+            an_archive_keeps_its_head_while_appends_and_trimming_go_on,
+            an_archive_has_the_blobs_of_its_head_though_some_are_deleted_meanwhile,
+            an_archive_keeps_the_head_of_a_log_that_is_trimmed_to_nothing
         );
     };
     ($fresh:expr; $($claim:ident),+) => {$(
@@ -32,10 +40,10 @@ macro_rules! suite {
 }
 pub(super) use suite;
 
-const SPACE: &SpaceId = &SpaceId::new_static("space");
+pub const SPACE: &SpaceId = &SpaceId::new_static("space");
 const BODY: &[u8] = b"ten \0bytes";
 const HOUR: Duration = Duration::from_secs(3600);
-const KEEP_ALL: Retention = Retention { events: u64::MAX, bytes: u64::MAX, age: Duration::MAX };
+pub const KEEP_ALL: Retention = Retention { events: u64::MAX, bytes: u64::MAX, age: Duration::MAX };
 
 /// One record after `head` for each entry, filed under that entry's words.
 pub fn batch(head: Cursor, topics: &[&str]) -> Batch {
@@ -60,7 +68,7 @@ fn query(topics: &str, span: Span) -> Query {
 }
 
 /// Stores `batch`, and returns `head` followed by the batch's cursors.
-async fn store(log: &dyn Log, head: Cursor, batch: Batch) -> Vec<Cursor> {
+pub async fn store(log: &dyn Log, head: Cursor, batch: Batch) -> Vec<Cursor> {
     let cursors =
         std::iter::once(head).chain(batch.records.iter().map(|(record, _)| record.cursor)).collect();
     assert_eq!(log.append(SPACE, head, Arc::new(batch)).await.unwrap(), Appended::Stored);
@@ -72,7 +80,7 @@ async fn seqs(log: &dyn Log, query: Query) -> Result<(Vec<u64>, bool), Lost> {
     Ok((page.records.iter().map(|record| record.cursor.seq()).collect(), page.more))
 }
 
-fn upkeep(checkpoint: Cursor, retention: Retention) -> Batch {
+pub fn upkeep(checkpoint: Cursor, retention: Retention) -> Batch {
     let checkpoint = Some(Checkpoint { cursor: checkpoint, state: Bytes::from_static(BODY) });
     Batch { now: Timestamp::now(), checkpoint, retention: Some(retention), ..Batch::default() }
 }
@@ -205,6 +213,7 @@ pub async fn a_batch_keeps_and_deletes_blobs_only_if_it_lands(log: &dyn Log) {
     let stale = with(Cursor::ORIGIN, vec![BlobFate::Keep("lost".into()), BlobFate::Delete("kept".into())]);
     assert_eq!(log.append(SPACE, Cursor::ORIGIN, Arc::new(stale)).await.unwrap(), Appended::Conflict);
 
+    assert_eq!(log.bulk().extent(SPACE).await.unwrap().blobs, ["kept"]);
     log.discard(SPACE, &"kept".into()).await.unwrap();
     log.discard(SPACE, &"lost".into()).await.unwrap();
     assert_eq!(
@@ -213,6 +222,7 @@ pub async fn a_batch_keeps_and_deletes_blobs_only_if_it_lands(log: &dyn Log) {
     );
     store(log, head, with(head, vec![BlobFate::Delete("kept".into())])).await;
     assert_eq!(held("kept").await, None);
+    assert!(log.bulk().extent(SPACE).await.unwrap().blobs.is_empty());
 }
 
 pub async fn a_rewrite_changes_one_body_if_it_is_still_what_was_read(log: &dyn Log) {
@@ -241,13 +251,55 @@ pub async fn spaces_are_listed_by_name(log: &dyn Log) {
 
 pub async fn an_extent_says_what_is_kept(log: &dyn Log) {
     let extent = async || log.bulk().extent(SPACE).await.unwrap();
-    let empty = Extent { floor: Cursor::ORIGIN, head: Cursor::ORIGIN, bytes: 0, last_at: None };
+    let empty =
+        Extent { floor: Cursor::ORIGIN, head: Cursor::ORIGIN, bytes: 0, last_at: None, blobs: vec![] };
     assert_eq!(extent().await, empty);
     let written = batch(Cursor::ORIGIN, &[""; 5]);
     let last_at = Some(written.now);
     let at = store(log, Cursor::ORIGIN, written).await;
     store(log, at[5], upkeep(at[5], Retention { events: 2, ..KEEP_ALL })).await;
-    assert_eq!(extent().await, Extent { floor: at[3], head: at[5], bytes: 20, last_at });
+    assert_eq!(extent().await, Extent { floor: at[3], head: at[5], bytes: 20, last_at, blobs: vec![] });
     store(log, at[5], upkeep(at[5], Retention { events: 0, ..KEEP_ALL })).await;
     assert_eq!(extent().await, Extent { floor: at[5], head: at[5], ..empty });
+}
+
+pub async fn slices_lead_back_to_the_floor_and_rebuild_the_log(log: &dyn Log) {
+    let mut written = batch(Cursor::ORIGIN, &["a b"; 1005]);
+    written.records[3].1 = ["é 100%\n".into()].into_iter().collect();
+    written.records[4].1.clear();
+    let (records, later) = (written.records.clone(), written.now + HOUR);
+    let at = store(log, Cursor::ORIGIN, written).await;
+    store(log, at[1005], upkeep(at[2], Retention { events: 0, ..KEEP_ALL })).await;
+
+    let slice = async |through| log.bulk().slice(SPACE, through).await.unwrap();
+    let (newer, older) = (slice(at[1005]).await.unwrap(), slice(at[5]).await.unwrap());
+    assert_eq!(newer, Slice { after: at[5], records: records[5..].into() });
+    assert_eq!(older, Slice { after: at[2], records: records[2..5].into() });
+    assert_eq!(slice(at[2]).await, Ok(Slice { after: at[2], records: vec![] }));
+    assert_eq!(slice(at[1]).await, Err(Lost::Expired));
+    assert_eq!(slice(Cursor::new(3, !at[3].check())).await, Err(Lost::Rewritten));
+
+    let copy = &SpaceId::from("copy");
+    for slice in [&newer, &newer, &older, &older] {
+        assert_eq!(log.bulk().prepend(copy, slice).await.unwrap(), Appended::Stored);
+    }
+    assert_eq!(log.bulk().prepend(copy, &newer).await.unwrap(), Appended::Conflict);
+    assert_eq!(log.bulk().extent(copy).await.unwrap(), log.bulk().extent(SPACE).await.unwrap());
+    assert_eq!(log.older_than("co", later).await.unwrap(), std::slice::from_ref(copy));
+    let filed = async |space| log.read(space, query("b", Span::Oldest)).await.unwrap();
+    assert_eq!(filed(copy).await, filed(SPACE).await);
+}
+
+pub async fn all_receipts_and_settings_can_be_listed(log: &dyn Log) {
+    let receipt = |id: u128, expires| Receipt { id: id.to_be_bytes(), reply: BODY.into(), expires };
+    let live = Vec::from_iter((0..2500).map(|id| receipt(id, log.now() + HOUR)));
+    let receipts = [&live[..], &[receipt(u128::MAX, log.now() - HOUR)]].concat();
+    store(log, Cursor::ORIGIN, Batch { receipts, ..Batch::default() }).await;
+    log.set_once("key", BODY.into()).await.unwrap();
+
+    let mut listed: Vec<_> = log.bulk().all_receipts().try_collect().await.unwrap();
+    listed.sort_by_key(|(_, receipt)| receipt.id);
+    listed.dedup();
+    assert!(listed.into_iter().eq(live.into_iter().map(|receipt| (SPACE.clone(), receipt))));
+    assert_eq!(log.bulk().settings().await.unwrap(), [("key".into(), BODY.into())]);
 }

@@ -3,6 +3,7 @@
 //! A log holds bytes and knows no venue. Every append is conditional on the head, which is the only
 //! concurrency control in the hub. `contract.rs` states what a backend must do.
 
+pub mod archive;
 mod bulk;
 #[cfg(test)]
 mod contract;
@@ -19,9 +20,9 @@ use smol_str::SmolStr;
 use tidewire_protocol::{Cursor, Timestamp};
 
 pub use self::{
-    bulk::{Bulk, Extent},
+    bulk::{Bulk, Extent, Slice, Unfinished},
     redis::{ClientTlsConfig, Redis, RedisUrl, TlsCertificates},
-    sqlite::Sqlite,
+    sqlite::{OpenError as SqliteError, Sqlite},
 };
 
 /// The name of a log, such as `bar` or `channel:news`.
@@ -162,7 +163,7 @@ pub enum Hint {
 pub type ReceiptId = [u8; 16];
 
 /// The sealed reply to a write, kept so that a retry gets it again.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Receipt {
     pub id: ReceiptId,
     pub reply: Bytes,

@@ -1,7 +1,7 @@
 -- Stores a batch if the log ends where its writer thinks. Returns {verdict, replicas online}.
 -- A script is not rolled back, so all that can refuse comes before the first write, and the head moves last.
--- KEYS after the shared three: the checkpoint, the hint channel, one per blob, then one per receipt.
-local CHECKPOINT, HINTS, FIRST_BLOB = KEYS[4], KEYS[5], 6
+-- KEYS after the shared three: the checkpoint, the hint channel, the list of blobs, one per blob, then one per receipt.
+local CHECKPOINT, HINTS, BLOBS, FIRST_BLOB = KEYS[4], KEYS[5], KEYS[6], 7
 local node, from, to, checkpoint = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
 local keep_events, keep_bytes, cutoff = tonumber(ARGV[5]), tonumber(ARGV[6]), tonumber(ARGV[7])
 -- A letter per blob: `k` to keep it, `d` to delete it.
@@ -71,7 +71,13 @@ for i = FIRST_RECEIPT, #KEYS do
 end
 
 for i = 1, #fates do
-  redis.call(string.sub(fates, i, i) == 'k' and 'PERSIST' or 'UNLINK', KEYS[FIRST_BLOB + i - 1])
+  local blob = KEYS[FIRST_BLOB + i - 1]
+  if string.sub(fates, i, i) == 'd' then
+    redis.call('UNLINK', blob)
+    redis.call('ZREM', BLOBS, blob_id(blob))
+  elseif redis.call('PERSIST', blob) == 1 then
+    redis.call('ZADD', BLOBS, 0, blob_id(blob))
+  end
 end
 
 local checkpointed = meta[5] or ORIGIN

@@ -10,19 +10,22 @@
 //! | `tidewire:{SPACE}:checkpoint` | string | the cursor, a line break and the state |
 //! | `tidewire:{SPACE}:receipt:ID` | string | a sealed reply, until it expires |
 //! | `tidewire:{SPACE}:blob:ID` | hash | a file's chunks by place; it expires until a batch keeps it |
+//! | `tidewire:{SPACE}:blobs` | sorted set | the ids of kept blobs. Only a backup reads it, and first adds any that it lacks |
 //! | `tidewire:settings` | hash | `format`, and the hub's set-once values |
 //! | `tidewire:spaces` | sorted set | every space, scored no later than its oldest record |
 
 use std::{fmt::Write, str::FromStr};
 
 use bytes::{Buf, Bytes};
-use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode, utf8_percent_encode};
 use tidewire_protocol::Timestamp;
 
 use crate::log::{Checkpoint, Hint, ReceiptId, Record, Topic, Topics};
 
 /// Raised, with a migration, by any change that a store of this format would not fit.
 pub const FORMAT: &str = "1";
+/// Stands in for the format until a restore has finished.
+pub const RESTORING: &str = "restoring";
 pub const SETTINGS: &str = "tidewire:settings";
 pub const SPACES: &str = "tidewire:spaces";
 
@@ -32,6 +35,16 @@ pub fn key(space: &str, part: &str) -> String {
 
 pub fn receipt_key(space: &str, id: &ReceiptId) -> String {
     key(space, &format!("receipt:{:032x}", u128::from_be_bytes(*id)))
+}
+
+/// The space and the part that [`key`] was given.
+pub fn read_key(key: &str) -> Option<(&str, &str)> {
+    key.strip_prefix("tidewire:{")?.rsplit_once("}:")
+}
+
+pub fn read_receipt_key(key: &str) -> Option<(&str, ReceiptId)> {
+    let (space, part) = read_key(key)?;
+    Some((space, u128::from_str_radix(part.strip_prefix("receipt:")?, 16).ok()?.to_be_bytes()))
 }
 
 pub fn blob_key(space: &str, blob: &str) -> String {
@@ -80,6 +93,14 @@ pub fn read_record(bytes: &mut Bytes) -> Option<Record> {
         at: Timestamp::from_millis(line.word(1)?),
         body: bytes.split_to(length),
     })
+}
+
+/// A stored record, with what it is filed under.
+pub fn read_filed(mut bytes: Bytes) -> Option<(Record, Topics)> {
+    let Line(line) = Line::take(&mut bytes.clone())?;
+    let words = line.split(|&byte| byte == b' ').skip(3);
+    let topics = words.map(|word| percent_decode(word).decode_utf8().ok().map(Topic::from));
+    read_record(&mut bytes).zip(topics.collect())
 }
 
 pub fn write_checkpoint(Checkpoint { cursor, state }: &Checkpoint) -> Vec<u8> {

@@ -239,13 +239,13 @@ impl Slot {
         &self,
         connection: &Connection,
         command: &Cmd,
-        near: Option<&str>,
+        route: Option<Route>,
     ) -> RedisResult<T> {
-        let answer = match (connection.kind.clone(), near) {
+        let answer = match (connection.kind.clone(), route) {
             (Kind::Single(mut server), _) => command.query_async(&mut server).await,
             (Kind::Cluster(mut cluster), None) => command.query_async(&mut cluster).await,
-            (Kind::Cluster(mut cluster), Some(key)) => {
-                let primary = SingleNodeRoutingInfo::SpecificNode(Route::with_key(key, SlotAddr::Master));
+            (Kind::Cluster(mut cluster), Some(route)) => {
+                let primary = SingleNodeRoutingInfo::SpecificNode(route);
                 let value = cluster.route_command(command.clone(), RoutingInfo::SingleNode(primary)).await;
                 value.and_then(|value| Ok(T::from_redis_value(value.extract_error()?)?))
             }
@@ -286,7 +286,7 @@ impl Link {
         command: &Cmd,
         near: Option<&str>,
     ) -> RedisResult<T> {
-        let answer = self.slot.run(on, command, near).await;
+        let answer = self.slot.run(on, command, near.map(|key| Route::with_key(key, SlotAddr::Master))).await;
         if answer.as_ref().is_err_and(|error| error.code() == Some("READONLY")) {
             self.servers.reconnect_all();
         }
@@ -295,6 +295,29 @@ impl Link {
 
     pub async fn query<T: FromRedisValue>(&self, command: &Cmd) -> RedisResult<T> {
         self.run(&self.connection().await?, command, None).await
+    }
+
+    /// One slot of each primary. Outside a cluster any slot stands for the only one.
+    pub async fn shards(&self) -> RedisResult<Vec<u16>> {
+        if !self.servers.is_cluster() {
+            return Ok(vec![0]);
+        }
+        // Each range is its first slot, its last, its primary and its replicas.
+        let ranges: Vec<Vec<Value>> = self.query(redis::cmd("CLUSTER").arg("SLOTS")).await?;
+        let (mut primaries, mut slots) = (Vec::new(), Vec::new());
+        for range in &ranges {
+            if let [first, _, primary, ..] = &range[..]
+                && !primaries.contains(&primary)
+            {
+                primaries.push(primary);
+                slots.push(u16::from_redis_value_ref(first)?);
+            }
+        }
+        Ok(slots)
+    }
+
+    pub async fn query_shard<T: FromRedisValue>(&self, slot: u16, command: &Cmd) -> RedisResult<T> {
+        self.slot.run(&self.connection().await?, command, Some(Route::new(slot, SlotAddr::Master))).await
     }
 
     pub fn discard(&self, connection: &Connection) {

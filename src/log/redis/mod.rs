@@ -12,6 +12,7 @@ mod script;
 #[expect(dead_code, reason = "the tests of the binary use the rest")]
 #[path = "../../../tests/hub/support/redis_server.rs"]
 mod server;
+mod unfinished;
 mod upkeep;
 mod url;
 
@@ -31,7 +32,7 @@ use tokio::task::JoinSet;
 pub use self::url::RedisUrl;
 use self::{
     hints::Listeners,
-    layout::{FORMAT, SPACES, key},
+    layout::{FORMAT, RESTORING, SPACES, key},
     link::{Connection, Link, Servers},
     script::Append,
     upkeep::Upkeep,
@@ -123,6 +124,11 @@ impl Redis {
                 return Ok(Err(unfit));
             }
             let format = upkeep.set_once("format", FORMAT.into()).await?;
+            if format == RESTORING {
+                let why = "a restore into it is under way, or did not finish; if none is running, \
+                           delete the keys `tidewire:*` and restore again";
+                return Ok(Err(OpenError::Unfit(why.into())));
+            }
             if format != FORMAT {
                 let found = String::from_utf8_lossy(&format);
                 let why = format!(
@@ -159,6 +165,11 @@ impl Redis {
         })
     }
 
+    /// The list of spaces is in another slot, so a space joins it before its oldest record lands.
+    async fn list_space(&self, space: &str, oldest: Timestamp) -> Result<()> {
+        Ok(self.writes.query(cmd("ZADD").arg(SPACES).arg("LT").arg(oldest.as_millis()).arg(space)).await?)
+    }
+
     /// Waits until a replica has all that was written so far, if the server is one that should have any.
     async fn replicate(&self, on: &Connection, space: &str, replicas: u32) -> Result<()> {
         if !self.upkeep.needs_replica(on, replicas) {
@@ -193,10 +204,7 @@ impl Log for Redis {
 
     async fn append(&self, space: &SpaceId, head: Cursor, batch: Arc<Batch>) -> Result<Appended> {
         if let Some((first, _)) = batch.records.first().filter(|_| head == Cursor::ORIGIN) {
-            // The list of spaces is in another slot, so a space joins it before its first record lands.
-            self.writes
-                .query::<()>(cmd("ZADD").arg(SPACES).arg("LT").arg(first.at.as_millis()).arg(space.as_str()))
-                .await?;
+            self.list_space(space, first.at).await?;
         }
         let connection = self.writes.connection().await?;
         let unsure = |error: RedisError| {
@@ -374,6 +382,25 @@ mod tests {
         let Some(Hint::Appended { from, to, records, .. }) = hints.next().await else { panic!("no hint") };
         assert_eq!((from, to), (Cursor::ORIGIN, sent.head_after(Cursor::ORIGIN)));
         assert!(records.iter().eq(sent.records.iter().map(|(record, _)| record)));
+    }
+
+    #[tokio::test]
+    async fn taking_stock_lists_what_an_earlier_version_kept_even_when_redis_is_full() {
+        use crate::log::{BlobFate, contract::chunk_of};
+
+        let server = RedisServer::start(&[]);
+        let log = node(&server).await.unwrap();
+        for blob in ["kept", "staged"] {
+            log.stage(chunk_of(blob, 0), "bytes".into()).await.unwrap();
+        }
+        let keep = Batch { blobs: vec![BlobFate::Keep("kept".into())], ..batch(Cursor::ORIGIN, &[""]) };
+        log.append(SPACE, Cursor::ORIGIN, Arc::new(keep)).await.unwrap();
+        assert_eq!(log.reads.query(cmd("DEL").arg(key(SPACE, "blobs")).arg(SPACES)).await, Ok(2));
+        log.reads.query::<()>(cmd("CONFIG").arg("SET").arg("maxmemory").arg(1)).await.unwrap();
+
+        log.take_stock().await.unwrap();
+        assert_eq!(log.spaces("", "", 9).await.unwrap(), std::slice::from_ref(SPACE));
+        assert_eq!(log.extent(SPACE).await.unwrap().blobs, ["kept"]);
     }
 
     #[tokio::test]

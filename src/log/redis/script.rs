@@ -12,7 +12,9 @@ use super::{
     link::{Connection, Link},
 };
 use crate::log::{
-    Batch, BlobFate, ChunkId, EVERYTHING, Extent, Lost, Page, Query, Read, Record, Result, STAGING, Span,
+    Batch, BlobFate, ChunkId, EVERYTHING, Extent, Lost, Page, Query, Read, Record, Result, STAGING, Slice,
+    Span,
+    bulk::{SLICE_BYTES, SLICE_RECORDS},
 };
 
 struct Script {
@@ -36,6 +38,9 @@ static STAGE: Script = script!("#!lua", "stage.lua");
 static READ: Script = script!("#!lua flags=no-writes", "read.lua");
 static RECEIPTS: Script = script!("#!lua flags=allow-oom", "receipts.lua");
 static EXTENT: Script = script!("#!lua flags=no-writes", "extent.lua");
+static SLICE: Script = script!("#!lua flags=no-writes", "slice.lua");
+static PREPEND: Script = script!("#!lua", "prepend.lua");
+static LIST_BLOB: Script = script!("#!lua flags=allow-oom", "list_blob.lua");
 
 impl Script {
     /// The crate's own runner loads a script on every node of a cluster, and so fails while any one is down.
@@ -85,10 +90,11 @@ impl Append<'_> {
             .unzip();
         let fill = |command: &mut Cmd| {
             command
-                .arg(5 + blobs.len() + batch.receipts.len())
+                .arg(6 + blobs.len() + batch.receipts.len())
                 .arg(&shared_keys(space))
                 .arg(key(space, "checkpoint"))
                 .arg(hint_channel)
+                .arg(key(space, "blobs"))
                 .arg(&blobs);
             for receipt in &batch.receipts {
                 command.arg(layout::receipt_key(space, &receipt.id));
@@ -170,24 +176,55 @@ pub async fn read(link: &Link, space: &str, query: &Query) -> Result<Read> {
     };
     let (verdict, floor, records): (String, String, Vec<Bytes>) =
         READ.run(link, &link.connection().await?, fill).await?;
-    Ok(match verdict.as_str() {
-        "expired" => Err(Lost::Expired),
-        "rewritten" => Err(Lost::Rewritten),
-        _ => {
-            let records =
-                records.into_iter().map(|mut bytes| layout::read_record(&mut bytes)).collect::<Option<_>>();
-            let (floor, records) = floor.parse().ok().zip(records).ok_or_else(|| damaged(space))?;
-            Ok(Page { floor, records, more: verdict == "more" })
-        }
-    })
+    let records = records.into_iter().map(|mut bytes| layout::read_record(&mut bytes)).collect();
+    let (floor, records) = floor.parse().ok().zip(records).ok_or_else(|| damaged(space))?;
+    Ok(lost(&verdict).map_or(Ok(Page { floor, records, more: verdict == "more" }), Err))
+}
+
+fn lost(verdict: &str) -> Option<Lost> {
+    match verdict {
+        "expired" => Some(Lost::Expired),
+        "rewritten" => Some(Lost::Rewritten),
+        _ => None,
+    }
 }
 
 pub async fn extent(link: &Link, space: &str) -> Result<Extent> {
     let fill = |command: &mut Cmd| {
-        command.arg(3).arg(&shared_keys(space));
+        command.arg(4).arg(&shared_keys(space)).arg(key(space, "blobs"));
     };
-    let (floor, head, bytes, last_at): (String, String, u64, Option<i64>) =
+    let (floor, head, bytes, last_at, blobs): (String, String, u64, Option<i64>, Vec<String>) =
         EXTENT.run(link, &link.connection().await?, fill).await?;
     let (floor, head) = floor.parse().ok().zip(head.parse().ok()).ok_or_else(|| damaged(space))?;
-    Ok(Extent { floor, head, bytes, last_at: last_at.map(Timestamp::from_millis) })
+    let (last_at, blobs) = (last_at.map(Timestamp::from_millis), blobs.iter().map(Into::into).collect());
+    Ok(Extent { floor, head, bytes, last_at, blobs })
+}
+
+pub async fn slice(link: &Link, space: &str, through: Cursor) -> Result<Result<Slice, Lost>> {
+    let fill = |command: &mut Cmd| {
+        command.arg(3).arg(&shared_keys(space)).arg(through.to_string()).arg(SLICE_RECORDS).arg(SLICE_BYTES);
+    };
+    let (verdict, after, records): (String, String, Vec<Bytes>) =
+        SLICE.run(link, &link.connection().await?, fill).await?;
+    let records = records.into_iter().rev().map(layout::read_filed).collect();
+    let (after, records) = after.parse().ok().zip(records).ok_or_else(|| damaged(space))?;
+    Ok(lost(&verdict).map_or(Ok(Slice { after, records }), Err))
+}
+
+/// Whether the slice is stored, and how many replicas the server has.
+pub async fn prepend(link: &Link, on: &Connection, space: &str, slice: &Slice) -> RedisResult<(bool, u32)> {
+    let fill = |command: &mut Cmd| {
+        command.arg(3).arg(&shared_keys(space)).arg(slice.after.to_string()).arg(slice.end().to_string());
+        for (record, topics) in &slice.records {
+            command.arg(layout::write_record(record, topics));
+        }
+    };
+    PREPEND.run(link, on, fill).await
+}
+
+pub async fn list_blob(link: &Link, space: &str, blob_key: &str) -> RedisResult<()> {
+    let fill = |command: &mut Cmd| {
+        command.arg(5).arg(&shared_keys(space)).arg(key(space, "blobs")).arg(blob_key);
+    };
+    LIST_BLOB.run(link, &link.connection().await?, fill).await
 }

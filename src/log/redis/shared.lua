@@ -23,6 +23,10 @@ local function filing(topic, seq)
   return topic .. string.format(' %016.0f', seq)
 end
 
+local function blob_id(key)
+  return string.match(key, '}:blob:(.*)')
+end
+
 local function replicas_online()
   return (select(2, string.gsub(redis.call('INFO', 'replication'), 'state=online', '')))
 end

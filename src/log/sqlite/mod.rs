@@ -7,6 +7,7 @@ mod blobs;
 mod bulk;
 mod read;
 mod schema;
+mod unfinished;
 mod write;
 
 use std::{
@@ -30,7 +31,8 @@ use super::{
     Result, SpaceId,
 };
 
-/// More than readers of the past can take, so that loading and receipts always find one.
+const FILE: &str = "tidewire.db";
+/// More than readers of the past and a backup can take, so that loading and receipts always find one.
 const READERS: usize = 4;
 
 pub struct Sqlite {
@@ -49,12 +51,25 @@ pub enum OpenError {
     Directory(PathBuf, io::Error),
     #[error("cannot open the store {0}: {1}")]
     Store(PathBuf, schema::Unusable),
+    #[error("a restore into {0} did not finish; run it again")]
+    Unfinished(PathBuf),
 }
 
 impl Sqlite {
     pub fn open(directory: &Path) -> Result<Self, OpenError> {
         let lock = lock(directory)?;
-        let path = directory.join("tidewire.db");
+        if directory.join(unfinished::MARK).exists() {
+            return Err(OpenError::Unfinished(directory.into()));
+        }
+        Self::open_locked(directory, lock)
+    }
+
+    pub fn is_in(directory: &Path) -> bool {
+        directory.join(FILE).exists()
+    }
+
+    fn open_locked(directory: &Path, lock: File) -> Result<Self, OpenError> {
+        let path = directory.join(FILE);
         let connect = || -> Result<_, schema::Unusable> {
             let writer = schema::open_writer(&path)?;
             let readers = (0..READERS).map(|_| schema::open_reader(&path)).collect::<Result<_, _>>()?;

@@ -62,7 +62,7 @@ fn fill(space: &SpaceRow, query: &Query, matches: impl Iterator<Item = Result<Re
     Ok(page)
 }
 
-fn record(row: &Row) -> Result<Record> {
+pub fn record(row: &Row) -> Result<Record> {
     Ok(Record { cursor: cursor_at(row, 0)?, at: Timestamp::from_millis(row.get(2)?), body: blob(row, 3)? })
 }
 

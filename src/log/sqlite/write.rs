@@ -15,7 +15,7 @@ use super::{
     read::blob,
     schema::{SpaceRow, columns, cursor_at},
 };
-use crate::log::{self, Appended, Batch, LogError, Record, Retention};
+use crate::log::{self, Appended, Batch, LogError, Record, Retention, Slice, Topics};
 
 /// Does its writes, and returns how to report them once they are durable. Dropping either step tells the
 /// caller that the disk was full, since every other failure ends the process.
@@ -136,11 +136,9 @@ pub fn append(db: &Connection, name: &str, head: Cursor, batch: &Batch) -> Resul
         let landed = end != head && space.disowns(db, end)?.is_none();
         return Ok(if landed { Appended::Stored } else { Appended::Conflict });
     }
-    if space.id == SpaceRow::UNWRITTEN.id {
-        space.id = db.prepare_cached("INSERT INTO spaces (name) VALUES (?)")?.insert([name])?;
-    }
+    enter(db, &mut space, name)?;
     space.head = end;
-    insert_records(db, &mut space, batch)?;
+    insert_records(db, &mut space, &batch.records)?;
     insert_receipts(db, &space, batch)?;
     batch.blobs.iter().try_for_each(|fate| blobs::settle(db, name, fate))?;
     if let Some(checkpoint) = &batch.checkpoint {
@@ -155,19 +153,45 @@ pub fn append(db: &Connection, name: &str, head: Cursor, batch: &Batch) -> Resul
     if let Some(retention) = batch.retention {
         trim(db, &mut space, retention, batch.now)?;
     }
+    save(db, &space).map(|()| Appended::Stored)
+}
+
+pub fn prepend(db: &Connection, name: &str, slice: &Slice) -> Result<Appended> {
+    let mut space = SpaceRow::find(db, name)?;
+    if space.head == Cursor::ORIGIN {
+        (space.head, space.floor) = (slice.end(), slice.end());
+    }
+    if space.floor != slice.end() {
+        return Ok(if space.floor == slice.after { Appended::Stored } else { Appended::Conflict });
+    }
+    enter(db, &mut space, name)?;
+    space.floor = slice.after;
+    space.oldest_at = slice.records.first().map(|(first, _)| first.at.as_millis()).or(space.oldest_at);
+    insert_records(db, &mut space, &slice.records)?;
+    save(db, &space).map(|()| Appended::Stored)
+}
+
+fn enter(db: &Connection, space: &mut SpaceRow, name: &str) -> Result<()> {
+    if space.id == SpaceRow::UNWRITTEN.id {
+        space.id = db.prepare_cached("INSERT INTO spaces (name) VALUES (?)")?.insert([name])?;
+    }
+    Ok(())
+}
+
+fn save(db: &Connection, space: &SpaceRow) -> Result<()> {
     let ((head_seq, head_mark), (floor_seq, floor_mark)) = (columns(space.head), columns(space.floor));
     db.prepare_cached(
         "UPDATE spaces SET head_seq = ?, head_mark = ?, floor_seq = ?, floor_mark = ?, bytes = ?, oldest_at = ?
          WHERE id = ?",
     )?
     .execute(params![head_seq, head_mark, floor_seq, floor_mark, space.bytes, space.oldest_at, space.id])?;
-    Ok(Appended::Stored)
+    Ok(())
 }
 
-fn insert_records(db: &Connection, space: &mut SpaceRow, batch: &Batch) -> Result<()> {
+fn insert_records(db: &Connection, space: &mut SpaceRow, records: &[(Record, Topics)]) -> Result<()> {
     let mut insert = db.prepare_cached("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?)")?;
     let mut file = db.prepare_cached("INSERT OR IGNORE INTO filed VALUES (?, ?, ?)")?;
-    for (record, topics) in &batch.records {
+    for (record, topics) in records {
         let ((seq, mark), at) = (columns(record.cursor), record.at.as_millis());
         let listed = (!topics.is_empty()).then(|| serde_json::json!(topics[..]).to_string());
         insert.execute(params![space.id, seq, mark, at, listed, &record.body[..]])?;

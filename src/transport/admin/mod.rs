@@ -1,13 +1,14 @@
 //! What the operator can do in every venue: moderate members, redact, rotate the admin token, and look
 //! after the store.
 
+mod backup;
 mod keyring;
 pub mod members;
 mod redact;
 mod spaces;
 
 pub use self::{keyring::Keyring, redact::Eraser};
-use super::api::{ADMIN, Api, get, post};
+use super::api::{ADMIN, Api, Content, get, post};
 
 const SECTION: &str = "moderation";
 const ABOUT: &str = "Members, redaction and the admin token";
@@ -38,9 +39,19 @@ pub fn api() -> Api {
 }
 
 fn store() -> Api {
-    let routes =
-        [get("/api/v1/ops/spaces", ADMIN, spaces::list, "List the stored spaces by id, 200 at a time")
+    let routes = [
+        get("/api/v1/ops/spaces", ADMIN, spaces::list, "List the stored spaces by id, 200 at a time")
             .query::<spaces::Search>()
-            .gives::<spaces::StoredSpaces>()];
-    Api::new("store", "What the store holds", (), routes)
+            .gives::<spaces::StoredSpaces>(),
+        get(
+            "/api/v1/ops/backup",
+            ADMIN,
+            backup::download,
+            "Stream an archive of the whole store, with the hub's secrets\n\
+             `tidewire restore` reads it. If the hub cannot finish, it cuts the connection.",
+        )
+        .answers(200, Content::media(backup::MEDIA_TYPE))
+        .refuses(409, "This node is making another backup"),
+    ];
+    Api::new("store", "What the store holds, and backups of it", backup::Turn::default(), routes)
 }

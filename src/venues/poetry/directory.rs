@@ -4,6 +4,8 @@
 //! them. A table is therefore entered here before it is opened, and struck out only after it is deleted: the
 //! directory may name too many tables, and never too few. The table itself has the last word. It goes from
 //! unopened to open to deleted and never back, and no id is used twice, so nodes may race in any order.
+//!
+//! A backup keeps the same promise: it copies spaces in the order of their names, and this one's comes first.
 
 use std::sync::Arc;
 

@@ -2,6 +2,7 @@
 //!
 //! Every fault is aimed at a loopback server that the test itself started, and the test shows that it struck.
 
+mod backup;
 mod crashes;
 mod hints;
 mod late_appends;

@@ -48,7 +48,7 @@ async fn assert_files_work(writer: &Hub, reader: &Hub, servers: &[&RedisServer])
 
 /// Makes a user with the rights that the manual lists. The default user, which the test goes on using,
 /// loses what a node would need.
-async fn admit_only_the_hub_s_user(server: &RedisServer) {
+pub async fn admit_only_the_hub_s_user(server: &RedisServer) {
     let manual = include_str!("../../../docs/cluster.md");
     let rights = manual.split("```").find(|block| block.trim_start().starts_with("~tidewire")).unwrap();
     let command = ["ACL", "SETUSER", "hub", "on", ">hush"].into_iter().chain(rights.split_whitespace());
