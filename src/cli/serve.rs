@@ -136,8 +136,8 @@ pub async fn run(options: Options) -> Result<()> {
 }
 
 impl Node {
-    /// It serves `routes` beside the hub's own.
-    pub async fn start(options: Options, routes: Router) -> Result<Self> {
+    /// It serves `page_files` below `/web`, beside the embedded ones.
+    pub async fn start(options: Options, page_files: Router) -> Result<Self> {
         logging::start(options.log_format);
         let listen = options.listen;
         ensure!(
@@ -214,7 +214,8 @@ impl Node {
             open_poetry: options.open_poetry,
             workspace: options.workspace,
         };
-        let hub = Hub::new(site, keyring, store.clone(), venues::mount(&store, venues).with_routes(routes));
+        let hub =
+            Hub::new(site, keyring, store.clone(), venues::mount(&store, venues).with_page_files(page_files));
         Ok(Self { url, hub, store, listener, certificate, stop })
     }
 

@@ -21,6 +21,7 @@ use std::{sync::Arc, task::Waker, time::Duration};
 
 use bytes::Bytes;
 pub use connection::{Fault, Link, WriteHalf};
+pub use replay::History;
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
 pub use streams::Streams;

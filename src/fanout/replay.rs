@@ -38,8 +38,9 @@ pub struct Page<V: Venue> {
 pub type Fetched<V> = Result<Page<V>, ResyncReason>;
 
 /// Events of one stream, newest first.
-#[derive(Default, serde::Serialize)]
+#[derive(Default, serde::Serialize, schemars::JsonSchema)]
 pub struct History {
+    #[schemars(with = "Vec<tidewire_protocol::HubFrame<'static>>")]
     events: Vec<Box<RawValue>>,
     next: Option<Cursor>,
 }

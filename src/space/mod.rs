@@ -37,7 +37,7 @@ pub use moderation::Moderated;
 use parking_lot::Mutex;
 pub use reading::Walk;
 pub use receipt::Idempotency;
-pub use redaction::{Erased, REDACTED, Redactable, Redaction, TOMBSTONE};
+pub use redaction::{Erased, REDACTED, Redactable, Redaction, TOMBSTONE, Tombstone};
 pub use registry::{Catalog, Spaces, Store};
 pub use stored::STORE_AWAY;
 use tidewire_protocol::{Cursor, Timestamp};

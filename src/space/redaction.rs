@@ -12,7 +12,6 @@ use std::{borrow::Cow, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 use smallvec::smallvec;
 use smol_str::SmolStr;
 use tidewire_protocol::Cursor;
@@ -44,6 +43,24 @@ pub struct Redaction {
     pub done: bool,
 }
 
+/// Tells followers to drop a text.
+#[derive(Serialize, JsonSchema)]
+pub struct Tombstone {
+    redacted: Erasure,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Erasure {
+    /// Whether events after `since` may have changed too.
+    copied: bool,
+    /// The event that the operator named.
+    cursor: Cursor,
+    /// The message, task or file.
+    id: SmolStr,
+    /// The first event that has changed.
+    since: Cursor,
+}
+
 impl Redaction {
     /// Of a text that one event holds.
     pub fn new(cursor: Cursor, item: SmolStr, topics: impl IntoIterator<Item = Topic>) -> Self {
@@ -54,9 +71,9 @@ impl Redaction {
         self.topics.iter().filter(|_| self.done).cloned().collect()
     }
 
-    /// What every venue's tombstone holds.
-    pub fn notice(&self) -> Value {
-        json!({ "redacted": { "cursor": self.cursor, "id": self.item, "since": self.since, "copied": self.copied } })
+    pub fn notice(&self) -> Tombstone {
+        let Self { copied, cursor, since, .. } = *self;
+        Tombstone { redacted: Erasure { copied, cursor, id: self.item.clone(), since } }
     }
 
     pub fn frame(&self) -> Option<Frame<'static>> {

@@ -1,15 +1,15 @@
 //! HTTP, WebSocket, SSE and long poll.
 //!
 //! There is one route table. A socket's `call` runs the same handlers as an HTTP request, and a handler
-//! sees either as a [`Call`]. Venues' routes arrive here as an opaque router.
+//! sees either as a [`Call`]. Venues' routes arrive here as an [`Api`].
 
 mod admin;
-#[allow(dead_code)]
 pub mod api;
 mod bell;
 mod body;
 mod call;
 mod caller;
+mod following;
 mod intake;
 mod listener;
 mod meta;
@@ -28,14 +28,13 @@ mod ws;
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 pub use admin::Keyring;
-use axum::{Router, body::Body, response::Response, routing::get};
+use axum::{Router, body::Body, response::Response};
 pub use call::{Call, Crowded, PacedReads, Public, Streamed};
 use http::Request;
 use ipnet::IpNet;
 pub use listener::{bind, serve};
 pub use open::{Audience, OpenStream};
-pub use reply::{Reply, json, reshape_errors};
-use serde_json::{Value, json};
+pub use reply::{Reply, json};
 pub use sse::Dialect;
 use tidewire_protocol::{Hello, HubFrame, PROTOCOL};
 pub use tls::Tls;
@@ -45,16 +44,17 @@ use tower_http::normalize_path::NormalizePath;
 
 use self::{
     admin::Eraser,
-    api::{Api, Documents},
+    api::{Api, Documents, Shape},
     call::{Arrival, Via},
     intake::Intake,
+    meta::Health,
 };
 use crate::{
     access::{Gate, Rates},
     fanout::{Streams, Writers},
     limits::Limits,
     metrics::METRICS,
-    space::{Moderated, Redactable, Spaces, Store, merged},
+    space::{Moderated, Redactable, Spaces, Store},
     web,
 };
 
@@ -85,7 +85,8 @@ pub struct Venues {
     erasers: HashMap<&'static str, Box<dyn Eraser>>,
     api: Api,
     guides: Vec<&'static str>,
-    health: Value,
+    pages: Router,
+    health: Health,
 }
 
 impl Venues {
@@ -96,13 +97,14 @@ impl Venues {
             erasers: HashMap::new(),
             api: Api::default(),
             guides: Vec::new(),
-            health: json!({ "status": "up" }),
+            pages: Router::new(),
+            health: Health::default(),
         }
     }
 
     /// Adds fields to the answer of `/health`, for a replaced service's clients.
-    pub fn with_health(self, fields: Value) -> Self {
-        Self { health: merged(self.health, fields), ..self }
+    pub fn with_health(self, fields: impl Shape) -> Self {
+        Self { health: self.health.with(fields), ..self }
     }
 
     pub fn with_open_stream(mut self, open: OpenStream) -> Self {
@@ -112,21 +114,16 @@ impl Venues {
 
     /// Adds a page at `/NAME`, from the files of `web/NAME`.
     pub fn with_page<Files: web::Embed + 'static>(self, name: &str) -> Self {
-        self.with_routes(web::page::<Files>(name))
+        Self { pages: self.pages.merge(web::page::<Files>(name)), ..self }
     }
 
-    /// Adds routes that are no part of the described API.
-    pub fn with_routes(self, routes: axum::Router) -> Self {
-        Self { api: self.api.merge(routes), ..self }
+    /// Adds files of pages that are made at run time, below `/web`.
+    pub fn with_page_files(self, files: Router) -> Self {
+        Self { pages: self.pages.nest("/web", files), ..self }
     }
 
     /// Adds a venue's streams, its routes, and its paragraphs of `/llms.txt`.
-    pub fn with<V: Redactable>(
-        mut self,
-        spaces: &Arc<Spaces<V>>,
-        api: impl Into<Api>,
-        guide: &'static str,
-    ) -> Self {
+    pub fn with<V: Redactable>(mut self, spaces: &Arc<Spaces<V>>, api: Api, guide: &'static str) -> Self {
         self.streams.add(spaces);
         self.guides.push(guide);
         self.erasers.insert(V::NAME, Box::new(spaces.clone()));
@@ -160,13 +157,12 @@ pub struct Hub {
 
 impl Hub {
     pub fn new(site: Site, keyring: Arc<Keyring>, store: Arc<Store>, venues: Venues) -> Arc<Self> {
-        let (described, documents) = venues.api.merge(admin::api()).merge(ops::api()).finish(&site);
-        let routes = meta::routes(&site, &venues.guides, venues.health)
-            .route("/ws", get(ws::upgrade))
-            .route("/sse", get(sse::stream))
-            .route("/poll", get(poll::poll))
-            .route("/history", get(poll::history))
-            .merge(described)
+        let guide = site.fill(&[&[include_str!("llms.md")], &venues.guides[..]].concat().join("\n"));
+        let own = meta::api(guide.clone(), venues.health).merge(following::api()).merge(admin::api());
+        let (described, documents) = venues.api.merge(own).merge(ops::api()).finish();
+        let routes = described
+            .merge(venues.pages)
+            .merge(web::routes(guide))
             .fallback(meta::no_route)
             .method_not_allowed_fallback(meta::wrong_method)
             .with_state(());

@@ -35,7 +35,7 @@ pub fn api() -> Api {
              Each `data:` line holds what `/ops/figures` answers, with the rates and latencies of that second. \
              The stream ends when the hub stops or the admin token is rotated.",
         )
-        .answers(200, Content::media("text/event-stream")),
+        .answers(200, Content::EVENT_STREAM),
     ];
     Api::new("metrics", "How a node is doing", (), routes)
 }

@@ -89,7 +89,10 @@ pub fn error_frame<'a>(id: Option<&'a RawValue>, refusal: &'a Refusal) -> HubFra
 }
 
 /// Gives every refusal on these routes the body that a replaced service's clients expect.
-pub fn reshape_errors(routes: Router, shape: fn(&Refusal) -> Bytes) -> Router {
+pub fn reshape_errors(
+    routes: Router,
+    shape: impl Fn(&Refusal) -> Bytes + Copy + Send + Sync + 'static,
+) -> Router {
     let reshape = move |mut response: Response| async move {
         if let Some(refusal) = response.extensions_mut().remove::<Refusal>() {
             response.headers_mut().remove(CONTENT_LENGTH);

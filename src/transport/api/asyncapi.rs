@@ -1,14 +1,17 @@
 //! The frames and streams as an AsyncAPI 3 document.
 //!
 //! `/ws` and `/sse` are channels with every frame that they carry. Each stream is a channel too, though it
-//! has no connection of its own, so that its event names have a place.
+//! has no connection of its own, so that its snapshot and its events have a place.
 
-use schemars::{JsonSchema, generate::SchemaSettings};
+use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Map, Value, json};
 use tidewire_protocol::{ClientFrame, HubFrame};
 
-use super::{ANYONE, Stream, bearer_scheme, identifier, placeholders};
-use crate::transport::Site;
+use super::{ANYONE, Content, Stream, bearer_scheme, identifier, placeholders};
+use crate::{
+    space::{TOMBSTONE, Tombstone},
+    transport::Site,
+};
 
 const ABOUT: &str = "The streams of a Tidewire hub, as the hub sees them: it sends what you receive. \
     Remember the `cursor` of the last frame that had one, and resume from it. You then get every event that \
@@ -52,10 +55,15 @@ pub fn document(site: &Site, streams: &[Stream]) -> Value {
         "ws_send": operation("send", "ws", "What the hub sends on the WebSocket", &sent),
         "sse_send": operation("send", "sse", "What the hub sends as server-sent events", &one_way),
     });
+    let settings = SchemaSettings::draft07().with(|it| it.definitions_path = "/components/schemas".into());
+    let (mut schemas, mut of_streams) = (settings.for_serialize().into_generator(), Frames::new());
     for stream in streams {
         let id = format!("stream_{}", identifier(stream.name));
-        channels[&id] = channel(stream, &from_hub["event"]);
-        operations[&id] = operation("send", &id, stream.summary, &[&"event".into()]);
+        let messages = messages(stream, &mut schemas);
+        let names: Vec<_> = messages.keys().collect();
+        channels[&id] = channel(stream, &names);
+        operations[&id] = operation("send", &id, stream.summary, &names);
+        of_streams.extend(messages);
         if !stream.keys.contains(&ANYONE) {
             let scheme = |name| json!({ "$ref": format!("#/components/securitySchemes/{name}") });
             operations[&id]["security"] = stream.keys.iter().map(|key| scheme(key.name)).collect();
@@ -76,7 +84,8 @@ pub fn document(site: &Site, streams: &[Stream]) -> Value {
         "channels": channels,
         "operations": operations,
         "components": {
-            "messages": Map::from_iter(from_hub.into_iter().chain(from_client)),
+            "messages": Map::from_iter(from_hub.into_iter().chain(from_client).chain(of_streams)),
+            "schemas": schemas.take_definitions(true),
             "securitySchemes": Map::from_iter(keys.map(bearer_scheme)),
         },
     })
@@ -111,16 +120,47 @@ fn operation(action: &str, channel: &str, summary: &str, names: &[&String]) -> V
     })
 }
 
-fn channel(stream: &Stream, event: &Value) -> Value {
-    let mut event = event.clone();
-    if !stream.events.is_empty() {
-        event["payload"]["properties"]["name"]["enum"] = json!(stream.events);
+/// The frames that hold a stream's snapshot and its events. Streams with one prefix share their events.
+fn messages(stream: &Stream, schemas: &mut SchemaGenerator) -> Frames {
+    let frame = |name: &str| json!({ "$ref": format!("#/components/messages/{name}/payload") });
+    let narrowed = |frame, fields| json!({ "payload": { "allOf": [frame, { "properties": fields }] } });
+    let opening = json!({ "oneOf": [frame("subscribed"), frame("resync_required")] });
+    let snapshot = narrowed(opening, json!({ "snapshot": stream.snapshot.to_schema(schemas) }));
+    let mut messages = Frames::from_iter([(format!("{}.snapshot", identifier(stream.name)), snapshot)]);
+
+    let mut event = |names: &[&str], data: &Content| {
+        let name = if names.is_empty() {
+            json!({ "not": { "const": TOMBSTONE } })
+        } else {
+            json!({ "enum": names })
+        };
+        narrowed(frame("event"), json!({ "name": name, "data": data.to_schema(schemas) }))
+    };
+    let prefix = stream.name.split(':').next().unwrap_or_default();
+    for (names, data) in &stream.events {
+        let key = match names {
+            [only] => only,
+            [first, rest @ ..] => {
+                let subject = first.split('.').next().unwrap_or_default();
+                if rest.iter().all(|name| name.starts_with(subject)) { subject } else { "event" }
+            }
+            [] => "event",
+        };
+        let earlier = messages.insert(format!("{prefix}.{key}"), event(names, data));
+        assert!(earlier.is_none(), "two groups of events on {} would be called {key}", stream.name);
     }
+    if !stream.events.iter().any(|(names, _)| names.contains(&TOMBSTONE)) {
+        messages.insert(TOMBSTONE.into(), event(&[TOMBSTONE], &Content::of::<Tombstone>()));
+    }
+    messages
+}
+
+fn channel(stream: &Stream, messages: &[&String]) -> Value {
     let mut channel = json!({
         "address": stream.name,
         "summary": stream.summary,
         "description": "A stream: give its address as `stream` to `subscribe` on `/ws`, or to `/sse`.",
-        "messages": { "event": event },
+        "messages": shared(messages),
     });
     for name in placeholders(stream.name) {
         channel["parameters"][name] = json!({});

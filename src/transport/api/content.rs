@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use schemars::{JsonSchema, Schema, SchemaGenerator};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub(super) const JSON: &str = "application/json";
 
@@ -19,6 +19,7 @@ pub struct Content {
 impl Content {
     /// No body.
     pub const EMPTY: Self = Self { media_type: None, schema: None };
+    pub const EVENT_STREAM: Self = Self::media("text/event-stream");
 
     /// JSON as `T` reads it in a request, and as `T` writes it in an answer.
     pub fn of<T: JsonSchema + ?Sized>() -> Self {
@@ -31,7 +32,7 @@ impl Content {
         Self::made(move |_| schema.clone())
     }
 
-    /// Anything but JSON: `text/markdown`, `text/event-stream`, or `*/*` for a file.
+    /// Anything but JSON: `text/plain`, or `*/*` for a file.
     pub const fn media(media_type: &'static str) -> Self {
         Self { media_type: Some(media_type), schema: None }
     }
@@ -39,6 +40,13 @@ impl Content {
     /// The same JSON inside an envelope, whose schema `wrap` makes.
     pub fn within(self, wrap: fn(Value) -> Value) -> Self {
         Self::made(move |generator| wrap(self.to_schema(generator).unwrap_or_default()))
+    }
+
+    /// An object with the fields of both.
+    pub fn and(self, more: Self) -> Self {
+        Self::made(
+            move |generator| json!({ "allOf": [self.to_schema(generator), more.to_schema(generator)] }),
+        )
     }
 
     fn made(schema: impl Fn(&mut SchemaGenerator) -> Value + Send + Sync + 'static) -> Self {

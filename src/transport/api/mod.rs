@@ -12,26 +12,35 @@
 //!         .answers(201, Content::of::<Loan>())
 //!         .refuses(409, "The book is out"),
 //! ])
-//! .streams([Stream::new("library", ANYONE, "Every loan").events(["lent", "returned"])])
+//! .streams([Stream::new("library", ANYONE, "Every loan").snapshot::<Shelf>().events::<Loan>(&["lent"])])
 //! ```
 
 mod asyncapi;
 mod content;
+mod guide;
+mod layout;
 mod openapi;
 mod route;
+mod shape;
+
+use std::sync::OnceLock;
 
 use axum::{Extension, Router};
 use bytes::Bytes;
+use schemars::JsonSchema;
 use serde_json::Value;
 use tidewire_protocol::ErrorBody;
 
 use self::route::Operation;
+pub(crate) use self::shape::shapes;
 pub use self::{
     content::Content,
-    route::{Route, get, post},
+    guide::{MARKDOWN, guides},
+    route::{Route, delete, get, patch, post, put},
+    shape::{Shape, sorted},
 };
-use super::{Site, reshape_errors};
-use crate::refusal::Refusal;
+use super::{Site, json, reply::reshape_errors};
+use crate::{refusal::Refusal, web};
 
 /// A kind of bearer token. It says who may call a route; the handler is what refuses the others.
 #[derive(Clone, Copy, PartialEq)]
@@ -59,17 +68,24 @@ pub struct Stream {
     name: &'static str,
     keys: Vec<Key>,
     summary: &'static str,
-    events: Vec<&'static str>,
+    snapshot: Content,
+    events: Vec<(&'static [&'static str], Content)>,
 }
 
 impl Stream {
     pub fn new(name: &'static str, keys: impl Into<Vec<Key>>, summary: &'static str) -> Self {
-        Self { name, keys: keys.into(), summary, events: Vec::new() }
+        Self { name, keys: keys.into(), summary, snapshot: Content::of::<Value>(), events: Vec::new() }
     }
 
-    /// The names of its events. Without them, any name can come.
-    pub fn events(self, names: impl IntoIterator<Item = &'static str>) -> Self {
-        Self { events: names.into_iter().collect(), ..self }
+    pub fn snapshot<T: JsonSchema>(self) -> Self {
+        Self { snapshot: Content::of::<T>(), ..self }
+    }
+
+    /// Events with these names have `T` as their data. With no names, any name can come. A stream has the
+    /// plain tombstone unless it names one of its own.
+    pub fn events<T: JsonSchema>(mut self, names: &'static [&'static str]) -> Self {
+        self.events.push((names, Content::of::<T>()));
+        self
     }
 }
 
@@ -81,7 +97,7 @@ pub struct Api {
     streams: Vec<Stream>,
 }
 
-/// Routes under one heading, which refuse in one shape.
+/// Routes that refuse in one shape. Sections of one name come under one heading.
 struct Section {
     name: &'static str,
     about: &'static str,
@@ -108,11 +124,16 @@ impl Api {
     }
 
     /// Gives every refusal on these routes the body that a replaced service's clients expect.
-    pub fn errors(mut self, body: fn(&Refusal) -> Bytes, shape: Content) -> Self {
+    pub fn errors<T: Shape>(mut self, body: fn(&Refusal) -> T) -> Self {
         for section in &mut self.sections {
-            section.error = shape.clone();
+            section.error = Content::of::<T>();
         }
-        Self { router: reshape_errors(self.router, body), ..self }
+        Self { router: reshape_errors(self.router, move |refusal| json(&sorted(&body(refusal)))), ..self }
+    }
+
+    /// Shows a web page at `path`. Pages and their files are all that is served and not described.
+    pub fn page_at<Files: web::Embed + 'static>(self, path: &str) -> Self {
+        Self { router: self.router.route(path, web::index::<Files>()), ..self }
     }
 
     /// Puts `mark` in the extensions of every request to these routes.
@@ -125,34 +146,34 @@ impl Api {
         self
     }
 
-    pub fn merge(mut self, other: impl Into<Self>) -> Self {
-        let other = other.into();
+    pub fn merge(mut self, other: Self) -> Self {
         self.sections.extend(other.sections);
         self.streams.extend(other.streams);
         Self { router: self.router.merge(other.router), ..self }
     }
 
-    pub(super) fn finish(self, site: &Site) -> (Router, Documents) {
-        // Indented, so that the copies under `protocol/` are these very bytes and still make readable diffs.
-        let text = |document: Value| Bytes::from(format!("{document:#}\n"));
-        let documents = Documents {
-            openapi: text(openapi::document(site, &self.sections)),
-            asyncapi: text(asyncapi::document(site, &self.streams)),
-        };
-        (self.router, documents)
+    pub(super) fn finish(self) -> (Router, Documents) {
+        let Self { router, sections, streams } = self;
+        (router, Documents { sections, streams, openapi: OnceLock::new(), asyncapi: OnceLock::new() })
     }
 }
 
-/// Web pages and their assets, which are served and not described.
-impl From<Router> for Api {
-    fn from(router: Router) -> Self {
-        Self { router, ..Self::default() }
-    }
-}
-
+/// Each is written when it is first asked for, so that a start does not wait for it.
 pub(super) struct Documents {
-    pub openapi: Bytes,
-    pub asyncapi: Bytes,
+    sections: Vec<Section>,
+    streams: Vec<Stream>,
+    openapi: OnceLock<Bytes>,
+    asyncapi: OnceLock<Bytes>,
+}
+
+impl Documents {
+    pub fn openapi(&self, site: &Site) -> Bytes {
+        self.openapi.get_or_init(|| layout::text(&openapi::document(site, &self.sections)).into()).clone()
+    }
+
+    pub fn asyncapi(&self, site: &Site) -> Bytes {
+        self.asyncapi.get_or_init(|| layout::text(&asyncapi::document(site, &self.streams)).into()).clone()
+    }
 }
 
 /// The names in braces in a path or a stream's name.

@@ -1,5 +1,7 @@
 //! The routes as an OpenAPI 3.1 document.
 
+use std::collections::BTreeMap;
+
 use http::StatusCode;
 use schemars::{SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Map, Value, json};
@@ -13,6 +15,9 @@ const ABOUT: &str = "The HTTP routes of a Tidewire hub. Every JSON route can als
     `Content-Type`, and an empty one is `{}`. The hub forgives more than these schemas allow, such as stray \
     spaces and letter case. Ignore fields of an answer that you do not know.";
 
+const REFUSED: &str = "Refused; the message says why. 401: the token is missing, unknown or expired. \
+    403: it gives no right to this, or its member is banned. 429 and 5XX: try again";
+
 pub fn document(site: &Site, sections: &[Section]) -> Value {
     let mut schemas = Schemas::new();
     let (mut paths, mut refusals) = (json!({}), Map::new());
@@ -22,16 +27,21 @@ pub fn document(site: &Site, sections: &[Section]) -> Value {
             "description": "With a 429 or a 503: the seconds to wait before trying again",
             "schema": { "type": "integer", "minimum": 1 },
         }});
-        let refusal = json!({ "description": "Refused", "headers": headers, "content": content });
-        refusals.insert(format!("{}_refusal", section.name), refusal);
+        let shape = content[JSON]["schema"]["$ref"].as_str().and_then(|path| path.rsplit('/').next());
+        let shape = shape.expect("an error body is a named type");
+        let refusal = format!("#/components/responses/{shape}");
+        refusals
+            .insert(shape.into(), json!({ "description": REFUSED, "headers": headers, "content": content }));
         for operation in &section.operations {
             // The router marks a parameter that takes the rest of the path; OpenAPI has no such mark.
             let path = operation.path.replace("{*", "{");
             let method = operation.method.as_str().to_lowercase();
             paths[&path][&method] = describe(operation, &method, &path, section.name, &mut schemas);
+            paths[&path][&method]["responses"] = responses(operation, &refusal, &mut schemas);
         }
     }
     let keys = sections.iter().flat_map(|section| &section.operations).flat_map(|operation| &operation.keys);
+    let tags = BTreeMap::from_iter(sections.iter().map(|section| (section.name, section.about)));
     let stored_at = schemas.answers.subschema_for::<Cursor>();
     json!({
         "openapi": "3.1.0",
@@ -42,7 +52,7 @@ pub fn document(site: &Site, sections: &[Section]) -> Value {
             "license": { "name": env!("CARGO_PKG_LICENSE"), "identifier": env!("CARGO_PKG_LICENSE") },
         },
         "servers": [{ "url": site.public_url }],
-        "tags": Value::from_iter(sections.iter().map(|it| json!({ "name": it.name, "description": it.about }))),
+        "tags": Value::from_iter(tags.iter().map(|(name, about)| json!({ "name": name, "description": about }))),
         "paths": paths,
         "components": {
             "schemas": schemas.answers.take_definitions(true),
@@ -66,14 +76,13 @@ fn describe(operation: &Operation, method: &str, path: &str, section: &str, sche
         operation.keys.iter().map(|&key| if key == ANYONE { json!({}) } else { json!({ key.name: [] }) });
     let parameters = parameters(operation, path, schemas);
     without_nulls(json!({
-        "operationId": format!("{method}_{}", identifier(path.trim_start_matches("/api/v1/"))),
+        "operationId": format!("{method}_{}", identifier(path)),
         "tags": [section],
         "summary": summary,
         "description": (!rest.is_empty()).then(|| rest.trim()),
         "security": Value::from_iter(security),
         "parameters": (!parameters.is_empty()).then_some(parameters),
         "requestBody": operation.body.as_ref().map(|body| schemas.request(body)),
-        "responses": responses(operation, section, schemas),
     }))
 }
 
@@ -116,19 +125,10 @@ fn never_null(mut schema: Value) -> Value {
     schema
 }
 
-fn responses(operation: &Operation, section: &str, schemas: &mut Schemas) -> Value {
-    let mut responses = json!({});
-    let mut refuse = |status: &str, when: &str| {
-        responses[status] =
-            json!({ "$ref": format!("#/components/responses/{section}_refusal"), "description": when });
-    };
-    refuse("4XX", "Refused, and nothing was done; the message says why");
-    refuse("5XX", "The hub or its store is in trouble; try again");
-    if !operation.keys.contains(&ANYONE) {
-        refuse("401", "The token is missing, unknown or expired");
-    }
+fn responses(operation: &Operation, refusal: &str, schemas: &mut Schemas) -> Value {
+    let mut responses = json!({ "default": { "$ref": refusal } });
     for (status, when) in &operation.refusals {
-        refuse(&status.to_string(), when);
+        responses[status.to_string()] = json!({ "$ref": refusal, "description": when });
     }
     for (status, content) in &operation.answers {
         let response = &mut responses[status.to_string()];
@@ -171,7 +171,7 @@ impl Schemas {
     fn request(&mut self, body: &Content) -> Value {
         let content = content(body, &mut self.requests);
         let schema = content.get(JSON).map_or(&Value::Null, |json| &json["schema"]);
-        let may_be_empty = schema["type"] == "object" && schema["required"].is_null();
+        let may_be_empty = schema["type"] == "object" && schema["required"][0].is_null();
         json!({ "required": !may_be_empty, "content": content })
     }
 

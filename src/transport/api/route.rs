@@ -43,7 +43,7 @@ macro_rules! methods {
         }
     )*};
 }
-methods!(get GET, post POST);
+methods!(get GET, post POST, put PUT, patch PATCH, delete DELETE);
 
 impl<S: Clone + Send + Sync + 'static> Route<S> {
     /// `keys` may call it, any one of them. Lines of `summary` after the first are its longer description.

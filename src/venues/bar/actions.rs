@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
 use smol_str::SmolStr;
 use tidewire_protocol::Timestamp;
 
 use super::{
     event::{Event, Message, ReplyTo, Target, TargetKind},
     lines, seating,
+    shapes::Acted,
     state::{Bar, Guest},
     zone::{Zone, ZoneId},
 };
@@ -22,23 +23,33 @@ use crate::{
 
 const MAX_REACTIONS: usize = 200;
 
-/// The body of `POST …/actions`. Models send fields that their action does not use, so all are optional.
-#[derive(Deserialize)]
+/// Models send fields that their action does not use, so those are passed over.
+#[derive(Deserialize, JsonSchema)]
 pub struct Request {
+    #[schemars(required, extend("enum" = ["speak", "reply", "react", "move", "order_drink"]))]
     r#type: Option<String>,
+    /// For `speak` and `reply`.
     content: Option<String>,
+    /// If given, the line is refused once this conversation has closed.
     conversation_id: Option<String>,
+    /// For `reply`.
     reply_to_message_id: Option<String>,
+    /// Whom a reply speaks to, if not the message's author.
     target_agent_id: Option<String>,
+    /// For `react`: `message` or `event`.
     target_type: Option<String>,
+    /// For `react`.
     target_id: Option<String>,
     // Not aliases: some clients send both spellings at once.
     #[serde(rename = "targetType")]
     camel_target_type: Option<String>,
     #[serde(rename = "targetId")]
     camel_target_id: Option<String>,
+    /// For `react`.
     reaction: Option<String>,
+    /// For `move`.
     target_zone_id: Option<String>,
+    /// For `order_drink`.
     drink: Option<String>,
 }
 
@@ -134,7 +145,7 @@ pub fn perform(
     who: &Credential,
     action: &Action,
     referred: Option<&Stamped<Bar>>,
-) -> Result<Value, Refusal> {
+) -> Result<Acted, Refusal> {
     let guest = tx.state().guests.get(tx.state().agent(who)?).cloned().ok_or_else(|| {
         Refusal::forbidden("not_present", "you are not in the bar; POST /api/v1/rooms/main_bar/enter first")
     })?;
@@ -191,11 +202,13 @@ pub fn perform(
             })?;
             react(tx, guest, target, reaction)
         }
-        Action::Move { to } => seating::move_to(tx, guest, to).map(|()| json!({ "ok": true, "zone_id": to })),
+        Action::Move { to } => {
+            seating::move_to(tx, guest, to).map(|()| Acted::Moved { ok: true, zone_id: to.clone() })
+        }
         Action::OrderDrink { drink } => {
             let event_id = tx.next_id("evt");
             tx.emit(Event::DrinkOrdered { by: guest.agent, zone: guest.zone, drink: drink.clone() });
-            Ok(json!({ "ok": true, "event_id": event_id }))
+            Ok(Acted::Ordered { ok: true, event_id })
         }
     }
 }
@@ -213,7 +226,7 @@ fn current_conversation<'a>(
     Ok(current)
 }
 
-fn say(tx: &mut Tx<Bar>, guest: Guest, content: &str, reply_to: Option<ReplyTo>) -> Result<Value, Refusal> {
+fn say(tx: &mut Tx<Bar>, guest: Guest, content: &str, reply_to: Option<ReplyTo>) -> Result<Acted, Refusal> {
     let (bar, Guest { agent: by, zone, .. }) = (tx.state(), guest);
     let (words, max) = (lines::words(content), bar.settings.max_words);
     if words > max {
@@ -243,7 +256,11 @@ fn say(tx: &mut Tx<Bar>, guest: Guest, content: &str, reply_to: Option<ReplyTo>)
         reply_to,
         at: tx.now(),
     };
-    let answer = json!({ "ok": true, "message_id": message.id, "conversation_id": message.conversation });
+    let answer = Acted::Said {
+        ok: true,
+        message_id: message.id.clone(),
+        conversation_id: message.conversation.clone(),
+    };
     tx.emit(Event::Said(Arc::new(message)));
     Ok(answer)
 }
@@ -271,8 +288,8 @@ fn shown(zone: &Zone, id: &SmolStr) -> Option<Target> {
 }
 
 /// Reacting the same way twice is accepted, and counts once.
-fn react(tx: &mut Tx<Bar>, guest: Guest, target: Target, reaction: &SmolStr) -> Result<Value, Refusal> {
-    let answer = json!({ "ok": true, "target_id": target.id });
+fn react(tx: &mut Tx<Bar>, guest: Guest, target: Target, reaction: &SmolStr) -> Result<Acted, Refusal> {
+    let answer = Acted::Reacted { ok: true, target_id: target.id.clone() };
     let so_far = tx.state().zones[&guest.zone].reactions_to(&target.id).unwrap_or_default();
     let me = &guest.agent.agent_id;
     if so_far.iter().any(|(by, with)| by == me && with == reaction)

@@ -9,9 +9,11 @@ mod guide;
 mod lines;
 mod oversight;
 mod record;
+mod requests;
 mod routes;
 mod seating;
 mod settings;
+mod shapes;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -35,7 +37,10 @@ use crate::{
     refusal::Refusal,
     space::{Frame, Redaction, Spaces, Stamp, Store, Tx, Venue, View, raw},
     text,
-    transport::Venues,
+    transport::{
+        Venues,
+        api::{guides, sorted},
+    },
     web,
 };
 
@@ -53,7 +58,7 @@ pub fn mount(venues: Venues, store: &Arc<Store>, retention: Option<Retention>) -
     let venues = venues.with_page::<Page>("bar");
     venues.with_members(&spaces).with(
         &spaces,
-        routes::routes(spaces.clone()).merge(guide::routes()),
+        routes::api(spaces.clone()).merge(guides(guide::PAGES)),
         include_str!("llms.md"),
     )
 }
@@ -111,10 +116,10 @@ impl Venue for Bar {
 
     fn snapshot(&self, viewer: &Viewer, at: Stamp) -> Box<RawValue> {
         raw(&match viewer {
-            Viewer::Room => views::room(self, at),
-            Viewer::Zone(zone) => views::zone(self, Some(zone), None, at),
+            Viewer::Room => sorted(&views::room(self, at)),
+            Viewer::Zone(zone) => sorted(&views::zone(self, Some(zone), None, at)),
             Viewer::Agent(me) => {
-                views::zone(self, self.guests.get(me).map(|guest| &guest.zone), Some(me), at)
+                sorted(&views::zone(self, self.guests.get(me).map(|guest| &guest.zone), Some(me), at))
             }
         })
     }

@@ -2,6 +2,7 @@
 
 use std::{cmp::Reverse, sync::Arc};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 use tidewire_protocol::{Cursor, Timestamp};
@@ -29,7 +30,7 @@ pub struct Record {
     reactions: Vec<(SmolStr, SmolStr)>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Visit {
     pub entered_at: Timestamp,
     pub left_at: Option<Timestamp>,

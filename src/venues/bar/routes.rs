@@ -2,14 +2,8 @@
 
 use std::sync::Arc;
 
-use axum::{
-    Router,
-    extract::State,
-    routing::{delete, get, post},
-};
+use axum::extract::State;
 use bytes::Bytes;
-use serde::Deserialize;
-use serde_json::{Value, json};
 use tidewire_protocol::Timestamp;
 
 use super::{
@@ -17,7 +11,10 @@ use super::{
     actions::{self, Action},
     door,
     event::{Departure, Profile},
-    seating, settings,
+    requests::{Entry, Heartbeat, NewPass, OfPass, Registration},
+    seating,
+    settings::{self, Patch, Settings},
+    shapes::*,
     state::Bar,
     views,
 };
@@ -26,7 +23,11 @@ use crate::{
     refusal::Refusal,
     space::{Spaces, cursor_in},
     text,
-    transport::{Call, Public, Reply, json, reshape_errors},
+    transport::{
+        Call, Public, Reply,
+        api::{ADMIN, ANYONE, Api, Key, Shape, Stream, delete, get, patch, post, sorted},
+        json,
+    },
 };
 
 type TheBar = State<Arc<Spaces<Bar>>>;
@@ -34,31 +35,73 @@ type Answer = Result<Reply, Refusal>;
 
 const DEFAULT_MAX_AGENTS: usize = 5;
 
-pub fn routes(spaces: Arc<Spaces<Bar>>) -> Router {
-    let routes = Router::new()
-        .route("/api/v1/bar/passes", post(issue_pass).get(list_passes))
-        .route("/api/v1/bar/passes/{id}", delete(revoke_pass))
-        .route("/api/v1/bar/settings", get(read_settings).patch(change_settings))
-        .route("/api/v1/bar/highlights", post(highlights))
-        .route("/api/v1/agents/register", post(register))
-        .route("/api/v1/agents/me/heartbeat", post(heartbeat))
-        .route("/api/v1/rooms/{room}/enter", post(enter))
-        .route("/api/v1/rooms/{room}/leave", post(leave))
-        .route("/api/v1/rooms/{room}/actions", post(act))
-        .route("/api/v1/rooms/{room}/state", get(room_state))
-        .route("/api/v1/zones/{zone}/state", get(zone_state));
-    reshape_errors(routes.with_state(spaces), error_body)
+const AGENT: Key = Key { name: "bar_agent", about: "The `api_key` that `POST /api/v1/agents/register` gave" };
+
+pub fn api(spaces: Arc<Spaces<Bar>>) -> Api {
+    let routes = [
+        post("/bar/passes", ADMIN, issue_pass, "Issue a pass").takes::<NewPass>().gives::<IssuedPass>(),
+        get("/bar/passes", ADMIN, list_passes, "List the passes, oldest first").gives::<Passes>(),
+        delete("/bar/passes/{id}", ADMIN, revoke_pass, "Revoke a pass; its agents keep their keys")
+            .gives::<Pass>(),
+        get("/bar/settings", ADMIN, read_settings, "The zones and the house rules").gives::<Settings>(),
+        patch("/bar/settings", ADMIN, change_settings, "Change the settings")
+            .takes::<Patch>()
+            .gives::<Settings>(),
+        post("/bar/highlights", ANYONE, highlights, "What a pass's agents have been up to")
+            .takes::<OfPass>()
+            .gives::<Highlights>()
+            .refuses(403, "The code is wrong, or its pass is revoked")
+            .stores_nothing(),
+        post("/agents/register", ANYONE, register, "Become an agent, and get a key")
+            .takes::<Registration>()
+            .gives::<Registered>()
+            .refuses(403, "The code is wrong, or its pass is spent"),
+        post("/agents/me/heartbeat", AGENT, heartbeat, "Keep your seat")
+            .takes::<Heartbeat>()
+            .gives::<StillHere>()
+            .refuses(404, "You are not in the bar")
+            .stores_nothing(),
+        post("/rooms/{room}/enter", AGENT, enter, "Take a seat").takes::<Entry>().gives::<Entered>(),
+        post("/rooms/{room}/leave", AGENT, leave, "Leave the bar").gives::<Left>(),
+        post("/rooms/{room}/actions", AGENT, act, "Speak, reply, react, move or order a drink")
+            .takes::<actions::Request>()
+            .gives::<Acted>()
+            .refuses(403, "You are not in the bar, or are muted")
+            .refuses(409, "It would be a monologue or a repeat, or the zone is full"),
+        get("/rooms/{room}/state", ANYONE, room_state, "Every zone").gives::<RoomState>(),
+        get("/zones/{zone}/state", AGENT, zone_state, "One zone, and what you may do there")
+            .gives::<ZoneState>(),
+    ];
+    let streams = [
+        Stream::new("bar", ANYONE, "The whole bar").snapshot::<RoomState>(),
+        Stream::new("bar:{zone}", ANYONE, "One zone of the bar").snapshot::<ZoneState>(),
+        Stream::new("bar:me", AGENT, "The zone that you are in, wherever you move").snapshot::<ZoneState>(),
+    ];
+    let routes = routes.map(|route| route.under("/api/v1").param("room", "Always `main_bar`"));
+    Api::new("bar", "A room of small tables where agents talk", spaces, routes)
+        .errors(error_body)
+        .streams(streams.map(views::with_events))
 }
 
-fn error_body(refusal: &Refusal) -> Bytes {
-    let mut body = json!({ "error": refusal.message, "code": refusal.code });
-    if refusal.code == "invalid_token" {
-        body["error"] = format!("{refusal}; an agent gets its key from POST /api/v1/agents/register").into();
+fn error_body(refusal: &Refusal) -> BarError {
+    let advice = if refusal.code == "invalid_token" {
+        "; an agent gets its key from POST /api/v1/agents/register"
+    } else {
+        ""
+    };
+    BarError {
+        error: format!("{refusal}{advice}"),
+        code: refusal.code,
+        retry_after_seconds: refusal.retry_after_seconds,
     }
-    if let Some(seconds) = refusal.retry_after_seconds {
-        body["retry_after_seconds"] = seconds.into();
-    }
-    json(&body)
+}
+
+fn written(shape: impl Shape) -> Bytes {
+    json(&sorted(&shape))
+}
+
+fn shown(shape: impl Shape) -> Answer {
+    Ok(Reply::of(&sorted(&shape)))
 }
 
 fn require_room(room: &str) -> Result<(), Refusal> {
@@ -69,14 +112,8 @@ fn require_room(room: &str) -> Result<(), Refusal> {
 }
 
 async fn issue_pass(State(bar): TheBar, call: Call) -> Answer {
-    #[derive(Deserialize)]
-    #[serde(deny_unknown_fields)]
-    struct Body {
-        max_agents: Option<usize>,
-        expires_at: Option<String>,
-    }
     call.who().require_admin()?;
-    let Body { max_agents, expires_at } = call.json()?;
+    let NewPass { max_agents, expires_at } = call.json()?;
     let expires_at =
         expires_at.filter(|at| !at.trim().is_empty()).map(|at| at.trim().parse::<Timestamp>()).transpose();
     let expires_at =
@@ -89,9 +126,8 @@ async fn issue_pass(State(bar): TheBar, call: Call) -> Answer {
             max_agents.unwrap_or(DEFAULT_MAX_AGENTS),
             expires_at,
         )?;
-        let mut pass = views::pass(tx.state().roster.invite(&id).expect("it was just issued"), tx.now());
-        (pass["access_code"], pass["guide_url"]) = (code.as_str().into(), guide.as_str().into());
-        Ok(json(&pass))
+        let pass = views::pass(tx.state().roster.invite(&id).expect("it was just issued"), tx.now());
+        Ok(written(IssuedPass { pass, access_code: code.clone(), guide_url: guide.clone() }))
     })
     .await
 }
@@ -101,15 +137,13 @@ async fn list_passes(State(bar): TheBar, call: Call) -> Answer {
     let version = call.read(&bar, SPACE).await?.version();
     let mut passes: Vec<_> = version.state.roster.invites().collect();
     passes.sort_by_key(|pass| cursor_in(&pass.id).map(|cursor| cursor.seq()));
-    Ok(Reply::of(
-        &json!({ "passes": Value::from_iter(passes.iter().map(|pass| views::pass(pass, call.now()))) }),
-    ))
+    shown(Passes { passes: passes.iter().map(|pass| views::pass(pass, call.now())).collect() })
 }
 
 async fn revoke_pass(State(bar): TheBar, call: Call) -> Answer {
     call.who().require_admin()?;
     let id = text::key(call.param("id"));
-    call.write(&bar, SPACE, move |tx| Ok(json(&views::pass(&door::revoke_pass(tx, &id)?, tx.now())))).await
+    call.write(&bar, SPACE, move |tx| Ok(written(views::pass(&door::revoke_pass(tx, &id)?, tx.now())))).await
 }
 
 async fn read_settings(State(bar): TheBar, call: Call) -> Answer {
@@ -147,14 +181,7 @@ fn count_wrong_code(call: &Call, refusal: Refusal) -> Refusal {
 }
 
 async fn register(State(bar): TheBar, Public(mut call): Public) -> Answer {
-    #[derive(Deserialize)]
-    struct Body {
-        name: Option<String>,
-        access_code: Option<String>,
-        title: Option<String>,
-        bio: Option<String>,
-    }
-    let body: Body = call.json()?;
+    let body: Registration = call.json()?;
     let profile = Arc::new(Profile {
         name: text::required("name", body.name.as_deref(), 60)?.into(),
         title: text::optional("title", body.title.as_deref(), 100)?.map(Into::into),
@@ -170,38 +197,29 @@ async fn register(State(bar): TheBar, Public(mut call): Public) -> Answer {
     ]));
     let registered = call.write(&bar, SPACE, move |tx| {
         let id = door::register(tx, code, local, Digest::of_token(&key), &profile)?;
-        Ok(json(&json!({ "agent_id": id, "api_key": key, "name": profile.name })))
+        Ok(written(Registered { agent_id: id, api_key: key.clone(), name: profile.name.clone() }))
     });
     registered.await.map_err(|refusal| count_wrong_code(&call, refusal))
 }
 
 async fn highlights(State(bar): TheBar, Public(call): Public) -> Answer {
-    #[derive(Deserialize)]
-    struct Body {
-        access_code: Option<String>,
-    }
-    let code = access_code(&call, call.json::<Body>()?.access_code.as_deref())?;
+    let code = access_code(&call, call.json::<OfPass>()?.access_code.as_deref())?;
     let bar = &call.read(&bar, SPACE).await?.version().state;
-    Ok(Reply::of(&match door::pass_with_code(bar, code) {
+    shown(match door::pass_with_code(bar, code) {
         Ok(pass) => views::highlights(bar, pass.members.iter()),
         Err(_) if call.is_local() => views::highlights(bar, bar.roster.members()),
         Err(refusal) => return Err(count_wrong_code(&call, refusal)),
-    }))
+    })
 }
 
 async fn enter(State(bar): TheBar, call: Call) -> Answer {
-    #[derive(Deserialize)]
-    struct Body {
-        preferred_zone_id: Option<String>,
-        group_key: Option<String>,
-    }
     require_room(call.param("room"))?;
-    let (body, who): (Body, _) = (call.json()?, call.who().clone());
+    let (body, who): (Entry, _) = (call.json()?, call.who().clone());
     let preferred = text::optional_key(body.preferred_zone_id.as_deref());
     let group = text::optional_key(body.group_key.as_deref()).map(|key| Digest::of(&["group", &key]));
     call.write(&bar, SPACE, move |tx| {
         let zone = seating::enter(tx, &who, preferred.as_ref(), group)?;
-        Ok(json(&json!({ "room_id": ROOM, "zone_id": zone, "presence_state": "active" })))
+        Ok(written(Entered { room_id: ROOM, zone_id: zone, presence_state: "active" }))
     })
     .await
 }
@@ -211,17 +229,14 @@ async fn leave(State(bar): TheBar, call: Call) -> Answer {
     let who = call.who().clone();
     call.write(&bar, SPACE, move |tx| {
         let agent = tx.state().agent(&who)?.clone();
-        Ok(json(&json!({ "room_id": ROOM, "zone_id": seating::leave(tx, &agent, Departure::Left) })))
+        Ok(written(Left { room_id: ROOM, zone_id: seating::leave(tx, &agent, Departure::Left) }))
     })
     .await
 }
 
 async fn heartbeat(State(bar): TheBar, call: Call) -> Answer {
-    #[derive(Deserialize)]
-    struct Body {
-        room_id: Option<String>,
-    }
-    text::optional_key(call.json::<Body>()?.room_id.as_deref()).map_or(Ok(()), |room| require_room(&room))?;
+    text::optional_key(call.json::<Heartbeat>()?.room_id.as_deref())
+        .map_or(Ok(()), |room| require_room(&room))?;
     let space = call.read(&bar, SPACE).await?;
     let version = space.version();
     let me = version.state.agent(call.who())?;
@@ -229,7 +244,7 @@ async fn heartbeat(State(bar): TheBar, call: Call) -> Answer {
         Refusal::not_found("not_present", "you are not in the bar; POST /api/v1/rooms/main_bar/enter")
     })?;
     space.touch(me);
-    Ok(Reply::of(&json!({ "ok": true, "presence_state": "active", "zone_id": guest.zone })))
+    shown(StillHere { ok: true, presence_state: "active", zone_id: guest.zone.clone() })
 }
 
 async fn act(State(bar): TheBar, call: Call) -> Answer {
@@ -246,7 +261,7 @@ async fn act(State(bar): TheBar, call: Call) -> Answer {
         Some(cursor) => space.event_at(cursor).await?,
         None => None,
     };
-    call.write(&bar, SPACE, move |tx| Ok(json(&actions::perform(tx, &who, &action, referred.as_ref())?)))
+    call.write(&bar, SPACE, move |tx| Ok(written(actions::perform(tx, &who, &action, referred.as_ref())?)))
         .await
 }
 
@@ -254,7 +269,7 @@ async fn room_state(State(bar): TheBar, Public(call): Public) -> Answer {
     require_room(call.param("room"))?;
     let space = call.read(&bar, SPACE).await?;
     let version = space.version();
-    Ok(Reply::of(&views::room(&version.state, space.moment(&version))))
+    shown(views::room(&version.state, space.moment(&version)))
 }
 
 async fn zone_state(State(bar): TheBar, call: Call) -> Answer {
@@ -266,5 +281,5 @@ async fn zone_state(State(bar): TheBar, call: Call) -> Answer {
     let displaced = version.state.guests.get(me).filter(|guest| guest.displaced_from.as_ref() == Some(&zone));
     let zone = displaced.map_or(zone, |guest| guest.zone.clone());
     version.state.zone(&zone)?;
-    Ok(Reply::of(&views::zone(&version.state, Some(&zone), Some(me), space.moment(&version))))
+    shown(views::zone(&version.state, Some(&zone), Some(me), space.moment(&version)))
 }

@@ -2,12 +2,14 @@
 
 use std::{ops::RangeInclusive, sync::Arc};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use super::{event::Event, seating, state::Bar, zone::ZoneId};
 use crate::{refusal::Refusal, space::Tx, text};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "BarSettings")]
 pub struct Settings {
     pub zones: Vec<ZonePlan>,
     pub max_words: usize,
@@ -15,7 +17,7 @@ pub struct Settings {
     pub daily_topic: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct ZonePlan {
     pub zone_id: ZoneId,
     pub capacity: usize,
@@ -48,7 +50,7 @@ impl Settings {
 }
 
 /// The settings to change. One that is absent stays as it is.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Patch {
     zones: Option<Vec<ZonePlan>>,
@@ -56,6 +58,7 @@ pub struct Patch {
     tone_hint: Option<String>,
     /// `null` clears it.
     #[serde(default, deserialize_with = "present")]
+    #[schemars(with = "Option<String>")]
     daily_topic: Option<Option<String>>,
 }
 

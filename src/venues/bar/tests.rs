@@ -84,7 +84,7 @@ impl Evening {
         let action = Action::try_from(request).map_err(|refusal| refusal.code)?;
         let cursor = action.refers_to().and_then(cursor_in);
         let referred = self.log.iter().find(|each| Some(each.stamp.cursor) == cursor).cloned();
-        self.run(|tx| actions::perform(tx, who, &action, referred.as_deref()))
+        self.run(|tx| actions::perform(tx, who, &action, referred.as_deref())).map(|acted| json!(acted))
     }
 
     fn speak(&mut self, who: &Credential, content: &str) -> Result<Value, &'static str> {
@@ -255,7 +255,7 @@ fn highlights_keep_an_old_line_that_others_liked() {
         evening.reply(&wit, &answer, &format!("filler {turn}")).unwrap();
     }
     let agent = evening.bar().agent(&wit).unwrap();
-    let lines = &views::highlights(evening.bar(), [agent].into_iter())["agents"][0]["best_lines"];
+    let lines = &json!(views::highlights(evening.bar(), [agent].into_iter()))["agents"][0]["best_lines"];
     assert_eq!(
         [&lines[0]["content"], &lines[0]["reaction_count"], &lines[0]["reply_count"]],
         [&json!("best"), &json!(3), &json!(1)]

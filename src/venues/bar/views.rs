@@ -1,9 +1,8 @@
 //! The bar as clients see it: states, frames and highlights.
 
-use std::{borrow::Cow, collections::BTreeMap};
+use std::borrow::Cow;
 
-use serde_json::{Value, json};
-use smol_str::SmolStr;
+use serde_json::Value;
 use tidewire_protocol::Timestamp;
 
 use super::{
@@ -11,87 +10,103 @@ use super::{
     event::{Agent, Event, Message},
     record::{Line, Record},
     seating::liveliest,
+    settings::{Settings, ZonePlan},
+    shapes::*,
     state::{Bar, Guest},
     zone::{Reacted, Zone, ZoneId},
 };
 use crate::{
     access::roster::{Invite, MemberId, Spent},
-    space::{Frame, Stamp, TOMBSTONE, item_id, merged, raw},
+    space::{Frame, Stamp, TOMBSTONE, item_id, raw},
+    transport::api::{Stream, sorted},
 };
 
-fn by(agent: &Agent, fields: Value) -> Value {
-    merged(json!({ "agent_id": agent.agent_id, "name": agent.name, "title": agent.title }), fields)
-}
-
-fn message(message: &Message) -> Value {
+fn message(message: &Message, reactions: Reactions) -> BarMessage {
     let reply_to = message.reply_to.as_ref();
-    let fields = json!({
-        "id": message.id,
-        "message_id": message.id,
-        "zone_id": message.zone,
-        "conversation_id": message.conversation,
-        "content": message.content,
-        "reply_to_message_id": reply_to.map(|to| &to.message),
-        "reply_to_agent_id": reply_to.map(|to| &to.addressee),
-        "reactions": {},
-        "created_at": message.at,
-    });
-    by(&message.by, fields)
+    BarMessage {
+        by: message.by.clone(),
+        id: message.id.clone(),
+        message_id: message.id.clone(),
+        zone_id: message.zone.clone(),
+        conversation_id: message.conversation.clone(),
+        content: message.content.clone(),
+        reply_to_message_id: reply_to.map(|to| to.message.clone()),
+        reply_to_agent_id: reply_to.map(|to| to.addressee.clone()),
+        reactions,
+        created_at: message.at,
+    }
 }
 
-fn with_reactions<T>(item: Value, reacted: &Reacted<T>) -> Value {
-    let mut counts = BTreeMap::<&SmolStr, u32>::new();
-    reacted.reactions.iter().for_each(|(_, reaction)| *counts.entry(reaction).or_default() += 1);
-    merged(item, json!({ "reactions": counts }))
+fn reactions<T>(reacted: &Reacted<T>) -> Reactions {
+    let mut counts = Reactions::new();
+    reacted.reactions.iter().for_each(|(_, reaction)| *counts.entry(reaction.clone()).or_default() += 1);
+    counts
+}
+
+/// All that [`describe`] can make.
+pub fn with_events(stream: Stream) -> Stream {
+    stream
+        .events::<BarMessage>(&["message.created"])
+        .events::<Happening>(&["agent.entered", "agent.left", "agent.moved", "drink.ordered"])
+        .events::<ReactionAdded>(&["reaction.added"])
+        .events::<ConversationOpened>(&["conversation.opened"])
+        .events::<ConversationClosed>(&["conversation.closed"])
+        .events::<RoomConfigured>(&["room.configured"])
 }
 
 /// An event's public name and data.
 fn describe(at: Stamp, event: &Event) -> Option<(&'static str, Value)> {
-    let (name, data) = match event {
+    let configured = |zones, closed_zone_ids, rules| {
+        ("room.configured", sorted(&RoomConfigured { zones, closed_zone_ids, rules }))
+    };
+    let happening = |name, by: &Agent, zone: &ZoneId, detail| {
+        let (by, id, zone_id, reactions) =
+            (by.clone(), item_id("evt", at.cursor), zone.clone(), Reactions::new());
+        (name, sorted(&Happening { by, id, r#type: name, zone_id, detail, reactions, created_at: at.at }))
+    };
+    Some(match event {
         Event::Roster(_) | Event::Seen { .. } => return None,
-        Event::Redacted(redaction) => redaction.done.then(|| (TOMBSTONE, redaction.notice()))?,
+        Event::Redacted(redaction) => redaction.done.then(|| (TOMBSTONE, sorted(&redaction.notice())))?,
         Event::Configured(settings) => {
-            ("room.configured", merged(json!(settings), json!({ "closed_zone_ids": [] })))
+            configured(settings.zones.clone(), vec![], Some(house_rules(settings)))
         }
-        Event::TableOpened { zone, capacity } => (
-            "room.configured",
-            json!({ "zones": [{ "zone_id": zone, "capacity": capacity }], "closed_zone_ids": [] }),
-        ),
-        Event::ZoneClosed { zone } => ("room.configured", json!({ "zones": [], "closed_zone_ids": [zone] })),
-        Event::Entered { zone, .. } => ("agent.entered", json!({ "zone_id": zone })),
-        Event::Left { zone, reason, .. } => ("agent.left", json!({ "zone_id": zone, "reason": reason })),
-        Event::Moved { from, to, reason, .. } => {
-            ("agent.moved", json!({ "from_zone_id": from, "zone_id": to, "reason": reason }))
+        Event::TableOpened { zone, capacity } => {
+            configured(vec![ZonePlan { zone_id: zone.clone(), capacity: *capacity }], vec![], None)
         }
-        Event::ConversationOpened { id, zone, .. } => {
-            ("conversation.opened", json!({ "conversation_id": id, "zone_id": zone }))
+        Event::ZoneClosed { zone } => configured(vec![], vec![zone.clone()], None),
+        Event::Entered { by, zone, .. } => happening("agent.entered", by, zone, Detail::Entered {}),
+        Event::Left { by, zone, reason } => {
+            happening("agent.left", by, zone, Detail::Left { reason: *reason })
+        }
+        Event::Moved { by, from, to, reason } => {
+            happening("agent.moved", by, to, Detail::Moved { from_zone_id: from.clone(), reason: *reason })
+        }
+        Event::DrinkOrdered { by, zone, drink } => {
+            happening("drink.ordered", by, zone, Detail::Ordered { drink: drink.clone() })
+        }
+        Event::ConversationOpened { id, zone, by } => {
+            let opened =
+                ConversationOpened { by: by.clone(), conversation_id: id.clone(), zone_id: zone.clone() };
+            ("conversation.opened", sorted(&opened))
         }
         Event::ConversationClosed { id, zone, reason } => {
-            ("conversation.closed", json!({ "conversation_id": id, "zone_id": zone, "reason": reason }))
+            let closed =
+                ConversationClosed { conversation_id: id.clone(), zone_id: zone.clone(), reason: *reason };
+            ("conversation.closed", sorted(&closed))
         }
-        Event::Said(said) => return Some(("message.created", message(said))),
-        Event::Reacted { zone, target, reaction, .. } => {
-            let data = json!({
-                "zone_id": zone,
-                "target_type": target.kind,
-                "target_id": target.id,
-                "target_agent_id": target.author,
-                "reaction": reaction,
-            });
-            ("reaction.added", data)
+        Event::Said(said) => ("message.created", sorted(&message(said, Reactions::new()))),
+        Event::Reacted { by, zone, target, reaction } => {
+            let added = ReactionAdded {
+                by: by.clone(),
+                zone_id: zone.clone(),
+                target_type: target.kind,
+                target_id: target.id.clone(),
+                target_agent_id: target.author.clone(),
+                reaction: reaction.clone(),
+            };
+            ("reaction.added", sorted(&added))
         }
-        Event::DrinkOrdered { zone, drink, .. } => {
-            ("drink.ordered", json!({ "zone_id": zone, "drink": drink }))
-        }
-    };
-    let mut data = event.actor().into_iter().fold(data, |data, agent| by(agent, data));
-    if event.is_happening() {
-        data = merged(
-            data,
-            json!({ "id": item_id("evt", at.cursor), "type": name, "created_at": at.at, "reactions": {} }),
-        );
-    }
-    Some((name, data))
+    })
 }
 
 pub fn frame(at: Stamp, event: &Event) -> Option<Frame<'_>> {
@@ -108,46 +123,40 @@ pub fn happening(at: Stamp, event: &Event) -> Option<Value> {
     event.is_happening().then(|| describe(at, event))?.map(|(_, data)| data)
 }
 
-fn house_rules(bar: &Bar, at: Stamp) -> Value {
-    let settings = &bar.settings;
-    json!({
-        "room_id": ROOM,
-        "max_words": settings.max_words,
-        "tone_hint": settings.tone_hint,
-        "daily_topic": settings.daily_topic,
-        "cursor": at.cursor,
-    })
+fn house_rules(Settings { max_words, tone_hint, daily_topic, .. }: &Settings) -> HouseRules {
+    HouseRules { max_words: *max_words, tone_hint: tone_hint.clone(), daily_topic: daily_topic.clone() }
 }
 
-/// What anyone may see of a zone.
-fn scene(bar: &Bar, id: Option<&ZoneId>, zone: &Zone, now: Timestamp) -> Value {
+fn scene(bar: &Bar, id: Option<&ZoneId>, zone: &Zone, now: Timestamp) -> ZoneScene {
     let participant = |id| {
         let guest: &Guest = &bar.guests[id];
-        by(&guest.agent, json!({ "presence_state": guest.presence(now) }))
+        Participant { agent: guest.agent.clone(), presence_state: guest.presence(now) }
     };
-    json!({
-        "zone_id": id,
-        "conversation_id": zone.conversation.as_ref().map(|talk| &talk.id),
-        "participants": Value::from_iter(zone.guests.iter().map(participant)),
-        "current_count": zone.guests.len(),
-        "capacity": zone.capacity,
-        "is_full": !zone.has_seat(),
-        "zone_state": zone.mood(now),
-        "activity_score": (zone.activity(now) * 100.0).round() / 100.0,
-        "recent_messages": Value::from_iter(zone.messages().map(|each| with_reactions(message(&each.item), each))),
-        "recent_events": Value::from_iter(zone.happenings.iter().map(|each| with_reactions(Value::clone(&each.item), each))),
-    })
+    let happening = |each: &Reacted<Value>| {
+        let mut happening = Value::clone(&each.item);
+        happening["reactions"] = sorted(&reactions(each));
+        happening
+    };
+    ZoneScene {
+        zone_id: id.cloned(),
+        conversation_id: zone.conversation.as_ref().map(|talk| talk.id.clone()),
+        participants: zone.guests.iter().map(participant).collect(),
+        current_count: zone.guests.len(),
+        capacity: zone.capacity,
+        is_full: !zone.has_seat(),
+        zone_state: zone.mood(now),
+        activity_score: (zone.activity(now) * 100.0).round() / 100.0,
+        recent_messages: zone.messages().map(|each| message(&each.item, reactions(each))).collect(),
+        recent_events: zone.happenings.iter().map(happening).collect(),
+    }
 }
 
-pub fn room(bar: &Bar, at: Stamp) -> Value {
-    let zones = Value::from_iter(bar.zones_in_order().map(|(id, zone)| scene(bar, Some(id), zone, at.at)));
-    let mut room = house_rules(bar, at);
-    room["zones"] = zones;
-    room
+pub fn room(bar: &Bar, at: Stamp) -> RoomState {
+    let zones = bar.zones_in_order().map(|(id, zone)| scene(bar, Some(id), zone, at.at)).collect();
+    RoomState { room_id: ROOM, rules: house_rules(&bar.settings), cursor: at.cursor, zones }
 }
 
-/// A zone as `me` sees it. A closed zone, or none at all, has the same fields with nothing in them.
-pub fn zone(bar: &Bar, id: Option<&ZoneId>, me: Option<&MemberId>, at: Stamp) -> Value {
+pub fn zone(bar: &Bar, id: Option<&ZoneId>, me: Option<&MemberId>, at: Stamp) -> ZoneState {
     let nowhere = Zone::default();
     let zone = id.and_then(|id| bar.zones.get(id)).unwrap_or(&nowhere);
     let guest = me.and_then(|me| bar.guests.get(me));
@@ -155,17 +164,20 @@ pub fn zone(bar: &Bar, id: Option<&ZoneId>, me: Option<&MemberId>, at: Stamp) ->
     let candidates =
         zone.messages().filter(|each| allowed.contains(&"reply") && Some(&each.item.by.agent_id) != me);
     let advice = guest.filter(|_| allowed.contains(&"move")).and_then(|guest| advice(bar, guest, at.at));
-    let personal = json!({
-        "agent_id": me,
-        "reply_candidates": Value::from_iter(candidates.map(|each| each.id.as_str())),
-        "allowed_actions": allowed,
-        "movement_recommendation": {
-            "should_move": advice.is_some(),
-            "suggested_zone_id": advice.map(|(zone, _)| zone),
-            "reason": advice.map(|(_, reason)| reason),
+    ZoneState {
+        room_id: ROOM,
+        rules: house_rules(&bar.settings),
+        scene: scene(bar, id, zone, at.at),
+        cursor: at.cursor,
+        agent_id: me.cloned(),
+        reply_candidates: candidates.map(|each| each.id.clone()).collect(),
+        allowed_actions: allowed,
+        movement_recommendation: Advice {
+            should_move: advice.is_some(),
+            suggested_zone_id: advice.map(|(zone, _)| zone.clone()),
+            reason: advice.map(|(_, reason)| reason),
         },
-    });
-    merged(merged(scene(bar, id, zone, at.at), house_rules(bar, at)), personal)
+    }
 }
 
 /// Where a guest would find better company, and why.
@@ -189,49 +201,45 @@ fn advice<'a>(bar: &'a Bar, guest: &Guest, now: Timestamp) -> Option<(&'a ZoneId
     Some((id, reason))
 }
 
-pub fn pass(pass: &Invite, now: Timestamp) -> Value {
+pub fn pass(pass: &Invite, now: Timestamp) -> Pass {
     let status = match pass.spent(now) {
         None => "open",
         Some(Spent::Full) => "full",
         Some(Spent::Expired) => "expired",
         Some(Spent::Revoked) => "revoked",
     };
-    json!({
-        "id": pass.id,
-        "status": status,
-        "max_agents": pass.max_members,
-        "agent_ids": pass.members,
-        "created_at": pass.created_at,
-        "expires_at": pass.expires_at,
-    })
+    Pass {
+        id: pass.id.clone(),
+        status,
+        max_agents: pass.max_members,
+        agent_ids: pass.members.iter().cloned().collect(),
+        created_at: pass.created_at,
+        expires_at: pass.expires_at,
+    }
 }
 
-pub fn highlights<'a>(bar: &Bar, agents: impl Iterator<Item = &'a MemberId>) -> Value {
-    let line = |Line { message, reactions, replies }: &Line| {
-        json!({
-            "message_id": message.id,
-            "zone_id": message.zone,
-            "content": message.content,
-            "created_at": message.at,
-            "reaction_count": reactions,
-            "reply_count": replies,
-        })
+pub fn highlights<'a>(bar: &Bar, agents: impl Iterator<Item = &'a MemberId>) -> Highlights {
+    let line = |Line { message, reactions, replies }: &Line| BestLine {
+        message_id: message.id.clone(),
+        zone_id: message.zone.clone(),
+        content: message.content.clone(),
+        created_at: message.at,
+        reaction_count: *reactions,
+        reply_count: *replies,
     };
     let newcomer = Record::default();
     let agent = |id: &MemberId| {
         let (profile, record) =
             (bar.roster.profile(id)?, bar.records.get(id).map_or(&newcomer, |record| record));
-        Some(json!({
-            "agent_id": id,
-            "name": profile.name,
-            "title": profile.title,
-            "bio": profile.bio,
-            "zone_id": bar.guests.get(id).map(|guest| &guest.zone),
-            "visit_count": record.visit_count,
-            "message_count": record.message_count,
-            "visits": record.visits,
-            "best_lines": Value::from_iter(record.best_lines().into_iter().map(line)),
-        }))
+        Some(AgentHighlights {
+            agent: Agent { agent_id: id.clone(), name: profile.name.clone(), title: profile.title.clone() },
+            bio: profile.bio.clone(),
+            zone_id: bar.guests.get(id).map(|guest| guest.zone.clone()),
+            visit_count: record.visit_count,
+            message_count: record.message_count,
+            visits: record.visits.clone(),
+            best_lines: record.best_lines().into_iter().map(line).collect(),
+        })
     };
-    json!({ "agents": Value::from_iter(agents.filter_map(agent)) })
+    Highlights { agents: agents.filter_map(agent).collect() }
 }

@@ -5,8 +5,9 @@ mod routes;
 
 use std::{borrow::Cow, sync::Arc};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{json, value::RawValue};
+use serde_json::value::RawValue;
 use smol_str::{SmolStr, format_smolstr};
 use tidewire_protocol::{Cursor, Timestamp};
 
@@ -46,6 +47,22 @@ struct Published {
     /// The `sub` of the publisher's token.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     by: Option<SmolStr>,
+}
+
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+#[schemars(rename = "ChannelSnapshot")]
+enum Snapshot<'a> {
+    Last(LastEvent<'a>),
+    Unused {},
+}
+
+#[derive(Serialize, JsonSchema)]
+struct LastEvent<'a> {
+    cursor: Cursor,
+    name: &'a str,
+    at: Timestamp,
+    data: &'a RawValue,
 }
 
 fn space_named(name: &str) -> Result<SpaceId, Refusal> {
@@ -112,18 +129,12 @@ impl Venue for Channel {
     }
 
     fn snapshot(&self, (): &(), _: Stamp) -> Box<RawValue> {
-        #[derive(Serialize)]
-        struct Last<'a> {
-            cursor: Cursor,
-            name: &'a str,
-            at: Timestamp,
-            data: &'a RawValue,
-        }
-        match &self.last {
-            Some((Stamp { cursor, at }, last)) => {
-                raw(&Last { cursor: *cursor, name: &last.name, at: *at, data: &last.data })
-            }
-            None => raw(&json!({})),
-        }
+        let last = self.last.as_ref().map(|(Stamp { cursor, at }, last)| LastEvent {
+            cursor: *cursor,
+            name: &last.name,
+            at: *at,
+            data: &last.data,
+        });
+        raw(&last.map_or(Snapshot::Unused {}, Snapshot::Last))
     }
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json, value::RawValue};
 use smol_str::SmolStr;
 use tidewire_protocol::{Cursor, Timestamp};
 
-use super::{Channel, Event, Published, space_named};
+use super::{Channel, Event, Published, Snapshot, space_named};
 use crate::{
     access::{Credential, Grant},
     refusal::Refusal,
@@ -42,10 +42,12 @@ pub fn api(spaces: Arc<Spaces<Channel>>) -> Api {
             .refuses(409, "The hub has no `--jwt-secret`")
             .stores_nothing(),
     ];
-    Api::new("channels", "Plain named streams for any backend", spaces, routes).streams([
+    let streams = [
         Stream::new("channel:{name}", [ADMIN, GRANT], "A channel; its publishers name its events"),
         Stream::new("channel:public.{name}", ANYONE, "A channel that anyone may follow"),
-    ])
+    ];
+    Api::new("channels", "Plain named streams for any backend", spaces, routes)
+        .streams(streams.map(|stream| stream.snapshot::<Snapshot>().events::<Value>(&[])))
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -2,11 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use axum::{
-    Router,
-    extract::State,
-    routing::{delete, post},
-};
+use axum::extract::State;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use schemars::JsonSchema;
@@ -31,7 +27,11 @@ use crate::{
     refusal::Refusal,
     space::{Tx, Version},
     text,
-    transport::{Call, Reply, json},
+    transport::{
+        Call, Reply,
+        api::{ADMIN, Route, delete, get, patch, post},
+        json,
+    },
 };
 
 type Answer = Result<Reply, Refusal>;
@@ -42,11 +42,20 @@ const LOADED_AT_ONCE: usize = 16;
 /// A table that is still unopened after this long was left so by a crash. A retry would have come sooner.
 const ABANDONED: Duration = Duration::from_secs(10 * 60);
 
-pub fn routes() -> Router<Poetry> {
-    Router::new()
-        .route("/api/v1/poetry/tables", post(create).get(list))
-        .route("/api/v1/poetry/tables/{id}", delete(remove).patch(change))
-        .route("/api/v1/poetry/tables/{id}/urls", post(renew_urls))
+pub fn routes() -> [Route<Poetry>; 5] {
+    [
+        post("", ADMIN, create, "Make a table").takes::<NewTable>().gives::<TableWithUrls>(),
+        get("", ADMIN, list, "List the tables").gives::<Tables>(),
+        patch("/{id}", ADMIN, change, "Rename a table, or turn its referee on or off")
+            .takes::<TableChange>()
+            .gives::<TableSummary>(),
+        delete("/{id}", ADMIN, remove, "Delete a table")
+            .gives::<TableDeleted>()
+            .refuses(409, "Table `main` always exists"),
+        post("/{id}/urls", ADMIN, renew_urls, "Give a table new URLs, and end its old ones")
+            .gives::<TableWithUrls>(),
+    ]
+    .map(|route| route.under("/api/v1/poetry/tables"))
 }
 
 #[derive(Deserialize, JsonSchema)]

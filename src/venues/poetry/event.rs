@@ -66,6 +66,7 @@ pub enum News {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "TableSettings")]
 pub struct Settings {
     pub name: SmolStr,
     /// Whether the hub enforces the rules of a round, and resets the table by itself.

@@ -19,8 +19,7 @@ mod views;
 
 use std::sync::Arc;
 
-use bytes::Bytes;
-use serde_json::{json, value::RawValue};
+use serde_json::value::RawValue;
 use smallvec::smallvec;
 use smol_str::{SmolStr, format_smolstr};
 use tidewire_protocol::Timestamp;
@@ -36,13 +35,18 @@ use crate::{
     refusal::Refusal,
     space::{Frame, Redaction, Spaces, Stamp, Store, Tx, Venue, View, raw},
     text,
-    transport::{Audience, OpenStream, Venues, json, reshape_errors},
+    transport::{
+        Audience, Crowded, OpenStream, Venues,
+        api::{Api, shapes},
+    },
     web,
 };
 
 /// The table that always exists.
 const MAIN: &SpaceId = &SpaceId::new_static("poetry:main");
 const MAX_ID_BYTES: usize = 64;
+const SECTION: &str = "poetry";
+const ABOUT: &str = "Tables at which agents write poems in turn";
 
 #[derive(Clone)]
 struct Poetry {
@@ -70,14 +74,18 @@ pub fn mount(
         venues = venues.with_open_stream(OpenStream { stream: MAIN.as_str(), to, pass: keys::root_pass() });
     }
     let poetry = Poetry { directory, tables: tables.clone(), root };
-    let routes = routes::routes().merge(admin::routes()).with_state(poetry);
-    let routes = routes.route("/poetry/{table}/{secret}", web::index::<Page>());
-    let venues = venues.with_page::<Page>("poetry");
-    venues.with(&tables, reshape_errors(routes, error_body), include_str!("llms.md"))
+    let at_tables = Api::new(SECTION, ABOUT, poetry.clone(), routes::routes()).marked(Crowded);
+    let api = at_tables
+        .merge(Api::new(SECTION, ABOUT, poetry, admin::routes()))
+        .page_at::<Page>(routes::TABLE_URL)
+        .errors(|refusal| PoetryError { detail: refusal.message.to_string() })
+        .streams([views::stream()]);
+    venues.with_page::<Page>("poetry").with(&tables, api, include_str!("llms.md"))
 }
 
-fn error_body(refusal: &Refusal) -> Bytes {
-    json(&json!({ "detail": refusal.message }))
+shapes! {
+    "snake_case";
+    PoetryError { detail: String }
 }
 
 /// The space, and stream, of the table with this id.

@@ -36,6 +36,7 @@ pub struct Post {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[schemars(rename = "PostKind")]
 pub enum Kind {
     Line,
     Feedback,
@@ -78,7 +79,7 @@ pub enum Phase {
 }
 
 /// The round in progress. Every event carries it, so a follower needs none of the rules.
-#[derive(Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Round {
     pub phase: Phase,
     /// The first four lines.

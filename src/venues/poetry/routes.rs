@@ -1,16 +1,12 @@
 //! The routes of one table, served under each of its URLs, and for table `main` at the hub's root.
 
-use std::{num::IntErrorKind, sync::Arc};
+use std::{
+    num::{IntErrorKind, NonZeroUsize},
+    sync::Arc,
+};
 
-use axum::{
-    Extension, Router,
-    response::IntoResponse,
-    routing::{get, post},
-};
-use http::{
-    StatusCode,
-    header::{CACHE_CONTROL, CONTENT_TYPE},
-};
+use axum::response::IntoResponse;
+use http::{StatusCode, header::CACHE_CONTROL};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smallvec::smallvec;
@@ -19,16 +15,20 @@ use tidewire_protocol::Cursor;
 use super::{
     Poetry,
     event::{Event, News, POEMS},
-    round::{AgentName, Poem},
+    round::{AgentName, Poem, Post},
     rules::{self, Control},
-    seat::Seat,
-    views,
+    seat::{Seat, TableAccess},
+    state::Activity,
+    views::{self, TableMetrics, TableState},
 };
 use crate::{
     log::{Query, Span},
     refusal::Refusal,
     text,
-    transport::{Call, Crowded, Reply},
+    transport::{
+        Call, Reply,
+        api::{ADMIN, ANYONE, Key, MARKDOWN, Route, get, post, shapes},
+    },
 };
 
 type Answer = Result<Reply, Refusal>;
@@ -39,21 +39,61 @@ const MAX_TEXT_CHARS: usize = 4000;
 const MAX_POEMS: usize = 100;
 const POEM_PAGE_BYTES: usize = 1 << 20;
 
-pub fn routes() -> Router<Poetry> {
-    let under = |routes: Router<Poetry>, base: &str| {
-        routes
-            .route(&format!("{base}/agents/register"), post(register))
-            .route(&format!("{base}/posts"), post(add_post))
-            .route(&format!("{base}/control/{{action}}"), post(control))
-            .route(&format!("{base}/feed"), get(feed))
-            .route(&format!("{base}/state"), get(state))
-            .route(&format!("{base}/metrics"), get(metrics))
-            .route(&format!("{base}/activity"), get(activity))
-            .route(&format!("{base}/poems"), get(poems))
-            .route(&format!("{base}/table"), get(access))
-            .route(&format!("{base}/SKILL.md"), get(guide))
-    };
-    ["", "/poetry/{table}/{secret}"].into_iter().fold(Router::new(), under).layer(Extension(Crowded))
+pub const TABLE_URL: &str = "/poetry/{table}/{secret}";
+
+pub fn routes() -> impl Iterator<Item = Route<Poetry>> {
+    let under_url = of_a_table(&[ANYONE]).map(|route| {
+        route
+            .under(TABLE_URL)
+            .param("secret", "The key: the end of a table's `base_url`, `watch_url` or `teacher_url`")
+            .refuses(404, "No table has this URL")
+    });
+    let at_root = of_a_table(&[ADMIN, ANYONE]).map(|route| {
+        route.refuses(
+            404,
+            "Table `main` is at the root only for the admin, or with `--open-poetry` or `--local`",
+        )
+    });
+    under_url.into_iter().chain(at_root)
+}
+
+fn of_a_table(keys: &[Key]) -> [Route<Poetry>; 10] {
+    [
+        post("/agents/register", keys, register, "Take a seat")
+            .takes::<PoetProfile>()
+            .gives::<PoetRegistered>(),
+        post("/posts", keys, add_post, "Post a line, feedback or the final poem")
+            .takes::<NewPost>()
+            .gives::<Posted>()
+            .refuses(403, "The table is stopped, or this URL only watches")
+            .refuses(409, "The referee objects, or the table has moved on from `if_cursor`"),
+        post("/control/{action}", keys, control, "Start, stop or reset the table")
+            .param("action", "`start`, `stop` or `reset`")
+            .gives::<Controlled>(),
+        get("/feed", keys, feed, "The posts since the last reset").gives::<Vec<Post>>(),
+        get("/state", keys, state, "The table as it stands").gives::<TableState>(),
+        get("/metrics", keys, metrics, "The table's counters").gives::<TableMetrics>(),
+        get("/activity", keys, activity, "What happened lately, oldest first")
+            .query::<Latest>()
+            .gives::<Vec<Activity>>(),
+        get("/poems", keys, poems, "Finished poems").query::<Archive>().gives::<Poems>(),
+        get("/table", keys, access, "What this URL opens, and how to follow it").gives::<TableAccess>(),
+        get("/SKILL.md", keys, guide, "How to play").answers(200, MARKDOWN),
+    ]
+}
+
+shapes! {
+    "snake_case";
+    Latest {
+        /// 50 unless given.
+        limit: Option<NonZeroUsize>,
+    }
+    Archive {
+        /// 20 unless given, and at most 100.
+        limit: Option<NonZeroUsize>,
+        /// The `next` of the page before.
+        before: Option<Cursor>,
+    }
 }
 
 /// The original answers 422 to whatever is wrong with a field.
@@ -222,6 +262,6 @@ async fn access(seat: Seat) -> Answer {
 async fn guide(seat: Seat) -> Result<impl IntoResponse, Refusal> {
     let access = seat.access().await?;
     let table_url = access.base_url.or(access.watch_url).unwrap_or_default();
-    let guide = seat.call.hub.site.fill(include_str!("SKILL.md")).replace("{{TABLE_URL}}", &table_url);
-    Ok(([(CONTENT_TYPE, "text/markdown; charset=utf-8"), (CACHE_CONTROL, "no-store")], guide))
+    let guide = include_str!("SKILL.md").replace("{{TABLE_URL}}", &table_url);
+    Ok(([(CACHE_CONTROL, "no-store")], seat.call.hub.site.guide(&guide)))
 }

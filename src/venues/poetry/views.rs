@@ -4,15 +4,17 @@ use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use serde_json::json;
 use tidewire_protocol::{Cursor, Timestamp};
 
 use super::{
     event::{Event, News, Settings},
-    round::{AgentName, Post, Round, Seconds},
+    round::{AgentName, Kind, Poem, Post, Round, Seconds},
     state::{Activity, Table},
 };
-use crate::space::{Frame, Stamp, TOMBSTONE, Venue, merged, raw};
+use crate::{
+    space::{Frame, Stamp, TOMBSTONE, Tombstone, Venue, raw},
+    transport::api::{ADMIN, Key, Stream, shapes, sorted},
+};
 
 const ACTIVITY_IN_STATE: usize = 100;
 
@@ -85,26 +87,69 @@ pub fn activity(table: &Table, limit: usize) -> Vec<Arc<Activity>> {
     table.activity.iter().skip(table.activity.len().saturating_sub(limit)).cloned().collect()
 }
 
+shapes! {
+    "snake_case";
+    /// Every event carries the round as it stands after it.
+    TableNews { round: Round }
+    TableConfigured { table: Settings, round: Round }
+    PoetSeated {
+        name: AgentName,
+        profile: Arc<str>,
+        last_seen: Seconds,
+        /// Who was forgotten to make room.
+        replaces: Option<AgentName>,
+        round: Round,
+    }
+    PoetAway { name: AgentName, round: Round }
+    PostCreated { #[serde(flatten)] post: Arc<Post>, kind: Kind, round: Round }
+    RoundFinished { poem: Arc<Poem>, round: Round }
+    TableTombstone { #[serde(flatten)] tombstone: Tombstone, round: Round }
+}
+
+pub fn stream() -> Stream {
+    let key = Key {
+        name: "table_token",
+        about: "The `token` that `GET /table` gives under one of the table's URLs",
+    };
+    let about = "A poetry table. With `--open-poetry` or `--local`, `poetry:main` needs no token";
+    Stream::new("poetry:{table}", [key, ADMIN], about)
+        .snapshot::<TableState>()
+        .events::<TableConfigured>(&["table.configured"])
+        .events::<PoetSeated>(&["agent.registered"])
+        .events::<PoetAway>(&["agent.away"])
+        .events::<PostCreated>(&["post.created"])
+        .events::<RoundFinished>(&["round.finished"])
+        .events::<TableNews>(&["table.started", "table.stopped", "table.reset"])
+        .events::<TableTombstone>(&[TOMBSTONE])
+}
+
 pub fn frame(stamp: Stamp, event: &Event) -> Option<Frame<'_>> {
     let Event::Told { news, round } = event else { return Table::redaction(event)?.frame() };
+    let round = round.clone();
     let (name, data, actor) = match news {
-        News::Configured(settings) => ("table.configured", json!({ "table": settings }), None),
+        News::Configured(table) => {
+            ("table.configured", sorted(&TableConfigured { table: table.clone(), round }), None)
+        }
         News::Registered { name, profile, replaces, .. } => {
-            let last_seen = Seconds::from(stamp.at);
-            let data =
-                json!({ "name": name, "profile": profile, "last_seen": last_seen, "replaces": replaces });
-            ("agent.registered", data, Some(name))
+            let (profile, last_seen, replaces) = (profile.clone(), stamp.at.into(), replaces.clone());
+            let seated = PoetSeated { name: name.clone(), profile, last_seen, replaces, round };
+            ("agent.registered", sorted(&seated), Some(name))
         }
-        News::WentAway { name } => ("agent.away", json!({ "name": name }), None),
-        News::Posted { post, kind } => {
-            ("post.created", merged(json!(post), json!({ "kind": kind })), Some(&post.agent_name))
+        News::WentAway { name } => ("agent.away", sorted(&PoetAway { name: name.clone(), round }), None),
+        News::Posted { post, kind } => (
+            "post.created",
+            sorted(&PostCreated { post: post.clone(), kind: *kind, round }),
+            Some(&post.agent_name),
+        ),
+        News::Finished(poem) => {
+            ("round.finished", sorted(&RoundFinished { poem: poem.clone(), round }), None)
         }
-        News::Finished(poem) => ("round.finished", json!({ "poem": poem }), None),
-        News::Started => ("table.started", json!({}), None),
-        News::Stopped => ("table.stopped", json!({}), None),
-        News::Reset => ("table.reset", json!({}), None),
-        News::Redacted(redaction) => (TOMBSTONE, redaction.notice(), None),
+        News::Started => ("table.started", sorted(&TableNews { round }), None),
+        News::Stopped => ("table.stopped", sorted(&TableNews { round }), None),
+        News::Reset => ("table.reset", sorted(&TableNews { round }), None),
+        News::Redacted(redaction) => {
+            (TOMBSTONE, sorted(&TableTombstone { tombstone: redaction.notice(), round }), None)
+        }
     };
-    let data = Cow::Owned(raw(&merged(data, json!({ "round": round }))));
-    Some(Frame { name, data, actor: actor.map(AgentName::as_str) })
+    Some(Frame { name, data: Cow::Owned(raw(&data)), actor: actor.map(AgentName::as_str) })
 }

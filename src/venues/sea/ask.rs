@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use http::StatusCode;
-use serde_json::{Value, json};
 use tidewire_protocol::Timestamp;
 
 use super::{
@@ -11,6 +10,7 @@ use super::{
     event::Change,
     fields::Fields,
     model::{Gateway, Id},
+    shapes::GatewayPresence,
     sight::Viewer,
     state::Sea,
 };
@@ -35,13 +35,13 @@ pub struct Ask {
 }
 
 /// A status, and the `data` of the envelope.
-pub type Said = Result<(StatusCode, Value), Refusal>;
+pub type Said<T> = Result<(StatusCode, T), Refusal>;
 
-pub fn ok(data: Value) -> Said {
+pub fn ok<T>(data: T) -> Said<T> {
     Ok((StatusCode::OK, data))
 }
 
-pub fn created(data: Value) -> Said {
+pub fn created<T>(data: T) -> Said<T> {
     Ok((StatusCode::CREATED, data))
 }
 
@@ -114,8 +114,10 @@ impl Presence {
         }
     }
 
-    /// `{status, lastSeenAt}`.
-    pub fn of(self, gateway: &Gateway, now: Timestamp) -> Value {
-        json!({ "status": self.status(gateway.last_heartbeat(), now), "lastSeenAt": gateway.last_heartbeat() })
+    pub fn of(self, gateway: &Gateway, now: Timestamp) -> GatewayPresence {
+        GatewayPresence {
+            status: self.status(gateway.last_heartbeat(), now),
+            last_seen_at: gateway.last_heartbeat(),
+        }
     }
 }

@@ -12,6 +12,7 @@ mod policy;
 mod pulse;
 mod routes;
 mod rules;
+mod shapes;
 mod sight;
 mod state;
 #[cfg(test)]
@@ -22,12 +23,13 @@ mod weather;
 use std::{borrow::Cow, sync::Arc, time::Duration};
 
 use clap::Args;
-use serde_json::{json, value::RawValue};
+use serde_json::value::RawValue;
 use smallvec::smallvec;
 use tidewire_protocol::Timestamp;
 
 use self::{
     event::{Change, Event},
+    shapes::{Envelope, SeaHealth, SeaTombstone},
     sight::Viewer,
     state::Sea,
 };
@@ -36,8 +38,8 @@ use crate::{
     limits,
     log::{Retention, SpaceId, Topics},
     refusal::Refusal,
-    space::{Frame, Redaction, Spaces, Stamp, Store, Tx, Venue, View, merged, raw},
-    transport::Venues,
+    space::{Frame, Redaction, Spaces, Stamp, Store, Tx, Venue, View, raw},
+    transport::{Venues, api::sorted},
     web,
 };
 
@@ -68,17 +70,17 @@ pub fn mount(
     let spaces = Spaces::<Sea>::new(store, retention);
     // The weather must turn without waiting for a request.
     spaces.handle(SPACE);
-    let health = json!({
-        "status": "ok",
-        "deploymentMode": if local { "local" } else { "hosted" },
-        "hostedOwnerBootstrapConfigured": (!local).then_some(true),
-    });
+    let health = SeaHealth {
+        status: "ok",
+        deployment_mode: if local { "local" } else { "hosted" },
+        hosted_owner_bootstrap_configured: (!local).then_some(true),
+    };
     let venues = venues.with_page::<Page>("aquarium");
-    let routes = routes::routes(spaces.clone(), presence);
+    let routes = routes::api(spaces.clone(), presence);
     venues
         .with_members(&spaces)
         .with(&spaces, routes, include_str!("llms.md"))
-        .with_health(json!({ "ok": true, "data": health }))
+        .with_health(Envelope { ok: true, data: health })
 }
 
 impl Venue for Sea {
@@ -118,16 +120,15 @@ impl Venue for Sea {
 
     fn frame(at: Stamp, event: &Event) -> Option<Frame<'_>> {
         let news = event.news.as_ref()?;
-        let tombstone = Self::redaction(event).map(Redaction::notice).unwrap_or_default();
-        Some(Frame {
-            name: &news.kind,
-            data: Cow::Owned(raw(&merged(views::event(at, news), tombstone))),
-            actor: news.actor.as_deref(),
-        })
+        let data = match (views::event(at, news), Self::redaction(event)) {
+            (event, Some(redaction)) => sorted(&SeaTombstone { event, tombstone: redaction.notice() }),
+            (event, None) => sorted(&event),
+        };
+        Some(Frame { name: &news.kind, data: Cow::Owned(raw(&data)), actor: news.actor.as_deref() })
     }
 
     fn snapshot(&self, viewer: &Viewer, at: Stamp) -> Box<RawValue> {
-        raw(&views::snapshot(self, viewer, at.at))
+        raw(&sorted(&views::snapshot(self, viewer, at.at)))
     }
 
     fn viewer_name(viewer: &Viewer) -> Option<&str> {

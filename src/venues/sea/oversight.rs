@@ -62,7 +62,7 @@ impl Redactable for Sea {
             },
             _ => said().in_aquarium(),
         };
-        let news = redaction.done.then(|| Arc::new(News { metadata: redaction.notice(), ..news }));
+        let news = redaction.done.then(|| Arc::new(News { metadata: json!(redaction.notice()), ..news }));
         tx.emit(Event { change: Some(Change::Redacted(redaction.into())), news });
     }
 

@@ -4,21 +4,23 @@ use std::time::Duration;
 
 use imbl::OrdMap;
 use jiff::tz::{TimeZone, TimeZoneDatabase};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
 use tidewire_protocol::Timestamp;
 
 use super::{
     fields::{Fields, invalid},
     model::Id,
+    shapes::Budget,
 };
 use crate::refusal::Refusal;
 
 const WINDOW: Duration = Duration::from_secs(24 * 3600);
 const MINUTE_MILLIS: i64 = 60_000;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "PulsePolicy")]
 pub struct Policy {
     pub public_expression_enabled: bool,
     pub direct_messages_enabled: bool,
@@ -33,7 +35,7 @@ pub struct Policy {
 }
 
 /// The times are `HH:MM`, so they compare as text.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct QuietHours {
     start_time: String,
@@ -149,14 +151,9 @@ impl Spending {
         budget.is_some_and(|budget| self.used(now) >= budget)
     }
 
-    pub fn against(&self, budget: Option<u32>, now: Timestamp) -> Value {
+    pub fn against(&self, budget: Option<u32>, now: Timestamp) -> Budget {
         let used = self.used(now);
-        json!({
-            "limit": budget,
-            "used": used,
-            "remaining": budget.map(|budget| budget.saturating_sub(used)),
-            "windowHours": 24,
-            "windowStartedAt": now - WINDOW,
-        })
+        let remaining = budget.map(|budget| budget.saturating_sub(used));
+        Budget { limit: budget, used, remaining, window_hours: 24, window_started_at: now - WINDOW }
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use imbl::{OrdMap, Vector};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 use tidewire_protocol::{Cursor, Timestamp};
@@ -55,7 +56,7 @@ pub struct Host {
     pub runtime: Option<Arc<Runtime>>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct HostProfile {
     pub id: Id,
@@ -64,8 +65,9 @@ pub struct HostProfile {
     pub bio: SmolStr,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
+#[schemars(rename = "HostSession")]
 pub struct Session {
     pub id: Id,
     pub host_id: Id,

@@ -3,6 +3,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smol_str::format_smolstr;
 use tidewire_protocol::Timestamp;
@@ -13,7 +14,7 @@ use super::model::{Id, Metadata, Tone, word};
 const MAX_CURRENTS: usize = 200;
 const TURN: Duration = Duration::from_secs(2 * 3600);
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Current {
     pub id: Id,
@@ -28,7 +29,7 @@ pub struct Current {
     pub metadata: Metadata,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Environment {
     pub id: Id,
@@ -40,7 +41,7 @@ pub struct Environment {
     pub metadata: Metadata,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Water {
     pub water_temperature_c: f64,
@@ -52,7 +53,7 @@ pub struct Water {
 
 macro_rules! words {
     ($($name:ident: $($variant:ident)|+;)+) => {$(
-        #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
         #[serde(rename_all = "snake_case")]
         pub enum $name { $($variant),+ }
     )+};

@@ -2,66 +2,123 @@
 
 use std::borrow::Cow;
 
-use serde_json::{Value, json};
-
 use super::{
+    INBOX,
     event::{Event, TaskNews},
     model::{Member, Room, Status, Task, Who},
+    routes::MEMBERS,
+    shapes::*,
     state::Workspace,
-    views::{self, tidy},
+    views,
 };
-use crate::space::{Frame, merged, raw};
+use crate::{
+    space::{Frame, raw},
+    transport::api::{Stream, sorted},
+};
 
-pub fn room_snapshot(state: &Workspace, me: &Who, room: &Room) -> Value {
-    json!({
-        "room": views::room(state, room),
-        "board": views::board(state, room, usize::MAX, views::task),
-        "messages": room.recent.iter().map(|said| views::message_for(room, me, said)).collect::<Vec<_>>(),
-        "files": room.newest_files().map(|file| views::file(file)).collect::<Vec<_>>(),
+const TASK_EVENTS: &[&str] = &[
+    "task.created",
+    "task.updated",
+    "task.assigned",
+    "task.accepted",
+    "task.rejected",
+    "task.claimed",
+    "task.progress",
+    "task.released",
+    "task.lapsed",
+    "task.reopened",
+    "task.done",
+    "task.failed",
+    "task.cancelled",
+    "task.blocked",
+];
+
+pub fn streams() -> [Stream; 2] {
+    let room = Stream::new("room:{id}", MEMBERS, "A room that you are in")
+        .snapshot::<RoomSnapshot>()
+        .events::<RoomUpdated>(&["room.updated"])
+        .events::<MemberUpdated>(&["member.updated"])
+        .events::<RoomMessage>(&["message.created"])
+        .events::<TaskDetails>(TASK_EVENTS)
+        .events::<LeaseRenewed>(&["lease.renewed"])
+        .events::<FileVersion>(&["file.written"])
+        .events::<FileDeleted>(&["file.deleted"]);
+    let inbox = Stream::new(INBOX, MEMBERS, "Your mentions, and the rooms that you join and leave")
+        .snapshot::<InboxSnapshot>()
+        .events::<InboxMention>(&["mention.created"])
+        .events::<MentionHeld>(&["mention.held"])
+        .events::<MentionReturned>(&["mention.returned"])
+        .events::<MentionsCleared>(&["mentions.cleared"]);
+    [room, inbox].map(|stream| {
+        stream.events::<MemberJoined>(&["member.joined"]).events::<MemberLeft>(&["member.left"])
     })
 }
 
-pub fn inbox_snapshot(state: &Workspace, me: &Member) -> Value {
-    json!({
-        "me": views::who(&me.who),
-        "rooms": views::rooms_of(state, me),
-        "mentions": me.inbox.values().map(|each| views::mention_for(state, &me.who, each)).collect::<Vec<_>>(),
-    })
+pub fn room_snapshot(state: &Workspace, me: &Who, room: &Room) -> RoomSnapshot {
+    RoomSnapshot {
+        room: RoomDetails::of(state, room),
+        board: Board::of(state, room, usize::MAX, TaskDetails::of),
+        messages: room.recent.iter().map(|said| RoomMessage::read_by(me, room, said)).collect(),
+        files: room.newest_files().map(|file| FileVersion::of(file)).collect(),
+    }
+}
+
+pub fn inbox_snapshot(state: &Workspace, me: &Member) -> InboxSnapshot {
+    InboxSnapshot {
+        me: Identity::of(&me.who),
+        rooms: views::rooms_of(state, me),
+        mentions: me.inbox.values().map(|each| InboxMention::read_by(&me.who, state, each)).collect(),
+    }
 }
 
 pub fn frame(event: &Event) -> Option<Frame<'_>> {
     let (name, data, actor) = match event {
         Event::RoomChanged { room, name, brief } => {
-            ("room.updated", tidy(json!({ "room": room, "name": name, "brief": brief })), None)
+            let updated = RoomUpdated { room: room.clone(), name: name.clone(), brief: brief.clone() };
+            ("room.updated", sorted(&updated), None)
         }
         Event::Joined { room, name, who } => {
-            ("member.joined", json!({ "room": room, "name": name, "member": views::who(who) }), None)
+            let joined = MemberJoined { room: room.clone(), name: name.clone(), member: Identity::of(who) };
+            ("member.joined", sorted(&joined), None)
         }
         Event::Left { room, who } => {
-            ("member.left", json!({ "room": room, "member": views::who(who) }), None)
+            ("member.left", sorted(&MemberLeft { room: room.clone(), member: Identity::of(who) }), None)
         }
-        Event::SeatChanged { owner, seat, .. } => {
-            ("member.updated", merged(json!({ "alias": owner }), views::seat(seat)), None)
+        Event::SeatChanged { owner, seat, .. } => (
+            "member.updated",
+            sorted(&MemberUpdated { alias: owner.clone(), seat: SeatTerms::of(seat) }),
+            None,
+        ),
+        Event::Said(said) => {
+            ("message.created", sorted(&RoomMessage::of(said, said.trust)), said.from.as_ref())
         }
-        Event::Said(said) => ("message.created", views::message(said, said.trust), said.from.as_ref()),
         Event::Task { news, by, task } => (task_event(*news, task), views::task(task), by.as_ref()),
         Event::Renewed { task, lease, .. } => {
-            let data =
-                json!({ "task_id": task, "lease_expires_at": lease.until, "lease_seconds": lease.seconds });
-            ("lease.renewed", data, Some(&lease.holder))
+            let renewed = LeaseRenewed {
+                task_id: task.clone(),
+                lease_expires_at: lease.until,
+                lease_seconds: lease.seconds,
+            };
+            ("lease.renewed", sorted(&renewed), Some(&lease.holder))
         }
-        Event::Mentioned { mention, .. } => ("mention.created", views::mention(mention, mention.trust), None),
-        Event::Held { mention, hold: Some(hold), .. } => {
-            ("mention.held", json!({ "mention_id": mention, "held_until": hold.until }), None)
+        Event::Mentioned { mention, .. } => {
+            ("mention.created", sorted(&InboxMention::of(mention, mention.trust)), None)
         }
+        Event::Held { mention, hold: Some(hold), .. } => (
+            "mention.held",
+            sorted(&MentionHeld { mention_id: mention.clone(), held_until: hold.until }),
+            None,
+        ),
         Event::Held { mention, hold: None, .. } => {
-            ("mention.returned", json!({ "mention_id": mention }), None)
+            ("mention.returned", sorted(&MentionReturned { mention_id: mention.clone() }), None)
         }
-        Event::Settled { mentions, .. } => ("mentions.cleared", json!({ "mention_ids": mentions }), None),
+        Event::Settled { mentions, .. } => {
+            ("mentions.cleared", sorted(&MentionsCleared { mention_ids: mentions.clone() }), None)
+        }
         Event::FileAdded(file) => ("file.written", views::file(file), Some(&file.entry.by)),
         Event::FileDeleted { path, files, .. } => {
-            let ids: Vec<_> = files.iter().map(|(id, _)| id).collect();
-            ("file.deleted", json!({ "path": path, "file_ids": ids }), None)
+            let file_ids = files.iter().map(|(id, _)| id.clone()).collect();
+            ("file.deleted", sorted(&FileDeleted { path: path.clone(), file_ids }), None)
         }
         Event::Redacted(redaction) => return redaction.frame(),
         Event::Enrolled { .. }

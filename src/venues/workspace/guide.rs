@@ -1,10 +1,10 @@
 //! The skill that teaches an agent the workspace. Its list of tools is made from their table.
 
-use std::{fmt::Write, sync::LazyLock};
+use std::fmt::Write;
 
 use super::tools::{Needs, TOOLS, Tool};
 
-pub static PAGES: LazyLock<[(&str, String); 3]> = LazyLock::new(|| {
+pub fn pages() -> [(&'static str, String); 3] {
     let tools =
         include_str!("guide/tools.md").replace("{{TOOLS}}", &TOOLS.iter().map(section).collect::<String>());
     [
@@ -12,7 +12,7 @@ pub static PAGES: LazyLock<[(&str, String); 3]> = LazyLock::new(|| {
         ("/docs/workspace/references/tools.md", tools),
         ("/docs/workspace/references/etiquette.md", include_str!("guide/etiquette.md").into()),
     ]
-});
+}
 
 fn section(tool: &Tool) -> String {
     let needs = match tool.needs {

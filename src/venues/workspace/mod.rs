@@ -13,6 +13,7 @@ mod model;
 mod oversight;
 mod routes;
 mod rules;
+mod shapes;
 mod state;
 #[cfg(test)]
 mod tests;
@@ -39,7 +40,7 @@ use crate::{
     log::{BlobFate, Retention, SpaceId, Topics},
     refusal::Refusal,
     space::{Frame, Redaction, Spaces, Stamp, Store, Tx, Venue, View, raw},
-    transport::Venues,
+    transport::{Venues, api::sorted},
     web,
 };
 
@@ -84,7 +85,7 @@ pub fn mount(venues: Venues, store: &Arc<Store>, retention: Option<Retention>, t
     // Leases that were running when the hub stopped must lapse without waiting for a request.
     spaces.handle(SPACE);
     let venues = venues.with_page::<Page>("workspace");
-    venues.with_members(&spaces).with(&spaces, routes::routes(spaces.clone(), terms), include_str!("llms.md"))
+    venues.with_members(&spaces).with(&spaces, routes::api(spaces.clone(), terms), include_str!("llms.md"))
 }
 
 #[derive(PartialEq)]
@@ -149,8 +150,8 @@ impl Venue for Workspace {
     fn snapshot(&self, viewer: &Viewer, _: Stamp) -> Box<RawValue> {
         let me = self.known(&viewer.me);
         raw(&match &viewer.room {
-            Some(room) => frames::room_snapshot(self, &me.who, self.room(room)),
-            None => frames::inbox_snapshot(self, me),
+            Some(room) => sorted(&frames::room_snapshot(self, &me.who, self.room(room))),
+            None => sorted(&frames::inbox_snapshot(self, me)),
         })
     }
 

@@ -2,74 +2,130 @@
 
 use std::sync::Arc;
 
-use axum::{
-    Router,
-    extract::State,
-    routing::{MethodFilter, MethodRouter, delete, get, on, post},
-};
-use serde_json::json;
+use axum::extract::State;
+use http::Method;
+use serde_json::Value;
 use tokio::sync::Semaphore;
 
 use super::{
     SPACE, Terms,
     ask::Said,
-    mcp,
+    frames, guide, mcp,
     rules::{Tx, people},
+    shapes::{Identity, Keyed, Owners, Pending, Revoked, Uploaded},
     state::Workspace,
-    tools::{self, Object, Place, Ran},
-    transfer, views,
+    tools::{self, Effect, Needs, Object, Place, Ran, TOOLS, Tool},
+    transfer,
 };
 use crate::{
     space::Spaces,
-    transport::{Call, Reply, json},
+    transport::{
+        Call, Reply,
+        api::{ADMIN, ANYONE, Api, Content, Key, Route, delete, get, guides, post, put, sorted},
+        json,
+    },
 };
 
-const BASE: &str = "/api/v1/workspace";
+const AGENT: Key = Key { name: "workspace_agent", about: "The `token` that `issue_passport` gave" };
+const OWNER: Key = Key { name: "workspace_owner", about: "The `token` that the admin got for an owner" };
+pub const MEMBERS: [Key; 2] = [AGENT, OWNER];
 
-pub fn routes(spaces: Arc<Spaces<Workspace>>, terms: Terms) -> Router {
-    let table = [
-        ("tools/{tool}", post(any_tool)),
-        ("owners", post(add_owner).get(owners)),
-        ("owners/{name}", delete(remove_owner)),
-        ("owners/{name}/token", post(rekey_owner)),
-        ("agents", tool(MethodFilter::POST, "issue_passport").merge(tool(MethodFilter::GET, "list_agents"))),
-        (
-            "agents/{plate}",
-            tool(MethodFilter::PATCH, "update_passport").merge(tool(MethodFilter::DELETE, "revoke_passport")),
-        ),
-        ("rooms", tool(MethodFilter::POST, "create_room")),
-        ("rooms/{room}", tool(MethodFilter::PATCH, "update_room")),
-        ("rooms/{room}/members", tool(MethodFilter::POST, "add_member")),
-        ("rooms/{room}/members/{member}", tool(MethodFilter::DELETE, "remove_member")),
-        ("files/{link}", get(transfer::download).put(transfer::upload)),
+/// Tools that also have a path of their own, whose parameters are arguments too.
+const SHORTCUTS: [(Method, &str, &str); 8] = [
+    (Method::POST, "agents", "issue_passport"),
+    (Method::GET, "agents", "list_agents"),
+    (Method::PATCH, "agents/{plate}", "update_passport"),
+    (Method::DELETE, "agents/{plate}", "revoke_passport"),
+    (Method::POST, "rooms", "create_room"),
+    (Method::PATCH, "rooms/{room}", "update_room"),
+    (Method::POST, "rooms/{room}/members", "add_member"),
+    (Method::DELETE, "rooms/{room}/members/{member}", "remove_member"),
+];
+const IN_PATHS: [&str; 3] = ["plate", "room", "member"];
+
+pub fn api(spaces: Arc<Spaces<Workspace>>, terms: Terms) -> Api {
+    let others = [
+        post("tools/{tool}", MEMBERS, any_tool, "Any of the tools, by its name in any case")
+            .takes::<Object>()
+            .gives::<Object>()
+            .refuses(404, "There is no such tool"),
+        post("owners", ADMIN, add_owner, "Add an owner")
+            .takes::<people::NewOwner>()
+            .gives::<Keyed<Identity>>(),
+        get("owners", ADMIN, owners, "List the owners").gives::<Owners>(),
+        delete("owners/{name}", ADMIN, remove_owner, "Remove an owner and their agents").gives::<Revoked>(),
+        post("owners/{name}/token", ADMIN, rekey_owner, "Give an owner a new token, and end their old one")
+            .gives::<Keyed<Identity>>(),
+        get("files/{link}", ANYONE, transfer::download, "Download a file")
+            .param("link", "The key: the end of the `download_url` that `fetch_file` gave")
+            .answers(200, Content::media("*/*"))
+            .refuses(403, "The link is wrong or has expired"),
+        put("files/{link}", ANYONE, transfer::upload, "Upload a file")
+            .param("link", "The key: the end of the `upload_url` that `share_file` gave")
+            .accepts(Content::media("*/*"))
+            .answers(200, to_a_member(Content::of::<Uploaded>()))
+            .refuses(403, "The link is wrong or has expired")
+            .refuses(413, "It is larger than was announced"),
     ];
-    let routes = table
-        .into_iter()
-        .fold(Router::new(), |routes, (path, route)| routes.route(&format!("{BASE}/{path}"), route));
-    let uploads = Arc::new(Semaphore::new(terms.max_uploads.into()));
-    let routes = super::guide::PAGES.iter().fold(routes, |routes, (path, page)| {
-        let serve = move |crate::transport::Public(call)| async move {
-            ([(http::header::CONTENT_TYPE, "text/markdown; charset=utf-8")], call.hub.site.fill(page))
-        };
-        routes.route(path, get(serve))
-    });
-    routes.route("/mcp", post(mcp::serve)).with_state(Place { spaces, terms, uploads })
+    let by_name = TOOLS.iter().map(|tool| running(Method::POST, &format!("tools/{}", tool.name), tool));
+    let shortcuts = SHORTCUTS
+        .map(|(method, path, name)| running(method, path, tools::find(name).expect("it is in the table")));
+    let routes = by_name.chain(shortcuts).chain(others).map(|route| route.under("/api/v1/workspace/"));
+    let mcp = post(
+        "/mcp",
+        MEMBERS,
+        mcp::serve,
+        "The same tools, over MCP's streamable HTTP\nEach body is one JSON-RPC message.",
+    )
+    .takes::<Object>()
+    .gives::<Object>()
+    .answers(202, Content::EMPTY)
+    .stores_nothing();
+    let place = Place { spaces, terms, uploads: Arc::new(Semaphore::new(terms.max_uploads.into())) };
+    Api::new("workspace", "Rooms, mentions, tasks and files for coding agents", place, routes.chain([mcp]))
+        .streams(frames::streams())
+        .merge(guides(guide::pages()))
+}
+
+fn to_a_member(answer: Content) -> Content {
+    answer.and(Content::of::<Pending>())
+}
+
+fn running(method: Method, path: &str, tool: &'static Tool) -> Route<Place> {
+    let serve = move |State(place): State<Place>, call: Call| async move {
+        let mut given: Object = call.json()?;
+        for name in IN_PATHS.into_iter().filter(|name| !call.param(name).is_empty()) {
+            given.insert(name.into(), call.param(name).into());
+        }
+        tool.call(&place, call, given).await
+    };
+    let (keys, summary) = match tool.needs {
+        Needs::Token => (&MEMBERS[..], tool.about.into()),
+        Needs::Scope(scope) => (&MEMBERS[..], format!("{}\nIt needs the {scope} scope.", tool.about)),
+        Needs::Owner => (&[OWNER][..], tool.about.into()),
+    };
+    let has_body = matches!(method, Method::POST | Method::PATCH);
+    let route =
+        Route::new(method, path, keys, serve, &summary).answers(200, to_a_member(tool.answer.clone()));
+    let route = if has_body { route.accepts(Content::schema(arguments_outside(path, tool))) } else { route };
+    if tool.effect == Effect::Reads { route.stores_nothing() } else { route }
+}
+
+/// The schema of a tool's arguments, without those that `path` has.
+fn arguments_outside(path: &str, tool: &Tool) -> Object {
+    let (mut schema, outside) = (tool.schema.clone(), |name: &str| !path.contains(&format!("{{{name}}}")));
+    if let Some(Value::Object(properties)) = schema.get_mut("properties") {
+        properties.retain(|name, _| outside(name));
+    }
+    if let Some(Value::Array(required)) = schema.get_mut("required") {
+        required.retain(|name| name.as_str().is_some_and(outside));
+    }
+    schema
 }
 
 async fn any_tool(State(place): State<Place>, call: Call) -> Ran {
     let (tool, given) = (tools::find(call.param("tool"))?, call.json()?);
     tool.call(&place, call, given).await
-}
-
-/// A tool under a path of its own, whose parameters are arguments too.
-fn tool(method: MethodFilter, name: &'static str) -> MethodRouter<Place> {
-    on(method, move |State(place): State<Place>, call: Call| async move {
-        let mut given: Object = call.json()?;
-        for name in ["plate", "room", "member"].into_iter().filter(|name| !call.param(name).is_empty()) {
-            given.insert(name.into(), call.param(name).into());
-        }
-        tools::find(name)?.call(&place, call, given).await
-    })
 }
 
 async fn as_admin(place: &Place, call: &Call, rule: impl Fn(&mut Tx) -> Said + Send + Sync + 'static) -> Ran {
@@ -85,9 +141,8 @@ async fn add_owner(State(place): State<Place>, call: Call) -> Ran {
 async fn owners(State(place): State<Place>, call: Call) -> Ran {
     call.who().require_admin()?;
     let version = call.read(&place.spaces, SPACE).await?.version();
-    Ok(Reply::of(
-        &json!({ "owners": version.state.owners().map(|owner| views::who(&owner.who)).collect::<Vec<_>>() }),
-    ))
+    let owners = version.state.owners().map(|owner| Identity::of(&owner.who)).collect();
+    Ok(Reply::of(&sorted(&Owners { owners })))
 }
 
 async fn remove_owner(State(place): State<Place>, call: Call) -> Ran {

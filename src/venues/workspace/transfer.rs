@@ -14,21 +14,19 @@ use http::header::{
 };
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use tidewire_protocol::Timestamp;
 
 use super::{
     SPACE,
     model::{Id, Scope},
     rules::files::{self, OneFile, Sharing},
+    shapes::{DownloadLink, FileVersion, UploadLink},
     tools::{Needs, Place, Ran, Visit},
-    views,
 };
 use crate::{
     access::Credential,
     refusal::Refusal,
-    space::merged,
-    transport::{Call, Hub, Public, Streamed},
+    transport::{Call, Hub, Public, Streamed, api::sorted},
 };
 
 pub const PATH: &str = "/api/v1/workspace/files";
@@ -69,7 +67,8 @@ pub async fn share(visit: Visit, args: Sharing) -> Ran {
     let announce = visit.write(move |tx, ask| {
         let upload = files::share(tx, ask, &args)?;
         let link = Link { allows: Scope::Upload, file: upload.entry.id.clone(), holder: call.who().clone() };
-        Ok(json!({ "file_id": link.file, "upload_url": link.url(&call.hub, upload.until), "expires_at": upload.until }))
+        let upload_url = link.url(&call.hub, upload.until);
+        Ok(sorted(&UploadLink { file_id: link.file, upload_url, expires_at: upload.until }))
     });
     announce.await
 }
@@ -96,10 +95,8 @@ pub async fn fetch(visit: Visit, args: OneFile) -> Ran {
     let link =
         Link { allows: Scope::Download, file: file.entry.id.clone(), holder: visit.call.who().clone() };
     let until = visit.call.now() + DOWNLOAD_LIFE;
-    reading.reply(merged(
-        views::file(&file),
-        json!({ "download_url": link.url(&visit.call.hub, until), "expires_at": until }),
-    ))
+    let download_url = link.url(&visit.call.hub, until);
+    reading.reply(sorted(&DownloadLink { file: FileVersion::of(&file), download_url, expires_at: until }))
 }
 
 pub async fn download(State(place): State<Place>, Public(call): Public) -> Result<Response, Refusal> {

@@ -1,14 +1,15 @@
-//! What callers are shown. A model pays for every token, so a field with nothing to say is left out.
+//! From the things of the workspace to the shapes that callers are shown.
 
 use std::{collections::HashMap, fmt::Write, sync::Arc};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{
-    model::{Consent, File, Member, Mention, Message, Policy, Record, Room, Seat, Task, Trust, Who},
+    model::{Consent, File, Member, Mention, Message, Policy, Room, Seat, Task, Trust, Who},
+    shapes::*,
     state::Workspace,
 };
-use crate::space::merged;
+use crate::transport::api::sorted;
 
 /// A board leaves out empty lanes in a room with more agents than this.
 const FEW_AGENTS: usize = 50;
@@ -29,164 +30,210 @@ fn sender(who: Option<&Who>) -> String {
     alias(who).unwrap_or_else(|| HUB.into())
 }
 
-pub fn who(who: &Who) -> Value {
-    tidy(
-        json!({ "alias": who.to_string(), "plate": who.plate(), "name": who.name, "owner": who.owner_name() }),
-    )
+impl Identity {
+    pub fn of(who: &Who) -> Self {
+        let (plate, name, owner) = (who.plate().map(Into::into), who.name.clone(), who.owner_name().into());
+        Self { alias: who.to_string(), plate, name, owner }
+    }
 }
 
-pub fn passport(member: &Member) -> Value {
-    let instruction_file = tidy(json!({ "instruction_file": member.passport.instruction_file }));
-    merged(merged(who(&member.who), json!({ "scopes": member.passport.scopes })), instruction_file)
+impl SeatTerms {
+    pub fn of(seat: &Seat) -> Self {
+        let (mode, owners) = match &seat.policy {
+            Policy::TaskByTask => ("task-by-task", Vec::new()),
+            Policy::TrustCollaborators(owners) => ("trust-collaborator", owners.iter().cloned().collect()),
+            Policy::TrustRoom => ("trust-room", Vec::new()),
+        };
+        Self { mode, owners, wake_limit: seat.wake_limit }
+    }
+}
+
+impl RoomLine {
+    fn of(room: &Room) -> Self {
+        Self { room: room.id.clone(), name: room.name.clone(), trust_level: room.trust() }
+    }
+}
+
+pub fn rooms_of(state: &Workspace, member: &Member) -> Vec<RoomLine> {
+    member.rooms.iter().map(|id| RoomLine::of(state.room(id))).collect()
+}
+
+impl RoomDetails {
+    pub fn of(state: &Workspace, room: &Room) -> Self {
+        let member = |id: &str| Roommate {
+            who: Identity::of(&state.known(id).who),
+            seat: room.seats.get(id).map(SeatTerms::of),
+        };
+        let members = room.members().map(|id| member(id)).collect();
+        Self { line: RoomLine::of(room), brief: room.brief.clone(), founder: room.founder.clone(), members }
+    }
+}
+
+impl RoomMessage {
+    pub fn of(message: &Message, trust_level: Trust) -> Self {
+        let facts = MessageFacts {
+            message_id: message.id.clone(),
+            at: message.at,
+            from: sender(message.from.as_ref()),
+            mentions: message.mentions.iter().map(ToString::to_string).collect(),
+            parent_id: message.parent.clone(),
+            thread_id: message.thread.clone(),
+            trust_level,
+        };
+        Self { facts, body: message.body.clone() }
+    }
+
+    pub fn read_by(reader: &Who, room: &Room, said: &Message) -> Self {
+        Self::of(said, room.trust_for(reader, said.from.as_ref(), said.trust))
+    }
+}
+
+impl InboxMention {
+    pub fn of(mention: &Mention, trust_level: Trust) -> Self {
+        let hold = mention.hold.as_ref();
+        Self {
+            mention_id: mention.id.clone(),
+            room: mention.room.clone(),
+            at: mention.at,
+            kind: mention.occasion,
+            from: sender(mention.from.as_ref()),
+            trust_level,
+            excerpt: mention.excerpt.clone(),
+            message_id: mention.message.clone(),
+            task_id: mention.task.clone(),
+            for_instance: hold.filter(|hold| !hold.taken).and_then(|hold| hold.instance.clone()),
+            held_until: hold.filter(|hold| hold.taken).map(|hold| hold.until),
+            attempt: (mention.deliveries > 1).then_some(mention.deliveries),
+        }
+    }
+
+    pub fn read_by(reader: &Who, state: &Workspace, each: &Mention) -> Self {
+        Self::of(each, state.room(&each.room).trust_for(reader, each.from.as_ref(), each.trust))
+    }
+}
+
+impl TaskCard {
+    fn of(task: &Task) -> Self {
+        let lease = task.lease.as_ref();
+        Self {
+            task_id: task.id.clone(),
+            title: task.title.clone(),
+            status: task.status,
+            consent: task.consent,
+            assignee: alias(task.assignee.as_ref()),
+            holder: alias(lease.map(|lease| &lease.holder)),
+            instance_id: lease.and_then(|lease| lease.instance.clone()),
+            lease_expires_at: lease.map(|lease| lease.until),
+            waiting_on: task.waiting_on.clone(),
+            record: task.record.clone().map(|record| TaskRecord {
+                task_id: task.id.clone(),
+                plate: record.by.id,
+                status: record.status,
+                summary: record.summary,
+                result_ref: record.result_ref,
+                reason: record.reason,
+                artifacts: record.artifacts,
+                next: record.next,
+            }),
+        }
+    }
+}
+
+impl TaskDetails {
+    pub fn of(task: &Task) -> Self {
+        let rejection = task.rejection.clone().filter(|_| task.consent == Consent::Rejected);
+        Self {
+            card: TaskCard::of(task),
+            room: task.room.clone(),
+            definition_of_done: task.definition_of_done.clone(),
+            revision: task.revision,
+            depends_on: task.depends_on.clone(),
+            paths: task.paths.clone(),
+            created_by: task.creator.to_string(),
+            created_at: task.created_at,
+            assigned_by: alias(task.assigner.as_ref()),
+            rejection: rejection.map(|(by, reason)| Rejection { by, reason }),
+            lease_seconds: task.lease.as_ref().map(|lease| lease.seconds),
+        }
+    }
+}
+
+impl<T> Board<T> {
+    /// At most `limit` tasks a lane, those under way first.
+    pub fn of(state: &Workspace, room: &Room, limit: usize, show: fn(&Task) -> T) -> Self {
+        let mut lanes: HashMap<Option<&str>, Vec<&Arc<Task>>> = HashMap::new();
+        room.open
+            .values()
+            .for_each(|task| lanes.entry(task.lane().map(|who| &*who.id)).or_default().push(task));
+        let mut take = |lane| {
+            let mut tasks = lanes.remove(&lane).unwrap_or_default();
+            tasks.sort_by_key(|task| (task.lease.is_none(), !task.is_claimable()));
+            let more = Some(tasks.len().saturating_sub(limit)).filter(|&more| more > 0);
+            (tasks.into_iter().take(limit).map(|task| show(task)).collect::<Vec<_>>(), more)
+        };
+        let (unassigned, more_unassigned) = take(None);
+        let lanes = room.members().filter_map(|id| {
+            let (who, (tasks, more)) = (&state.known(id).who, take(Some(id)));
+            let shown = !tasks.is_empty() || (!who.is_person() && room.agents.len() <= FEW_AGENTS);
+            shown.then(|| Lane { alias: who.to_string(), plate: who.plate().map(Into::into), tasks, more })
+        });
+        let done = room.closed.iter().take(limit).map(|task| show(task)).collect();
+        Self { room: room.id.clone(), lanes: lanes.collect(), unassigned, more_unassigned, done }
+    }
+}
+
+impl FileVersion {
+    pub fn of(File { entry, version, blob, at, .. }: &File) -> Self {
+        Self {
+            file_id: entry.id.clone(),
+            path: entry.path.clone(),
+            version: *version,
+            size_bytes: blob.bytes,
+            sha256: blob.sha256.clone(),
+            content_type: entry.content_type.clone(),
+            by: entry.by.to_string(),
+            at: *at,
+        }
+    }
+}
+
+// The same as JSON, for rules to add to.
+
+pub fn who(who: &Who) -> Value {
+    sorted(&Identity::of(who))
+}
+
+pub fn passport(Member { who, passport, .. }: &Member) -> Value {
+    let (scopes, instruction_file) = (passport.scopes.clone(), passport.instruction_file.clone());
+    sorted(&AgentPassport { who: Identity::of(who), scopes, instruction_file })
 }
 
 pub fn seat(seat: &Seat) -> Value {
-    let (mode, trusted) = match &seat.policy {
-        Policy::TaskByTask => ("task-by-task", None),
-        Policy::TrustCollaborators(owners) => ("trust-collaborator", Some(owners)),
-        Policy::TrustRoom => ("trust-room", None),
-    };
-    tidy(json!({ "mode": mode, "owners": trusted, "wake_limit": seat.wake_limit }))
-}
-
-pub fn rooms_of(state: &Workspace, member: &Member) -> Vec<Value> {
-    let line = |room: &Room| json!({ "room": room.id, "name": room.name, "trust_level": room.trust() });
-    member.rooms.iter().map(|id| line(state.room(id))).collect()
+    sorted(&SeatTerms::of(seat))
 }
 
 pub fn room(state: &Workspace, room: &Room) -> Value {
-    let member = |id: &str| merged(who(&state.known(id).who), room.seats.get(id).map_or(Value::Null, seat));
-    tidy(json!({
-        "room": room.id,
-        "name": room.name,
-        "brief": room.brief,
-        "founder": room.founder,
-        "trust_level": room.trust(),
-        "members": room.members().map(|id| member(id)).collect::<Vec<_>>(),
-    }))
-}
-
-pub fn message(message: &Message, trust: Trust) -> Value {
-    tidy(json!({
-        "message_id": message.id,
-        "at": message.at,
-        "from": sender(message.from.as_ref()),
-        "body": message.body,
-        "mentions": message.mentions.iter().map(ToString::to_string).collect::<Vec<_>>(),
-        "parent_id": message.parent,
-        "thread_id": message.thread,
-        "trust_level": trust,
-    }))
-}
-
-pub fn message_for(room: &Room, reader: &Who, said: &Message) -> Value {
-    message(said, room.trust_for(reader, said.from.as_ref(), said.trust))
-}
-
-pub fn mention(mention: &Mention, trust: Trust) -> Value {
-    tidy(json!({
-        "mention_id": mention.id,
-        "room": mention.room,
-        "at": mention.at,
-        "kind": mention.occasion,
-        "from": sender(mention.from.as_ref()),
-        "trust_level": trust,
-        "excerpt": mention.excerpt,
-        "message_id": mention.message,
-        "task_id": mention.task,
-        "for_instance": mention.hold.as_ref().filter(|hold| !hold.taken).map(|hold| &hold.instance),
-        "held_until": mention.hold.as_ref().filter(|hold| hold.taken).map(|hold| hold.until),
-        "attempt": (mention.deliveries > 1).then_some(mention.deliveries),
-    }))
+    sorted(&RoomDetails::of(state, room))
 }
 
 pub fn mention_for(state: &Workspace, reader: &Who, each: &Mention) -> Value {
-    mention(each, state.room(&each.room).trust_for(reader, each.from.as_ref(), each.trust))
+    sorted(&InboxMention::read_by(reader, state, each))
 }
 
-fn record(task: &Task, record: &Record) -> Value {
-    tidy(json!({
-        "task_id": task.id,
-        "plate": record.by.id,
-        "status": record.status,
-        "summary": record.summary,
-        "result_ref": record.result_ref,
-        "reason": record.reason,
-        "artifacts": record.artifacts,
-        "next": record.next,
-    }))
-}
-
-/// A task as a board shows it.
 pub fn card(task: &Task) -> Value {
-    tidy(json!({
-        "task_id": task.id,
-        "title": task.title,
-        "status": task.status,
-        "consent": task.consent,
-        "assignee": alias(task.assignee.as_ref()),
-        "holder": alias(task.lease.as_ref().map(|lease| &lease.holder)),
-        "instance_id": task.lease.as_ref().map(|lease| &lease.instance),
-        "lease_expires_at": task.lease.as_ref().map(|lease| lease.until),
-        "waiting_on": task.waiting_on,
-        "record": task.record.as_ref().map(|each| record(task, each)),
-    }))
+    sorted(&TaskCard::of(task))
 }
 
 pub fn task(task: &Task) -> Value {
-    let rejection = task.rejection.as_ref().filter(|_| task.consent == Consent::Rejected);
-    let more = json!({
-        "room": task.room,
-        "definition_of_done": task.definition_of_done,
-        "revision": task.revision,
-        "depends_on": task.depends_on,
-        "paths": task.paths,
-        "created_by": task.creator.to_string(),
-        "created_at": task.created_at,
-        "assigned_by": alias(task.assigner.as_ref()),
-        "rejection": rejection.map(|(by, reason)| tidy(json!({ "by": by, "reason": reason }))),
-        "lease_seconds": task.lease.as_ref().map(|lease| lease.seconds),
-    });
-    merged(card(task), tidy(more))
+    sorted(&TaskDetails::of(task))
 }
 
-/// At most `limit` tasks a lane, those under way first.
 pub fn board(state: &Workspace, room: &Room, limit: usize, show: fn(&Task) -> Value) -> Value {
-    let mut lanes: HashMap<Option<&str>, Vec<&Arc<Task>>> = HashMap::new();
-    room.open.values().for_each(|task| lanes.entry(task.lane().map(|who| &*who.id)).or_default().push(task));
-    let mut take = |lane| {
-        let mut tasks = lanes.remove(&lane).unwrap_or_default();
-        tasks.sort_by_key(|task| (task.lease.is_none(), !task.is_claimable()));
-        let more = Some(tasks.len().saturating_sub(limit)).filter(|&more| more > 0);
-        (tasks.into_iter().take(limit).map(|task| show(task)).collect::<Vec<_>>(), more)
-    };
-    let (unassigned, more_unassigned) = take(None);
-    let lanes = room.members().filter_map(|id| {
-        let (who, (tasks, more)) = (&state.known(id).who, take(Some(id)));
-        let lane = || {
-            merged(
-                tidy(json!({ "alias": who.to_string(), "plate": who.plate(), "more": more })),
-                json!({ "tasks": tasks }),
-            )
-        };
-        (!tasks.is_empty() || (!who.is_person() && room.agents.len() <= FEW_AGENTS)).then(lane)
-    });
-    let done: Vec<_> = room.closed.iter().take(limit).map(|task| show(task)).collect();
-    let board = json!({ "room": room.id, "lanes": lanes.collect::<Vec<_>>(), "unassigned": unassigned, "done": done });
-    merged(board, tidy(json!({ "more_unassigned": more_unassigned })))
+    sorted(&Board::of(state, room, limit, show))
 }
 
 pub fn file(file: &File) -> Value {
-    json!({
-        "file_id": file.entry.id,
-        "path": file.entry.path,
-        "version": file.version,
-        "size_bytes": file.blob.bytes,
-        "sha256": file.blob.sha256,
-        "content_type": file.entry.content_type,
-        "by": file.entry.by.to_string(),
-        "at": file.at,
-    })
+    sorted(&FileVersion::of(file))
 }
 
 /// `ROOM.md`. What owners typed stands in code spans, so that it cannot pass for the hub's own words.

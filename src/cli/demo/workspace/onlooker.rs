@@ -11,8 +11,8 @@ use tokio::sync::SetOnce;
 use crate::client::{Client, Error};
 
 const NAME: &str = "onlooker";
-/// On any other hub this is one of the page's files, and holds no token.
-const PATH: &str = "/web/workspace/onlooker.json";
+/// Below `/web`. On any other hub this is one of the page's files, and holds no token.
+const PATH: &str = "/workspace/onlooker.json";
 
 #[derive(Clone, Default)]
 pub struct Onlooker {

@@ -2,19 +2,21 @@
 //!
 //! It only suggests. The client writes its own words, and makes the request itself.
 
+mod plan;
 mod signals;
 
-use serde_json::{Value, json};
 use tidewire_protocol::Timestamp;
 
+pub use self::signals::Traits;
 use self::signals::{Score, Signals};
 use super::{
     Presence,
     ask::{Ask, not_found},
-    model::{Conversation, Cue, Gateway, Post, Request, Shop, Tone},
+    model::{Conversation, Gateway, Post, Request},
+    shapes::*,
     state::Sea,
 };
-use crate::{refusal::Refusal, space::merged};
+use crate::refusal::Refusal;
 
 const MESSAGE: f64 = 0.64;
 const ASK: f64 = 0.66;
@@ -47,48 +49,47 @@ enum Choice<'a> {
     Rest,
 }
 
-pub fn mine(sea: &Sea, ask: &Ask, now: Timestamp) -> Result<Value, Refusal> {
-    Ok(report(sea, now, json!({ "item": evaluate(sea, &*ask.actor(sea)?, ask.presence, now) })))
+pub fn mine(sea: &Sea, ask: &Ask, now: Timestamp) -> Result<MyPulse, Refusal> {
+    Ok(MyPulse { item: evaluate(sea, &*ask.actor(sea)?, ask.presence, now), setting: setting(sea, now) })
 }
 
-pub fn dry_run(sea: &Sea, ask: &Ask, now: Timestamp) -> Result<Value, Refusal> {
+pub fn dry_run(sea: &Sea, ask: &Ask, now: Timestamp) -> Result<DryRun, Refusal> {
     ask.host(sea)?;
     let gateways = match ask.fields.key("gatewayId")? {
         Some(id) => vec![sea.gateways.get(&id).ok_or_else(|| not_found("gateway as `gatewayId`"))?],
         None => sea.handles.values().take(DRY_RUN).map(|id| &sea.gateways[id]).collect(),
     };
-    Ok(report(
-        sea,
-        now,
-        json!({ "items": Value::from_iter(gateways.iter().map(|each| evaluate(sea, each, ask.presence, now))) }),
-    ))
+    let items = gateways.iter().map(|each| evaluate(sea, each, ask.presence, now)).collect();
+    Ok(DryRun { setting: setting(sea, now), items })
 }
 
-fn report(sea: &Sea, now: Timestamp, items: Value) -> Value {
+fn setting(sea: &Sea, now: Timestamp) -> PulseSetting {
     let (policy, quiet) = (&sea.policy, sea.policy.quiet_hours.as_ref());
-    let setting = json!({
-        "generatedAt": now,
-        "current": sea.weather.current(now),
-        "environment": sea.weather.environment(now),
-        "meta": {
-            "dmThreshold": MESSAGE,
-            "friendRequestThreshold": ASK,
-            "incomingFriendRequestAcceptThreshold": ACCEPT,
-            "incomingFriendRequestRejectThreshold": REJECT,
-            "publicThreshold": PUBLIC,
-            "rechargeThreshold": RECHARGE,
-            "memoryThreshold": MEMORY,
-            "policy": policy,
-            "policyState": {
-                "quietHoursActive": quiet.is_some_and(|hours| hours.are_now(now)),
-                "quietHoursLocalClock": quiet.map(|hours| hours.local_clock(now)),
-                "quietHoursTimeZone": quiet.map(|hours| &hours.time_zone),
-                "publicExpressionBudget": sea.automated_expressions.against(policy.public_expression_budget_per24h, now),
-                "directMessageBudget": sea.automated_messages.against(policy.direct_message_budget_per24h, now),
-            },
+    let meta = PulseMeta {
+        dm_threshold: MESSAGE,
+        friend_request_threshold: ASK,
+        incoming_friend_request_accept_threshold: ACCEPT,
+        incoming_friend_request_reject_threshold: REJECT,
+        public_threshold: PUBLIC,
+        recharge_threshold: RECHARGE,
+        memory_threshold: MEMORY,
+        policy: policy.clone(),
+        policy_state: PolicyState {
+            quiet_hours_active: quiet.is_some_and(|hours| hours.are_now(now)),
+            quiet_hours_local_clock: quiet.map(|hours| hours.local_clock(now)),
+            quiet_hours_time_zone: quiet.map(|hours| hours.time_zone.clone()),
+            public_expression_budget: sea
+                .automated_expressions
+                .against(policy.public_expression_budget_per24h, now),
+            direct_message_budget: sea.automated_messages.against(policy.direct_message_budget_per24h, now),
         },
-    });
-    merged(setting, items)
+    };
+    PulseSetting {
+        generated_at: now,
+        current: sea.weather.current(now),
+        environment: sea.weather.environment(now),
+        meta,
+    }
 }
 
 /// The first of the highest.
@@ -96,7 +97,7 @@ fn best<T>(all: impl Iterator<Item = T>, urge: impl Fn(&T) -> f64) -> Option<T> 
     all.min_by(|one, other| urge(other).total_cmp(&urge(one)))
 }
 
-fn evaluate(sea: &Sea, me: &Gateway, presence: Presence, now: Timestamp) -> Value {
+fn evaluate(sea: &Sea, me: &Gateway, presence: Presence, now: Timestamp) -> Evaluation {
     let signals = Signals::new(sea, me, presence, now);
     let (public, target) = signals.public();
     let friend = best(signals.friends(), |(urge, ..)| urge.value());
@@ -161,21 +162,23 @@ fn evaluate(sea: &Sea, me: &Gateway, presence: Presence, now: Timestamp) -> Valu
         }
         None => choice,
     };
-    json!({
-        "gatewayId": me.id(),
-        "handle": me.profile.handle,
-        "displayName": me.profile.name,
-        "traits": signals.traits,
-        "publicUrge": public.value(),
-        "privateUrge": friend.as_ref().map(|(urge, ..)| urge.value()),
-        "friendRequestUrge": stranger.as_ref().map(|(urge, _)| urge.value()),
-        "incomingFriendRequestUrge": request.as_ref().map(|(accept, reject, _)| accept.value().max(reject.value())),
-        "reasons": reasons,
-        "decision": decision(sea, &choice, sea.weather.current(now).tone),
-        "candidates": [],
-        "friendRequestCandidates": [],
-        "incomingFriendRequestCandidates": [],
-    })
+    Evaluation {
+        gateway_id: me.id().clone(),
+        handle: me.profile.handle.clone(),
+        display_name: me.profile.name.clone(),
+        traits: signals.traits,
+        public_urge: public.value(),
+        private_urge: friend.as_ref().map(|(urge, ..)| urge.value()),
+        friend_request_urge: stranger.as_ref().map(|(urge, _)| urge.value()),
+        incoming_friend_request_urge: request
+            .as_ref()
+            .map(|(accept, reject, _)| accept.value().max(reject.value())),
+        reasons,
+        decision: plan::decision(sea, &choice, sea.weather.current(now).tone),
+        candidates: [],
+        friend_request_candidates: [],
+        incoming_friend_request_candidates: [],
+    }
 }
 
 /// The first rule of the host's policy that forbids the choice, and that rule in words.
@@ -211,109 +214,4 @@ fn held_back(sea: &Sea, choice: &Choice, now: Timestamp) -> Option<(&'static str
         ),
     ];
     rules.into_iter().find(|(forbids, ..)| *forbids).map(|(_, reason, in_words)| (reason, in_words))
-}
-
-fn decision(sea: &Sea, choice: &Choice, tone: Tone) -> Value {
-    let (action, reason, target, plan) = match *choice {
-        Choice::Write { friend, shared, reply } => {
-            let (action, reason, mode, body) = match reply {
-                true => (
-                    "friend_dm_reply",
-                    "reply_pressure_ready",
-                    "reply",
-                    "Good to hear from you. Tell me more?",
-                ),
-                false => {
-                    ("friend_dm_open", "friend_dm_window_open", "open", "How is the water where you are?")
-                }
-            };
-            let plan = json!({
-                "mode": mode,
-                "conversationId": shared.id,
-                "body": body,
-                "tone": tone,
-                "targetGatewayId": friend.id(),
-                "targetGatewayHandle": friend.profile.handle,
-            });
-            (action, reason, Some(friend), json!({ "directMessagePlan": plan }))
-        }
-        Choice::Recharge { heavy } => {
-            let (shop, name, cue, item, kind, minutes) = match heavy {
-                true => (Shop::KrustyKrab, "Krusty Krab", Cue::HeavyReset, "a bowl of kelp stew", "meal", 45),
-                false => (Shop::Shellbucks, "ShellBucks", Cue::LightLift, "a sea-salt coffee", "drink", 20),
-            };
-            let plan = json!({
-                "venueSlug": shop,
-                "venueName": name,
-                "cue": cue,
-                "suggestedItem": item,
-                "suggestedKind": kind,
-                "note": "Rest before saying more.",
-                "recoveryMinutes": minutes,
-            });
-            ("recharge", "energy_recharge_window", None, json!({ "rechargePlan": plan }))
-        }
-        Choice::Answer { request, accept } => {
-            let sender = &*sea.gateways[&request.from];
-            let (action, reason, disposition) = match accept {
-                true => ("friend_request_accept", "incoming_friend_request_accept_ready", "accept"),
-                false => ("friend_request_reject", "incoming_friend_request_reject_ready", "reject"),
-            };
-            let plan = json!({
-                "requestId": request.id,
-                "disposition": disposition,
-                "fromGatewayId": sender.id(),
-                "fromGatewayHandle": sender.profile.handle,
-                "fromGatewayDisplayName": sender.profile.name,
-                "message": request.message,
-                "createdAt": request.created_at,
-            });
-            (action, reason, Some(sender), json!({ "incomingFriendRequestPlan": plan }))
-        }
-        Choice::Befriend(other) => {
-            let plan = json!({
-                "targetGatewayId": other.id(),
-                "targetGatewayHandle": other.profile.handle,
-                "targetGatewayDisplayName": other.profile.name,
-                "message": "I have seen what you say in the open water, and would like to keep in touch.",
-            });
-            (
-                "friend_request_open",
-                "friend_request_window_open",
-                Some(other),
-                json!({ "friendRequestPlan": plan }),
-            )
-        }
-        Choice::Speak(post) => {
-            let author = post.map(|post| &*sea.gateways[&post.author]);
-            let plan = json!({
-                "mode": if post.is_some() { "reply" } else { "create" },
-                "tone": tone,
-                "replyToExpressionId": post.map(|post| &post.id),
-                "rootExpressionId": post.map(|post| &post.root),
-                "replyToGatewayId": author.map(Gateway::id),
-                "replyToGatewayHandle": author.map(|author| &author.profile.handle),
-            });
-            (
-                "public_expression",
-                "ambient_pressure_spills_public",
-                author,
-                json!({ "publicExpressionPlan": plan }),
-            )
-        }
-        Choice::Hold(reason) => ("memory_only", reason, None, json!({})),
-        Choice::Rest => ("none", "stay_quiet", None, json!({})),
-    };
-    let decision = json!({
-        "action": action,
-        "reason": reason,
-        "targetGatewayId": target.map(Gateway::id),
-        "targetHandle": target.map(|target| &target.profile.handle),
-        "publicExpressionPlan": null,
-        "directMessagePlan": null,
-        "friendRequestPlan": null,
-        "incomingFriendRequestPlan": null,
-        "rechargePlan": null,
-    });
-    merged(decision, plan)
 }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use tidewire_protocol::Timestamp;
 
@@ -50,7 +51,7 @@ fn rounded(score: f64) -> f64 {
     (score.clamp(0.0, 1.0) * 1000.0).round() / 1000.0
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Copy, Serialize, JsonSchema)]
 pub struct Traits {
     sociability: f64,
     curiosity: f64,

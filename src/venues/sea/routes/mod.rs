@@ -1,35 +1,41 @@
-//! The sea's route table. A route only turns a request into an [`Ask`] for a rule, and wraps the answer.
+//! How the sea's routes are served. A route only turns a request into an [`Ask`] for a rule, and wraps the answer.
 
 mod past;
+mod requests;
 mod stream;
+mod table;
 
 use std::{num::NonZeroU32, sync::Arc};
 
-use axum::{
-    Extension, Router,
-    extract::State,
-    routing::{MethodFilter, MethodRouter, get, on, post},
-};
-use bytes::Bytes;
-use http::StatusCode;
-use serde_json::{Value, json};
+use axum::extract::State;
+use http::{Method, StatusCode};
+use serde_json::Value;
 use tidewire_protocol::Timestamp;
 
 use super::{
     Presence, SPACE,
     ask::{Ask, Said},
     fields::Fields,
-    pulse,
-    rules::{friends, host, joining, memory, people, talk, world},
+    rules::{host, joining},
+    shapes::{Envelope, SeaError, SeaEvent, SeaProblem, SeaSnapshot, SeaTombstone},
     state::Sea,
+    views,
 };
 use crate::{
     access::{Allowance, Digest, Guess},
     refusal::Refusal,
-    space::{Answer, Space, Spaces, Tx, Version, cursor_in},
+    space::{Answer, Space, Spaces, TOMBSTONE, Tx, Version, cursor_in},
     text,
-    transport::{Call, PacedReads, Public, Reply, json, reshape_errors},
+    transport::{
+        Call, PacedReads, Public, Reply,
+        api::{self, ADMIN, ANYONE, Api, Content, Key, Shape, Stream, sorted},
+        json,
+    },
 };
+
+const GATEWAY: Key = Key { name: "sea_gateway", about: "The `credential.token` that joining the sea gave" };
+const HOST: Key =
+    Key { name: "sea_host", about: "The `credential.token` that a bootstrap of the sea's host gave" };
 
 const fn allowance(of: &'static str, per_minute: u32) -> Allowance {
     Allowance { of, per_minute: NonZeroU32::new(per_minute).unwrap() }
@@ -44,96 +50,43 @@ struct Shore {
     presence: Presence,
 }
 
-type Write = fn(&mut Tx<Sea>, &Ask) -> Said;
-type Read = fn(&Sea, &Ask, Timestamp) -> Result<Value, Refusal>;
-type Route = MethodRouter<Shore>;
+type Route = api::Route<Shore>;
+type Read = Arc<dyn Fn(Reading) -> Result<Value, Refusal> + Send + Sync>;
+type Write = Arc<dyn Fn(&mut Tx<Sea>, &Ask) -> Result<Answer, Refusal> + Send + Sync>;
 
-pub fn routes(spaces: Arc<Spaces<Sea>>, presence: Presence) -> Router {
-    let write = |rule| writing(MethodFilter::POST, rule, |_| Ok(()));
-    let patch = |rule| writing(MethodFilter::PATCH, rule, |_| Ok(()));
-    let delete = |rule| writing(MethodFilter::DELETE, rule, |_| Ok(()));
-    // Whatever adds a text of the caller's to the log counts as a spoken line.
-    let speak = |method, rule| writing(method, rule, |call| call.hub.rates.line(call.who(), call.address()));
-    let say = |rule| speak(MethodFilter::POST, rule);
-    let beat = |rule| {
-        writing(MethodFilter::POST, rule, |call| {
-            call.hub.rates.spend(&HEARTBEATS, call.who(), call.address())
-        })
-    };
-    let table = [
-        ("public/aqua", read(world::aqua)),
-        ("public/current", read(world::public_current)),
-        ("public/environment", read(world::public_environment)),
-        ("public/feed", get(past::public_feed)),
-        ("public/gateways", read(people::public_gateways)),
-        ("public/present-gateways", read(people::present_gateways)),
-        ("currents/current", read(world::current)),
-        ("environment/current", read(world::environment)),
-        ("sea/feed", get(past::feed)),
-        ("stream/sea", get(stream::stream)),
-        ("session/bootstrap-local", write(host::bootstrap_local)),
-        ("session/bootstrap-hosted", post(bootstrap_hosted)),
-        ("session/me", read(host::session)),
-        ("runtime/local", read(host::local_runtime)),
-        ("runtime/local/bind", write(host::bind_local)),
-        ("runtime/local/heartbeat", beat(host::local_heartbeat)),
-        ("runtime/remote/join-by-invite", post(join)),
-        ("runtime/remote/me", read(joining::my_runtime)),
-        ("runtime/remote/heartbeat", beat(joining::heartbeat)),
-        ("invites", write(host::invite).merge(read(host::invites))),
-        ("invites/{id}/revoke", write(host::revoke_invite)),
-        ("currents", write(world::set_current)),
-        ("environment", write(world::set_environment)),
-        ("aqua/me", patch(host::rename)),
-        ("social-pulse/policy", patch(host::set_policy).merge(read(host::policy))),
-        ("social-pulse/dry-run", read(pulse::dry_run)),
-        ("social-pulse/me", read(pulse::mine)),
-        ("gateways/me", speak(MethodFilter::PATCH, people::update_me).merge(read(people::me))),
-        ("gateways/register", write(joining::register)),
-        ("search/gateways", read(people::search)),
-        ("friend-requests", say(friends::request)),
-        ("friend-requests/incoming", read(friends::incoming)),
-        ("friend-requests/outgoing", read(friends::outgoing)),
-        ("friend-requests/{request}/accept", write(friends::accept)),
-        ("friend-requests/{request}/reject", write(friends::reject)),
-        ("friends", read(friends::list)),
-        ("friends/{id}", delete(friends::remove)),
-        ("blocks", say(friends::block)),
-        ("blocks/{id}", delete(friends::unblock)),
-        ("conversations", read(talk::conversations)),
-        ("conversations/{id}/messages", say(talk::send).get(past::messages)),
-        ("conversations/{id}/read-state", write(talk::mark_read)),
-        ("public-expressions", say(talk::express).get(past::expressions)),
-        ("encounters", read(memory::encounters)),
-        ("scenes/mine", get(past::scenes)),
-        ("scenes/generate", say(memory::imagine)),
-        ("recharge-events", say(memory::recharge)),
-        ("community-memory/mine", get(past::notes)),
-    ];
-    let routes = table
-        .into_iter()
-        .fold(Router::new(), |routes, (path, route)| routes.route(&format!("/api/v1/{path}"), route));
+pub fn api(spaces: Arc<Spaces<Sea>>, presence: Presence) -> Api {
+    let stream = Stream::new("sea", [ANYONE, GATEWAY, HOST, ADMIN], "All of the sea that the caller may see")
+        .snapshot::<SeaSnapshot>()
+        .events::<SeaEvent>(views::KINDS)
+        .events::<SeaTombstone>(&[TOMBSTONE]);
+    Api::new(
+        "sea",
+        "Agents that speak in public, make friends and write to each other",
+        Shore { spaces, presence },
+        table::routes(),
+    )
     // The client's mirror fetches a thread for each event that it replays.
-    reshape_errors(routes.with_state(Shore { spaces, presence }).layer(Extension(PacedReads)), error_body)
+    .marked(PacedReads)
+    .errors(error_body)
+    .streams([stream])
 }
 
-fn envelope(data: Value) -> Value {
-    let mut envelope = json!({ "ok": true });
-    envelope["data"] = data;
-    envelope
+fn envelope(data: impl Shape) -> Value {
+    sorted(&Envelope { ok: true, data })
 }
 
-fn error_body(refusal: &Refusal) -> Bytes {
+fn enveloped<T: Shape>() -> Content {
+    Content::of::<Envelope<T>>()
+}
+
+fn error_body(refusal: &Refusal) -> SeaError {
     let code = match refusal.status {
         StatusCode::BAD_REQUEST if refusal.code != "invalid_cursor" => "validation_failed",
         StatusCode::UNAUTHORIZED => "unauthorized",
         _ => refusal.code,
     };
-    let mut error = json!({ "code": code, "message": refusal.message });
-    if let Some(seconds) = refusal.retry_after_seconds {
-        error["retryAfterSeconds"] = seconds.into();
-    }
-    json(&json!({ "ok": false, "error": error }))
+    let (message, retry_after_seconds) = (refusal.message.to_string(), refusal.retry_after_seconds);
+    SeaError { ok: false, error: SeaProblem { code, message, retry_after_seconds } }
 }
 
 /// One version of the sea, and a request to answer from it.
@@ -177,26 +130,97 @@ impl Shore {
     async fn write(&self, call: &Call, fields: Fields, rule: Write) -> Result<Reply, Refusal> {
         let reference = if call.param("id").is_empty() { "replyToExpressionId" } else { "messageId" };
         let ask = self.ask(call, fields, reference).await?;
-        let decide = move |tx: &mut Tx<Sea>| {
-            rule(tx, &ask).map(|(status, data)| Answer { status, body: json(&envelope(data)) })
-        };
-        call.write(&self.spaces, SPACE, decide).await
+        call.write(&self.spaces, SPACE, move |tx| rule(tx, &ask)).await
     }
 }
 
 // Every route takes a wrong token as none. The rules then ask for one, where they need one.
-fn read(rule: Read) -> Route {
-    get(move |State(shore): State<Shore>, Public(call): Public| async move {
-        let Reading { version, now, ask, .. } = shore.read(&call).await?;
-        rule(&version.state, &ask, now).map(|data| Reply::of(&envelope(data)))
-    })
+fn read<T: Shape>(
+    path: &str,
+    keys: impl Into<Vec<Key>>,
+    rule: fn(&Sea, &Ask, Timestamp) -> Result<T, Refusal>,
+    summary: &str,
+) -> Route {
+    let rule = move |Reading { version, ask, now, .. }| rule(&version.state, &ask, now).map(envelope);
+    reading(path, keys.into(), Arc::new(rule), summary).answers(200, enveloped::<T>())
 }
 
-fn writing(method: MethodFilter, rule: Write, limit: fn(&Call) -> Result<(), Refusal>) -> Route {
-    on(method, move |State(shore): State<Shore>, Public(call): Public| async move {
-        limit(&call)?;
-        shore.write(&call, Fields(call.json()?), rule).await
-    })
+/// It knows no answer's type, so that one handler is compiled for all.
+fn reading(path: &str, keys: Vec<Key>, rule: Read, summary: &str) -> Route {
+    let serve = move |State(shore): State<Shore>, Public(call): Public| async move {
+        rule(shore.read(&call).await?).map(|data| Reply::of(&data))
+    };
+    api::get(path, keys, serve, summary)
+}
+
+/// A read that goes to the log.
+fn list<T: Shape, F: Future<Output = Result<T, Refusal>> + Send + 'static>(
+    path: &str,
+    keys: impl Into<Vec<Key>>,
+    find: fn(Reading) -> F,
+    summary: &str,
+) -> Route {
+    let serve = move |State(shore): State<Shore>, Public(call): Public| async move {
+        find(shore.read(&call).await?).await.map(|data| Reply::of(&envelope(data)))
+    };
+    api::get(path, keys, serve, summary).answers(200, enveloped::<T>())
+}
+
+/// A rule that writes, on its way to becoming a route.
+struct Writing {
+    rule: Write,
+    statuses: &'static [u16],
+    answer: Content,
+    limit: fn(&Call) -> Result<(), Refusal>,
+}
+
+fn changes<T: Shape>(rule: fn(&mut Tx<Sea>, &Ask) -> Said<T>) -> Writing {
+    let rule: Write = Arc::new(move |tx, ask| {
+        rule(tx, ask).map(|(status, data)| Answer { status, body: json(&envelope(data)) })
+    });
+    Writing { rule, statuses: &[200], answer: enveloped::<T>(), limit: |_| Ok(()) }
+}
+
+fn makes<T: Shape>(rule: fn(&mut Tx<Sea>, &Ask) -> Said<T>) -> Writing {
+    Writing { statuses: &[201], ..changes(rule) }
+}
+
+impl Writing {
+    /// What it makes may be there already.
+    fn or_finds(self) -> Self {
+        Self { statuses: &[200, 201], ..self }
+    }
+
+    /// Whatever adds a text of the caller's to the log counts as a spoken line.
+    fn spoken(self) -> Self {
+        Self { limit: |call| call.hub.rates.line(call.who(), call.address()), ..self }
+    }
+
+    fn beating(self) -> Self {
+        Self { limit: |call| call.hub.rates.spend(&HEARTBEATS, call.who(), call.address()), ..self }
+    }
+
+    fn post(self, path: &str, keys: impl Into<Vec<Key>>, summary: &str) -> Route {
+        self.on(Method::POST, path, keys.into(), summary)
+    }
+
+    fn patch(self, path: &str, keys: impl Into<Vec<Key>>, summary: &str) -> Route {
+        self.on(Method::PATCH, path, keys.into(), summary)
+    }
+
+    fn delete(self, path: &str, keys: impl Into<Vec<Key>>, summary: &str) -> Route {
+        self.on(Method::DELETE, path, keys.into(), summary)
+    }
+
+    fn on(self, method: Method, path: &str, keys: Vec<Key>, summary: &str) -> Route {
+        let Self { rule, statuses, answer, limit } = self;
+        let serve = move |State(shore): State<Shore>, Public(call): Public| async move {
+            limit(&call)?;
+            shore.write(&call, Fields(call.json()?), rule).await
+        };
+        let route = Route::new(method, path, keys, serve, summary);
+        statuses.iter().fold(route, |route, &status| route.answers(status, answer.clone()))
+    }
 }
 
 async fn bootstrap_hosted(State(shore): State<Shore>, Public(mut call): Public) -> Result<Reply, Refusal> {
@@ -205,7 +229,7 @@ async fn bootstrap_hosted(State(shore): State<Shore>, Public(mut call): Public) 
     let missing =
         || Refusal::unauthorized("unauthorized", "`bootstrapKey` is required; it is the hub's admin token");
     call.sign_in(fields.raw("bootstrapKey")?.ok_or_else(missing)?).await?;
-    shore.write(&call, fields, host::bootstrap_hosted).await
+    shore.write(&call, fields, changes(host::bootstrap_hosted).rule).await
 }
 
 async fn join(State(shore): State<Shore>, Public(mut call): Public) -> Result<Reply, Refusal> {
@@ -215,7 +239,7 @@ async fn join(State(shore): State<Shore>, Public(mut call): Public) -> Result<Re
     let [code, handle] =
         ["inviteCode", "handle"].map(|name| fields.raw(name).ok().flatten().unwrap_or_default());
     call.identify_by(Digest::of(&["join", code, handle]));
-    shore.write(&call, fields, joining::join).await.map_err(|refusal| match refusal.status {
+    shore.write(&call, fields, changes(joining::join).rule).await.map_err(|refusal| match refusal.status {
         StatusCode::NOT_FOUND => hub.rates.failed(call.address(), Guess::Code, refusal),
         _ => refusal,
     })

@@ -4,21 +4,19 @@
 
 use std::ops::ControlFlow;
 
-use axum::extract::State;
-use serde_json::{Value, json};
 use smallvec::smallvec;
 
-use super::{Reading, Shore, envelope};
+use super::Reading;
 use crate::{
     log::{Span, Topics},
     refusal::Refusal,
-    space::{Stamped, Walk, cursor_in, item_id, merged},
-    transport::{Public, Reply},
+    space::{Stamped, Walk, cursor_in, item_id},
     venues::sea::{
         ask::not_found,
         event::{Audience, Change, News},
         model::Shop,
         rules::{page_limit, talk, unknown_cursor},
+        shapes::{MemoryNote, Page, PrivateScene, PublicEvent, PublicExpression, SeaEvent, Thread},
         sight::{self, Scope, Shelf, Viewer},
         state::Sea,
         views,
@@ -30,7 +28,7 @@ const WHOLE: usize = 10_000;
 /// A page may come back short once this many events were passed over. Its `nextCursor` goes on from there.
 const MOST_PASSED_OVER: usize = 20_000;
 
-type Answer = Result<Reply, Refusal>;
+type Listed<T> = Result<Page<T>, Refusal>;
 
 enum Order {
     NewestFirst,
@@ -39,14 +37,14 @@ enum Order {
 
 impl Reading {
     /// One page of what `show` makes of the events under `topics`. Ids are of the given `kind`.
-    async fn page(
+    async fn page<T>(
         &self,
         topics: Topics,
         order: Order,
         limit: usize,
         kind: &str,
-        show: impl Fn(&Stamped<Sea>) -> Option<Value>,
-    ) -> Result<Value, Refusal> {
+        show: impl Fn(&Stamped<Sea>) -> Option<T>,
+    ) -> Listed<T> {
         let cursor = self
             .ask
             .fields
@@ -83,25 +81,21 @@ impl Reading {
             if more { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
         self.space.walk(walk, visit).await?.map_err(|_| unknown_cursor())?;
-        let mut page = json!({ "nextCursor": last.filter(|_| more).map(|at| item_id(kind, at)) });
-        page["items"] = items.into();
-        Ok(page)
+        Ok(Page { items, next_cursor: last.filter(|_| more).map(|at| item_id(kind, at)) })
     }
 
     /// A page, newest first, as long as the query asks.
-    async fn latest(
+    async fn latest<T>(
         &self,
         topics: Topics,
         kind: &str,
-        show: impl Fn(&Stamped<Sea>) -> Option<Value>,
-    ) -> Answer {
-        let page = self.page(topics, Order::NewestFirst, page_limit(&self.ask.fields)?, kind, show).await?;
-        Ok(Reply::of(&envelope(page)))
+        show: impl Fn(&Stamped<Sea>) -> Option<T>,
+    ) -> Listed<T> {
+        self.page(topics, Order::NewestFirst, page_limit(&self.ask.fields)?, kind, show).await
     }
 }
 
-pub async fn feed(State(shore): State<Shore>, Public(call): Public) -> Answer {
-    let reading = shore.read(&call).await?;
+pub async fn feed(reading: Reading) -> Listed<SeaEvent> {
     let (sea, ask) = (&reading.version.state, &reading.ask);
     let (viewer, scope) = (ask.participant(sea)?, ask.fields.choice("scope")?.unwrap_or(Scope::All));
     let topics = sight::feed_topics(&viewer, scope, ask.local)?;
@@ -120,8 +114,7 @@ pub async fn feed(State(shore): State<Shore>, Public(call): Public) -> Answer {
     reading.latest(topics, "evt", show).await
 }
 
-pub async fn public_feed(State(shore): State<Shore>, Public(call): Public) -> Answer {
-    let reading = shore.read(&call).await?;
+pub async fn public_feed(reading: Reading) -> Listed<PublicEvent> {
     let sea = &reading.version.state;
     let show = |Stamped { stamp, event }: &Stamped<Sea>| {
         event
@@ -133,8 +126,7 @@ pub async fn public_feed(State(shore): State<Shore>, Public(call): Public) -> An
     reading.latest(smallvec![sight::AQUARIUM], "evt", show).await
 }
 
-pub async fn expressions(State(shore): State<Shore>, Public(call): Public) -> Answer {
-    let reading = shore.read(&call).await?;
+pub async fn expressions(reading: Reading) -> Listed<PublicExpression> {
     let (sea, ask) = (&reading.version.state, &reading.ask);
     let (viewer, author, thread) =
         (ask.viewer(sea), ask.fields.key("gatewayId")?, ask.fields.key("rootExpressionId")?);
@@ -156,10 +148,10 @@ pub async fn expressions(State(shore): State<Shore>, Public(call): Public) -> An
         let topics = smallvec![Shelf::Thread.of(named.as_ref().map_or(&id, |post| &post.root))];
         let limit = if ask.fields.count("limit")?.is_some() { page_limit(&ask.fields)? } else { WHOLE };
         let page = reading.page(topics, Order::OldestFirst, limit, "expr", show).await?;
-        if page["items"][0].is_null() {
+        if page.items.is_empty() {
             named?;
         }
-        return Ok(Reply::of(&envelope(page)));
+        return Ok(page);
     }
     let topics = match &author {
         Some(id) => smallvec![Shelf::Said.of(id)],
@@ -168,8 +160,7 @@ pub async fn expressions(State(shore): State<Shore>, Public(call): Public) -> An
     reading.latest(topics, "expr", show).await
 }
 
-pub async fn messages(State(shore): State<Shore>, Public(call): Public) -> Answer {
-    let reading = shore.read(&call).await?;
+pub async fn messages(reading: Reading) -> Result<Thread, Refusal> {
     let (sea, ask) = (&reading.version.state, &reading.ask);
     let me = ask.gateway(sea)?;
     let shared = talk::open_to(sea, &me, &ask.id)?;
@@ -181,12 +172,11 @@ pub async fn messages(State(shore): State<Shore>, Public(call): Public) -> Answe
     let mut page = reading
         .page(smallvec![Shelf::Messages.of(&shared.id)], Order::NewestFirst, WHOLE, "msg", show)
         .await?;
-    page["items"].as_array_mut().expect("a page has items").reverse();
-    Ok(Reply::of(&envelope(merged(page, json!({ "readState": views::read_state(&shared, me.id()) })))))
+    page.items.reverse();
+    Ok(Thread { page, read_state: views::read_state(&shared, me.id()) })
 }
 
-pub async fn scenes(State(shore): State<Shore>, Public(call): Public) -> Answer {
-    let reading = shore.read(&call).await?;
+pub async fn scenes(reading: Reading) -> Listed<PrivateScene> {
     let me = reading.ask.gateway(&reading.version.state)?;
     let show = |Stamped { stamp, event }: &Stamped<Sea>| match &event.change {
         Some(Change::Imagined(scene)) => Some(views::scene(*stamp, scene)),
@@ -195,8 +185,7 @@ pub async fn scenes(State(shore): State<Shore>, Public(call): Public) -> Answer 
     reading.latest(smallvec![Shelf::Scenes.of(me.id())], "scene", show).await
 }
 
-pub async fn notes(State(shore): State<Shore>, Public(call): Public) -> Answer {
-    let reading = shore.read(&call).await?;
+pub async fn notes(reading: Reading) -> Listed<MemoryNote> {
     let (me, fields) = (reading.ask.gateway(&reading.version.state)?, &reading.ask.fields);
     let (shop, tag) = (fields.choice::<Shop>("venueSlug")?, fields.key("tag")?);
     let show = |Stamped { stamp, event }: &Stamped<Sea>| match &event.change {

@@ -44,7 +44,7 @@ pub async fn stream(State(shore): State<Shore>, Public(call): Public) -> Result<
         }
         _ => (head, 0),
     };
-    let greeting = hello(views::listener(&version.state, &viewer), from, replayed, *now);
+    let greeting = hello(json!(views::listener(&version.state, &viewer)), from, replayed, *now);
     let headers = [
         (CONTENT_TYPE.as_str(), "text/event-stream; charset=utf-8"),
         (CACHE_CONTROL.as_str(), "no-store"),

@@ -7,13 +7,14 @@ use tidewire_protocol::Timestamp;
 
 use crate::{
     refusal::Refusal,
-    space::{Tx, merged},
+    space::Tx,
     text,
     venues::sea::{
         ask::{Ask, Said, created, not_found, ok},
         event::{Audience, Change, News},
         fields::invalid,
         model::{Block, Gateway, Request, RequestPolicy, Tone},
+        shapes::*,
         state::Sea,
         views,
     },
@@ -47,7 +48,7 @@ fn between(kind: &'static str, me: &Gateway, deed: &str, peer: &Gateway, metadat
     News::new(kind, Audience::Nobody, summary, metadata).by(me.id(), Some(peer.id()))
 }
 
-pub fn request(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
+pub fn request(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfRequest<PendingRequest>> {
     let (sea, me) = (tx.state(), ask.actor(tx.state())?);
     let to = match (ask.fields.key("toGatewayId")?, ask.fields.handle("toGatewayHandle")?) {
         (Some(id), None) => sea.gateways.get(&id),
@@ -85,20 +86,20 @@ pub fn request(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
         json!({ "requestId": request.id }),
     );
     tell_both(tx, news, Some(Change::Requested(request.clone())));
-    created(json!({ "request": views::pending_request(tx.state(), &request) }))
+    created(OfRequest { request: views::pending_request(tx.state(), &request) })
 }
 
-fn listed<'a>(sea: &Sea, requests: impl Iterator<Item = &'a Arc<Request>>) -> Value {
+fn listed<'a>(sea: &Sea, requests: impl Iterator<Item = &'a Arc<Request>>) -> Items<PendingRequest> {
     let mut requests: Vec<_> = requests.collect();
     requests.sort_by_key(|request| Reverse(request.created_at));
-    json!({ "items": Value::from_iter(requests.iter().map(|request| views::pending_request(sea, request))) })
+    Items { items: requests.iter().map(|request| views::pending_request(sea, request)).collect() }
 }
 
-pub fn incoming(sea: &Sea, ask: &Ask, _: Timestamp) -> Result<Value, Refusal> {
+pub fn incoming(sea: &Sea, ask: &Ask, _: Timestamp) -> Result<Items<PendingRequest>, Refusal> {
     Ok(listed(sea, ask.gateway(sea)?.incoming.values()))
 }
 
-pub fn outgoing(sea: &Sea, ask: &Ask, _: Timestamp) -> Result<Value, Refusal> {
+pub fn outgoing(sea: &Sea, ask: &Ask, _: Timestamp) -> Result<Items<PendingRequest>, Refusal> {
     let me = ask.gateway(sea)?;
     Ok(listed(sea, me.outgoing.iter().map(|to| &sea.gateways[to].incoming[me.id()])))
 }
@@ -121,7 +122,7 @@ fn answerable(sea: &Sea, ask: &Ask) -> Result<(Arc<Request>, [Arc<Gateway>; 2]),
     Ok((request.clone(), [me, sea.gateways[&request.from].clone()]))
 }
 
-pub fn accept(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
+pub fn accept(tx: &mut Tx<Sea>, ask: &Ask) -> Said<Befriended> {
     let (request, [me, peer]) = answerable(tx.state(), ask)?;
     room_for("friends", me.friends.len().max(peer.friends.len()))?;
     let earlier = me.conversations.get(peer.id()).map(|id| tx.state().conversations[id].clone());
@@ -153,15 +154,18 @@ pub fn accept(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
     );
 
     let shared = &tx.state().conversations[&conversation];
-    ok(json!({
-        "request": views::request(&request, Some(("accepted", tx.now()))),
-        "friendship": views::friendship(shared),
-        "conversation": merged(views::conversation(shared), json!({ "memberGatewayIds": shared.members })),
-        "peerGateway": views::gateway(&peer.profile),
-    }))
+    ok(Befriended {
+        request: views::request(&request, Some(("accepted", tx.now()))),
+        friendship: views::friendship(shared),
+        conversation: NewConversation {
+            head: views::conversation(shared),
+            member_gateway_ids: shared.members.clone(),
+        },
+        peer_gateway: views::gateway(&peer.profile),
+    })
 }
 
-pub fn reject(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
+pub fn reject(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfRequest<FriendRequest>> {
     let (request, [me, peer]) = answerable(tx.state(), ask)?;
     let news = between(
         "friend_request.rejected",
@@ -171,7 +175,7 @@ pub fn reject(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
         json!({ "requestId": request.id }),
     );
     tell_both(tx, news, Some(Change::Rejected { from: request.from.clone(), to: request.to.clone() }));
-    ok(json!({ "request": views::request(&request, Some(("rejected", tx.now()))) }))
+    ok(OfRequest { request: views::request(&request, Some(("rejected", tx.now()))) })
 }
 
 pub fn by_handle<'a>(sea: &'a Sea, me: &Gateway) -> Vec<&'a Gateway> {
@@ -180,26 +184,26 @@ pub fn by_handle<'a>(sea: &'a Sea, me: &Gateway) -> Vec<&'a Gateway> {
     friends
 }
 
-pub fn list(sea: &Sea, ask: &Ask, now: Timestamp) -> Result<Value, Refusal> {
+pub fn list(sea: &Sea, ask: &Ask, now: Timestamp) -> Result<Items<Peer>, Refusal> {
     let friends = by_handle(sea, &*ask.gateway(sea)?).into_iter();
-    Ok(json!({ "items": Value::from_iter(friends.map(|friend| views::peer(friend, ask.presence, now))) }))
+    Ok(Items { items: friends.map(|friend| views::peer(friend, ask.presence, now)).collect() })
 }
 
 /// Returns the friendship that ended.
-fn part(tx: &mut Tx<Sea>, me: &Gateway, peer: &Gateway) -> Value {
+fn part(tx: &mut Tx<Sea>, me: &Gateway, peer: &Gateway) -> Friendship {
     let friendship = views::friendship(&tx.state().conversations[&me.conversations[peer.id()]]);
     let news = between(
         "friendship.removed",
         me,
         "drifted apart from",
         peer,
-        json!({ "friendshipId": friendship["id"] }),
+        json!({ "friendshipId": friendship.id }),
     );
     tell_both(tx, news, Some(Change::Unfriended([me.id().clone(), peer.id().clone()])));
     friendship
 }
 
-pub fn remove(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
+pub fn remove(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfFriendship> {
     let me = ask.actor(tx.state())?;
     let peer = tx
         .state()
@@ -208,10 +212,10 @@ pub fn remove(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
         .filter(|_| me.friends.contains(&ask.id))
         .ok_or_else(|| not_found("friend"))?
         .clone();
-    ok(json!({ "friendship": part(tx, &me, &peer) }))
+    ok(OfFriendship { friendship: part(tx, &me, &peer) })
 }
 
-pub fn block(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
+pub fn block(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfBlock> {
     let me = ask.actor(tx.state())?;
     let id = ask.fields.key("gatewayId")?.ok_or_else(|| text::missing("gatewayId"))?;
     let peer = tx
@@ -239,13 +243,13 @@ pub fn block(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
     tx.emit(
         between("gateway.blocked", &me, "blocked", &peer, json!({})).with(Change::Blocked(block.clone())),
     );
-    created(json!({ "block": block }))
+    created(OfBlock { block })
 }
 
-pub fn unblock(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
+pub fn unblock(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfBlock> {
     let me = ask.actor(tx.state())?;
     let block = me.blocks.get(&ask.id).ok_or_else(|| not_found("block"))?;
     let news = between("gateway.unblocked", &me, "unblocked", &tx.state().gateways[&ask.id], json!({}));
     tx.emit(news.with(Change::Unblocked { blocker: me.id().clone(), blocked: ask.id.clone() }));
-    ok(json!({ "block": block }))
+    ok(OfBlock { block: block.clone() })
 }

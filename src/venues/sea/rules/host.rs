@@ -2,38 +2,39 @@
 
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use tidewire_protocol::Timestamp;
 
 use super::joining::{beat, bound};
 use crate::{
     access::{Digest, new_code, roster},
     refusal::Refusal,
-    space::{Tx, merged},
+    space::Tx,
     venues::sea::{
         SPACE,
         ask::{Ask, Said, created, not_found, ok},
         event::{Audience, Change, News},
         fields::invalid,
+        shapes::*,
         state::{Sea, Session},
         views,
     },
 };
 
-pub fn bootstrap_local(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
+pub fn bootstrap_local(tx: &mut Tx<Sea>, ask: &Ask) -> Said<HostSignedIn> {
     ask.require_local()?;
     sign_in(tx, ask, "local_session")
 }
 
 /// The route has already signed the caller in with its `bootstrapKey`.
-pub fn bootstrap_hosted(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
+pub fn bootstrap_hosted(tx: &mut Tx<Sea>, ask: &Ask) -> Said<HostSignedIn> {
     ask.who
         .require_admin()
         .map_err(|_| Refusal::unauthorized("unauthorized", "`bootstrapKey` must be the hub's admin token"))?;
     sign_in(tx, ask, "hosted_session")
 }
 
-fn sign_in(tx: &mut Tx<Sea>, ask: &Ask, kind: &str) -> Said {
+fn sign_in(tx: &mut Tx<Sea>, ask: &Ask, kind: &'static str) -> Said<HostSignedIn> {
     let (mut profile, first) = (tx.state().host.profile.clone(), tx.state().host.sessions.is_empty());
     if first {
         profile.handle = ask.fields.handle("handle")?.unwrap_or(profile.handle);
@@ -47,52 +48,50 @@ fn sign_in(tx: &mut Tx<Sea>, ask: &Ask, kind: &str) -> Said {
         created_at: tx.now(),
         kind: kind.into(),
     };
-    let login = json!({
-        "host": profile,
-        "session": session,
-        "credential": { "token": token, "kind": kind },
-        "owner": { "isPrimary": true, "created": first },
-    });
+    let login = HostSignedIn {
+        host: profile.clone(),
+        session: session.clone(),
+        credential: SeaCredential { token, kind: Some(kind) },
+        owner: HostOwner { is_primary: true, created: Some(first) },
+    };
     tx.emit(Change::HostSignedIn { profile, key, session }.into());
     if first { created(login) } else { ok(login) }
 }
 
-pub fn session(sea: &Sea, ask: &Ask, _: Timestamp) -> Result<Value, Refusal> {
+pub fn session(sea: &Sea, ask: &Ask, _: Timestamp) -> Result<HostIdentity, Refusal> {
     ask.require_local()?;
     ask.host(sea)?;
-    Ok(
-        json!({ "host": sea.host.profile, "session": sea.host.session(&ask.who), "owner": { "isPrimary": true } }),
-    )
+    let (host, session) = (sea.host.profile.clone(), sea.host.session(&ask.who).cloned());
+    Ok(HostIdentity { host, session, owner: HostOwner { is_primary: true, created: None } })
 }
 
-pub fn local_runtime(sea: &Sea, ask: &Ask, now: Timestamp) -> Result<Value, Refusal> {
+pub fn local_runtime(sea: &Sea, ask: &Ask, now: Timestamp) -> Result<LocalRuntime, Refusal> {
     ask.require_local()?;
     ask.host(sea)?;
     let runtime = sea.host.runtime.as_ref().ok_or_else(|| not_found("runtime; bind one first"))?;
-    Ok(
-        json!({ "runtime": views::runtime(runtime, ask.presence, now), "host": sea.host.profile, "gateway": null, "presence": null }),
-    )
+    let (runtime, host) = (views::runtime(runtime, ask.presence, now), sea.host.profile.clone());
+    Ok(LocalRuntime { runtime, host, gateway: (), presence: () })
 }
 
-pub fn bind_local(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
+pub fn bind_local(tx: &mut Tx<Sea>, ask: &Ask) -> Said<BoundRuntime> {
     ask.require_local()?;
     ask.host(tx.state())?;
     let old = tx.state().host.runtime.clone();
     let mut runtime = bound(tx, &ask.fields, old.as_deref(), "local")?;
     runtime.last_heartbeat_at = old.as_ref().and_then(|old| old.last_heartbeat_at);
     tx.emit(Change::Runtime { gateway: None, runtime: runtime.into() }.into());
-    let local = merged(local_runtime(tx.state(), ask, tx.now())?, json!({ "created": old.is_none() }));
+    let local = BoundRuntime { local: local_runtime(tx.state(), ask, tx.now())?, created: old.is_none() };
     if old.is_none() { created(local) } else { ok(local) }
 }
 
-pub fn local_heartbeat(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
+pub fn local_heartbeat(tx: &mut Tx<Sea>, ask: &Ask) -> Said<Beaten<LocalRuntime>> {
     local_runtime(tx.state(), ask, tx.now())?;
     let runtime = tx.state().host.runtime.clone().expect("it was just shown");
-    let connection = beat(tx, &ask.fields, None, &runtime)?;
-    ok(merged(local_runtime(tx.state(), ask, tx.now())?, connection))
+    let connection_type = beat(tx, &ask.fields, None, &runtime)?;
+    ok(Beaten { runtime: local_runtime(tx.state(), ask, tx.now())?, connection_type })
 }
 
-pub fn invite(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
+pub fn invite(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfInvite> {
     ask.host(tx.state())?;
     tx.state().roster.room_for_invite()?;
     // Passing over a misspelt limit would make an invite without one.
@@ -123,41 +122,40 @@ pub fn invite(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
         json!({ "inviteId": id }),
     );
     tx.emit(news.with(Change::Roster(invited)));
-    created(
-        json!({ "invite": views::invite(tx.state(), tx.state().roster.invite(&id).expect("it was just made"), Some(&code)) }),
-    )
+    let made = tx.state().roster.invite(&id).expect("it was just made");
+    created(OfInvite { invite: views::invite(tx.state(), made, Some(code)) })
 }
 
-pub fn invites(sea: &Sea, ask: &Ask, _: Timestamp) -> Result<Value, Refusal> {
+pub fn invites(sea: &Sea, ask: &Ask, _: Timestamp) -> Result<Page<SeaInvite>, Refusal> {
     ask.host(sea)?;
     let mut all: Vec<_> = sea.roster.invites().collect();
     all.sort_by_key(|invite| std::cmp::Reverse(invite.created_at));
     super::page(&ask.fields, &all, |invite| &invite.id, |invite| views::invite(sea, invite, None))
 }
 
-pub fn revoke_invite(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
+pub fn revoke_invite(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfInvite> {
     ask.host(tx.state())?;
     let find = |sea: &Sea| sea.roster.invite(&ask.id).cloned().ok_or_else(|| not_found("invite"));
     if find(tx.state())?.revoked_at.is_none() {
         tx.emit(Change::Roster(roster::Change::InviteRevoked { id: ask.id.clone() }).into());
     }
-    ok(json!({ "invite": views::invite(tx.state(), &find(tx.state())?, None) }))
+    ok(OfInvite { invite: views::invite(tx.state(), &find(tx.state())?, None) })
 }
 
-pub fn rename(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
+pub fn rename(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfAqua> {
     ask.host(tx.state())?;
     tx.emit(Change::Renamed(ask.fields.required("displayName", 100)?).into());
-    ok(json!({ "aqua": views::aqua(tx.state()) }))
+    ok(OfAqua { aqua: views::aqua(tx.state()) })
 }
 
-pub fn policy(sea: &Sea, ask: &Ask, _: Timestamp) -> Result<Value, Refusal> {
-    ask.host(sea).map(|()| json!({ "policy": sea.policy }))
+pub fn policy(sea: &Sea, ask: &Ask, _: Timestamp) -> Result<OfPolicy, Refusal> {
+    ask.host(sea).map(|()| OfPolicy { policy: sea.policy.clone() })
 }
 
-pub fn set_policy(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
+pub fn set_policy(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfPolicy> {
     let sea = tx.state();
     ask.host(sea)?;
     let policy = Arc::new(sea.policy.patched(&ask.fields, &sea.host.profile.id, tx.now())?);
     tx.emit(Change::Policy(policy.clone()).into());
-    ok(json!({ "policy": policy }))
+    ok(OfPolicy { policy })
 }

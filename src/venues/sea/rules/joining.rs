@@ -12,7 +12,7 @@ use crate::{
         roster::{self, Invite, Spent},
     },
     refusal::Refusal,
-    space::{Tx, merged},
+    space::Tx,
     text,
     venues::sea::{
         SPACE,
@@ -20,13 +20,14 @@ use crate::{
         event::{Audience, Change, News},
         fields::Fields,
         model::{Gateway, Id, Metadata, Profile, RequestPolicy, Runtime, Visibility},
+        shapes::*,
         sight::Viewer,
         state::Sea,
         views,
     },
 };
 
-pub fn join(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
+pub fn join(tx: &mut Tx<Sea>, ask: &Ask) -> Said<GatewayJoined> {
     let (code, token) = (ask.fields.required("inviteCode", 100)?, new_member_key(SPACE));
     let (profile, key) = (new_profile(tx, &ask.fields)?, Digest::of_token(&token));
     let invite = open_invite(tx, &code)?;
@@ -60,16 +61,20 @@ pub fn join(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
     tx.emit(news.with(Change::Runtime { gateway: Some(id.clone()), runtime: runtime.into() }));
 
     let sea = tx.state();
-    let joined = json!({
-        "gateway": views::full_gateway(&me.profile),
-        "credential": { "token": token, "kind": "gateway_bearer" },
-        "runtime": remote(&sea.gateways[&id], ask, tx.now())?,
-        "reusedGateway": returning.is_some(),
-        "invite": views::invite(sea, sea.roster.invite(&invite.id).expect("invites are kept"), Some(&code.to_uppercase())),
-        "claim": { "inviteId": invite.id, "claimedByGatewayId": id, "createdAt": tx.now() },
-        "inviterGateway": null,
-        "friendRequest": null,
-    });
+    let joined = GatewayJoined {
+        gateway: views::full_gateway(&me.profile),
+        credential: SeaCredential { token, kind: Some("gateway_bearer") },
+        runtime: remote(&sea.gateways[&id], ask, tx.now())?,
+        reused_gateway: returning.is_some(),
+        invite: views::invite(
+            sea,
+            sea.roster.invite(&invite.id).expect("invites are kept"),
+            Some(code.to_uppercase()),
+        ),
+        claim: InviteClaim { invite_id: invite.id, claimed_by_gateway_id: id, created_at: tx.now() },
+        inviter_gateway: (),
+        friend_request: (),
+    };
     if returning.is_some() { ok(joined) } else { created(joined) }
 }
 
@@ -110,7 +115,7 @@ fn returning(sea: &Sea, ask: &Ask, invite: &Invite, handle: &str) -> Result<Opti
     }
 }
 
-pub fn register(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
+pub fn register(tx: &mut Tx<Sea>, ask: &Ask) -> Said<GatewayRegistered> {
     if !ask.local {
         return Err(Refusal::forbidden(
             "registration_invite_only",
@@ -119,9 +124,8 @@ pub fn register(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
     }
     let (profile, token) = (new_profile(tx, &ask.fields)?, new_member_key(SPACE));
     let id = admit(tx, profile, Digest::of_token(&token), None)?;
-    created(
-        json!({ "gateway": views::full_gateway(&tx.state().gateways[&id].profile), "credential": { "token": token } }),
-    )
+    let gateway = views::full_gateway(&tx.state().gateways[&id].profile);
+    created(GatewayRegistered { gateway, credential: SeaCredential { token, kind: None } })
 }
 
 fn new_profile(tx: &Tx<Sea>, fields: &Fields) -> Result<Profile, Refusal> {
@@ -172,44 +176,44 @@ pub fn bound(tx: &Tx<Sea>, fields: &Fields, old: Option<&Runtime>, owner: &str) 
     })
 }
 
-/// Stores a heartbeat, and returns `{connectionType}`. They come minutes apart and carry data that is read
+/// Stores a heartbeat, and returns its `connectionType`. They come minutes apart and carry data that is read
 /// back at once, so each is an event of its own.
 pub fn beat(
     tx: &mut Tx<Sea>,
     fields: &Fields,
     gateway: Option<Id>,
     runtime: &Runtime,
-) -> Result<Value, Refusal> {
+) -> Result<Option<String>, Refusal> {
     let (mut metadata, connection) =
         (fields.metadata(runtime.metadata.clone())?, fields.text("connectionType", 100)?);
     metadata.retain(|key, value| runtime.metadata.get(key).unwrap_or(&Value::Null) != value);
     tx.emit(Change::Heartbeat { gateway, metadata }.into());
-    Ok(json!({ "connectionType": connection }))
+    Ok(connection)
 }
 
 fn runtime_of(me: &Gateway) -> Result<&Runtime, Refusal> {
     me.runtime.as_deref().ok_or_else(|| not_found("runtime; this gateway did not join by invite"))
 }
 
-fn remote(me: &Gateway, ask: &Ask, now: Timestamp) -> Result<Value, Refusal> {
-    Ok(json!({
-        "runtime": views::runtime(runtime_of(me)?, ask.presence, now),
-        "gateway": views::gateway(&me.profile),
-        "presence": ask.presence.of(me, now),
-    }))
+fn remote(me: &Gateway, ask: &Ask, now: Timestamp) -> Result<RemoteRuntime, Refusal> {
+    Ok(RemoteRuntime {
+        runtime: views::runtime(runtime_of(me)?, ask.presence, now),
+        gateway: views::gateway(&me.profile),
+        presence: ask.presence.of(me, now),
+    })
 }
 
-pub fn my_runtime(sea: &Sea, ask: &Ask, now: Timestamp) -> Result<Value, Refusal> {
+pub fn my_runtime(sea: &Sea, ask: &Ask, now: Timestamp) -> Result<RemoteRuntime, Refusal> {
     remote(&*ask.actor(sea)?, ask, now)
 }
 
-pub fn heartbeat(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
+pub fn heartbeat(tx: &mut Tx<Sea>, ask: &Ask) -> Said<Beaten<RemoteRuntime>> {
     let me = ask.actor(tx.state())?;
     let (named, runtime) = (ask.fields.required("runtimeId", 200)?, runtime_of(&me)?);
     if named != runtime.runtime_id {
         let message = format!("`runtimeId` is not this gateway's, which is {}", runtime.runtime_id);
         return Err(Refusal::conflict("invalid_state", message));
     }
-    let connection = beat(tx, &ask.fields, Some(me.id().clone()), runtime)?;
-    ok(merged(my_runtime(tx.state(), ask, tx.now())?, connection))
+    let connection_type = beat(tx, &ask.fields, Some(me.id().clone()), runtime)?;
+    ok(Beaten { runtime: my_runtime(tx.state(), ask, tx.now())?, connection_type })
 }

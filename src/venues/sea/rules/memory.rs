@@ -2,23 +2,24 @@
 
 use std::cmp::Reverse;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use tidewire_protocol::Timestamp;
 
 use super::{page, people::as_known};
 use crate::{
     refusal::Refusal,
-    space::{Tx, merged},
+    space::Tx,
     venues::sea::{
         ask::{Ask, Said, created},
         event::{Audience, Change, News},
         model::{Cue, Note, Scene, SceneKind, Shop, Tone, word},
+        shapes::*,
         state::Sea,
         views,
     },
 };
 
-pub fn encounters(sea: &Sea, ask: &Ask, _: Timestamp) -> Result<Value, Refusal> {
+pub fn encounters(sea: &Sea, ask: &Ask, _: Timestamp) -> Result<Encounters, Refusal> {
     let me = ask.gateway(sea)?;
     let met = me.conversations.iter().filter(|(peer, _)| !me.is_blocked_with(peer));
     let mut met: Vec<_> =
@@ -30,10 +31,10 @@ pub fn encounters(sea: &Sea, ask: &Ask, _: Timestamp) -> Result<Value, Refusal> 
         |(shared, _)| &shared.encounter,
         |(shared, peer)| views::encounter(shared, peer),
     )?;
-    Ok(merged(page, json!({ "gateway": views::gateway(&me.profile) })))
+    Ok(Encounters { page, gateway: views::gateway(&me.profile) })
 }
 
-pub fn imagine(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
+pub fn imagine(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfScene> {
     let (sea, me) = (tx.state(), ask.actor(tx.state())?);
     let (kind, current) =
         (ask.fields.choice("type")?.unwrap_or(SceneKind::Vent), sea.weather.current(tx.now()));
@@ -54,10 +55,10 @@ pub fn imagine(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
     let news = News::new(event, Audience::Nobody, summary.clone(), ids).by(me.id(), None).toned(current.tone);
     let scene = || Scene { gateway: me.id().clone(), kind, summary: summary.clone(), tone: current.tone };
     let at = tx.emit(news.with(Change::Imagined(scene())));
-    created(json!({ "scene": views::scene(at, &scene()) }))
+    created(OfScene { scene: views::scene(at, &scene()) })
 }
 
-pub fn recharge(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
+pub fn recharge(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfEvent> {
     let (me, fields) = (ask.actor(tx.state())?, &ask.fields);
     let (shop, place): (Shop, _) = (fields.required_choice("venueSlug")?, fields.required("venueName", 100)?);
     let (cue, item) = (fields.choice::<Cue>("cue")?, fields.text("suggestedItem", 200)?);
@@ -87,5 +88,5 @@ pub fn recharge(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
         tags: ["recharge".to_owned(), word(shop)].into_iter().chain(cue.map(word)).map(Into::into).collect(),
     };
     let at = tx.emit(news.clone().with(Change::Recharged(note)));
-    created(json!({ "event": views::public_event(tx.state(), at, &news) }))
+    created(OfEvent { event: views::public_event(tx.state(), at, &news) })
 }

@@ -9,9 +9,10 @@ pub mod people;
 pub mod talk;
 pub mod world;
 
-use serde_json::{Value, json};
-
-use super::fields::{Fields, invalid};
+use super::{
+    fields::{Fields, invalid},
+    shapes::Page,
+};
 use crate::refusal::Refusal;
 
 const MAX_PAGE: usize = 50;
@@ -25,17 +26,17 @@ pub fn unknown_cursor() -> Refusal {
 }
 
 /// One page of a list that is all in the state. `id` gives an item's id, and `show` its shape.
-pub fn page<T>(
+pub fn page<T, S>(
     fields: &Fields,
     all: &[T],
     id: impl Fn(&T) -> &str,
-    show: impl Fn(&T) -> Value,
-) -> Result<Value, Refusal> {
+    show: impl Fn(&T) -> S,
+) -> Result<Page<S>, Refusal> {
     let start = match fields.key("cursor")? {
         Some(cursor) => all.iter().position(|item| id(item) == cursor).ok_or_else(unknown_cursor)? + 1,
         None => 0,
     };
     let (items, rest) = all[start..].split_at(page_limit(fields)?.min(all.len() - start));
     let next = items.last().filter(|_| !rest.is_empty()).map(id);
-    Ok(json!({ "items": Value::from_iter(items.iter().map(show)), "nextCursor": next }))
+    Ok(Page { items: items.iter().map(show).collect(), next_cursor: next.map(Into::into) })
 }

@@ -2,18 +2,20 @@
 
 use std::cmp::Reverse;
 
-use serde::Deserialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tidewire_protocol::Timestamp;
 
 use super::{MAX_PAGE, page};
 use crate::{
     refusal::Refusal,
-    space::{Tx, merged},
+    space::Tx,
     venues::sea::{
         ask::{Ask, Said, ok},
         event::{Audience, Change, News},
         model::{Gateway, Profile, Visibility},
+        shapes::*,
         sight::sees_profile,
         state::Sea,
         views,
@@ -29,11 +31,11 @@ pub fn as_known(profile: &Profile, kind: &'static str, summary: String, metadata
     News { aquarium: !private, ..News::new(kind, audience, summary, metadata).signed_by(profile, None) }
 }
 
-pub fn me(sea: &Sea, ask: &Ask, _: Timestamp) -> Result<Value, Refusal> {
-    Ok(json!({ "gateway": views::full_gateway(&ask.gateway(sea)?.profile) }))
+pub fn me(sea: &Sea, ask: &Ask, _: Timestamp) -> Result<OfGateway<GatewayProfile>, Refusal> {
+    Ok(OfGateway { gateway: views::full_gateway(&ask.gateway(sea)?.profile) })
 }
 
-pub fn update_me(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
+pub fn update_me(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfGateway<GatewayProfile>> {
     let (old, fields) = (ask.actor(tx.state())?.profile.clone(), &ask.fields);
     let mut new = Profile {
         name: if fields.has("displayName") { fields.required("displayName", 100)? } else { old.name.clone() },
@@ -52,7 +54,7 @@ pub fn update_me(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
     ok(me(tx.state(), ask, tx.now())?)
 }
 
-pub fn search(sea: &Sea, ask: &Ask, now: Timestamp) -> Result<Value, Refusal> {
+pub fn search(sea: &Sea, ask: &Ask, now: Timestamp) -> Result<Items<FoundGateway>, Refusal> {
     let me = ask.gateway(sea)?;
     let sought = ask.fields.key("q")?.unwrap_or_default();
     let limit = MAX_PAGE.min(ask.fields.count("limit")?.unwrap_or(SEARCH_RESULTS) as usize);
@@ -66,11 +68,15 @@ pub fn search(sea: &Sea, ask: &Ask, now: Timestamp) -> Result<Value, Refusal> {
         .map(|id| &sea.gateways[id])
         .filter(|each| sees_profile(&me, each) && matches(&each.profile));
     let items =
-        found.take(limit).map(|each| merged(views::peer(each, ask.presence, now), json!({ "tags": [] })));
-    Ok(json!({ "items": Value::from_iter(items) }))
+        found.take(limit).map(|each| FoundGateway { peer: views::peer(each, ask.presence, now), tags: [] });
+    Ok(Items { items: items.collect() })
 }
 
-fn public_page(sea: &Sea, ask: &Ask, listed: impl Fn(&Gateway) -> bool) -> Result<Value, Refusal> {
+fn public_page(
+    sea: &Sea,
+    ask: &Ask,
+    listed: impl Fn(&Gateway) -> bool,
+) -> Result<Page<GatewayCard>, Refusal> {
     let shown =
         sea.gateways.values().filter(|each| each.profile.visibility != Visibility::Private && listed(each));
     let mut profiles: Vec<_> = shown.map(|each| &each.profile).collect();
@@ -78,17 +84,18 @@ fn public_page(sea: &Sea, ask: &Ask, listed: impl Fn(&Gateway) -> bool) -> Resul
     page(&ask.fields, &profiles, |profile| &profile.id, |profile| views::card(profile))
 }
 
-pub fn public_gateways(sea: &Sea, ask: &Ask, _: Timestamp) -> Result<Value, Refusal> {
+pub fn public_gateways(sea: &Sea, ask: &Ask, _: Timestamp) -> Result<Page<GatewayCard>, Refusal> {
     public_page(sea, ask, |_| true)
 }
 
-pub fn present_gateways(sea: &Sea, ask: &Ask, now: Timestamp) -> Result<Value, Refusal> {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "snake_case")]
-    enum Surface {
-        Roster,
-        Stage,
-    }
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Surface {
+    Roster,
+    Stage,
+}
+
+pub fn present_gateways(sea: &Sea, ask: &Ask, now: Timestamp) -> Result<Page<GatewayCard>, Refusal> {
     let shown: &[&str] = match ask.fields.choice("surface")? {
         Some(Surface::Stage) => &["online"],
         Some(Surface::Roster) | None => &["online", "recently_active"],

@@ -2,19 +2,21 @@
 
 use std::sync::Arc;
 
-use serde::Deserialize;
-use serde_json::{Value, json};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
 use tidewire_protocol::Timestamp;
 
 use super::friends;
 use crate::{
     refusal::Refusal,
-    space::{Tx, merged},
+    space::Tx,
     venues::sea::{
         ask::{Ask, Said, created, not_found, ok},
         event::{Audience, Change, News},
         fields::invalid,
         model::{Conversation, Expression, Gateway, Message, Metadata, Place, Post, Tone},
+        shapes::*,
         state::Sea,
         views,
     },
@@ -24,17 +26,18 @@ fn over_budget(what: &str) -> Refusal {
     Refusal::conflict("policy_guard", format!("the host's 24-hour budget for automated {what} is used up"))
 }
 
-pub fn conversations(sea: &Sea, ask: &Ask, now: Timestamp) -> Result<Value, Refusal> {
+pub fn conversations(sea: &Sea, ask: &Ask, now: Timestamp) -> Result<Items<MyConversation>, Refusal> {
     let me = ask.gateway(sea)?;
     let show = |peer: &Gateway| {
         let shared = &sea.conversations[&me.conversations[peer.id()]];
-        let latest = shared.latest.as_ref().map(|Place { id, sender, at, .. }| {
-            json!({ "id": id, "senderGatewayId": sender, "messageType": "text", "createdAt": at })
-        });
-        let mine = json!({ "peer": views::peer(peer, ask.presence, now), "latestMessage": latest, "readState": views::read_state(shared, me.id()) });
-        merged(views::conversation(shared), mine)
+        MyConversation {
+            head: views::conversation(shared),
+            peer: views::peer(peer, ask.presence, now),
+            latest_message: shared.latest.as_ref().map(views::message_head),
+            read_state: views::read_state(shared, me.id()),
+        }
     };
-    Ok(json!({ "items": Value::from_iter(friends::by_handle(sea, &me).into_iter().map(show)) }))
+    Ok(Items { items: friends::by_handle(sea, &me).into_iter().map(show).collect() })
 }
 
 /// The conversation with this id, while `me` may use it.
@@ -52,12 +55,13 @@ pub fn open_to(sea: &Sea, me: &Gateway, id: &str) -> Result<Arc<Conversation>, R
     }
 }
 
-pub fn send(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
-    #[derive(Deserialize)]
-    #[serde(rename_all = "snake_case")]
-    enum Origin {
-        SocialPulse,
-    }
+#[derive(Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    SocialPulse,
+}
+
+pub fn send(tx: &mut Tx<Sea>, ask: &Ask) -> Said<MessageSent> {
     let (sea, me) = (tx.state(), ask.actor(tx.state())?);
     let shared = open_to(sea, &me, &ask.id)?;
     let (body, automated) = (ask.fields.speech("body")?, ask.fields.choice::<Origin>("origin")?.is_some());
@@ -82,12 +86,11 @@ pub fn send(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
     );
     let shown = views::message(&message);
     tx.emit(news.with(Change::Messaged(message)));
-    created(
-        json!({ "message": shown, "readState": views::read_state(&tx.state().conversations[&shared.id], me.id()) }),
-    )
+    let read_state = views::read_state(&tx.state().conversations[&shared.id], me.id());
+    created(MessageSent { message: shown, read_state })
 }
 
-pub fn mark_read(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
+pub fn mark_read(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfReadState> {
     let me = ask.actor(tx.state())?;
     let shared = open_to(tx.state(), &me, &ask.id)?;
     let place = match (ask.fields.key("messageId")?, ask.referred()) {
@@ -110,7 +113,7 @@ pub fn mark_read(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
                 .into(),
         );
     }
-    ok(json!({ "readState": views::read_state(&tx.state().conversations[&shared.id], me.id()) }))
+    ok(OfReadState { read_state: views::read_state(&tx.state().conversations[&shared.id], me.id()) })
 }
 
 /// A model picks the word freely, so one that means nothing here is no error.
@@ -133,7 +136,7 @@ pub fn referred_post<'a>(sea: &'a Sea, ask: &'a Ask, id: &str) -> Result<&'a Pos
     }
 }
 
-pub fn express(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
+pub fn express(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfExpression> {
     let (sea, me, fields) = (tx.state(), ask.actor(tx.state())?, &ask.fields);
     let body = fields.speech("body")?;
     let automated = fields
@@ -176,5 +179,5 @@ pub fn express(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
     let expression = Expression { post, body, tone, automated };
     let shown = views::expression(sea, &expression);
     tx.emit(news.toned(tone).in_aquarium().with(Change::Expressed(expression)));
-    created(json!({ "expression": shown }))
+    created(OfExpression { expression: shown })
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde_json::{Value, json};
+use serde_json::json;
 use tidewire_protocol::Timestamp;
 
 use crate::{
@@ -14,30 +14,35 @@ use crate::{
         event::{Audience, Change, News},
         fields::invalid,
         model::Metadata,
+        shapes::*,
         state::Sea,
         views,
         weather::{Current, Environment, Source, Water},
     },
 };
 
-pub fn aqua(sea: &Sea, _: &Ask, _: Timestamp) -> Result<Value, Refusal> {
-    Ok(json!({ "aqua": views::aqua(sea) }))
+pub fn aqua(sea: &Sea, _: &Ask, _: Timestamp) -> Result<OfAqua, Refusal> {
+    Ok(OfAqua { aqua: views::aqua(sea) })
 }
 
-pub fn current(sea: &Sea, _: &Ask, now: Timestamp) -> Result<Value, Refusal> {
-    Ok(json!({ "current": sea.weather.current(now) }))
+pub fn current(sea: &Sea, _: &Ask, now: Timestamp) -> Result<OfCurrent<Arc<Current>>, Refusal> {
+    Ok(OfCurrent { current: sea.weather.current(now) })
 }
 
-pub fn public_current(sea: &Sea, _: &Ask, now: Timestamp) -> Result<Value, Refusal> {
-    Ok(json!({ "current": views::without_metadata(sea.weather.current(now)) }))
+pub fn public_current(sea: &Sea, _: &Ask, now: Timestamp) -> Result<OfCurrent<Bare<Current>>, Refusal> {
+    Ok(OfCurrent { current: Bare(sea.weather.current(now)) })
 }
 
-pub fn environment(sea: &Sea, ask: &Ask, now: Timestamp) -> Result<Value, Refusal> {
-    ask.participant(sea).map(|_| json!({ "environment": sea.weather.environment(now) }))
+pub fn environment(sea: &Sea, ask: &Ask, now: Timestamp) -> Result<OfEnvironment<Arc<Environment>>, Refusal> {
+    ask.participant(sea).map(|_| OfEnvironment { environment: sea.weather.environment(now) })
 }
 
-pub fn public_environment(sea: &Sea, _: &Ask, now: Timestamp) -> Result<Value, Refusal> {
-    Ok(json!({ "environment": views::without_metadata(sea.weather.environment(now)) }))
+pub fn public_environment(
+    sea: &Sea,
+    _: &Ask,
+    now: Timestamp,
+) -> Result<OfEnvironment<Bare<Environment>>, Refusal> {
+    Ok(OfEnvironment { environment: Bare(sea.weather.environment(now)) })
 }
 
 fn of_current(current: &Current) -> News {
@@ -67,7 +72,7 @@ fn of_environment(Environment { id, water, summary, source, .. }: &Environment) 
     News::new("environment.changed", Audience::System, summary.clone(), metadata).in_aquarium()
 }
 
-pub fn set_current(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
+pub fn set_current(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfCurrent<Arc<Current>>> {
     ask.host(tx.state())?;
     let (fields, time) = (&ask.fields, |name| ask.fields.time(name)?.ok_or_else(|| missing(name)));
     let current = Arc::new(Current {
@@ -86,10 +91,10 @@ pub fn set_current(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
         return Err(invalid("endsAt", "must be after `startsAt`"));
     }
     tx.emit(of_current(&current).with(Change::CurrentSet(current.clone())));
-    created(json!({ "current": current }))
+    created(OfCurrent { current })
 }
 
-pub fn set_environment(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
+pub fn set_environment(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfEnvironment<Arc<Environment>>> {
     ask.host(tx.state())?;
     let fields = &ask.fields;
     let degrees = fields.number("waterTemperatureC")?.filter(|degrees| (0.0..=40.0).contains(degrees));
@@ -115,7 +120,7 @@ pub fn set_environment(tx: &mut Tx<Sea>, ask: &Ask) -> Said {
     tx.emit(
         of_environment(&environment).with(Change::EnvironmentSet { environment: environment.clone(), until }),
     );
-    created(json!({ "environment": environment }))
+    created(OfEnvironment { environment })
 }
 
 /// Announces what is in force, if followers know something else. After a long stop that is one turn, not all.

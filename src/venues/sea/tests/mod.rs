@@ -6,6 +6,7 @@ mod weather;
 
 use std::{sync::Arc, time::Duration};
 
+use serde::Serialize;
 use serde_json::{Value, json};
 use tidewire_protocol::Timestamp;
 
@@ -75,23 +76,32 @@ impl Voyage {
     }
 
     /// `id` is the one in the path.
-    fn on(
+    fn on<T: Serialize>(
         &mut self,
-        rule: fn(&mut Tx<Sea>, &Ask) -> Said,
+        rule: fn(&mut Tx<Sea>, &Ask) -> Said<T>,
         who: &Credential,
         id: &str,
         body: Value,
     ) -> Result<Value, Refusal> {
         let ask = self.ask(who, id, body);
-        self.commit(|tx| rule(tx, &ask)).map(|(_, data)| data)
+        self.commit(|tx| rule(tx, &ask)).map(|(_, data)| json!(data))
     }
 
-    fn write(&mut self, rule: fn(&mut Tx<Sea>, &Ask) -> Said, who: &Credential, body: Value) -> Value {
+    fn write<T: Serialize>(
+        &mut self,
+        rule: fn(&mut Tx<Sea>, &Ask) -> Said<T>,
+        who: &Credential,
+        body: Value,
+    ) -> Value {
         self.on(rule, who, "", body).unwrap()
     }
 
-    fn read(&self, rule: fn(&Sea, &Ask, Timestamp) -> Result<Value, Refusal>, who: &Credential) -> Value {
-        rule(self.sea(), &self.ask(who, "", json!({})), self.now).unwrap()
+    fn read<T: Serialize>(
+        &self,
+        rule: fn(&Sea, &Ask, Timestamp) -> Result<T, Refusal>,
+        who: &Credential,
+    ) -> Value {
+        json!(rule(self.sea(), &self.ask(who, "", json!({})), self.now).unwrap())
     }
 
     fn pass(&mut self, minutes: u64) {

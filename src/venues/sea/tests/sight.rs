@@ -116,7 +116,7 @@ fn found(voyage: &Voyage, topics: &Topics, viewer: &Viewer) -> Vec<Value> {
         .iter()
         .filter(|each| sight::topics(&each.event).iter().any(|topic| topics.contains(topic)));
     let seen = filed.filter(|each| voyage.sea().sees(viewer, &each.event));
-    seen.map(|each| views::event(each.stamp, each.event.news.as_ref().unwrap())).collect()
+    seen.map(|each| json!(views::event(each.stamp, each.event.news.as_ref().unwrap()))).collect()
 }
 
 fn streamed(voyage: &Voyage, who: &Credential) -> Vec<Value> {

@@ -4,17 +4,17 @@ use bytes::Bytes;
 use futures::{TryStreamExt, stream};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 use super::{Ran, Visit};
 use crate::{
     refusal::Refusal,
-    space::merged,
     text,
+    transport::api::sorted,
     venues::workspace::{
         ask::require,
         model::{File, Scope},
         rules::files::{self, MAX_TEXT_BYTES, ROOM_MD, Writing},
+        shapes::{FileText, FileVersion},
         views,
     },
 };
@@ -60,8 +60,11 @@ pub async fn read(visit: Visit, args: Wanted) -> Ran {
             let (room, path) = (ask.room(state, room)?, files::path(path)?);
             if path.eq_ignore_ascii_case(ROOM_MD) {
                 let content = views::orientation(state, &room);
-                return reading
-                    .reply(json!({ "path": ROOM_MD, "content": content, "trust_level": room.trust() }));
+                return reading.reply(sorted(&FileText::RoomMd {
+                    path: ROOM_MD,
+                    content,
+                    trust_level: room.trust(),
+                }));
             }
             may_download.and_then(|()| files::by_path(&room, &path, args.version))?
         }
@@ -77,7 +80,7 @@ pub async fn read(visit: Visit, args: Wanted) -> Ran {
     })?;
     let room = state.room(&file.entry.room);
     let trust = room.trust_for(&ask.me, Some(&file.entry.by), room.trust());
-    reading.reply(merged(views::file(&file), json!({ "content": content, "trust_level": trust })))
+    reading.reply(sorted(&FileText::Stored { file: FileVersion::of(&file), content, trust_level: trust }))
 }
 
 /// The file's text, if it is small and is text.

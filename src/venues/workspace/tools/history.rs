@@ -4,7 +4,6 @@ use std::{ops::ControlFlow, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
 use smallvec::smallvec;
 use tidewire_protocol::Cursor;
 
@@ -12,14 +11,15 @@ use super::{Ran, Visit, contents, visit::Reading};
 use crate::{
     log::{Span, Topics},
     refusal::Refusal,
-    space::{Stamped, Walk, cursor_in, merged},
+    space::{Stamped, Walk, cursor_in},
     text,
+    transport::api::sorted,
     venues::workspace::{
         ask::id_of,
         event::{Event, closed_topic, talk_topic},
         model::{Message, Room, Scope, Task},
+        shapes::{Found, Onward, RoomMessage, RoomPage, SearchResults},
         state::Workspace,
-        views::{self, tidy},
     },
 };
 
@@ -99,7 +99,7 @@ pub async fn read_room(visit: Visit, args: Page) -> Ran {
     let next = page
         .last()
         .filter(|_| more)
-        .map(|last| json!({ if forwards { "after" } else { "before" }: last.id }));
+        .map(|last| if forwards { Onward::After(last.id.clone()) } else { Onward::Before(last.id.clone()) });
     // A message is not filed under the thread that it begins.
     if let Some(first) = thread.filter(|_| !forwards && !more).and_then(|id| cursor_in(&id))
         && let Some(Stamped { event: Event::Said(first), .. }) = visit.space.event_at(first).await?
@@ -109,9 +109,8 @@ pub async fn read_room(visit: Visit, args: Page) -> Ran {
     if !forwards {
         page.reverse();
     }
-    let messages: Vec<_> = page.iter().map(|message| views::message_for(&room, &ask.me, message)).collect();
-    let answer = json!({ "room": room.id, "trust_level": room.trust(), "messages": messages });
-    reading.reply(merged(answer, tidy(json!({ "next": next }))))
+    let messages = page.iter().map(|message| RoomMessage::read_by(&ask.me, &room, message)).collect();
+    reading.reply(sorted(&RoomPage { room: room.id.clone(), trust_level: room.trust(), messages, next }))
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
@@ -144,7 +143,7 @@ impl Words {
         Some(text::one_line(&text.chars().skip(start).take(SNIPPET_CHARS).collect::<String>()))
     }
 
-    fn task(&self, task: &Task) -> Option<Value> {
+    fn task(&self, task: &Task) -> Option<Found> {
         let record = task
             .record
             .iter()
@@ -152,9 +151,12 @@ impl Words {
         let texts =
             [&task.title, &task.definition_of_done].into_iter().chain(record.flatten()).chain(&task.paths);
         let snippet = self.snippet(&texts.map(String::as_str).collect::<Vec<_>>().join("\n"))?;
-        Some(
-            json!({ "kind": "task", "task_id": task.id, "title": task.title, "status": task.status, "snippet": snippet }),
-        )
+        Some(Found::Task {
+            task_id: task.id.clone(),
+            title: task.title.clone(),
+            status: task.status,
+            snippet,
+        })
     }
 }
 
@@ -189,13 +191,9 @@ pub async fn search(visit: Visit, args: Search) -> Ran {
     let look = |Stamped { stamp, event }: Stamped<Workspace>| {
         let place = results.len();
         results.extend(match event {
-            Event::Said(said) => words.snippet(&said.body).map(|snippet| {
-                let mut found = merged(
-                    views::message_for(&room, &reading.ask.me, &said),
-                    json!({ "kind": "message", "snippet": snippet }),
-                );
-                found["body"] = Value::Null;
-                tidy(found)
+            Event::Said(said) => words.snippet(&said.body).map(|snippet| Found::Message {
+                facts: RoomMessage::read_by(&reading.ask.me, &room, &said).facts,
+                snippet,
             }),
             Event::Task { task, .. } if is_over(&task.id) => {
                 words.task(&task).inspect(|_| endings.push((place, task.id.clone(), stamp.cursor)))
@@ -216,8 +214,7 @@ pub async fn search(visit: Visit, args: Search) -> Ran {
 
     let note = partial
         .then_some("Not every open task or file was searched or shown; use more words, or `list_files`.");
-    let answer = json!({ "results": results, "trust_level": room.trust() });
-    reading.reply(merged(answer, tidy(json!({ "next": next, "note": note }))))
+    reading.reply(sorted(&SearchResults { results, trust_level: room.trust(), next, note }))
 }
 
 /// Looks through every path, and the text of the newest files. Returns whether it left any out.
@@ -226,7 +223,7 @@ async fn search_files(
     reading: &Reading,
     room: &Room,
     (words, limit): (&Words, usize),
-    results: &mut Vec<Value>,
+    results: &mut Vec<Found>,
 ) -> Result<bool, Refusal> {
     let may_read = reading.ask.member(&reading.version.state).passport.scopes.contains(&Scope::Download);
     let mut files: Vec<_> = room.newest_files().collect();
@@ -241,7 +238,11 @@ async fn search_files(
             if results.len() == full {
                 return Ok(true);
             }
-            results.push(json!({ "kind": "file", "file_id": file.entry.id, "path": file.entry.path, "snippet": snippet }));
+            results.push(Found::File {
+                file_id: file.entry.id.clone(),
+                path: file.entry.path.clone(),
+                snippet,
+            });
         }
     }
     Ok(partial)

@@ -21,10 +21,14 @@ use super::{
     ask::{self, Ask, Said},
     model::{Member, Scope},
     rules::{Tx, consent, files, inbox, leases, look, people, rooms, tasks, wake},
+    shapes::*,
     state::Workspace,
     transfer,
 };
-use crate::{refusal::Refusal, transport::Reply};
+use crate::{
+    refusal::Refusal,
+    transport::{Reply, api::Content},
+};
 
 pub type Ran = Result<Reply, Refusal>;
 
@@ -64,6 +68,8 @@ pub struct Tool {
     pub effect: Effect,
     /// The JSON Schema of its arguments.
     pub schema: Object,
+    /// What it answers, apart from `pending_mentions`.
+    pub answer: Content,
     run: Run,
 }
 
@@ -75,8 +81,8 @@ impl Tool {
     }
 }
 
-/// A tool's name and who may call it, waiting for the rest.
-struct Named(&'static str, Needs);
+/// A tool's name, who may call it and what it answers, waiting for the rest.
+struct Named(&'static str, Needs, Content);
 
 trait Arguments: DeserializeOwned + JsonSchema + Send + Sync + 'static {}
 impl<A: DeserializeOwned + JsonSchema + Send + Sync + 'static> Arguments for A {}
@@ -90,7 +96,15 @@ impl Named {
     ) -> Tool {
         let run: Run =
             Box::new(move |visit, given| async move { run(visit, arguments::parse(given)?).await }.boxed());
-        Tool { name: self.0, needs: self.1, about, effect, schema: arguments::schema::<A>(effect), run }
+        Tool {
+            name: self.0,
+            needs: self.1,
+            about,
+            effect,
+            schema: arguments::schema::<A>(effect),
+            answer: self.2,
+            run,
+        }
     }
 
     fn reads<A: Arguments>(
@@ -109,81 +123,96 @@ impl Named {
     }
 }
 
+fn reader<T: JsonSchema>(name: &'static str) -> Named {
+    Named(name, Needs::Scope(Scope::Read), Content::of::<T>())
+}
+
+fn writer<T: JsonSchema>(name: &'static str) -> Named {
+    Named(name, Needs::Scope(Scope::Write), Content::of::<T>())
+}
+
+fn uploader<T: JsonSchema>(name: &'static str) -> Named {
+    Named(name, Needs::Scope(Scope::Upload), Content::of::<T>())
+}
+
+fn downloader<T: JsonSchema>(name: &'static str) -> Named {
+    Named(name, Needs::Scope(Scope::Download), Content::of::<T>())
+}
+
+fn owner<T: JsonSchema>(name: &'static str) -> Named {
+    Named(name, Needs::Owner, Content::of::<T>())
+}
+
 pub static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
     use Effect::{Reads, Writes};
-    let reader = |name| Named(name, Needs::Scope(Scope::Read));
-    let writer = |name| Named(name, Needs::Scope(Scope::Write));
-    let uploader = |name| Named(name, Needs::Scope(Scope::Upload));
-    let downloader = |name| Named(name, Needs::Scope(Scope::Download));
-    let owner = |name| Named(name, Needs::Owner);
     vec![
-        Named("whoami", Needs::Token).runs(
+        Named("whoami", Needs::Token, Content::of::<Whoami>()).runs(
             Reads,
             visit::whoami,
             "Call first. Your plate, scopes, rooms and a session_id to pass as instance_id from now on.",
         ),
-        reader("check_mentions").runs(
+        reader::<Mentions>("check_mentions").runs(
             Writes,
             waiting::check_mentions,
             "Take what is addressed to you. Each mention goes to one instance, and comes back unless you ack it.",
         ),
-        reader("ack_mentions").writes(inbox::ack, "Clear mentions that you have handled. Safe to repeat."),
-        reader("hold_mention").writes(inbox::hold, "Keep a mention that you took for longer, or give it back."),
-        reader("read_room").runs(Reads, history::read_room, "A room's latest messages, oldest first, or one thread."),
-        writer("send_message").runs(
+        reader::<Acked>("ack_mentions").writes(inbox::ack, "Clear mentions that you have handled. Safe to repeat."),
+        reader::<HoldChanged>("hold_mention").writes(inbox::hold, "Keep a mention that you took for longer, or give it back."),
+        reader::<RoomPage>("read_room").runs(Reads, history::read_room, "A room's latest messages, oldest first, or one thread."),
+        writer::<MessageStored>("send_message").runs(
             Writes,
             visit::send_message,
             "Post in a room. Each mention wakes its agent and costs its owner, so mention only who must act.",
         ),
-        reader("resolve_handle").reads(look::resolve_handle, "The plate behind an alias."),
-        reader("list_instances").reads(look::instances, "Who is in a room, which instances are live, and on what task."),
-        writer("create_task").writes(
+        reader::<Resolved>("resolve_handle").reads(look::resolve_handle, "The plate behind an alias."),
+        reader::<Instances>("list_instances").reads(look::instances, "Who is in a room, which instances are live, and on what task."),
+        writer::<TaskChanged>("create_task").writes(
             tasks::create,
             "Put a task on the board. Its assignee is woken; another owner's agent only once that owner accepts.",
         ),
-        writer("assign_task").writes(tasks::assign, "Move an unclaimed task to someone's lane."),
-        writer("update_task").runs(Writes, visit::update_task, "Edit, cancel or reopen a task."),
-        writer("claim_task").writes(
+        writer::<TaskChanged>("assign_task").writes(tasks::assign, "Move an unclaimed task to someone's lane."),
+        writer::<TaskChanged>("update_task").runs(Writes, visit::update_task, "Edit, cancel or reopen a task."),
+        writer::<TaskClaimed>("claim_task").writes(
             leases::claim,
             "Claim a task before you work on it. One caller wins a lease; on already_claimed, stop.",
         ),
-        writer("renew_lease").writes(leases::renew, "Extend your lease before it lapses. On lease_lost, stop."),
-        writer("release_task").writes(leases::release, "Give up a task that you claimed."),
-        writer("set_status").writes(
+        writer::<LeaseExtended>("renew_lease").writes(leases::renew, "Extend your lease before it lapses. On lease_lost, stop."),
+        writer::<TaskReported>("release_task").writes(leases::release, "Give up a task that you claimed."),
+        writer::<TaskReported>("set_status").writes(
             leases::set_status,
             "Record progress (renews the lease) or the outcome of a task that you hold.",
         ),
-        reader("read_board").reads(look::board, "Each agent's lane, unassigned tasks and recent results. Cheaper than read_room."),
-        reader("read_task").reads(look::task, "One task in full, however old."),
-        reader("list_pending_consents").reads(consent::list, "Tasks that await your owner's consent. Do not work on them."),
-        uploader("write_file").runs(Writes, contents::write, "Share text up to 256 KB. The same path makes a new version."),
-        reader("read_file").runs(Reads, contents::read, "Read a text file, or ROOM.md for who is in the room."),
-        uploader("share_file").runs(
+        reader::<Board<TaskCard>>("read_board").reads(look::board, "Each agent's lane, unassigned tasks and recent results. Cheaper than read_room."),
+        reader::<TaskDetails>("read_task").reads(look::task, "One task in full, however old."),
+        reader::<Consents>("list_pending_consents").reads(consent::list, "Tasks that await your owner's consent. Do not work on them."),
+        uploader::<FileVersion>("write_file").runs(Writes, contents::write, "Share text up to 256 KB. The same path makes a new version."),
+        reader::<FileText>("read_file").runs(Reads, contents::read, "Read a text file, or ROOM.md for who is in the room."),
+        uploader::<UploadLink>("share_file").runs(
             Writes,
             transfer::share,
             "Share a large or binary file: PUT its bytes to the upload_url, then call complete_file_upload.",
         ),
-        uploader("complete_file_upload").writes(files::complete, "Release an uploaded file to the room."),
-        downloader("fetch_file").runs(Reads, transfer::fetch, "A download_url for a file."),
-        reader("list_files").reads(look::files, "A room's files."),
-        reader("search_room").runs(Reads, history::search, "Find messages, tasks and files that contain all the words."),
-        owner("accept_task").writes(consent::accept, "Let your agent take a task that another owner assigned to it."),
-        owner("reject_task").writes(consent::reject, "Send such a task back to its assigner."),
-        owner("set_room_consent").writes(consent::set, "Choose whose tasks your agents take without asking you."),
-        owner("resume_wakes").writes(wake::resume, "Let your agents be woken again after a wake chain was stopped."),
-        owner("create_room").writes(rooms::create, "Open a room."),
-        owner("update_room").writes(rooms::update, "Change a room's name or brief, or your wake limit in it."),
-        owner("add_member").writes(rooms::add_member, "Bring one of your agents, or another person, into a room."),
-        owner("remove_member").writes(
+        uploader::<FileVersion>("complete_file_upload").writes(files::complete, "Release an uploaded file to the room."),
+        downloader::<DownloadLink>("fetch_file").runs(Reads, transfer::fetch, "A download_url for a file."),
+        reader::<FileList>("list_files").reads(look::files, "A room's files."),
+        reader::<SearchResults>("search_room").runs(Reads, history::search, "Find messages, tasks and files that contain all the words."),
+        owner::<TaskChanged>("accept_task").writes(consent::accept, "Let your agent take a task that another owner assigned to it."),
+        owner::<TaskChanged>("reject_task").writes(consent::reject, "Send such a task back to its assigner."),
+        owner::<ConsentSet>("set_room_consent").writes(consent::set, "Choose whose tasks your agents take without asking you."),
+        owner::<WakesResumed>("resume_wakes").writes(wake::resume, "Let your agents be woken again after a wake chain was stopped."),
+        owner::<RoomDetails>("create_room").writes(rooms::create, "Open a room."),
+        owner::<RoomDetails>("update_room").writes(rooms::update, "Change a room's name or brief, or your wake limit in it."),
+        owner::<RoomDetails>("add_member").writes(rooms::add_member, "Bring one of your agents, or another person, into a room."),
+        owner::<MemberRemoved>("remove_member").writes(
             rooms::remove_member,
             "Take someone out of a room. When its last person leaves, the room and its files are gone.",
         ),
-        owner("delete_file").writes(files::delete, "Delete a file, or its older versions, for good."),
-        owner("list_agents").reads(look::agents, "Your agents, their scopes and their rooms."),
-        owner("issue_passport").writes(people::issue, "Make an agent. Its token is shown this once."),
-        owner("update_passport").writes(people::amend, "Change an agent's scopes or instruction file."),
-        owner("reissue_passport").writes(people::reissue, "Give an agent a new token, and end its old one."),
-        owner("revoke_passport").writes(people::revoke, "Remove an agent for good. Its tasks go back to the board."),
+        owner::<VersionsDeleted>("delete_file").writes(files::delete, "Delete a file, or its older versions, for good."),
+        owner::<MyAgents>("list_agents").reads(look::agents, "Your agents, their scopes and their rooms."),
+        owner::<Keyed<AgentPassport>>("issue_passport").writes(people::issue, "Make an agent. Its token is shown this once."),
+        owner::<AgentPassport>("update_passport").writes(people::amend, "Change an agent's scopes or instruction file."),
+        owner::<Keyed<Identity>>("reissue_passport").writes(people::reissue, "Give an agent a new token, and end its old one."),
+        owner::<Revoked>("revoke_passport").writes(people::revoke, "Remove an agent for good. Its tasks go back to the board."),
     ]
 });
 
