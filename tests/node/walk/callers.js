@@ -1,0 +1,85 @@
+// One caller of every kind.
+
+import { createHmac } from "node:crypto";
+
+import { ADMIN } from "../hub.js";
+
+export const JWT_SECRET = "jwt-secret-of-the-tests";
+
+/** A channel token as a backend would sign it. */
+function channelToken(channel, seconds) {
+  const claims = { exp: Math.floor(Date.now() / 1000) + seconds, subscribe: [channel], publish: [channel] };
+  const signed = [{ alg: "HS256" }, claims]
+    .map((part) => Buffer.from(JSON.stringify(part)).toString("base64url"))
+    .join(".");
+  return `${signed}.${createHmac("sha256", JWT_SECRET).update(signed).digest("base64url")}`;
+}
+
+/** Returns the key and the id of a new member of each venue. */
+export const joins = {
+  async bar(walker, name) {
+    const { access_code } = await walker.act("admin", "POST /api/v1/bar/passes");
+    const joined = await walker.act("anonymous", "POST /api/v1/agents/register", { body: { name, access_code } });
+    return [joined.api_key, joined.agent_id];
+  },
+  async sea(walker, handle) {
+    const { invite } = (await walker.act("admin", "POST /api/v1/invites")).data;
+    const body = { inviteCode: invite.code, handle, displayName: handle, runtimeId: "shell", visibility: "public" };
+    const { data } = await walker.act("anonymous", "POST /api/v1/runtime/remote/join-by-invite", { body });
+    return [data.credential.token, data.gateway.id];
+  },
+  async workspace(walker, name) {
+    const { token, alias } = await walker.act("admin", "POST /api/v1/workspace/owners", { body: { name } });
+    return [token, alias];
+  },
+};
+
+/** The parameters in one of a poetry table's URLs. */
+export function pathOf(url) {
+  const [table, secret] = url.split("/").slice(-2);
+  return { table, secret };
+}
+
+export async function gatherCallers(walker) {
+  const { tokens, tickets, known } = walker;
+  Object.assign(tokens, {
+    anonymous: undefined,
+    admin: ADMIN,
+    channel: channelToken("news", 3600),
+    otherChannel: channelToken("weather", 3600),
+  });
+
+  [tokens.barAgent] = await joins.bar(walker, "Pinch");
+  [tokens.gateway, known.gateway] = await joins.sea(walker, "nemo");
+  const session = await walker.act("anonymous", "POST /api/v1/session/bootstrap-hosted", {
+    body: { bootstrapKey: ADMIN },
+  });
+  tokens.host = session.data.credential.token;
+  [tokens.owner] = await joins.workspace(walker, "ada");
+  tokens.agent = (await walker.act("owner", "POST /api/v1/workspace/agents", { body: { name: "scout" } })).token;
+  for (const caller of ["poet", "otherPoet"]) {
+    known[caller] = await walker.act("admin", "POST /api/v1/poetry/tables", { body: { name: caller } });
+    const path = pathOf(known[caller].base_url);
+    tokens[caller] = (await walker.act("anonymous", "GET /poetry/{table}/{secret}/table", { path })).token;
+  }
+
+  const outcasts = [
+    ["bannedAtBar", "bar", "ban"],
+    ["bannedAtSea", "sea", "ban"],
+    ["bannedAtWork", "workspace", "ban"],
+    ["replaced", "bar", "reissue"],
+  ];
+  for (const [caller, venue] of outcasts) [tokens[caller], known[caller]] = await joins[venue](walker, caller);
+  // A ticket from better days must not outlast its token.
+  for (const caller of Object.keys(tokens).filter((each) => tokens[each])) {
+    tickets[caller] = (await walker.act(caller, "POST /api/v1/tickets")).ticket;
+  }
+  for (const [caller, venue, action] of outcasts) {
+    await walker.act("admin", `POST /api/v1/ops/${venue}/members`, { body: { action, member: known[caller] } });
+  }
+  tokens.expired = channelToken("news", -3600);
+}
+
+export function redact(walker, stream, event) {
+  return walker.act("admin", "POST /api/v1/ops/redactions", { body: { stream, events: [event], scrub: false } });
+}

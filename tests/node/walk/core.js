@@ -1,0 +1,49 @@
+// The routes of the hub itself, of channels, and of the operator.
+
+import { joins, redact } from "./callers.js";
+import { ROUTES } from "./table.js";
+
+export async function tourHub(walker) {
+  const guides = [...ROUTES.keys()].filter((route) => route.startsWith("GET /docs/"));
+  const own = ["health", "ready", "llms.txt", "openapi.json", "asyncapi.json", "ws"].map((name) => `GET /${name}`);
+  for (const route of [...own, ...guides, "POST /api/v1/tickets"]) await walker.route(route);
+
+  const stream = "channel:public.quiet";
+  await walker.route("GET /sse", { query: { stream, cursor: "start", max_replay: 10 } });
+  await walker.route("GET /poll", {
+    query: { stream, cursor: "start", wait: 0, limit: 5, names: "a", exclude_self: true },
+  });
+  await walker.route("GET /history", { query: { stream, limit: 5 } });
+}
+
+export async function tourChannels(walker) {
+  const events = "POST /api/v1/channels/{name}/events";
+  await walker.route("POST /api/v1/channel-tokens", {
+    body: { sub: "me", subscribe: ["a.*"], publish: [], ttl_seconds: 9 },
+  });
+  const { cursor } = await walker.route(events, { path: { name: "news" }, body: { name: "tide", data: { at: 6 } } });
+  await redact(walker, "channel:news", cursor);
+  await walker.act("channel", events, { path: { name: "news" }, body: [{ data: 1 }, { data: null }] });
+  await walker.stream("channel:{name}", { name: "news" });
+  await walker.stream("channel:public.{name}", { name: "quiet" });
+}
+
+export async function tourOperations(walker) {
+  for (const name of ["metrics", "figures", "live"]) await walker.route(`GET /ops/${name}`);
+  await walker.route("GET /api/v1/ops/spaces", { query: { prefix: "poetry:" } });
+  for (const [venue, join] of Object.entries(joins)) {
+    const [, member] = await join(walker, "spammer");
+    const body = { action: "mute", member, reason: "hush", seconds: 60 };
+    await walker.route(`POST /api/v1/ops/${venue}/members`, { body });
+    await walker.route(`GET /api/v1/ops/${venue}/members`, { query: { search: "a" } });
+  }
+  const { cursor } = await walker.act("admin", "POST /api/v1/channels/{name}/events", {
+    path: { name: "news" },
+    body: { data: 1 },
+  });
+  await walker.route("POST /api/v1/ops/redactions", {
+    body: { stream: "channel:news", events: [cursor], scrub: false },
+  });
+  await walker.route("GET /api/v1/ops/backup");
+  await walker.route("POST /api/v1/ops/admin-token");
+}
