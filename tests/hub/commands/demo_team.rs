@@ -8,7 +8,7 @@ use crate::support::{Client, Socket, Store, soon, text, tidewire};
 /// A running demo, and the owner whose token it printed.
 async fn start(store: &Store) -> (Process, Client) {
     let mut demo = Process::start(store.attach(tidewire().args(["demo", "--listen", "127.0.0.1:0"])));
-    let (listening, signing_in) = (demo.line_with("http://").await, demo.line_with("sign in with").await);
+    let (listening, signing_in) = (demo.line_with("http://").await, demo.line_with("to join in").await);
     (demo, Client::new(listening.split_once("http://").unwrap().1, signing_in.rsplit(' ').next()))
 }
 
