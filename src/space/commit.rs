@@ -69,12 +69,12 @@ impl<V: Venue> Committer<V> {
     /// Commits a batch and answers each of its commands. With `check`, it compares heads even for none.
     pub async fn answer(
         &mut self,
-        jobs: Vec<Job<V>>,
+        mut jobs: Vec<Job<V>>,
         hint: Option<Hint>,
         check: bool,
     ) -> Result<(), Refusal> {
         // A rule that panics loses only its draft, so the space can go on.
-        let committed = AssertUnwindSafe(Box::pin(self.commit(&jobs, hint, check))).catch_unwind().await;
+        let committed = AssertUnwindSafe(Box::pin(self.commit(&mut jobs, hint, check))).catch_unwind().await;
         match committed.unwrap_or_else(|_panic| Err(internal_error())) {
             Ok(answers) => {
                 jobs.into_iter().zip(answers).for_each(|(job, answer)| drop(job.answer.send(answer)));
@@ -90,7 +90,7 @@ impl<V: Venue> Committer<V> {
 
     async fn commit(
         &mut self,
-        jobs: &[Job<V>],
+        jobs: &mut Vec<Job<V>>,
         hint: Option<Hint>,
         check: bool,
     ) -> Result<Vec<Verdict>, Refusal> {
@@ -105,12 +105,16 @@ impl<V: Venue> Committer<V> {
                 self.replica.catch_up().await?;
                 unchecked = false;
             }
-            let receipts = self.receipts(jobs).await?;
+            let mut receipts = self.receipts(jobs).await?;
             let base = self.replica.space.version();
             let mut tx = Tx::new(base.clone(), self.replica.space.store.log.now());
             self.run_deadlines(&mut tx);
             let mut batch = Batch { now: tx.now(), retention: self.retention, ..Batch::default() };
-            let answers = decide(&mut tx, jobs, receipts, &mut batch.receipts);
+            let mut answers = decide(&mut tx, jobs, &mut receipts, &mut batch.receipts);
+            jobs.extend(self.replica.space.standbys.lock().called_by(&tx.events));
+            let called = &jobs[answers.len()..];
+            receipts.extend(self.receipts(called).await?);
+            answers.extend(decide(&mut tx, called, &mut receipts, &mut batch.receipts));
 
             let forced = tx.wants_checkpoint;
             let (version, events) = tx.finish();
@@ -223,7 +227,7 @@ fn outcome_unknown(when: &str) -> Refusal {
 fn decide<V: Venue>(
     tx: &mut Tx<V>,
     jobs: &[Job<V>],
-    mut known: HashMap<ReceiptId, Bytes>,
+    known: &mut HashMap<ReceiptId, Bytes>,
     new: &mut Vec<Receipt>,
 ) -> Vec<Verdict> {
     let answer = |Job { command, .. }: &Job<V>| {

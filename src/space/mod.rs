@@ -14,6 +14,7 @@ mod receipt;
 mod redaction;
 mod registry;
 mod replica;
+mod standby;
 mod stored;
 #[cfg(test)]
 pub mod tally;
@@ -39,6 +40,7 @@ pub use reading::Walk;
 pub use receipt::Idempotency;
 pub use redaction::{Erased, REDACTED, Redactable, Redaction, TOMBSTONE, Tombstone};
 pub use registry::{Catalog, Spaces, Store};
+pub use standby::Standby;
 pub use stored::STORE_AWAY;
 use tidewire_protocol::{Cursor, Timestamp};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SetOnce, mpsc, oneshot};
@@ -115,7 +117,7 @@ pub enum WhenBusy {
 struct Job<V: Venue> {
     command: Command<V>,
     answer: oneshot::Sender<Result<Outcome, Refusal>>,
-    _room: OwnedSemaphorePermit,
+    _room: Option<OwnedSemaphorePermit>,
 }
 
 /// A space stays loaded for as long as anyone holds it.
@@ -128,6 +130,7 @@ pub struct Space<V: Venue> {
     /// Bounded by `room`.
     jobs: mpsc::UnboundedSender<Job<V>>,
     room: Arc<Semaphore>,
+    standbys: Mutex<standby::Standbys<V>>,
     seen: Mutex<BTreeSet<MemberId>>,
 }
 
@@ -159,7 +162,7 @@ impl<V: Venue> Space<V> {
             Refusal::unavailable("overloaded", message)
         })?;
         let (answer, answered) = oneshot::channel();
-        if self.jobs.send(Job { command, answer, _room: room }).is_err() {
+        if self.jobs.send(Job { command, answer, _room: Some(room) }).is_err() {
             self.loaded.wait().await.clone()?;
             return Err(Refusal::unavailable("restarting", "the hub is stopping; try again"));
         }

@@ -110,6 +110,7 @@ impl<V: Venue> Spaces<V> {
                 observer: Default::default(),
                 jobs,
                 room: Arc::new(Semaphore::new(self.store.queue_bytes() as usize)),
+                standbys: Default::default(),
                 seen: Default::default(),
             });
             self.store.tasks.spawn(driver::run(self.clone(), space.clone(), queue));

@@ -83,6 +83,23 @@ async fn a_full_queue_refuses_or_waits_as_the_writer_chooses() {
     assert_eq!(submit(WhenBusy::Wait).await.unwrap().await.unwrap().answer.body, "3");
 }
 
+#[tokio::test]
+async fn a_command_that_stands_by_joins_the_batch_of_its_topic_once() {
+    let (log, _guard) = Sqlite::temporary();
+    let (here, there) = (node(&log, &[]), node(&log, &[]));
+    let space = here.get(TALLY).await.unwrap();
+    let [called, uncalled, dropped] = ["a", "b", "a"].map(|topic| space.stand_by(topic.into(), keyed(topic)));
+    drop(dropped);
+    // This node loses its first try, and decides both commands again.
+    mark(&there, vec![Mark::under("b")]).await;
+    assert_eq!(mark(&here, one()).await.answer.body, "2");
+    assert_eq!(count(&log).await.unwrap(), 3);
+    assert_eq!(mark(&here, one()).await.answer.body, "4");
+    assert_eq!(called.end().await.unwrap().unwrap().answer.body, "3");
+    assert!(uncalled.end().await.is_none());
+    assert_eq!(run(&there, keyed("a")).await.unwrap().answer.body, "3");
+}
+
 async fn plant(log: &Arc<dyn Log>, head: Cursor, batch: Batch) {
     log.append(TALLY, head, Arc::new(batch)).await.unwrap();
 }

@@ -262,22 +262,30 @@ impl Call {
         id: &SpaceId,
         decide: impl Fn(&mut Tx<V>) -> Result<A, Refusal> + Send + Sync + 'static,
     ) -> Result<Reply, Refusal> {
+        let command = self.command(decide)?;
+        // A socket that waits is not read, which slows its sender. An HTTP client has to be told.
+        let when_busy = if self.turn.is_some() { WhenBusy::Wait } else { WhenBusy::Refuse };
+        let answer = spaces.for_writing(id)?.submit(command, when_busy).await?;
+        let _writing = self.turn.as_ref().map(Turn::pass_while_writing);
+        answer.await.map(Reply::from)
+    }
+
+    /// A rule as this caller's command, under the request's idempotency key.
+    pub fn command<V: Venue, A: Into<Answer>>(
+        &self,
+        decide: impl Fn(&mut Tx<V>) -> Result<A, Refusal> + Send + Sync + 'static,
+    ) -> Result<Command<V>, Refusal> {
         if self.is_foreign() && matches!(self.who(), Credential::Anonymous) {
             let message =
                 "a page from another origin needs a bearer token for this, or the hub's --allow-origin";
             return Err(Refusal::forbidden("origin_not_allowed", message));
         }
         let who = self.who().clone();
-        let command = Command {
+        Ok(Command {
             decide: Box::new(move |tx| tx.on_behalf_of(&who, &decide).map(A::into)),
             idempotency: self.idempotency()?,
             bytes: self.body.len(),
-        };
-        // A socket that waits is not read, which slows its sender. An HTTP client has to be told.
-        let when_busy = if self.turn.is_some() { WhenBusy::Wait } else { WhenBusy::Refuse };
-        let answer = spaces.for_writing(id)?.submit(command, when_busy).await?;
-        let _writing = self.turn.as_ref().map(Turn::pass_while_writing);
-        answer.await.map(Reply::from)
+        })
     }
 
     fn idempotency(&self) -> Result<Option<Idempotency>, Refusal> {

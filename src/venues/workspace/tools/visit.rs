@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use bytes::Bytes;
 use serde_json::Value;
 use smallvec::smallvec;
 use smol_str::format_smolstr;
@@ -16,7 +17,7 @@ use crate::{
     access::{Credential, Digest, readable},
     log::{Query, Span},
     refusal::Refusal,
-    space::{Space, Spaces, Version, cursor_in},
+    space::{Space, Spaces, Standby, Version, cursor_in},
     text,
     transport::{Call, Reply, json},
     venues::workspace::{
@@ -67,7 +68,24 @@ impl Caller {
         let instance = self.instance.clone().filter(|_| !member.who.is_person());
         Ok(Ask { me: member.who.clone(), instance, terms: self.terms, past: past.clone() })
     }
+
+    fn deciding<R: Rule>(
+        &self,
+        rule: R,
+        past: Arc<Past>,
+    ) -> impl Fn(&mut Tx) -> Result<Bytes, Refusal> + use<R> {
+        let caller = self.clone();
+        move |tx| {
+            let ask = caller.ask(tx.state(), &past)?;
+            people::arrive(tx, &ask);
+            rule(tx, &ask).map(|answer| json(&with_pending(tx.state(), &ask, answer)))
+        }
+    }
 }
+
+pub trait Rule: Fn(&mut Tx, &Ask) -> Said + Send + Sync + 'static {}
+
+impl<R: Fn(&mut Tx, &Ask) -> Said + Send + Sync + 'static> Rule for R {}
 
 /// One version of the workspace, and a call to answer from it.
 pub struct Reading {
@@ -170,15 +188,16 @@ impl Visit {
         reading.reply(rule(&reading.version.state, &reading.ask, args, self.call.now())?)
     }
 
-    pub async fn write(&self, rule: impl Fn(&mut Tx, &Ask) -> Said + Send + Sync + 'static) -> Ran {
-        let (caller, past) = (self.caller.clone(), self.past(&self.space.version()).await?);
+    pub async fn write(&self, rule: impl Rule) -> Ran {
+        let past = self.past(&self.space.version()).await?;
         self.glance().iter().for_each(|reading| self.touch(&reading.ask));
-        let decide = move |tx: &mut Tx| {
-            let ask = caller.ask(tx.state(), &past)?;
-            people::arrive(tx, &ask);
-            rule(tx, &ask).map(|answer| json(&with_pending(tx.state(), &ask, answer)))
-        };
-        self.call.write(&self.place.spaces, SPACE, decide).await
+        self.call.write(&self.place.spaces, SPACE, self.caller.deciding(rule, past)).await
+    }
+
+    /// Has `rule` run in the batch that next changes the inbox of `member`.
+    pub fn stand_by(&self, member: &Id, rule: impl Rule) -> Result<Standby<'_, Workspace>, Refusal> {
+        let command = self.call.command(self.caller.deciding(rule, Arc::default()))?;
+        Ok(self.space.stand_by(member.clone(), command))
     }
 
     fn touch(&self, ask: &Ask) {
