@@ -3,7 +3,7 @@
 //! A delivery only adds to a count under a lock that it holds anyway. That count is handed on when someone
 //! asks, or when its feed ends. Lag is worked out on asking, and latency is timed once a chunk.
 
-use std::{cell::Cell, marker::PhantomData, sync::Arc, time::Instant};
+use std::{cell::Cell, marker::PhantomData, time::Instant};
 
 use slab::Slab;
 
@@ -21,8 +21,8 @@ impl<V: Venue> Deliveries<V> {
         Self(Cell::new(0), PhantomData)
     }
 
-    pub fn count_one(&self) {
-        self.0.set(self.0.get() + 1);
+    pub fn count(&self, sent: u64) {
+        self.0.set(self.0.get() + sent);
     }
 }
 
@@ -57,9 +57,8 @@ pub fn take<V: Venue>(spaces: &Spaces<V>) {
     let mut census = Census { spaces: loaded.len(), ..Census::default() };
     let mut deliveries = 0;
     for feed in loaded.iter().filter_map(|space| space.observed_by::<Feed<V>>()) {
-        // Only followers hold a feed.
-        census.followers += Arc::strong_count(&feed) - 1;
         let live = feed.live.lock();
+        census.followers += live.followers;
         census.lag = live.lanes.iter().map(|(_, lane)| lane.lag()).fold(census.lag, u64::max);
         deliveries += live.deliveries.0.take();
     }

@@ -10,6 +10,7 @@ use super::{
     Pools,
     census::Deliveries,
     lane::{Lane, LaneKey},
+    shelf::{PageKey, Shelf},
 };
 use crate::{
     log::{EVERYTHING, Topic},
@@ -22,6 +23,8 @@ pub struct Feed<V: Venue> {
     pub space: Arc<Space<V>>,
     pub pools: Arc<Pools>,
     pub live: Mutex<Live<V>>,
+    /// Held while a page is read, so that those who want the same one find it on the shelf.
+    pub reading: tokio::sync::Mutex<()>,
 }
 
 pub struct Live<V: Venue> {
@@ -30,7 +33,9 @@ pub struct Live<V: Venue> {
     pub epoch: u32,
     /// Why the space has stopped, if it has.
     pub stopped: Option<Refusal>,
+    pub followers: usize,
     pub lanes: Slab<Lane<V>>,
+    pub shelf: Shelf<V>,
     pub deliveries: Deliveries<V>,
     by_topic: HashMap<Topic, SmallVec<[usize; 2]>>,
 }
@@ -49,11 +54,18 @@ impl<V: Venue> Feed<V> {
                 version,
                 epoch: 0,
                 stopped: None,
+                followers: 0,
                 lanes: Slab::new(),
+                shelf: Shelf::default(),
                 deliveries: Deliveries::new(),
                 by_topic: HashMap::new(),
             };
-            Self { space: space.clone(), pools: pools.clone(), live: Mutex::new(live) }
+            Self {
+                space: space.clone(),
+                pools: pools.clone(),
+                live: Mutex::new(live),
+                reading: Default::default(),
+            }
         })
     }
 }
@@ -67,6 +79,14 @@ impl<V: Venue> Live<V> {
             lane
         });
         Place { lane, seat: self.lanes[lane].sit(waker, after) }
+    }
+
+    /// Whether more than one follower sits in each lane that such a page stands in for.
+    pub fn is_shared(&self, PageKey { topics, stream, wire }: &PageKey) -> bool {
+        topics.iter().all(|topic| {
+            let mut lanes = self.by_topic.get(topic).into_iter().flatten().map(|&lane| &self.lanes[lane]);
+            lanes.any(|lane| lane.key.stream == *stream && lane.key.wire == *wire && lane.seated() > 1)
+        })
     }
 
     pub fn leave(&mut self, Place { lane, seat }: Place) {
@@ -88,6 +108,7 @@ impl<V: Venue> Observer<V> for Feed<V> {
         for stamped in events {
             if V::redaction(&stamped.event).is_some_and(|redaction| redaction.done) {
                 live.lanes.iter_mut().for_each(|(_, lane)| lane.forget(&self.pools));
+                live.shelf.clear();
             }
             let mut topics = V::topics(&stamped.event);
             topics.push(EVERYTHING);
@@ -112,6 +133,7 @@ impl<V: Venue> Observer<V> for Feed<V> {
         let live = &mut *self.live.lock();
         live.version = version.clone();
         live.epoch += 1;
+        live.shelf.clear();
         live.lanes.iter_mut().for_each(|(_, lane)| lane.restart(version.head.cursor.seq(), &self.pools));
     }
 

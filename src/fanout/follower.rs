@@ -19,7 +19,8 @@ use super::{
     Follow, Outbox, Pulled, Room, Subscription, Wire,
     feed::Feed,
     reader::Reader,
-    replay::{Fetched, Page, Replay},
+    replay::{Fetched, Replay},
+    shelf::PageKey,
 };
 use crate::{
     access::{Credential, UNKNOWN_TOKEN},
@@ -62,6 +63,7 @@ impl<V: Venue> Follower<V> {
             replaying: false,
             attends: view.attends.clone(),
         };
+        feed.live.lock().followers += 1;
         let mut this = Self { feed, reader, fetch: None };
         this.reader.reseat(&mut this.feed.live.lock(), &view);
         this.attend();
@@ -71,30 +73,35 @@ impl<V: Venue> Follower<V> {
             this.reader.announce(id, V::viewer_name(&view.viewer), Some(&snapshot), out);
             return Ok(this);
         };
-        let fetched = match sent.parse() {
-            Ok(cursor) if cursor == head => {
-                Ok(Page { from: head, events: Vec::new(), to: head, more: false })
-            }
-            Ok(cursor) => this.replay(version, view).fetch(Some(cursor), max_replay).await?,
+        let from = match sent.parse() {
+            Ok(cursor) => Ok(Some(cursor)),
             Err(_) if sent.eq_ignore_ascii_case("start") => {
-                let since = Some(view.since).filter(|&since| since != Cursor::ORIGIN);
-                this.replay(version, view).fetch(since, max_replay).await?
+                Ok(Some(view.since).filter(|&since| since != Cursor::ORIGIN))
             }
             Err(_) => Err(ResyncReason::InvalidCursor),
+        };
+        let fetched = match from {
+            Ok(Some(cursor)) if cursor == head => Ok((head, None)),
+            Ok(from) => {
+                let fetched = this.replay(version, view).fetch(from, max_replay).await?;
+                fetched.map(|page| (from.unwrap_or(page.from), Some(page)))
+            }
+            Err(reason) => Err(reason),
         };
 
         // Reading took time, so access is judged again.
         let version = this.feed.live.lock().version.clone();
         let view = version.state.view(&this.reader.who, &this.reader.stream)?;
         match fetched {
-            Ok(page) if page.from.seq() >= view.since.seq() => {
-                (this.reader.position, this.reader.told) = (page.from, page.from);
+            Ok((from, page)) if from.seq() >= view.since.seq() => {
+                (this.reader.position, this.reader.told) = (from, from);
                 // A poll that resumes gets events only; its cursor travels beside them.
                 if wire != Wire::Json {
                     this.reader.announce(id, V::viewer_name(&view.viewer), None, out);
                 }
-                if !this.reader.reseat(&mut this.feed.live.lock(), &view) {
-                    this.reader.absorb(&version, &view, page, out);
+                let moved = this.reader.reseat(&mut this.feed.live.lock(), &view);
+                if let Some(page) = page.filter(|_| !moved) {
+                    this.reader.absorb(&version.state, &view, &page, out);
                 }
             }
             Ok(_) => this.resync(ResyncReason::ViewChanged, Some((id, sent)), out)?,
@@ -104,7 +111,8 @@ impl<V: Venue> Follower<V> {
     }
 
     fn replay(&self, version: Arc<Version<V>>, view: View<V::Viewer>) -> Replay<V> {
-        Replay { space: self.feed.space.clone(), version, view }
+        let key = PageKey { topics: view.topics, stream: self.reader.stream.clone(), wire: self.reader.wire };
+        Replay { feed: self.feed.clone(), version, viewer: view.viewer, key }
     }
 
     fn snapshot(&self, version: &Version<V>, view: &View<V::Viewer>) -> Box<RawValue> {
@@ -208,7 +216,7 @@ impl<V: Venue> Follow for Follower<V> {
             Some(Ok(page)) => {
                 let version = live.version.clone();
                 drop(live);
-                reader.absorb(&version, &view, page, out);
+                reader.absorb(&version.state, &view, &page, out);
                 Ok(Pulled::More)
             }
             Some(Err(reason)) => {
@@ -274,6 +282,7 @@ impl<V: Venue> Drop for Follower<V> {
     fn drop(&mut self) {
         self.attend();
         let mut live = self.feed.live.lock();
+        live.followers -= 1;
         self.reader.places.iter().for_each(|&place| live.leave(place));
     }
 }

@@ -5,13 +5,11 @@
 
 use std::{collections::VecDeque, mem, ops::Range, sync::Arc, task::Waker};
 
-use bytes::Bytes;
 use slab::Slab;
 use smol_str::SmolStr;
-use tidewire_protocol::Cursor;
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::{Pools, WRITE_BYTES, Wire, census::Stopwatch};
+use super::{Pools, WRITE_BYTES, Wire, census::Stopwatch, run::Run};
 use crate::{
     log::Topic,
     space::{Frame, Stamped, Venue},
@@ -31,25 +29,16 @@ pub struct Lane<V: Venue> {
     chunks: VecDeque<Chunk<V>>,
     bytes: usize,
     /// The chunk being filled during a commit.
-    open: (Vec<u8>, Vec<Entry<V>>),
+    open: Run<V, Vec<u8>>,
     seats: Slab<Seat>,
     /// How many seats need a frame that the lane holds.
     needed_by: usize,
 }
 
-/// Consecutive frames in one allocation, so that a run of them is one slice to the kernel.
 pub struct Chunk<V: Venue> {
-    pub frames: Bytes,
-    pub entries: Vec<Entry<V>>,
+    pub run: Run<V>,
     pub stopwatch: Stopwatch,
     charge: OwnedSemaphorePermit,
-}
-
-pub struct Entry<V: Venue> {
-    pub cursor: Cursor,
-    /// Where its frame ends in the chunk.
-    pub end: usize,
-    pub event: Arc<Stamped<V>>,
 }
 
 struct Seat {
@@ -60,10 +49,6 @@ struct Seat {
     owed: u32,
     /// It has been woken and has not moved since, so waking it again would tell it nothing.
     woken: bool,
-}
-
-fn last_seq<V: Venue>(entries: &[Entry<V>]) -> u64 {
-    entries.last().map_or(0, |entry| entry.cursor.seq())
 }
 
 impl<V: Venue> Lane<V> {
@@ -79,8 +64,8 @@ impl<V: Venue> Lane<V> {
 
     /// The first frame after `seq`: its chunk, and its place there.
     pub fn after(&self, seq: u64) -> Option<(&Chunk<V>, usize)> {
-        let chunk = self.chunks.get(self.chunks.partition_point(|chunk| last_seq(&chunk.entries) <= seq))?;
-        Some((chunk, chunk.entries.partition_point(|entry| entry.cursor.seq() <= seq)))
+        let chunk = self.chunks.get(self.chunks.partition_point(|chunk| chunk.run.last_seq() <= seq))?;
+        Some((chunk, chunk.run.after(seq)))
     }
 
     pub fn sit(&mut self, waker: &Waker, after: u64) -> usize {
@@ -94,6 +79,10 @@ impl<V: Venue> Lane<V> {
         self.seats[seat].woken = false;
         self.needed_by += usize::from(self.needed_at().contains(&after));
         self.release(before);
+    }
+
+    pub fn seated(&self) -> usize {
+        self.seats.len()
     }
 
     /// Frees a seat. Returns whether it was the last.
@@ -112,7 +101,7 @@ impl<V: Venue> Lane<V> {
 
     /// The positions from which a follower would read a frame that the lane holds.
     fn needed_at(&self) -> Range<u64> {
-        self.from..self.chunks.back().map_or(0, |chunk| last_seq(&chunk.entries))
+        self.from..self.chunks.back().map_or(0, |chunk| chunk.run.last_seq())
     }
 
     fn release(&mut self, after: u64) {
@@ -125,44 +114,38 @@ impl<V: Venue> Lane<V> {
 
     fn drop_oldest(&mut self) -> bool {
         let Some(chunk) = self.chunks.pop_front() else { return false };
-        self.from = last_seq(&chunk.entries);
+        self.from = chunk.run.last_seq();
         self.bytes -= chunk.charge.num_permits();
         true
     }
 
     /// Encodes one event of a commit, which [`Lane::commit`] must end.
     pub fn push(&mut self, event: &Arc<Stamped<V>>, frame: &Frame, pools: &Pools) {
-        let (frames, entries) = &mut self.open;
-        self.key.wire.append_event(&self.key.stream, event.stamp, frame, frames);
-        entries.push(Entry { cursor: event.stamp.cursor, end: frames.len(), event: event.clone() });
-        if frames.len() >= WRITE_BYTES {
+        self.open.push(self.key.wire, &self.key.stream, event, frame);
+        if self.open.frames.len() >= WRITE_BYTES {
             self.seal(pools);
         }
     }
 
     fn seal(&mut self, pools: &Pools) {
-        let (frames, entries) = mem::take(&mut self.open);
-        if entries.is_empty() {
+        if self.open.entries.is_empty() {
             return;
         }
-        // The decoded events stay alive beside their frames, and weigh about as much again.
-        let weight = 2 * frames.len() + entries.len() * (size_of::<Entry<V>>() + size_of::<Stamped<V>>());
+        let run = mem::take(&mut self.open).seal();
+        let weight = run.weight();
         loop {
-            let charge = u32::try_from(weight)
-                .ok()
-                .filter(|_| self.bytes + weight <= pools.lane_bytes)
-                .and_then(|weight| pools.buffers.clone().try_acquire_many_owned(weight).ok());
-            if let Some(charge) = charge {
+            if self.bytes + weight <= pools.lane_bytes
+                && let Some(charge) = pools.charge(weight)
+            {
                 self.bytes += weight;
                 return self.chunks.push_back(Chunk {
-                    frames: frames.into_boxed_slice().into(),
-                    entries,
+                    run,
                     stopwatch: Stopwatch::start(&self.seats),
                     charge,
                 });
             }
             if !self.drop_oldest() {
-                self.from = last_seq(&entries);
+                self.from = run.last_seq();
                 return;
             }
         }
@@ -182,7 +165,7 @@ impl<V: Venue> Lane<V> {
             }
         }
         self.needed_by = needed_by;
-        while self.chunks.front().is_some_and(|chunk| last_seq(&chunk.entries) <= slowest) {
+        while self.chunks.front().is_some_and(|chunk| chunk.run.last_seq() <= slowest) {
             self.drop_oldest();
         }
         self.seats.len()

@@ -8,9 +8,12 @@ mod census;
 mod connection;
 mod feed;
 mod follower;
+mod history;
 mod lane;
 mod reader;
 mod replay;
+mod run;
+mod shelf;
 mod streams;
 #[cfg(test)]
 mod tests;
@@ -21,12 +24,13 @@ use std::{sync::Arc, task::Waker, time::Duration};
 
 use bytes::Bytes;
 pub use connection::{Fault, Link, WriteHalf};
-pub use replay::History;
+pub use history::History;
+
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
 pub use streams::Streams;
 use tidewire_protocol::{Cursor, EndReason};
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 pub use wire::{Framing, Outbox, Wire, message};
 pub use writers::Writers;
 
@@ -38,7 +42,7 @@ const WRITE_BYTES: usize = 60 << 10;
 
 /// What all followers on a node share.
 struct Pools {
-    /// One permit per byte that lanes may hold.
+    /// One permit per byte that lanes and shelves may hold.
     buffers: Arc<Semaphore>,
     buffer_bytes: usize,
     /// One lane's share, so that a stalled follower of one stream cannot take the buffers of all.
@@ -47,6 +51,10 @@ struct Pools {
 }
 
 impl Pools {
+    fn charge(&self, bytes: usize) -> Option<OwnedSemaphorePermit> {
+        self.buffers.clone().try_acquire_many_owned(bytes.try_into().ok()?).ok()
+    }
+
     /// How long a space should gather writes after a commit that woke this many followers.
     ///
     /// Until the writers have been round those sockets, another commit only takes the CPU from them and

@@ -1,6 +1,6 @@
 //! A follower's position, and moving it through the lanes or a page of the log.
 
-use std::task::Waker;
+use std::{ops::Range, task::Waker};
 
 use bytes::Buf;
 use serde_json::value::RawValue;
@@ -11,8 +11,9 @@ use tidewire_protocol::{Cursor, HubFrame, Subscribed};
 use super::{
     Filter, Outbox, Pulled, Room, Wire,
     feed::{Live, Place},
-    lane::LaneKey,
-    replay::{Page, shown},
+    lane::{Chunk, LaneKey},
+    run::Run,
+    shelf::Page,
 };
 use crate::{
     access::{Credential, roster::MemberId},
@@ -94,7 +95,7 @@ impl Reader {
         V::frame(stamped.stamp, &stamped.event).is_some_and(|frame| filter.takes(&frame, me))
     }
 
-    /// Moves along the lanes, merging them by sequence number. Frames are shared, not copied.
+    /// Moves along the lanes, merging them by sequence number.
     pub fn drain<V: Venue>(
         &mut self,
         live: &Live<V>,
@@ -105,65 +106,72 @@ impl Reader {
         let Version { state, head } = &*live.version;
         self.replaying = false;
         loop {
-            let mut runs: SmallVec<[_; 4]> = self
-                .places
-                .iter()
-                .filter_map(|place| Some((live.lanes[place.lane].after(self.position.seq())?, place.seat)))
-                .collect();
-            runs.sort_unstable_by_key(|&((chunk, first), _)| chunk.entries[first].cursor.seq());
-            let Some(&((chunk, first), seat)) = runs.first() else {
+            // The lane whose next frame is the earliest, and where another lane's turn comes.
+            let (mut earliest, mut next, mut rival) = (None, u64::MAX, u64::MAX);
+            for place in &self.places {
+                let Some((chunk, first)) = live.lanes[place.lane].after(self.position.seq()) else {
+                    continue;
+                };
+                let seq = chunk.run.entries[first].cursor.seq();
+                if seq < next {
+                    (earliest, next, rival) = (Some((chunk, first, place.seat)), seq, next);
+                } else {
+                    rival = rival.min(seq);
+                }
+            }
+            let Some((Chunk { run, stopwatch, .. }, first, seat)) = earliest else {
                 if head.cursor.seq() > self.position.seq() {
                     self.position = head.cursor;
                 }
                 return Pulled::CaughtUp;
             };
-            let rival =
-                runs.get(1).map_or(u64::MAX, |&((chunk, first), _)| chunk.entries[first].cursor.seq());
-
-            let mut start = first.checked_sub(1).map_or(0, |previous| chunk.entries[previous].end);
-            let mut end = start;
-            for entry in chunk.entries[first..].iter().take_while(|entry| entry.cursor.seq() <= rival) {
-                if out.remaining() + (end - start) >= room.bytes || self.is_sated() {
-                    out.push(chunk.frames.slice(start..end));
-                    return Pulled::More;
-                }
-                if state.sees(&view.viewer, &entry.event.event) && self.takes(state, &entry.event) {
-                    self.told = entry.cursor;
-                    live.deliveries.count_one();
-                    chunk.stopwatch.reached::<V>(seat);
-                } else {
-                    out.push(chunk.frames.slice(start..end));
-                    start = entry.end;
-                }
-                (self.position, end) = (entry.cursor, entry.end);
+            let end = run.after(rival);
+            let sent = self.send(state, view, run, first..end, out, room.bytes);
+            if sent > 0 {
+                live.deliveries.count(sent);
+                stopwatch.reached::<V>(seat);
             }
-            out.push(chunk.frames.slice(start..end));
+            if self.position != run.entries[end - 1].cursor {
+                return Pulled::More;
+            }
         }
     }
 
     /// Moves through a page from the log.
-    pub fn absorb<V: Venue>(
-        &mut self,
-        version: &Version<V>,
-        view: &View<V::Viewer>,
-        page: Page<V>,
-        out: &mut Outbox,
-    ) {
+    pub fn absorb<V: Venue>(&mut self, state: &V, view: &View<V::Viewer>, page: &Page<V>, out: &mut Outbox) {
         (self.epoch, self.replaying) = (self.fetch_epoch, true);
-        let (mut frames, mut count, mut reached) = (Vec::new(), 0, page.to);
-        for stamped in &page.events {
-            let Some(frame) = shown(&version.state, &view.viewer, stamped) else { continue };
-            if self.takes(&version.state, stamped) {
-                self.wire.append_event(&self.stream, stamped.stamp, &frame, &mut frames);
-                (self.told, count) = (stamped.stamp.cursor, count + 1);
-            }
-            if self.is_sated() {
-                reached = stamped.stamp.cursor;
+        let due = page.run.after(self.position.seq())..page.run.entries.len();
+        metrics::delivered(V::NAME, self.send(state, view, &page.run, due, out, usize::MAX));
+        if !self.is_sated() {
+            self.position = page.to;
+        }
+    }
+
+    /// Moves over entries until the outbox holds `room`, and counts those it sends. Frames are not copied.
+    fn send<V: Venue>(
+        &mut self,
+        state: &V,
+        view: &View<V::Viewer>,
+        Run { frames, entries }: &Run<V>,
+        due: Range<usize>,
+        out: &mut Outbox,
+        room: usize,
+    ) -> u64 {
+        let mut start = due.start.checked_sub(1).map_or(0, |previous| entries[previous].end);
+        let (mut end, mut sent) = (start, 0);
+        for entry in &entries[due] {
+            if out.remaining() + (end - start) >= room || self.is_sated() {
                 break;
             }
+            if state.sees(&view.viewer, &entry.event.event) && self.takes(state, &entry.event) {
+                (self.told, sent) = (entry.cursor, sent + 1);
+            } else {
+                out.push(frames.slice(start..end));
+                start = entry.end;
+            }
+            (self.position, end) = (entry.cursor, entry.end);
         }
-        self.position = reached;
-        metrics::delivered(V::NAME, count);
-        out.push(frames.into());
+        out.push(frames.slice(start..end));
+        sent
     }
 }

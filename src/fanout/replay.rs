@@ -1,65 +1,47 @@
-//! Reading a view from the log: forwards for a follower that is behind, backwards for history.
+//! Reading a view from the log, for a follower that the lanes do not reach.
 
 use std::{sync::Arc, time::Duration};
 
-use serde_json::value::RawValue;
-use tidewire_protocol::{Cursor, Event, HubFrame, ResyncReason};
+use tidewire_protocol::{Cursor, ResyncReason};
 
-use super::WRITE_BYTES;
+use super::{
+    WRITE_BYTES,
+    feed::Feed,
+    run::Run,
+    shelf::{Page, PageKey},
+};
 use crate::{
     log::{Lost, Query, Span},
     refusal::Refusal,
-    space::{self, Frame, Space, Stamped, Venue, Version, View},
+    space::{self, Venue, Version},
 };
 
 const RETRY: Duration = Duration::from_millis(500);
 const PAGE_EVENTS: usize = 1000;
-const HISTORY_BYTES: usize = 4 << 20;
-/// A history page may come back short after this many reads, when the viewer sees little of its topics.
-const HISTORY_READS: usize = 16;
+/// For how long a page waits on the shelf for others.
+const SHELF_LIFE: Duration = Duration::from_secs(5);
 
 /// One view of the log, up to one version.
 pub struct Replay<V: Venue> {
-    pub space: Arc<Space<V>>,
+    pub feed: Arc<Feed<V>>,
     pub version: Arc<Version<V>>,
-    pub view: View<V::Viewer>,
-}
-
-pub struct Page<V: Venue> {
-    /// The position that the page continues.
-    pub from: Cursor,
-    pub events: Vec<Stamped<V>>,
-    /// Nothing else in the view lies between `from` and here.
-    pub to: Cursor,
-    pub more: bool,
+    pub viewer: V::Viewer,
+    pub key: PageKey,
 }
 
 /// The next page, or why the follower must start again from a snapshot.
-pub type Fetched<V> = Result<Page<V>, ResyncReason>;
-
-/// Events of one stream, newest first.
-#[derive(Default, serde::Serialize, schemars::JsonSchema)]
-pub struct History {
-    #[schemars(with = "Vec<tidewire_protocol::HubFrame<'static>>")]
-    events: Vec<Box<RawValue>>,
-    next: Option<Cursor>,
-}
-
-/// The one access rule: live delivery, replay and history show an event only if this gives its frame.
-pub fn shown<'a, V: Venue>(state: &V, viewer: &V::Viewer, stamped: &'a Stamped<V>) -> Option<Frame<'a>> {
-    state.sees(viewer, &stamped.event).then(|| V::frame(stamped.stamp, &stamped.event))?
-}
+pub type Fetched<V> = Result<Arc<Page<V>>, ResyncReason>;
 
 impl<V: Venue> Replay<V> {
-    /// The page after `from`, or the oldest. It is refused if more than `max_replay` events are due.
+    /// A page that leads on from `from`, or the oldest. It is refused if more than `max_replay` events are due.
     pub async fn fetch(&self, from: Option<Cursor>, max_replay: Option<u64>) -> Result<Fetched<V>, Refusal> {
-        let page = match self.read(from.map_or(Span::Oldest, Span::After), PAGE_EVENTS, WRITE_BYTES).await? {
+        let page = match self.page(from).await? {
             Ok(page) => page,
             Err(Lost::Expired) => return Ok(Err(ResyncReason::CursorExpired)),
             Err(Lost::Rewritten) => return Ok(Err(ResyncReason::HistoryRewritten)),
         };
         if let Some(max) = max_replay
-            && self.exceeds(&page, max).await?
+            && self.exceeds(&page, from.unwrap_or(page.from), max).await?
         {
             return Ok(Err(ResyncReason::TooFarBehind));
         }
@@ -76,80 +58,70 @@ impl<V: Venue> Replay<V> {
         }
     }
 
-    /// Whether the viewer is owed more than `max` events, starting with `first`.
-    async fn exceeds(&self, first: &Page<V>, max: u64) -> Result<bool, Refusal> {
-        let count = |page: &Page<V>| page.events.iter().filter_map(|each| self.shown(each)).count() as u64;
-        let (mut due, mut at, mut more) = (count(first), first.to, first.more);
+    /// Whether the viewer is owed more than `max` events after `from`, starting in `first`.
+    async fn exceeds(&self, first: &Page<V>, from: Cursor, max: u64) -> Result<bool, Refusal> {
+        let Version { state, head } = &*self.version;
+        let count = |Page { run, .. }: &Page<V>, from: Cursor| {
+            let due = run.entries[..run.after(head.cursor.seq())].iter().skip(run.after(from.seq()));
+            due.filter(|entry| state.sees(&self.viewer, &entry.event.event)).count() as u64
+        };
+        let (mut due, mut at) = (count(first, from), first.to);
         // Sequence numbers bound what is left, so a generous limit costs no reading.
-        while due <= max && more && due + (self.version.head.cursor.seq() - at.seq()) > max {
-            let Ok(page) = self.read(Span::After(at), PAGE_EVENTS, HISTORY_BYTES).await? else {
-                return Ok(true);
-            };
-            (due, at, more) = (due + count(&page), page.to, page.more);
+        while due <= max && due + head.cursor.seq().saturating_sub(at.seq()) > max {
+            let Ok(page) = self.page(Some(at)).await? else { return Ok(true) };
+            (due, at) = (due + count(&page, at), page.to);
         }
         Ok(due > max)
     }
 
-    pub async fn history(
-        &self,
-        stream: &str,
-        before: Option<Cursor>,
-        limit: usize,
-    ) -> Result<History, Refusal> {
-        let (mut history, mut bytes) = (History { events: Vec::new(), next: before }, 0);
-        for _ in 0..HISTORY_READS {
-            let span = history.next.map_or(Span::Newest, Span::Before);
-            let page = match self.read(span, limit - history.events.len(), HISTORY_BYTES - bytes).await? {
-                Ok(page) => page,
-                Err(Lost::Expired) if history.next.is_none() => {
-                    return Err(Refusal::unavailable(
-                        "overtaken",
-                        "newer events replaced this page while it was read; ask again",
-                    ));
-                }
-                Err(Lost::Expired) => return Ok(History { next: None, ..history }),
-                Err(Lost::Rewritten) => {
-                    let message = "this hub has no event at `before`; start again from the newest page";
-                    return Err(Refusal::conflict("history_rewritten", message));
-                }
-            };
-            for stamped in &page.events {
-                let Some(Frame { name, data, .. }) = self.shown(stamped) else { continue };
-                let (cursor, at) = (stamped.stamp.cursor, stamped.stamp.at);
-                let event = Event { stream: stream.into(), cursor, name: name.into(), at, data: &data };
-                history.events.push(space::raw(&HubFrame::Event(event)));
-                bytes += data.get().len();
-            }
-            history.next = page.more.then_some(page.to);
-            if !page.more || history.events.len() == limit || bytes >= HISTORY_BYTES {
-                break;
-            }
+    async fn page(&self, from: Option<Cursor>) -> Result<Result<Arc<Page<V>>, Lost>, Refusal> {
+        let Feed { live, reading, pools, .. } = &*self.feed;
+        let shelved = || live.lock().shelf.find(&self.key, from.unwrap_or(Cursor::ORIGIN));
+        if let Some(page) = shelved() {
+            return Ok(Ok(page));
         }
-        Ok(history)
+        let _turn = reading.lock().await;
+        if let Some(page) = shelved() {
+            return Ok(Ok(page));
+        }
+        let clearings = live.lock().shelf.clearings;
+        Ok(self.read(from).await?.inspect(|page| {
+            let live = &mut *live.lock();
+            if live.shelf.clearings == clearings && live.is_shared(&self.key) && !page.run.entries.is_empty()
+            {
+                live.shelf.keep(page, pools);
+                let (feed, to) = (Arc::downgrade(&self.feed), page.to);
+                tokio::spawn(async move {
+                    tokio::time::sleep(SHELF_LIFE).await;
+                    feed.upgrade().inspect(|feed| feed.live.lock().shelf.remove(to));
+                });
+            }
+        }))
     }
 
-    fn shown<'a>(&self, stamped: &'a Stamped<V>) -> Option<Frame<'a>> {
-        shown(&self.version.state, &self.view.viewer, stamped)
-    }
-
-    async fn read(
-        &self,
-        span: Span,
-        limit: usize,
-        max_bytes: usize,
-    ) -> Result<Result<Page<V>, Lost>, Refusal> {
-        let head = self.version.head.cursor;
-        let query = Query { topics: self.view.topics.clone(), span, through: Some(head), limit, max_bytes };
-        let page = match self.space.read(query).await? {
-            Ok(page) => page,
-            Err(lost) => return Ok(Err(lost)),
+    async fn read(&self, from: Option<Cursor>) -> Result<Result<Arc<Page<V>>, Lost>, Refusal> {
+        let (key, head) = (self.key.clone(), self.version.head.cursor);
+        let query = Query {
+            topics: key.topics.clone(),
+            span: from.map_or(Span::Oldest, Span::After),
+            through: Some(head),
+            limit: PAGE_EVENTS,
+            max_bytes: WRITE_BYTES,
         };
-        let from = if let Span::After(cursor) = span { cursor } else { page.floor };
-        let to = match page.events.last() {
-            Some(last) if page.more => last.stamp.cursor,
-            // The client may have been served by a node that is ahead of this one.
-            _ => std::cmp::max_by_key(head, from, |cursor| cursor.seq()),
-        };
-        Ok(Ok(Page { from, events: page.events, to, more: page.more }))
+        Ok(self.feed.space.read(query).await?.map(|read| {
+            let from = from.unwrap_or(read.floor);
+            let to = match read.events.last() {
+                Some(last) if read.more => last.stamp.cursor,
+                // The client may have been served by a node that is ahead of this one.
+                _ => std::cmp::max_by_key(head, from, |cursor| cursor.seq()),
+            };
+            let mut run = Run::default();
+            for stamped in read.events.into_iter().map(Arc::new) {
+                if let Some(frame) = V::frame(stamped.stamp, &stamped.event) {
+                    run.push(key.wire, &key.stream, &stamped, &frame);
+                }
+            }
+            Arc::new(Page { key, from, run: run.seal(), to })
+        }))
     }
 }

@@ -12,7 +12,7 @@ use super::{
     Follow, Outbox, Pools, Subscription, Writers, census,
     feed::Feed,
     follower::Follower,
-    replay::{History, Replay},
+    history::{self, History},
 };
 use crate::{
     access::Credential,
@@ -165,9 +165,7 @@ impl<V: Venue> Source for Mounted<V> {
         limit: usize,
     ) -> Result<History, Refusal> {
         let space = self.spaces.fresh(&V::space_of(stream)?).await?;
-        let version = space.version();
-        let view = version.state.view(who, stream)?;
-        Replay { space, version, view }.history(stream, before, limit).await
+        history::page(&space, who, stream, before, limit).await
     }
 
     async fn has_member(&self, space: &str, who: &Credential) -> Result<bool, Refusal> {

@@ -1,19 +1,20 @@
 //! Followers on a real store, pulled by hand at any pace.
 
-use std::{sync::Arc, task::Waker};
+use std::{sync::Arc, task::Waker, time::Duration};
 
 use bytes::Buf;
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::{Value, json};
+use tidewire_protocol::Cursor;
 
 use super::{Follow, Outbox, Pulled, Room, Streams, Subscription, Wire};
 use crate::{
     access::Credential,
     limits::Limits,
-    log::Sqlite,
+    log::{Query, Sqlite},
     space::{
         Spaces,
-        tally::{Mark, Tally, mark, node},
+        tally::{Mark, TALLY, Tally, mark, node},
     },
 };
 
@@ -162,6 +163,46 @@ async fn buffers_are_held_only_while_a_follower_needs_them() {
     assert_eq!(free(), 1 << 20);
 }
 
+#[tokio::test]
+async fn a_crowd_shares_a_page_but_each_has_its_cursor_and_its_sight_judged() {
+    let bench = Bench::new("1MiB");
+    let first = mark(&bench.spaces, vec![Mark::under("a")]).await.cursor;
+    let second = mark(&bench.spaces, vec![Mark::under("a")]).await.cursor;
+    mark(&bench.spaces, vec![secret(), Mark::under("a")]).await;
+    let _present = bench.follow("a", Credential::Anonymous, None, None).await;
+    let resume = async |who, cursor: Cursor| {
+        let mut watcher = bench.follow("a", who, Some(&cursor.to_string()), None).await;
+        watcher.settle().await;
+        watcher
+    };
+    assert_eq!(resume(Credential::Anonymous, first).await.kinds(), ["event"; 2]);
+
+    // From here on the log could not serve them: a record that they need no longer decodes.
+    let log = &bench.spaces.handle(TALLY).store.log.clone();
+    let head = bench.spaces.handle(TALLY).version().head.cursor;
+    let last = log.read(TALLY, Query::at(head)).await.unwrap().unwrap().records.remove(0);
+    assert!(log.rewrite(TALLY, last, "?".into()).await.unwrap());
+
+    assert_eq!(resume(Credential::Admin, first).await.kinds(), ["event"; 3]);
+    assert_eq!(resume(Credential::Anonymous, second).await.kinds(), ["event"]);
+    let forged = Cursor::new(second.seq(), second.check() ^ 1);
+    assert_eq!(resume(Credential::Anonymous, forged).await.kinds(), ["history_rewritten"]);
+}
+
+#[tokio::test]
+async fn a_shared_page_is_let_go_soon_and_a_lone_one_at_once() {
+    let bench = Bench::new("1MiB");
+    let free = || bench.streams.pools.buffers.available_permits();
+    mark(&bench.spaces, vec![Mark::under("a"); 10]).await;
+    tokio::time::pause();
+    let _lone = bench.follow("a", Credential::Anonymous, Some("start"), None).await;
+    assert_eq!(free(), 1 << 20);
+    let _second = bench.follow("a", Credential::Anonymous, Some("start"), None).await;
+    assert!(free() < 1 << 20);
+    tokio::time::sleep(Duration::from_secs(6)).await;
+    assert_eq!(free(), 1 << 20);
+}
+
 #[derive(Clone, Debug)]
 enum Step {
     Commit(Vec<Mark>),
@@ -181,6 +222,7 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
 }
 
 async fn play(steps: Vec<Step>, buffer: &str) {
+    // Two follow the same topics, and so may share pages.
     let views = [("a", false), ("ab", false), ("abc", true), ("ab", true)];
     let who = |admin| if admin { Credential::Admin } else { Credential::Anonymous };
     let (bench, mut marks, mut watchers) = (Bench::new(buffer), Vec::new(), Vec::new());
@@ -207,9 +249,7 @@ async fn play(steps: Vec<Step>, buffer: &str) {
         let visible = |mark: &Mark| matches!(mark, Mark::Count { topics, secret } if (admin || !secret) && topics.contains(|c| view.contains(c)));
         let expected: Vec<_> =
             (1..).zip(&marks).filter(|(_, mark)| visible(mark)).map(|(seq, _)| seq).collect();
-        let seq = |frame: &Value| {
-            frame["cursor"].as_str().unwrap().parse::<tidewire_protocol::Cursor>().unwrap().seq()
-        };
+        let seq = |frame: &Value| frame["cursor"].as_str().unwrap().parse::<Cursor>().unwrap().seq();
         assert_eq!(watcher.frames[1..].iter().map(seq).collect::<Vec<_>>(), expected, "{view}");
     }
 }
