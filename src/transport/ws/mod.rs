@@ -31,8 +31,10 @@ pub async fn upgrade(call: Call) -> Result<Response, Refusal> {
         return Ok(([(UPGRADE, "websocket"), (SEC_WEBSOCKET_VERSION, "13")], refusal).into_response());
     };
     let Call { hub, caller, .. } = call;
-    let takeover = Takeover::new(Link::new(&hub.writers), |link, incoming| {
-        Session::new(hub, caller, link).run(incoming)
+    let takeover = Takeover::new(Link::new(&hub.writers), |link, mut incoming| {
+        // An `async fn` that owned these would hold two copies of each.
+        let session = Session::new(hub, caller, link);
+        async move { session.run(&mut incoming).await }
     });
     let headers = [(CONNECTION, "Upgrade"), (UPGRADE, "websocket"), (SEC_WEBSOCKET_ACCEPT, &accept)];
     Ok((StatusCode::SWITCHING_PROTOCOLS, headers, takeover).into_response())

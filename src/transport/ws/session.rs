@@ -41,7 +41,6 @@ pub struct Session {
     pub(super) caller: Mutex<Caller>,
     /// Held for as long as the socket has no token.
     pub(super) seat: Mutex<Option<Seat>>,
-    order: Arc<Order>,
 }
 
 /// The state of the reading loop.
@@ -51,10 +50,17 @@ struct Reading<'a> {
     assembler: Assembler,
     /// Stands for a message that has partly arrived.
     share: Share,
-    /// Frames that are being acted on.
-    acting: FuturesUnordered<BoxFuture<'a, ()>>,
+    /// Absent between frames, so that an idle socket has no room set aside for them.
+    acting: Option<Acting<'a>>,
     watch: Watch,
     heard: Instant,
+}
+
+/// Frames that are being acted on.
+#[derive(Default)]
+struct Acting<'a> {
+    frames: FuturesUnordered<BoxFuture<'a, ()>>,
+    order: Arc<Order>,
 }
 
 /// How a session ends: with a close frame, or with a socket that would not take one.
@@ -62,20 +68,20 @@ type End = Option<Closure>;
 
 impl Session {
     pub fn new(hub: Arc<Hub>, caller: Caller, link: Link) -> Self {
-        Self { hub, link, caller: Mutex::new(caller), seat: Mutex::default(), order: Arc::default() }
+        Self { hub, link, caller: Mutex::new(caller), seat: Mutex::default() }
     }
 
-    pub async fn run(self, mut incoming: Incoming) {
+    pub async fn run(&self, incoming: &mut Incoming) {
         let _counted = metrics::connection(|| metrics::WEBSOCKET);
         let end = match self.greet() {
             Err(closure) => Some(closure),
             Ok(()) => {
                 let mut reading = Reading {
-                    session: &self,
-                    incoming: &mut incoming,
+                    session: self,
+                    incoming,
                     assembler: Assembler::default(),
                     share: Share::default(),
-                    acting: FuturesUnordered::new(),
+                    acting: None,
                     watch: Watch::new(&self.hub, self.hub.limits().ping_interval()),
                     heard: Instant::now(),
                 };
@@ -108,6 +114,10 @@ impl Session {
 
     pub(super) fn send(&self, frame: &HubFrame) {
         self.link.send(Wire::WebSocket.encode(frame));
+    }
+
+    fn is_overloaded(&self) -> bool {
+        self.link.has_backlog_over(OVERLOAD_BYTES.max(self.hub.limits().max_event_bytes.saturating_mul(4)))
     }
 
     fn control(&self, kind: Control, payload: &[u8]) {
@@ -167,20 +177,24 @@ impl<'a> Reading<'a> {
 
     /// Acts on messages. It is ready after each read and each finished frame, which may move an alarm.
     fn poll_messages(&mut self, cx: &mut Context) -> Poll<Result<(), End>> {
-        let Session { hub, link, order, caller, .. } = self.session;
-        if self.is_overloaded() {
+        let Session { hub, link, caller, .. } = self.session;
+        if self.session.is_overloaded() {
             return Poll::Ready(Err(Some(Closure(
                 close::OVERLOADED,
                 "too many answers were left unread".into(),
             ))));
         }
-        if let Poll::Ready(Some(())) = self.acting.poll_next_unpin(cx) {
-            return Poll::Ready(Ok(()));
-        }
-        if !order.is_free() || self.acting.len() >= hub.limits().max_calls.get() as usize {
-            // The silence is the hub's own.
-            self.heard = Instant::now();
-            return Poll::Pending;
+        if let Some(Acting { frames, order }) = &mut self.acting {
+            match frames.poll_next_unpin(cx) {
+                Poll::Ready(Some(())) => return Poll::Ready(Ok(())),
+                Poll::Ready(None) => self.acting = None,
+                Poll::Pending if order.is_free() && frames.len() < hub.limits().max_calls.get() as usize => {}
+                Poll::Pending => {
+                    // The silence is the hub's own.
+                    self.heard = Instant::now();
+                    return Poll::Pending;
+                }
+            }
         }
         if link.has_backlog_over(PAUSE_BYTES) {
             return Poll::Pending;
@@ -201,24 +215,20 @@ impl<'a> Reading<'a> {
         Poll::Ready(Ok(()))
     }
 
-    fn is_overloaded(&self) -> bool {
-        let Session { hub, link, .. } = self.session;
-        link.has_backlog_over(OVERLOAD_BYTES.max(hub.limits().max_event_bytes.saturating_mul(4)))
-    }
-
     fn act(&mut self, text: &str) {
         let session = self.session;
         if let Some(action) = session.read_frame(text) {
-            let turn = session.order.next_turn();
-            self.acting.push(async move { session.perform(action, turn).await }.boxed());
+            let Acting { frames, order } = self.acting.get_or_insert_default();
+            let turn = order.next_turn();
+            frames.push(async move { session.perform(action, turn).await }.boxed());
         }
     }
 
     /// Lets the writes that are already queued get their answers out before the close frame.
     fn poll_writes_answered(&mut self, cx: &mut Context) -> Poll<()> {
-        while !self.is_overloaded() && self.acting.poll_next_unpin(cx) == Poll::Ready(Some(())) {}
-        let order = &self.session.order;
-        if (order.is_writing() || !order.is_free()) && !self.is_overloaded() {
+        let Some(Acting { frames, order }) = &mut self.acting else { return Poll::Ready(()) };
+        while !self.session.is_overloaded() && frames.poll_next_unpin(cx) == Poll::Ready(Some(())) {}
+        if (order.is_writing() || !order.is_free()) && !self.session.is_overloaded() {
             Poll::Pending
         } else {
             Poll::Ready(())
