@@ -33,10 +33,12 @@ pub fn open_writer(path: &Path) -> Result<Connection, Unusable> {
     if format > FORMAT {
         return Err(Unusable::Format(format));
     }
+    // Each space in use has an index page of its own. The cache and the WAL are sized for thousands of them,
+    // so that such a page is neither read again nor copied to the main file at every commit.
     // `fullfsync` is what makes macOS flush the drive's cache; elsewhere it does nothing.
     db.execute_batch(
         "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-         PRAGMA journal_size_limit = 67108864;",
+         PRAGMA journal_size_limit = 67108864; PRAGMA wal_autocheckpoint = 8000; PRAGMA cache_size = -16000;",
     )?;
     if format < FORMAT {
         let upgrade = db.transaction()?;
