@@ -7,7 +7,6 @@
 use std::{
     mem,
     panic::{AssertUnwindSafe, catch_unwind},
-    pin::Pin,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -22,15 +21,13 @@ use parking_lot::Mutex;
 use serde_json::value::RawValue;
 use smallvec::SmallVec;
 use tidewire_protocol::EndReason;
-use tokio::{io::AsyncWrite, time::Instant};
+use tokio::time::Instant;
 
 use super::{
-    Follow, Outbox, Pulled, Room, WRITE_BYTES,
+    Follow, Outbox, Pulled, Room, WRITE_BYTES, WriteHalf,
     writers::{RunQueue, Writers},
 };
 use crate::{access::Credential, refusal::Refusal};
-
-pub type WriteHalf = Pin<Box<dyn AsyncWrite + Send>>;
 
 pub struct Connection {
     queued: AtomicBool,
@@ -45,6 +42,8 @@ struct State {
     followers: SmallVec<[Box<dyn Follow>; 1]>,
     /// The follower to ask first. It rotates, so that a busy stream cannot starve the others.
     first: usize,
+    /// The followers may have more than the outbox has been given.
+    more: bool,
     /// Since when the socket has taken no bytes.
     blocked: Option<Instant>,
     /// When it last took bytes after being full, which only a living peer makes it do.
@@ -75,21 +74,30 @@ impl ArcWake for Connection {
 }
 
 impl Connection {
-    pub(super) fn take_turn(self: Arc<Self>) {
+    /// From here on, a wake earns it another turn.
+    pub(super) fn leave_queue(&self) {
         self.queued.swap(false, Ordering::AcqRel);
-        // A writer serves thousands of sockets, so a panic in a venue's view must cost only this one.
-        if catch_unwind(AssertUnwindSafe(|| self.flush())).is_err() {
-            self.state.lock().fail(Fault::Gone);
+    }
+
+    /// The first half of a turn: asks the followers for frames, if the socket takes any.
+    pub(super) fn gather(&self) {
+        let state = &mut *self.state.lock();
+        if state.socket.is_some() && state.blocked.is_none() {
+            // A writer serves thousands of sockets, so a panic in a venue's view must cost only this one.
+            match catch_unwind(AssertUnwindSafe(|| state.gather())) {
+                Ok(more) => state.more = more,
+                Err(_) => state.fail(Fault::Gone),
+            }
         }
     }
 
     /// Makes one write, and queues for another turn if there may be more.
-    fn flush(self: &Arc<Self>) {
+    pub(super) fn write(self: &Arc<Self>) {
         let state = &mut *self.state.lock();
         if state.socket.is_none() {
             return;
         }
-        let more = state.blocked.is_some() || state.gather();
+        let more = state.more || state.blocked.is_some();
         match state.write(&mut Context::from_waker(&waker_ref(self))) {
             Poll::Ready(Ok(())) if more || state.outbox.has_remaining() => Self::wake_by_ref(self),
             Poll::Ready(Ok(())) | Poll::Pending => {}
@@ -140,7 +148,7 @@ impl State {
         let Some(socket) = self.socket.as_mut().filter(|_| self.outbox.has_remaining()) else {
             return Poll::Ready(Ok(()));
         };
-        let written = self.outbox.write_to(socket.as_mut(), cx);
+        let written = self.outbox.write_to(socket, cx);
         let Poll::Ready(count) = written? else {
             self.blocked.get_or_insert_with(Instant::now);
             return Poll::Pending;
@@ -201,7 +209,8 @@ impl Link {
     }
 
     pub fn flush(&self) {
-        self.0.flush();
+        self.0.gather();
+        self.0.write();
     }
 
     pub fn follow(&self, follower: Box<dyn Follow>, opening: Outbox) {
@@ -283,7 +292,7 @@ impl Link {
                 return Poll::Pending;
             }
             let socket = &mut self.0.state.lock().socket;
-            socket.as_mut().map_or(Poll::Ready(()), |socket| socket.as_mut().poll_shutdown(cx).map(drop))
+            socket.as_mut().map_or(Poll::Ready(()), |socket| socket.shut_down(cx))
         })
         .await;
     }

@@ -14,6 +14,7 @@ mod reader;
 mod replay;
 mod run;
 mod shelf;
+mod socket;
 mod streams;
 #[cfg(test)]
 mod tests;
@@ -23,11 +24,12 @@ mod writers;
 use std::{sync::Arc, task::Waker, time::Duration};
 
 use bytes::Bytes;
-pub use connection::{Fault, Link, WriteHalf};
 pub use history::History;
 
+pub use connection::{Fault, Link};
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
+pub use socket::WriteHalf;
 pub use streams::Streams;
 use tidewire_protocol::{Cursor, EndReason};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};

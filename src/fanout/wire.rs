@@ -3,18 +3,17 @@
 use std::{
     collections::VecDeque,
     io::{self, IoSlice},
-    pin::Pin,
     task::{Context, Poll},
 };
 
 use bytes::{Buf, Bytes};
 use tidewire_protocol::{Event, HubFrame};
-use tokio::io::AsyncWrite;
 use tokio_tungstenite::tungstenite::protocol::frame::{
     FrameHeader,
     coding::{Data, OpCode},
 };
 
+use super::WriteHalf;
 use crate::space::{Frame, Stamp};
 
 /// Up to here, copying the parts together costs less than a vectored write does.
@@ -102,20 +101,16 @@ impl Outbox {
     }
 
     /// Offers the socket all that is due, in one call. It does not advance.
-    pub(super) fn write_to(
-        &self,
-        socket: Pin<&mut (dyn AsyncWrite + Send)>,
-        cx: &mut Context,
-    ) -> Poll<io::Result<usize>> {
+    pub(super) fn write_to(&self, socket: &mut WriteHalf, cx: &mut Context) -> Poll<io::Result<usize>> {
         if self.parts.len() == 1 {
-            socket.poll_write(cx, self.chunk())
+            socket.write(cx, self.chunk())
         } else if self.bytes <= JOIN_BYTES {
             let mut joined = Vec::with_capacity(self.bytes);
             self.parts.iter().for_each(|part| joined.extend_from_slice(part));
-            socket.poll_write(cx, &joined)
+            socket.write(cx, &joined)
         } else {
             let slices: Vec<_> = self.parts.iter().take(MAX_SLICES).map(|part| IoSlice::new(part)).collect();
-            socket.poll_write_vectored(cx, &slices)
+            socket.write_vectored(cx, &slices)
         }
     }
 
@@ -142,7 +137,7 @@ impl Buf for Outbox {
             count -= part.len();
             self.parts.pop_front();
         }
-        // A connection that was once far behind must not keep the room for it.
-        self.parts.shrink_to(16);
+        // An idle connection holds no room, and the next one to write gets memory that is still in the cache.
+        self.parts = VecDeque::new();
     }
 }

@@ -61,17 +61,24 @@ impl RunQueue {
     }
 
     async fn run(self: Arc<Self>) {
-        let (mut round, mut served) = (Vec::new(), 0usize);
+        let (mut round, mut served) = (Vec::new(), 0);
         loop {
             self.filled.notified().await;
             mem::swap(&mut round, &mut *self.ready.lock());
-            for connection in round.drain(..) {
-                connection.take_turn();
-                served = served.wrapping_add(1);
-                if served % SOCKETS_PER_TURN == 0 {
+            for turn in round.chunks(SOCKETS_PER_TURN) {
+                // With no system call between them, the connections' memory is fetched side by side.
+                for connection in turn {
+                    connection.leave_queue();
+                    connection.gather();
+                }
+                turn.iter().for_each(Connection::write);
+                served += turn.len();
+                if served >= SOCKETS_PER_TURN {
+                    served = 0;
                     yield_now().await;
                 }
             }
+            round.clear();
         }
     }
 }

@@ -30,7 +30,7 @@ use hyper_util::rt::{TokioIo, TokioTimer};
 use parking_lot::Mutex;
 use tidewire_protocol::CURSOR_HEADER;
 use tokio::{
-    io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf},
+    io::{AsyncRead, AsyncWrite, ReadBuf},
     net::{TcpListener, TcpSocket, TcpStream},
     time::{interval, sleep, timeout},
 };
@@ -132,14 +132,14 @@ type ReadHalf = Pin<Box<dyn AsyncRead + Send>>;
 impl Socket for TcpStream {
     fn halves(self) -> (ReadHalf, WriteHalf) {
         let (read, write) = self.into_split();
-        (Box::pin(read), Box::pin(write))
+        (Box::pin(read), WriteHalf::plain(write))
     }
 }
 
 impl Socket for TlsStream<TcpStream> {
     fn halves(self) -> (ReadHalf, WriteHalf) {
         let (read, write) = tokio::io::split(self);
-        (Box::pin(read), Box::pin(Unbuffered::new(write)))
+        (Box::pin(read), WriteHalf::wrapped(Unbuffered::new(write)))
     }
 }
 
@@ -194,7 +194,7 @@ async fn connect(hub: Arc<Hub>, cors: Arc<CorsLayer>, socket: impl Socket, ip: I
         link.flush();
         // A new task, so that an idle stream does not keep the room that serving HTTP took.
         hub.connections.spawn(run(link, incoming));
-    } else if let Ok(Ok(())) = timeout(LINGER, write.shutdown()).await {
+    } else if timeout(LINGER, poll_fn(|cx| write.shut_down(cx))).await.is_ok() {
         hub.closing.run_until_cancelled(timeout(LINGER, poll_fn(|cx| incoming.poll_discard(cx)))).await;
     }
 }
