@@ -43,8 +43,15 @@ impl<V: Venue> Committer<V> {
         Self { replica, retention, failed_at: None, seen: Vec::new(), owes_append: false }
     }
 
-    pub fn deadline(&self) -> Option<Timestamp> {
-        self.replica.space.version().state.deadline(self.up_since())
+    /// The next deadline. One that is far off may have been put off further since it was asked for.
+    pub fn deadline(&mut self) -> Option<Timestamp> {
+        let (space, up_since) = (&self.replica.space, self.up_since());
+        let (now, version) = (space.store.log.now(), space.version());
+        let known = self.replica.deadline.filter(|&(due, good_until)| now < due.min(good_until));
+        self.replica.deadline = known
+            .filter(|_| !V::NOTICE.is_zero())
+            .or_else(|| version.state.deadline(up_since).map(|due| (due, version.head.at + V::NOTICE)));
+        self.replica.deadline.map(|(due, _)| due)
     }
 
     /// Since when signs of life could have been logged: the node's start, or the last failure to store.
@@ -54,7 +61,7 @@ impl<V: Venue> Committer<V> {
     }
 
     /// A space with a door never is: a member's connection need not hold it, and must end when its key does.
-    pub fn is_idle(&self) -> bool {
+    pub fn is_idle(&mut self) -> bool {
         self.deadline().is_none()
             && self.seen.is_empty()
             && self.replica.space.version().state.door().is_none()

@@ -99,7 +99,11 @@ async fn serve<V: Venue>(
 }
 
 /// Leaves the registry if only it and this task hold the space. Its lock keeps new holders out.
-fn unload<V: Venue>(spaces: &Spaces<V>, committer: &Committer<V>, queue: &UnboundedReceiver<Job<V>>) -> bool {
+fn unload<V: Venue>(
+    spaces: &Spaces<V>,
+    committer: &mut Committer<V>,
+    queue: &UnboundedReceiver<Job<V>>,
+) -> bool {
     let unused = |_: &_, space: &Arc<_>| Arc::strong_count(space) == 2 && queue.is_empty();
     committer.is_idle() && spaces.loaded.remove_if(&committer.replica.space.id, unused).is_some()
 }

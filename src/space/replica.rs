@@ -6,6 +6,7 @@
 use std::{sync::Arc, time::Duration};
 
 use futures::{FutureExt, StreamExt};
+use tidewire_protocol::Timestamp;
 use tokio::time::{Instant, timeout_at};
 
 use super::{
@@ -30,6 +31,8 @@ pub struct Replica<V: Venue> {
     pub gather_until: Instant,
     /// A hint showed that there is more in the log.
     pub behind: bool,
+    /// The venue's deadline when last asked, and until when no event can have set an earlier one.
+    pub deadline: Option<(Timestamp, Timestamp)>,
 }
 
 /// What reading the log did to the state.
@@ -44,7 +47,15 @@ pub enum CaughtUp {
 impl<V: Venue> Replica<V> {
     pub fn new(space: Arc<Space<V>>) -> Self {
         let (hints, now) = (space.store.log.hints(&space.id), Instant::now());
-        Self { space, tail: Tail::default(), hints, confirmed: now, gather_until: now, behind: false }
+        Self {
+            space,
+            tail: Tail::default(),
+            hints,
+            confirmed: now,
+            gather_until: now,
+            behind: false,
+            deadline: None,
+        }
     }
 
     /// Makes a version current that the log has confirmed.
@@ -123,7 +134,7 @@ impl<V: Venue> Replica<V> {
     pub async fn reload(&mut self) -> Result<(), Refusal> {
         let (version, tail) = stored::load(&*self.space.store.log, &self.space.id).await?;
         self.publish(version, None, tail);
-        self.behind = false;
+        (self.behind, self.deadline) = (false, None);
         Ok(())
     }
 }

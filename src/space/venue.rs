@@ -1,6 +1,6 @@
 //! The seam between the core and a venue: the core owns order, storage and delivery, and a venue its rules.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, time::Duration};
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, value::RawValue};
@@ -32,6 +32,9 @@ pub trait Venue: Clone + Default + Serialize + DeserializeOwned + Send + Sync + 
     const FOLDS_CASE: bool = false;
     /// Whether it issues keys. If not, a key that names one of its spaces is refused without loading that.
     const HAS_MEMBERS: bool = false;
+    /// No event sets a deadline less than this ahead. The core then asks for [`Venue::deadline`] that seldom,
+    /// so finding it may take a scan.
+    const NOTICE: Duration = Duration::ZERO;
 
     /// The space that a stream is a view of.
     fn space_of(stream: &str) -> Result<SpaceId, Refusal>;

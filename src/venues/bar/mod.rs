@@ -20,7 +20,7 @@ mod tests;
 mod views;
 mod zone;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use serde_json::value::RawValue;
 use smallvec::smallvec;
@@ -78,6 +78,8 @@ impl Venue for Bar {
     const FORMAT: u32 = 1;
     const FOLDS_CASE: bool = true;
     const HAS_MEMBERS: bool = true;
+    /// Half of a guest's presence, which is the shortest term here.
+    const NOTICE: Duration = Duration::from_secs(60);
 
     fn space_of(_: &str) -> Result<SpaceId, Refusal> {
         Ok(SPACE.clone())
