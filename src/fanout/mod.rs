@@ -24,9 +24,8 @@ mod writers;
 use std::{sync::Arc, task::Waker, time::Duration};
 
 use bytes::Bytes;
-pub use history::History;
-
 pub use connection::{Fault, Link};
+pub use history::History;
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
 pub use socket::WriteHalf;
