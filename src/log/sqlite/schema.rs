@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use rusqlite::{Connection, OptionalExtension, Result, Row};
+use rusqlite::{Connection, OptionalExtension, Result, Row, config::DbConfig};
 use tidewire_protocol::Cursor;
 
 use crate::log::Lost;
@@ -23,7 +23,7 @@ pub enum Unusable {
 }
 
 pub fn open_writer(path: &Path) -> Result<Connection, Unusable> {
-    let mut db = Connection::open(path)?;
+    let mut db = connect(path)?;
     let empty: bool = db.query_row("SELECT count(*) = 0 FROM sqlite_schema", [], |row| row.get(0))?;
     let format = db.pragma_query_value(None, "user_version", |row| row.get(0))?;
     if !empty && db.pragma_query_value(None, "application_id", |row| row.get::<_, i32>(0))? != APPLICATION_ID
@@ -52,8 +52,15 @@ pub fn open_writer(path: &Path) -> Result<Connection, Unusable> {
 }
 
 pub fn open_reader(path: &Path) -> Result<Connection> {
-    let db = Connection::open(path)?;
+    let db = connect(path)?;
     db.pragma_update(None, "query_only", true)?;
+    Ok(db)
+}
+
+fn connect(path: &Path) -> Result<Connection> {
+    let db = Connection::open(path)?;
+    // Otherwise a statement that binds a range or a limit is parsed and planned again each time it runs.
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     Ok(db)
 }
 
