@@ -32,6 +32,8 @@ use crate::{access::Credential, refusal::Refusal};
 pub struct Connection {
     queued: AtomicBool,
     writer: Arc<RunQueue>,
+    /// Its place in the writer's roll.
+    place: u32,
     state: Mutex<State>,
 }
 
@@ -41,7 +43,7 @@ struct State {
     outbox: Outbox,
     followers: SmallVec<[Box<dyn Follow>; 1]>,
     /// The follower to ask first. It rotates, so that a busy stream cannot starve the others.
-    first: usize,
+    first: u32,
     /// The followers may have more than the outbox has been given.
     more: bool,
     /// Since when the socket has taken no bytes.
@@ -77,6 +79,10 @@ impl Connection {
     /// From here on, a wake earns it another turn.
     pub(super) fn leave_queue(&self) {
         self.queued.swap(false, Ordering::AcqRel);
+    }
+
+    pub(super) fn wake_owner(&self) {
+        self.state.lock().wake_owner();
     }
 
     /// The first half of a turn: asks the followers for frames, if the socket takes any.
@@ -119,13 +125,13 @@ impl State {
             if self.outbox.remaining() >= WRITE_BYTES {
                 return true;
             }
-            self.first %= self.followers.len();
-            match self.followers[self.first].pull(&mut self.outbox, room) {
+            self.first %= self.followers.len() as u32;
+            match self.followers[self.first as usize].pull(&mut self.outbox, room) {
                 Ok(Pulled::CaughtUp) => {}
                 Ok(Pulled::More) => more = true,
                 Ok(Pulled::Fetching) => room.may_fetch = false,
                 Ok(Pulled::Ended) => {
-                    self.followers.remove(self.first);
+                    self.followers.remove(self.first as usize);
                     self.wake_owner();
                     return true;
                 }
@@ -140,7 +146,7 @@ impl State {
             }
             self.first += 1;
         }
-        self.first += 1;
+        self.first = self.first.wrapping_add(1);
         more
     }
 
@@ -183,12 +189,18 @@ impl Drop for Link {
     fn drop(&mut self) {
         // Followers and the socket hold the connection as their waker, so only this breaks the cycle.
         *self.0.state.lock() = State::default();
+        self.0.writer.roll.lock().remove(self.0.place as usize);
     }
 }
 
 impl Link {
     pub fn new(writers: &Writers) -> Self {
-        Self(Arc::new(Connection { queued: false.into(), writer: writers.assign(), state: Mutex::default() }))
+        let writer = writers.assign();
+        let mut roll = writer.roll.lock();
+        let (queued, place, state) = (false.into(), roll.vacant_key() as u32, Mutex::default());
+        let connection = Arc::new(Connection { queued, writer: writer.clone(), place, state });
+        roll.insert(connection.clone());
+        Self(connection)
     }
 
     pub fn waker(&self) -> Waker {
@@ -266,7 +278,7 @@ impl Link {
         self.0.state.lock().unblocked
     }
 
-    /// Also wakes the task when a follower ends, and as [`Link::has_backlog_over`] says.
+    /// Also wakes the task when a follower ends, at [`Writers::wake_owners`], and as [`Link::has_backlog_over`] says.
     pub fn poll_fault(&self, cx: &Context) -> Poll<Fault> {
         let state = &mut *self.0.state.lock();
         if !state.owner.as_ref().is_some_and(|owner| owner.will_wake(cx.waker())) {

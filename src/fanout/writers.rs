@@ -12,6 +12,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
+use slab::Slab;
 use tokio::{
     runtime::Handle,
     sync::Notify,
@@ -33,6 +34,8 @@ pub struct Writers {
 pub struct RunQueue {
     ready: Mutex<Vec<Arc<Connection>>>,
     filled: Notify,
+    /// All the connections that it serves.
+    pub(super) roll: Mutex<Slab<Arc<Connection>>>,
 }
 
 impl Writers {
@@ -40,6 +43,13 @@ impl Writers {
         let queues: Vec<Arc<RunQueue>> = (0..Self::count()).map(|_| Arc::default()).collect();
         let loops = queues.iter().map(|queue| unconstrained(queue.clone().run())).collect();
         Self { queues, next: AtomicUsize::new(0), _loops: loops }
+    }
+
+    /// Has every connection's task look about, so that none needs a waiter of its own for the hub's stop.
+    pub fn wake_owners(&self) {
+        for queue in &self.queues {
+            queue.roll.lock().iter().for_each(|(_, connection)| connection.wake_owner());
+        }
     }
 
     pub(super) fn count() -> usize {

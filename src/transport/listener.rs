@@ -101,6 +101,7 @@ pub async fn serve(
     }
     drop(listener);
     hub.closing.cancel();
+    hub.writers.wake_owners();
     hub.connections.close();
     if timeout(DRAIN, hub.connections.wait()).await.is_err() {
         tracing::warn!(count = hub.connections.len(), "connections did not close in time");

@@ -71,7 +71,7 @@ async fn live(call: Call) -> Result<Response, Refusal> {
 
 async fn push(hub: Arc<Hub>, badge: Option<Arc<Badge>>, link: Link, mut incoming: Incoming) {
     let _counted = metrics::connection(|| metrics::SSE);
-    let (mut watch, mut before) = (Watch::new(&hub, EVERY), None);
+    let (mut watch, mut before) = (Watch::new(EVERY), None);
     watch.wear(&badge);
     loop {
         let now = sample(&hub).await;

@@ -137,7 +137,7 @@ async fn run(
     (_seat, badge): (Option<Seat>, Option<Arc<Badge>>),
 ) {
     let _counted = metrics::connection(|| metrics::SSE);
-    let mut watch = Watch::new(&hub, dialect.ping_every.unwrap_or(hub.limits().ping_interval()));
+    let mut watch = Watch::new(dialect.ping_every.unwrap_or(hub.limits().ping_interval()));
     watch.wear(&badge);
     loop {
         let alarm = poll_fn(|cx| {

@@ -33,15 +33,13 @@ pub struct Watch {
     next_tick: Instant,
     /// The expiry that the timer was set for.
     expires: Option<Timestamp>,
-    closing: Pin<Box<WaitForCancellationFutureOwned>>,
     badge: Option<(Arc<Badge>, Pin<Box<WaitForCancellationFutureOwned>>)>,
 }
 
 impl Watch {
-    pub fn new(hub: &Hub, every: Duration) -> Self {
+    pub fn new(every: Duration) -> Self {
         let timer = Box::pin(sleep(every));
-        let closing = Box::pin(hub.closing.clone().cancelled_owned());
-        Self { every, next_tick: timer.deadline(), timer, expires: None, closing, badge: None }
+        Self { every, next_tick: timer.deadline(), timer, expires: None, badge: None }
     }
 
     /// From now on, the withdrawal of this badge ends the connection.
@@ -61,7 +59,7 @@ impl Watch {
         if let Poll::Ready(fault) = link.poll_fault(cx) {
             return Poll::Ready(Alarm::Fault(fault));
         }
-        if self.closing.poll_unpin(cx).is_ready() {
+        if hub.closing.is_cancelled() {
             return Poll::Ready(Alarm::Closing);
         }
         if self.badge.as_mut().is_some_and(|(_, withdrawn)| withdrawn.poll_unpin(cx).is_ready()) {

@@ -51,7 +51,7 @@ struct Reading<'a> {
     /// Stands for a message that has partly arrived.
     share: Share,
     /// Absent between frames, so that an idle socket has no room set aside for them.
-    acting: Option<Acting<'a>>,
+    acting: Option<Box<Acting<'a>>>,
     watch: Watch,
     heard: Instant,
 }
@@ -73,29 +73,22 @@ impl Session {
 
     pub async fn run(&self, incoming: &mut Incoming) {
         let _counted = metrics::connection(|| metrics::WEBSOCKET);
-        let end = match self.greet() {
-            Err(closure) => Some(closure),
-            Ok(()) => {
-                let mut reading = Reading {
-                    session: self,
-                    incoming,
-                    assembler: Assembler::default(),
-                    share: Share::default(),
-                    acting: None,
-                    watch: Watch::new(&self.hub, self.hub.limits().ping_interval()),
-                    heard: Instant::now(),
-                };
-                let end = poll_fn(|cx| reading.poll(cx)).await;
-                self.link.drop_followers();
-                poll_fn(|cx| reading.poll_writes_answered(cx)).await;
-                end
-            }
+        let mut reading = Reading {
+            session: self,
+            incoming,
+            assembler: Assembler::default(),
+            share: Share::default(),
+            acting: None,
+            watch: Watch::new(self.hub.limits().ping_interval()),
+            heard: Instant::now(),
         };
-        if let Some(Closure(code, reason)) = end {
-            self.link.drop_followers();
-            self.control(Control::Close, &[&code.to_be_bytes(), reason.as_bytes()].concat());
-            Box::pin(incoming.close(&self.link)).await;
-        }
+        // Both boxes keep an open socket from having room set aside for its end.
+        let refused = self.greet().err().map(Box::new);
+        let end = match refused {
+            Some(closure) => Some(*closure),
+            None => poll_fn(|cx| reading.poll(cx)).await,
+        };
+        Box::pin(reading.close(end)).await;
     }
 
     fn greet(&self) -> Result<(), Closure> {
@@ -184,7 +177,7 @@ impl<'a> Reading<'a> {
                 "too many answers were left unread".into(),
             ))));
         }
-        if let Some(Acting { frames, order }) = &mut self.acting {
+        if let Some(Acting { frames, order }) = self.acting.as_deref_mut() {
             match frames.poll_next_unpin(cx) {
                 Poll::Ready(Some(())) => return Poll::Ready(Ok(())),
                 Poll::Ready(None) => self.acting = None,
@@ -218,15 +211,27 @@ impl<'a> Reading<'a> {
     fn act(&mut self, text: &str) {
         let session = self.session;
         if let Some(action) = session.read_frame(text) {
-            let Acting { frames, order } = self.acting.get_or_insert_default();
+            let Acting { frames, order } = &mut **self.acting.get_or_insert_default();
             let turn = order.next_turn();
             frames.push(async move { session.perform(action, turn).await }.boxed());
         }
     }
 
+    async fn close(&mut self, end: End) {
+        let Session { link, .. } = self.session;
+        link.drop_followers();
+        poll_fn(|cx| self.poll_writes_answered(cx)).await;
+        (self.acting, self.assembler, self.share) = Default::default();
+        if let Some(Closure(code, reason)) = end {
+            link.drop_followers();
+            self.session.control(Control::Close, &[&code.to_be_bytes(), reason.as_bytes()].concat());
+            self.incoming.close(link).await;
+        }
+    }
+
     /// Lets the writes that are already queued get their answers out before the close frame.
     fn poll_writes_answered(&mut self, cx: &mut Context) -> Poll<()> {
-        let Some(Acting { frames, order }) = &mut self.acting else { return Poll::Ready(()) };
+        let Some(Acting { frames, order }) = self.acting.as_deref_mut() else { return Poll::Ready(()) };
         while !self.session.is_overloaded() && frames.poll_next_unpin(cx) == Poll::Ready(Some(())) {}
         if (order.is_writing() || !order.is_free()) && !self.session.is_overloaded() {
             Poll::Pending
