@@ -19,21 +19,31 @@ export const patience = { timeout: 120_000 };
 export const STREAM = "channel:news";
 export const EVENTS = "/api/v1/channels/news/events";
 
-/** Starts a hub that ends with the test `t`. */
+export function binary() {
+  return process.env.TIDEWIRE_BINARY || assert.fail("set TIDEWIRE_BINARY to the built binary, or run scripts/test");
+}
+
+/** Starts a hub on an empty store, whose admin token is ADMIN. It ends with the test `t`. */
 export async function startHub(t, flags = [], command = "serve") {
-  const binary = process.env.TIDEWIRE_BINARY;
-  assert.ok(binary, "set TIDEWIRE_BINARY to the built binary, or run scripts/test");
-  const data = await mkdtemp(join(tmpdir(), "tidewire-"));
-  const args = [command, "--listen", "127.0.0.1:0", "--admin-token", ADMIN, "--data", data, ...flags];
-  let child, exited, address;
+  return startHubIn(t, await mkdtemp(join(tmpdir(), "tidewire-")), ["--admin-token", ADMIN, ...flags], command);
+}
+
+/** Starts one on the directory `data`, which is deleted at the end. */
+export async function startHubIn(t, data, flags, command = "serve") {
+  const args = [command, "--listen", "127.0.0.1:0", "--data", data, ...flags];
+  let child, exited, address, shownToken;
 
   /** Each start takes a new port, since another test may have been given the old one meanwhile. */
   async function start() {
-    child = spawn(binary, args, { env: { RUST_LOG: "warn,redis=error" }, stdio: ["ignore", "pipe", "inherit"] });
+    child = spawn(binary(), args, { env: { RUST_LOG: "warn,redis=error" }, stdio: ["ignore", "pipe", "inherit"] });
     exited = once(child, "exit");
-    const { value: line } = await createInterface(child.stdout)[Symbol.asyncIterator]().next();
-    assert.ok(line, "the hub did not start");
-    address = line.split("http://")[1];
+    const lines = createInterface(child.stdout)[Symbol.asyncIterator]();
+    for (address = undefined; !address;) {
+      const { value: line, done } = await lines.next();
+      assert.ok(!done, "the hub did not start");
+      shownToken ??= line.split("TIDEWIRE_TOKEN=")[1];
+      address = line.split("http://")[1];
+    }
   }
   async function stop(signal = "SIGTERM") {
     address = undefined;
@@ -50,6 +60,8 @@ export async function startHub(t, flags = [], command = "serve") {
     data,
     start,
     stop,
+    /** The admin token that the store made, if it had none and was given none. */
+    shownToken,
     /** Absent while it is stopped. */
     get url() {
       return address && `http://${address}`;

@@ -6,20 +6,13 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 
-import { startHub } from "./hub.js";
+import { ADMIN, startHub } from "./hub.js";
 import { startRedis } from "./redis.js";
-import { tourBar } from "./walk/bar.js";
-import { JWT_SECRET, gatherCallers } from "./walk/callers.js";
-import { tourChannels, tourHub, tourOperations } from "./walk/core.js";
+import { gatherCallers } from "./walk/callers.js";
 import { Documents } from "./walk/documents.js";
-import { tourPoetry } from "./walk/poetry.js";
-import { tourSea } from "./walk/sea.js";
 import { ROUTES, STREAMS } from "./walk/table.js";
+import { FLAGS, TOURS } from "./walk/tours.js";
 import { Walker } from "./walk/walker.js";
-import { tourWorkspace } from "./walk/workspace.js";
-
-// The operator's tour comes last, since it ends by replacing the admin token.
-const TOURS = [tourHub, tourChannels, tourBar, tourSea, tourPoetry, tourWorkspace, tourOperations];
 
 /** It takes two minutes of silence to cause. */
 const OUT_OF_REACH = ["poetry.agent.away"];
@@ -29,7 +22,7 @@ const missing = (wanted, there) => [...wanted].filter((each) => !new Set(there).
 for (const store of ["the embedded store", "Redis"]) {
   test(`on ${store}, every caller gets what the table says`, { timeout: 600_000 }, async (t) => {
     const redis = store === "Redis" ? ["--redis", await startRedis(t)] : [];
-    const hub = await startHub(t, ["--local", "--no-rate-limits", "--jwt-secret", JWT_SECRET, ...redis]);
+    const hub = await startHub(t, [...FLAGS, ...redis]);
     const documents = await Documents.servedBy(hub.url);
 
     await t.test("the table has every route and stream, and no other", () => {
@@ -42,7 +35,7 @@ for (const store of ["the embedded store", "Redis"]) {
     });
 
     const walker = new Walker(hub.url, documents);
-    await gatherCallers(walker);
+    await gatherCallers(walker, ADMIN);
     for (const tour of TOURS) {
       await t.test(tour.name, async () => {
         await tour(walker).catch((error) => walker.faults.push(error.stack));

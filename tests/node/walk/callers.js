@@ -2,8 +2,6 @@
 
 import { createHmac } from "node:crypto";
 
-import { ADMIN } from "../hub.js";
-
 export const JWT_SECRET = "jwt-secret-of-the-tests";
 
 /** A channel token as a backend would sign it. */
@@ -40,11 +38,11 @@ export function pathOf(url) {
   return { table, secret };
 }
 
-export async function gatherCallers(walker) {
+export async function gatherCallers(walker, admin) {
   const { tokens, tickets, known } = walker;
   Object.assign(tokens, {
     anonymous: undefined,
-    admin: ADMIN,
+    admin,
     channel: channelToken("news", 3600),
     otherChannel: channelToken("weather", 3600),
   });
@@ -52,7 +50,7 @@ export async function gatherCallers(walker) {
   [tokens.barAgent] = await joins.bar(walker, "Pinch");
   [tokens.gateway, known.gateway] = await joins.sea(walker, "nemo");
   const session = await walker.act("anonymous", "POST /api/v1/session/bootstrap-hosted", {
-    body: { bootstrapKey: ADMIN },
+    body: { bootstrapKey: admin },
   });
   tokens.host = session.data.credential.token;
   [tokens.owner] = await joins.workspace(walker, "ada");

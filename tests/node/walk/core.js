@@ -33,7 +33,7 @@ export async function tourOperations(walker) {
   await walker.route("GET /api/v1/ops/spaces", { query: { prefix: "poetry:" } });
   for (const [venue, join] of Object.entries(joins)) {
     const [, member] = await join(walker, "spammer");
-    const body = { action: "mute", member, reason: "hush", seconds: 60 };
+    const body = { action: "mute", member, reason: "hush", seconds: 2 ** 32 - 1 };
     await walker.route(`POST /api/v1/ops/${venue}/members`, { body });
     await walker.route(`GET /api/v1/ops/${venue}/members`, { query: { search: "a" } });
   }
@@ -45,5 +45,5 @@ export async function tourOperations(walker) {
     body: { stream: "channel:news", events: [cursor], scrub: false },
   });
   await walker.route("GET /api/v1/ops/backup");
-  await walker.route("POST /api/v1/ops/admin-token");
+  walker.tokens.admin = (await walker.route("POST /api/v1/ops/admin-token")).token;
 }

@@ -1,4 +1,3 @@
-import { ADMIN } from "../hub.js";
 import { joins, redact } from "./callers.js";
 
 const LATER = "2999-01-01T00:00:00Z";
@@ -34,7 +33,7 @@ const newcomer = (name) => ({ handle: name, displayName: name, bio: "New here.",
 
 async function hosting(walker, { route }) {
   const runtime = { installationId: "laptop", runtimeId: "shell", label: "Laptop", source: "test", metadata: { a: 1 } };
-  await route("POST session/bootstrap-hosted", { body: { bootstrapKey: ADMIN } });
+  await route("POST session/bootstrap-hosted", { body: { bootstrapKey: walker.tokens.admin } });
   await route("POST session/bootstrap-local", { body: { displayName: "Host" } });
   await route("GET session/me");
   await route("POST runtime/local/bind", { body: runtime });

@@ -8,7 +8,7 @@ import { WebSocket } from "ws";
 import { KEYS, OK, ROUTES, STREAMS } from "./table.js";
 
 /** The hub runs with `--local`, whose privileges a request loses by having been through a proxy. */
-const FROM_AFAR = { "x-forwarded-for": "192.0.2.1" };
+export const FROM_AFAR = { "x-forwarded-for": "192.0.2.1" };
 
 const STATUS_OF = { unauthorized: 401, forbidden: 403 };
 
