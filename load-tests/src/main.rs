@@ -10,8 +10,11 @@
 //! [`server`]. The [`results`] are held against each [`target`] and written up
 //! as a [`report`] and a few [`plot`]s. A missed target is a result; a [`fault`] of Tidewire's
 //! fails the run.
+//!
+//! The subcommand [`faults`] times nothing: it kills the hub under load, and looks for losses.
 
 mod fault;
+mod faults;
 mod generator;
 mod host;
 mod memory;
@@ -27,7 +30,7 @@ mod trial;
 use std::{collections::BTreeSet, num::NonZeroUsize, path::PathBuf, time::Instant};
 
 use anyhow::{Result, bail, ensure};
-use clap::{Parser, ValueEnum};
+use clap::{Parser, Subcommand, ValueEnum};
 
 use crate::{
     fault::Fault,
@@ -40,8 +43,10 @@ use crate::{
 };
 
 #[derive(Parser)]
-#[command(about)]
+#[command(about, args_conflicts_with_subcommands = true)]
 struct Options {
+    #[command(subcommand)]
+    instead: Option<Instead>,
     /// Scenarios to run, separated by commas [default: all]
     #[arg(long, value_delimiter = ',')]
     scenarios: Vec<Scenario>,
@@ -71,10 +76,19 @@ struct Options {
     serve_floor: Option<u16>,
 }
 
+#[derive(Subcommand)]
+enum Instead {
+    /// Kill nodes and Redis at random under traffic on every venue, and fail on any loss
+    Faults(faults::Options),
+}
+
 const MEASURING: [&str; 5] = ["scenarios", "servers", "rounds", "scale_down", "hub"];
 
 fn main() -> Result<()> {
     let options = Options::parse();
+    if let Some(Instead::Faults(options)) = &options.instead {
+        return faults::run(options);
+    }
     if let Some(port) = options.serve_floor {
         return floor::serve(port);
     }

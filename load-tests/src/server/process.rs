@@ -5,7 +5,7 @@ use std::{
     fs::{self, File},
     io::{self, Read, Write},
     net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream},
-    path::Path,
+    path::{Path, PathBuf},
     process::{Child, Command, Stdio},
     thread,
     time::{Duration, Instant},
@@ -19,16 +19,19 @@ use nix::{
     },
     unistd::Pid,
 };
+use socket2::{Domain, Socket, Type};
 use tempfile::TempDir;
 
 const START_TIMEOUT: Duration = Duration::from_secs(20);
 /// Short, since a start is timed.
 const PROBE_INTERVAL: Duration = Duration::from_micros(500);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
+const DATA_DIRECTORY: &str = "data";
 const LOG_FILE: &str = "server.log";
 const LOG_LINES_SHOWN: usize = 20;
 
 /// A request, and how its answer begins once the server is ready.
+#[derive(Clone, Copy)]
 pub struct Probe {
     pub request: &'static str,
     pub answer: &'static str,
@@ -51,10 +54,30 @@ pub fn scratch() -> io::Result<TempDir> {
     TempDir::with_prefix_in("load-", env::current_exe()?.with_file_name(""))
 }
 
+/// `command`, tied to this process's life and pinned to `cores`, if any are named.
+fn confine(command: &Command, cores: &[usize]) -> Command {
+    // Both wrappers exec, so the child is the server itself. The first ends it
+    // even if this process is killed; the second pins it before it has threads.
+    let mut confined = Command::new("setpriv");
+    confined.args(["--pdeathsig", "KILL"]);
+    if !cores.is_empty() {
+        let cores: Vec<_> = cores.iter().map(usize::to_string).collect();
+        confined.args(["taskset", "--cpu-list", &cores.join(",")]);
+    }
+    // The caller's own settings would change what is measured, or aim the load at their Redis.
+    let environment = env::vars_os().filter(|(name, _)| !name.to_string_lossy().starts_with("TIDEWIRE_"));
+    confined.arg(command.get_program()).args(command.get_args()).env_clear().envs(environment);
+    confined
+}
+
 pub struct Process {
     pub address: SocketAddr,
     pub started: Instant,
     child: Child,
+    launch: Command,
+    probe: Probe,
+    /// Holds its port while it is down.
+    reservation: Option<Socket>,
     scratch: TempDir,
 }
 
@@ -66,33 +89,53 @@ impl Process {
         cores: &[usize],
     ) -> Result<Self> {
         let scratch = scratch()?;
-        let log = File::create(scratch.path().join(LOG_FILE))?;
         let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
-        let data = scratch.path().join("data");
+        let data = scratch.path().join(DATA_DIRECTORY);
         fs::create_dir(&data)?;
-        let command = command(address, &data)?;
-        let cores: Vec<_> = cores.iter().map(usize::to_string).collect();
-        // The caller's own settings would change what is measured, or aim the load at their Redis.
-        let environment = env::vars_os().filter(|(name, _)| !name.to_string_lossy().starts_with("TIDEWIRE_"));
+        let log = File::create(scratch.path().join(LOG_FILE))?;
+        let mut launch = confine(&command(address, &data)?, cores);
+        launch.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log);
 
         let started = Instant::now();
-        // Both wrappers exec, so the child is the server itself. The first ends it
-        // even if this process is killed; the second pins it before it has threads.
-        let child = Command::new("setpriv")
-            .args(["--pdeathsig", "KILL", "taskset", "--cpu-list", &cores.join(",")])
-            .arg(command.get_program())
-            .args(command.get_args())
-            .env_clear()
-            .envs(environment)
-            .stdin(Stdio::null())
-            .stdout(log.try_clone()?)
-            .stderr(log)
-            .spawn()
-            .context("running setpriv, which comes with util-linux")?;
-
-        let mut process = Self { address, started, child, scratch };
-        process.await_ready(probe).inspect_err(|_| process.show_log())?;
+        let child = launch.spawn().context("running setpriv, which comes with util-linux")?;
+        let mut process = Self { address, started, child, launch, probe: *probe, reservation: None, scratch };
+        process.await_ready().inspect_err(|_| process.show_log())?;
         Ok(process)
+    }
+
+    /// Ends it with SIGKILL, and keeps its address and its directory for [`Self::restart`].
+    pub fn kill(&mut self) -> Result<()> {
+        self.require_running()?;
+        self.child.kill()?;
+        self.child.wait()?;
+        // Bound but not listening: its clients are refused, and no other program is given the port.
+        let reservation = Socket::new(Domain::IPV4, Type::STREAM, None)?;
+        reservation.set_reuse_address(true)?;
+        reservation.bind(&self.address.into()).context("keeping a killed server's port")?;
+        self.reservation = Some(reservation);
+        Ok(())
+    }
+
+    /// Starts it again after [`Self::kill`]. It ends with the calling thread, at the latest.
+    pub fn restart(&mut self) -> Result<()> {
+        (self.started, self.child) = (Instant::now(), self.launch.spawn()?);
+        self.await_ready()?;
+        self.reservation = None;
+        Ok(())
+    }
+
+    pub fn require_running(&mut self) -> Result<()> {
+        self.child.try_wait()?.map_or(Ok(()), |status| bail!("the server stopped by itself ({status})"))
+    }
+
+    /// The directory that it was given for its files.
+    pub fn data(&self) -> PathBuf {
+        self.scratch.path().join(DATA_DIRECTORY)
+    }
+
+    /// All that it has printed, over all its starts.
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.scratch.path().join(LOG_FILE)).unwrap_or_default()
     }
 
     pub fn pid(&self) -> Pid {
@@ -114,20 +157,20 @@ impl Process {
 
     /// Copies the server's last words to stderr, where they may explain a failure.
     pub fn show_log(&self) {
-        let log = fs::read_to_string(self.scratch.path().join(LOG_FILE)).unwrap_or_default();
+        let log = self.log();
         let earlier = log.lines().count().saturating_sub(LOG_LINES_SHOWN);
         for line in log.lines().skip(earlier) {
             eprintln!("  server: {line}");
         }
     }
 
-    fn await_ready(&mut self, probe: &Probe) -> Result<()> {
+    fn await_ready(&mut self) -> Result<()> {
         let deadline = Instant::now() + START_TIMEOUT;
         while Instant::now() < deadline {
             if let Some(status) = self.child.try_wait()? {
                 bail!("the server stopped before it was ready ({status})");
             }
-            if self.passes(probe, PROBE_TIMEOUT).unwrap_or(false) {
+            if self.passes(&self.probe, PROBE_TIMEOUT).unwrap_or(false) {
                 return Ok(());
             }
             thread::sleep(PROBE_INTERVAL);

@@ -23,6 +23,10 @@ impl Redis {
     pub const PACKAGE: Package = Package { name: "redis-server", file: PROGRAM };
 
     pub fn start(core: usize) -> Result<Self> {
+        Self::start_on(&[core])
+    }
+
+    pub fn start_on(cores: &[usize]) -> Result<Self> {
         let command = |address: SocketAddr, data: &_| {
             let mut command = Command::new(PROGRAM);
             command
@@ -32,7 +36,7 @@ impl Redis {
                 .arg(data);
             Ok(command)
         };
-        Ok(Self { process: Process::start(command, &PING, &[core]).context("starting Redis")? })
+        Ok(Self { process: Process::start(command, &PING, cores).context("starting Redis")? })
     }
 
     pub fn url(&self) -> String {

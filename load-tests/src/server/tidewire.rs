@@ -11,11 +11,16 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{CRATE_DIRECTORY, Channels, Endpoint, Message, Protocol, Server, Transport};
+use super::{CRATE_DIRECTORY, Channels, Contender, Endpoint, Message, Protocol, Server, Transport};
 use crate::fault::Fault;
 
 /// No secret: it guards a hub that listens on loopback for a few seconds.
 pub const ADMIN_TOKEN: &str = "load-test-admin-token-for-loopback-only";
+
+impl Contender {
+    /// For a client that speaks to the hub in none of the benchmark's protocols.
+    pub const HUB_ADMIN_TOKEN: &str = ADMIN_TOKEN;
+}
 
 pub struct Tidewire {
     binary: PathBuf,

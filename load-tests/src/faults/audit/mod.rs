@@ -1,0 +1,223 @@
+//! Holds what writers were told and what followers were sent against the hub's history.
+//!
+//! No fault of a run excuses a loss: every store syncs a write before anyone hears of it.
+
+mod evidence;
+#[cfg(test)]
+mod tests;
+
+use std::{
+    collections::{BTreeMap, HashMap, HashSet},
+    fmt,
+    time::Duration,
+};
+
+use tidewire_protocol::Cursor;
+
+pub use self::evidence::{Entry, Evidence, Record, Step, Tenure, Write};
+
+/// How far a node's clock may be from this program's. It is less than the pause between two tries.
+const CLOCK_ERROR: Duration = Duration::from_millis(25);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Loss {
+    Missing,
+    Duplicate,
+    Unacknowledged,
+    Gap,
+    Reordered,
+    Unstored,
+    NeedlessResync,
+    TwoHolders,
+    Unexpected,
+}
+
+impl Loss {
+    pub const ALL: [Self; 9] = [
+        Self::Missing,
+        Self::Duplicate,
+        Self::Unacknowledged,
+        Self::Gap,
+        Self::Reordered,
+        Self::Unstored,
+        Self::NeedlessResync,
+        Self::TwoHolders,
+        Self::Unexpected,
+    ];
+}
+
+impl fmt::Display for Loss {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(match self {
+            Self::Missing => "An acknowledged write is missing",
+            Self::Duplicate => "Stored or delivered twice",
+            Self::Unacknowledged => "Stored, but never acknowledged",
+            Self::Gap => "A gap with no resync",
+            Self::Reordered => "Out of order",
+            Self::Unstored => "Delivered, but not so in the history",
+            Self::NeedlessResync => "A resync that was not asked for",
+            Self::TwoHolders => "A task with two holders",
+            Self::Unexpected => "A wrong answer, a stall or a panic",
+        })
+    }
+}
+
+pub struct Found {
+    pub count: usize,
+    pub first: String,
+}
+
+#[derive(Default)]
+pub struct Findings {
+    pub losses: BTreeMap<Loss, Found>,
+    /// By kind of stream.
+    pub events: BTreeMap<String, usize>,
+    /// By transport.
+    pub deliveries: BTreeMap<&'static str, usize>,
+    /// By reason.
+    pub resyncs: BTreeMap<Box<str>, usize>,
+    pub setbacks: BTreeMap<String, usize>,
+    pub writes: usize,
+    /// Writes that only their idempotency key kept from being stored twice.
+    pub stored_unawares: usize,
+    pub claims: usize,
+}
+
+pub fn examine(evidence: &Evidence) -> Findings {
+    let mut findings = Findings { setbacks: evidence.setbacks.clone(), ..Findings::default() };
+    for record in &evidence.streams {
+        let kind = record.stream.split(':').next().unwrap_or_default();
+        *findings.events.entry(kind.into()).or_default() += record.history.len();
+        findings.check_writes(record);
+        findings.check_holders(record);
+        (0..record.followers.len()).for_each(|number| findings.check_follower(record, number));
+    }
+    evidence.surprises.iter().for_each(|surprise| findings.add(Loss::Unexpected, || surprise.clone()));
+    findings
+}
+
+impl Findings {
+    pub fn add(&mut self, loss: Loss, describe: impl FnOnce() -> String) {
+        self.losses.entry(loss).or_insert_with(|| Found { count: 0, first: describe() }).count += 1;
+    }
+
+    /// Each write is stored once, where its answer said, and after all that were answered before it began.
+    fn check_writes(&mut self, Record { stream, history, writes, .. }: &Record) {
+        let mut stored = HashMap::new();
+        for (entry, mark) in history.iter().filter_map(|entry| Some((entry, entry.mark.as_ref()?))) {
+            let first = stored.entry(mark).or_insert(entry).cursor;
+            if first != entry.cursor {
+                self.add(Loss::Duplicate, || {
+                    format!("{stream} has {mark} at {first} and at {}", entry.cursor)
+                });
+            }
+        }
+
+        for Write { marks, cursor, after, last_tried, echo } in writes {
+            let describe = || format!("{} on {stream}, acknowledged at {cursor}", marks.join(" "));
+            self.writes += 1;
+            if let Some(echo) = echo.filter(|echo| echo != cursor) {
+                self.add(Loss::Duplicate, || format!("{}, and again at {echo}", describe()));
+            }
+            let entries: Vec<_> = marks.iter().filter_map(|mark| stored.remove(mark)).collect();
+            // The last event of a write may be one that the stream does not show.
+            let is_replaced = position(history, *cursor).is_some_and(|at| history[at].cursor != *cursor);
+            if entries.len() < marks.len() || is_replaced {
+                self.add(Loss::Missing, describe);
+                continue;
+            }
+            let places = entries.iter().map(|entry| entry.cursor.seq());
+            if ![*after].into_iter().chain(places).chain([cursor.seq() + 1]).is_sorted_by(|a, b| a < b) {
+                self.add(Loss::Reordered, || format!("{}, begun after event {after}", describe()));
+            }
+            self.stored_unawares +=
+                usize::from(entries.iter().any(|entry| entry.at + CLOCK_ERROR < *last_tried));
+        }
+
+        // Every write was tried until it was acknowledged or refused.
+        let mut left: Vec<_> = stored.into_iter().collect();
+        left.sort_by_key(|(_, entry)| entry.cursor.seq());
+        for (mark, entry) in left {
+            self.add(Loss::Unacknowledged, || format!("{mark} on {stream}, at {}", entry.cursor));
+        }
+    }
+
+    /// Every claim that a client won is in the history, or is missing. So the history shows every holder.
+    fn check_holders(&mut self, Record { history, .. }: &Record) {
+        let mut holders = HashMap::new();
+        for Entry { cursor, tenure, .. } in history {
+            match tenure {
+                Some(Tenure::Begins { task, holder }) => {
+                    self.claims += 1;
+                    if let Some(rival) = holders.insert(task, holder) {
+                        self.add(Loss::TwoHolders, || {
+                            format!("{holder} got {task} at {cursor}, held by {rival}")
+                        });
+                    }
+                }
+                Some(Tenure::Ends { task }) => drop(holders.remove(task)),
+                None => {}
+            }
+        }
+    }
+
+    /// Between resyncs a follower walks the history one event at a time, and it gets as far as the goal.
+    fn check_follower(&mut self, Record { stream, history, goal, followers, .. }: &Record, number: usize) {
+        let who = format!("follower {number} of {stream}");
+        let count_through = |seq: u64| history.partition_point(|entry| entry.cursor.seq() <= seq);
+        // The place in the history of the event that it is owed, and how far it has been told that it is.
+        let (mut next, mut reached, mut seen) = (0, 0, HashSet::new());
+        for step in &followers[number] {
+            if let Step::Resynced { cursor, reason, asked_for } = step {
+                *self.resyncs.entry(reason.clone()).or_default() += 1;
+                if !asked_for {
+                    self.add(Loss::NeedlessResync, || format!("{who} got `{reason}` at {cursor}"));
+                }
+            }
+            let (cursor, digest) = match *step {
+                Step::Began(cursor) | Step::Resynced { cursor, .. } => {
+                    (next, reached) = (count_through(cursor.seq()), cursor.seq());
+                    continue;
+                }
+                Step::Passed(cursor) => {
+                    reached = cursor.seq();
+                    if next < count_through(reached) {
+                        self.add(Loss::Gap, || format!("{who} was moved past {}", history[next].cursor));
+                        next = count_through(reached);
+                    }
+                    continue;
+                }
+                Step::Event { cursor, digest, transport } => {
+                    *self.deliveries.entry(transport).or_default() += 1;
+                    (cursor, digest)
+                }
+            };
+
+            reached = reached.max(cursor.seq());
+            let is_same = |&at: &usize| (history[at].cursor, history[at].digest) == (cursor, digest);
+            let Some(at) = position(history, cursor).filter(is_same) else {
+                self.add(Loss::Unstored, || format!("{who} got {cursor}"));
+                next = next.max(count_through(cursor.seq()));
+                continue;
+            };
+            if !seen.insert(at) {
+                self.add(Loss::Duplicate, || format!("{who} got {cursor} again"));
+            } else if at < next {
+                self.add(Loss::Reordered, || {
+                    format!("{who} got {cursor} after {}", history[next - 1].cursor)
+                });
+            } else if at > next {
+                self.add(Loss::Gap, || format!("{who} got {cursor} in place of {}", history[next].cursor));
+            }
+            next = next.max(at + 1);
+        }
+        if reached < *goal {
+            self.add(Loss::Gap, || format!("{who} stopped at event {reached} of {goal}"));
+        }
+    }
+}
+
+/// Where the history has an event with the sequence number of `cursor`.
+fn position(history: &[Entry], cursor: Cursor) -> Option<usize> {
+    history.binary_search_by_key(&cursor.seq(), |entry| entry.cursor.seq()).ok()
+}
