@@ -7,6 +7,8 @@ mod access;
 mod cli;
 mod client;
 mod fanout;
+#[cfg(test)]
+mod fuzz;
 mod limits;
 mod log;
 mod metrics;

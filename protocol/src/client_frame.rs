@@ -83,6 +83,10 @@ impl<'a> ClientFrame<'a> {
         }
         let bad = |id, code, message| BadFrame { id, code, message };
         let Envelope { r#type, id } = json::parse(text).map_err(|why| bad(None, "invalid_json", why))?;
+        // Serde would also take an array, field by field.
+        if !text.trim_start().starts_with('{') {
+            return Err(bad(None, "invalid_json", "expected a JSON object".into()));
+        }
         if id.is_some_and(|id| !matches!(id.get().as_bytes()[0], b'"' | b'-' | b'0'..=b'9')) {
             return Err(bad(None, "invalid_frame", "`id` must be a number or a string".into()));
         }
@@ -136,5 +140,10 @@ mod tests {
         let bad = ClientFrame::parse(r#"{"type":"subscribe","id":"a","stream":5}"#).unwrap_err();
         assert_eq!((bad.id.unwrap().get(), bad.code), (r#""a""#, "invalid_frame"));
         assert!(bad.message.starts_with("`stream`"), "{}", bad.message);
+    }
+
+    #[test]
+    fn an_array_is_no_frame() {
+        assert_eq!(ClientFrame::parse(r#"["ping",1]"#).unwrap_err().code, "invalid_json");
     }
 }

@@ -111,6 +111,7 @@ fn expired(what: &str, at: Timestamp) -> Refusal {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{access::member_key, fuzz};
 
     fn gate(admin: &str) -> Gate {
         Gate::new(b"hub", Digest::of_token(admin), Some("secret".into()), false)
@@ -142,5 +143,34 @@ mod tests {
     fn a_ticket_is_no_token() {
         let (ticket, _) = gate("a").issue_ticket(&Credential::Admin, at(0));
         assert_eq!(gate("a").read_token(&ticket, at(0)).unwrap_err().code, "invalid_token");
+    }
+
+    fn grant(channel: &str) -> Grant {
+        Grant { sub: Some("ann".into()), exp: 60, subscribe: vec![channel.into()], publish: vec![] }
+    }
+
+    #[test]
+    fn fuzzed_tokens_are_never_accepted() {
+        let (gate, member) = (gate("twa_admin"), member_key("poetry:a_b", "secret"));
+        let (session, session_hash) = gate.sessions().start("sea");
+        let roster = [Digest::of_token(&member), session_hash];
+        let tokens =
+            ["twa_admin".into(), member, session, grant("news").sign("secret"), grant("*").sign("secret")];
+        fuzz::forgeries(&tokens, |token| match gate.read_token(&String::from_utf8_lossy(token), at(0)) {
+            Ok(Credential::Member { key, .. }) => roster.contains(&key),
+            verdict => verdict.is_ok(),
+        });
+    }
+
+    #[test]
+    fn fuzzed_tickets_are_never_accepted() {
+        let (gate, key) = (gate("a"), Digest::of_token("key"));
+        let holders = [
+            Credential::Admin,
+            Credential::Member { space: "bar".into(), key },
+            Credential::Grant(grant("*").into()),
+        ];
+        let tickets = holders.map(|holder| gate.issue_ticket(&holder, at(0)).0);
+        fuzz::forgeries(&tickets, |ticket| gate.read_ticket(&String::from_utf8_lossy(ticket), at(0)).is_ok());
     }
 }

@@ -105,8 +105,12 @@ impl Grant {
     }
 }
 
-fn bare(pattern: &str) -> &str {
-    pattern.trim().trim_start_matches("channel:")
+/// Without `channel:`, which may have spaces after it here as it may in a stream's name.
+fn bare(mut pattern: &str) -> &str {
+    while let Some(rest) = pattern.trim().strip_prefix("channel:") {
+        pattern = rest;
+    }
+    pattern.trim()
 }
 
 fn patterns(typed: Vec<String>) -> Result<Vec<String>, Refusal> {
@@ -130,12 +134,28 @@ fn matches(pattern: &str, channel: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::matches;
+    use super::*;
+    use crate::fuzz;
 
     #[test]
     fn only_a_final_star_is_a_wildcard() {
         assert!(matches("user.42.*", "user.42.inbox.new") && matches("*", "news") && matches("news", "news"));
         assert!(!matches("user.42.*", "user.421.inbox") && !matches("news", "news.eu"));
         assert!(!matches("*.inbox", "user.inbox"));
+    }
+
+    #[test]
+    fn fuzzed_claims_mean_the_same_once_the_hub_has_signed_them() {
+        let samples = [
+            r#"{"exp":1800000000,"sub":"user-42","subscribe":["news","user.42.*"],"publish":["channel:a"]}"#,
+            r#"{"exp":60.5,"sub":42,"subscribe":" channel: *"}"#,
+        ];
+        fuzz::text(&samples, |claims| {
+            let grant = claims.parse().ok().and_then(|claims| Grant::from_claims(&claims).ok());
+            let Some(grant) = grant else { return false };
+            let again = Grant::verify(&grant.sign("secret"), "secret").unwrap();
+            assert_eq!(format!("{again:?} {}", again.expires()), format!("{grant:?} {}", grant.expires()));
+            true
+        });
     }
 }

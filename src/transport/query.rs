@@ -19,6 +19,11 @@ pub struct StreamQuery<'a> {
 
 impl<'a> StreamQuery<'a> {
     pub fn parse(hub: &Hub, uri: &'a Uri) -> Result<Self, Refusal> {
+        Self::read(uri).map(|query| Self { stream: hub.streams.name(&query.stream), ..query })
+    }
+
+    /// With the stream's name as it was typed.
+    fn read(uri: &'a Uri) -> Result<Self, Refusal> {
         let pairs = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).collect();
         let mut query = Self { pairs, stream: SmolStr::default() };
         if ["token", "access_token", "api_key"].iter().any(|name| query.text(name).is_some()) {
@@ -34,7 +39,7 @@ impl<'a> StreamQuery<'a> {
                 format!("there is no `{name}`; /poll and /sse take `cursor`, and /history takes `before`");
             return Err(Refusal::invalid("invalid_query", message));
         }
-        query.stream = query.text("stream").map(|typed| hub.streams.name(typed)).ok_or_else(|| {
+        query.stream = query.text("stream").map(SmolStr::from).ok_or_else(|| {
             Refusal::invalid("missing_stream", format!("name a stream: {}?stream=NAME", uri.path()))
         })?;
         Ok(query)
@@ -75,5 +80,37 @@ impl<'a> StreamQuery<'a> {
         let (stream, cursor) = (self.stream.clone(), self.text("cursor"));
         let max_replay = self.value("max_replay", "a whole number")?;
         Ok(Subscription { who, stream, cursor, max_replay, id: None, wire, filter: None, waker })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use tidewire_protocol::Cursor;
+
+    use super::*;
+    use crate::fuzz;
+
+    #[test]
+    fn fuzzed_queries_print_back_and_hold_no_token() {
+        let samples = [
+            "stream=channel:news&cursor=1-00abcdef0123&max_replay=1000&token=",
+            "+Stream=bar%3Ame&names=a,b&names=%F0%9F%8C%8A&wait=0.5&api_key&before=2-00ABCDEF0123",
+        ];
+        let parse = |text: &str| {
+            let uri = format!("/poll?{text}").parse().ok()?;
+            let query = StreamQuery::read(&uri).ok()?;
+            let is_token = |name: &str| matches!(&*name.trim().to_ascii_lowercase(), "token" | "api_key");
+            assert!(query.pairs.iter().all(|(name, value)| !is_token(name) || value.trim().is_empty()));
+            query.value::<u64>("max_replay", "a number").ok()?;
+            query.value::<Cursor>("before", "a cursor").ok()?;
+            let known = ["stream", "cursor", "max_replay", "names", "wait", "before"].into_iter();
+            Some(Vec::from_iter(
+                known.flat_map(|name| query.all(name).map(move |value| (name, value.to_owned()))),
+            ))
+        };
+        let print = |pairs: &Vec<_>| {
+            url::form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
+        };
+        fuzz::round_trips(&samples, parse, print);
     }
 }

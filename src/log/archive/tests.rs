@@ -3,16 +3,19 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use tidewire_protocol::Cursor;
+use tidewire_protocol::{Cursor, Timestamp};
 use tokio::sync::mpsc;
 
 use super::{
     frames::{BadArchive, Writer},
     *,
 };
-use crate::log::{
-    Batch, BlobFate, Checkpoint, Log, Receipt, Retention, Slice, Sqlite,
-    contract::{KEEP_ALL, SPACE, batch, chunk_of, store, upkeep},
+use crate::{
+    fuzz,
+    log::{
+        Batch, BlobFate, Checkpoint, Log, Receipt, Record, Retention, Slice, Sqlite,
+        contract::{KEEP_ALL, SPACE, batch, chunk_of, store, upkeep},
+    },
 };
 
 /// Copies a store. At the first entry that `pauses`, the export stands still a few entries on for `meanwhile`.
@@ -136,4 +139,53 @@ fn no_byte_can_be_changed_cut_or_added_unnoticed() {
 fn an_archive_that_failed_says_why() {
     let verdict = read_bytewise(&ending_in(Entry::Failed("the reason".into())));
     assert_eq!(verdict, Err(BadArchive::Failed("the reason".into())));
+}
+
+/// The end comes last.
+fn one_of_each_kind() -> [Entry; 8] {
+    let (space, at, head) = (|| SPACE.clone(), Timestamp::from_millis(1 << 40), Cursor::new(2, 7));
+    let record = |seq| Record { cursor: Cursor::new(seq, 7), at, body: "body".into() };
+    let records =
+        vec![(record(1), ["a", "b"].map(Into::into).into_iter().collect()), (record(2), Default::default())];
+    [
+        Entry::Receipt(space(), Receipt { id: [1; 16], reply: "reply".into(), expires: at }),
+        Entry::Chunk(chunk_of("blob", 3), "bytes".into()),
+        Entry::Blob(space(), BlobFate::Keep("blob".into())),
+        Entry::Blob(space(), BlobFate::Delete("gone".into())),
+        Entry::Slice(space(), Slice { after: Cursor::ORIGIN, records }),
+        Entry::Checkpoint {
+            space: space(),
+            head,
+            checkpoint: Checkpoint { cursor: head, state: "{}".into() },
+        },
+        Entry::Setting("name".into(), "value".into()),
+        Entry::End(Summary { taken_at: at, spaces: 1, events: 2, files: 1 }),
+    ]
+}
+
+#[test]
+fn fuzzed_archives_are_never_accepted() {
+    let archives = [0, 4, 7].map(|skipped| {
+        let mut writer = Writer::new();
+        one_of_each_kind()[skipped..].iter().for_each(|entry| writer.put(entry));
+        writer.take()
+    });
+    fuzz::forgeries(&archives, |archive| read_bytewise(archive).is_ok());
+}
+
+/// Behind the frames' checks, which anyone who writes an archive can make right.
+#[test]
+fn fuzzed_entries_print_back() {
+    let written = |entry: &Entry| {
+        let mut bytes = Vec::new();
+        entry.write(&mut bytes);
+        bytes
+    };
+    let samples =
+        Vec::from_iter(one_of_each_kind().iter().chain([&Entry::Failed("why".into())]).map(written));
+    fuzz::bytes(&samples, |bytes| {
+        let Some(entry) = Entry::read(Bytes::copy_from_slice(bytes)) else { return false };
+        assert_eq!(format!("{:?}", Entry::read(written(&entry).into())), format!("{:?}", Some(entry)));
+        true
+    });
 }

@@ -121,3 +121,26 @@ pub fn read_hint(mut bytes: Bytes, this_node: &str) -> Option<Hint> {
     }
     Some(Hint::Appended { from, to, records, may_write: next.is_empty() || next == this_node })
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fuzz;
+
+    #[test]
+    fn fuzzed_records_print_back_and_a_hint_carries_them_unchanged() {
+        let samples = ["7-00abcdef0123 1800000000000 5 zone:a%20b public\n{\n\"\"}", "1-000000000001 0 0\n"];
+        fuzz::bytes(&samples, |bytes| {
+            let hinted = |records: &[u8]| {
+                read_hint([b"0-000000000000 1-000000000001 \n", records].concat().into(), "me")
+            };
+            hinted(bytes);
+            let Some((record, topics)) = read_filed(Bytes::copy_from_slice(bytes)) else { return false };
+            let written = write_record(&record, &topics);
+            let Some(Hint::Appended { records, .. }) = hinted(&written.repeat(2)) else { panic!("no hint") };
+            assert_eq!(records, [record.clone(), record.clone()]);
+            assert_eq!(read_filed(written.into()), Some((record, topics)));
+            true
+        });
+    }
+}

@@ -56,7 +56,9 @@ fn host(text: &str, default_port: u16) -> Result<Host, &'static str> {
         (text.trim(), "a host must be NAME or NAME:PORT; write / ? # in a password as %2F %3F %23");
     let authority = text.parse::<Authority>().map_err(|_| bad)?;
     let port = if authority.host() == text { default_port } else { authority.port_u16().ok_or(bad)? };
-    Ok((authority.host().trim_matches(['[', ']']).into(), port))
+    let ipv6 = authority.host().strip_prefix('[').and_then(|name| name.strip_suffix(']'));
+    let name = ipv6.filter(|name| name.contains(':')).unwrap_or(authority.host());
+    if name.is_empty() || name.contains(['[', ']']) { Err(bad) } else { Ok((name.into(), port)) }
 }
 
 // A list of hosts is no valid authority, so a URL library cannot read these.
@@ -129,7 +131,10 @@ impl FromStr for RedisUrl {
 
 #[cfg(test)]
 mod tests {
+    use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+
     use super::*;
+    use crate::fuzz;
 
     #[test]
     fn every_part_of_a_sentinel_url_is_read() {
@@ -149,6 +154,8 @@ mod tests {
         for text in [
             "localhost",
             "redis://",
+            "redis://:6379",
+            "redis://[]",
             "redis://a,b",
             "redis://a:x",
             "redis://a/x",
@@ -157,5 +164,39 @@ mod tests {
         ] {
             assert!(text.parse::<RedisUrl>().is_err(), "{text}");
         }
+    }
+
+    /// Every part, in one spelling.
+    fn spelt_out(RedisUrl { topology, hosts, tls, login, database }: RedisUrl) -> String {
+        let encoded = |text: Option<String>| {
+            utf8_percent_encode(&text.unwrap_or_default(), NON_ALPHANUMERIC).to_string()
+        };
+        let (kind, service, query) = match topology {
+            Topology::Single => Default::default(),
+            Topology::Cluster => ("+cluster", String::new(), String::new()),
+            Topology::Sentinel { service, login } => {
+                let (username, password) = (encoded(login.username), encoded(login.password));
+                let query = format!("?sentinel_username={username}&sentinel_password={password}");
+                ("+sentinel", encoded(Some(service)), query)
+            }
+        };
+        let hosts = hosts.iter().map(|(name, port)| {
+            assert!(!name.is_empty());
+            if name.contains(':') { format!("[{name}]:{port}") } else { format!("{name}:{port}") }
+        });
+        let (scheme, hosts) = (if tls { "rediss" } else { "redis" }, Vec::from_iter(hosts).join(","));
+        let (username, password) = (encoded(login.username), encoded(login.password));
+        format!("{scheme}{kind}://{username}:{password}@{hosts}/{service}/{database}{query}")
+    }
+
+    #[test]
+    fn fuzzed_urls_name_a_host_and_print_back() {
+        let samples = [
+            "redis://a",
+            "rediss://:p%2F@ss@redis.internal:6380/3",
+            "redis+cluster://me:pass@10.0.0.1:7000, [::1]",
+            "REDIS+sentinel://me:pass@a,b:7/main/1?sentinel_username=u&sentinel_password=p@ss",
+        ];
+        fuzz::round_trips(&samples, |text| text.parse().ok().map(spelt_out), String::clone);
     }
 }

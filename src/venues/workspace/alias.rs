@@ -73,3 +73,55 @@ pub fn among<'a>(members: impl Iterator<Item = &'a Who>, handle: &str) -> Result
     let found: Vec<_> = members.filter(fits).collect();
     found.iter().copied().find(|who| who.is_person() || found.len() == 1).ok_or(found)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{super::ask::id_of, *};
+    use crate::{
+        fuzz,
+        space::{cursor_in, item_id},
+    };
+
+    fn agent(name: &str, owner: &str, plate: &str) -> Who {
+        Who { id: format_smolstr!("{PLATE}{plate}"), name: name.into(), owner: Who::person(owner.into()).id }
+    }
+
+    #[test]
+    fn fuzzed_names_can_be_addressed_and_print_back() {
+        let parse = |typed: &str| {
+            let name = name(typed).ok()?;
+            let namesakes = [Who::person(name.clone()), agent(&name, &name, "7F3K0000")];
+            for who in &namesakes {
+                assert_eq!(among(namesakes.iter(), &who.to_string()), Ok(who));
+            }
+            Some(name)
+        };
+        fuzz::round_trips(&["ada", " @Code Reviewer_2.b ", "brnl-agt"], parse, Id::to_string);
+    }
+
+    #[test]
+    fn fuzzed_aliases_name_one_member_or_none_and_print_back() {
+        let members = [
+            Who::person("ada".into()),
+            agent("ada", "bo", "7F3K0000"),
+            agent("coder", "ada", "7F3K0001"),
+            agent("coder", "bo", "7F3K0002"),
+            agent("the-lead", "bo", "7F3K0003"),
+        ];
+        let samples = ["@ada", "@Ada(bo)", " coder ( @ada ) ", "The Lead", "brnl-agt-7f3k0002"];
+        fuzz::round_trips(&samples, |handle| among(members.iter(), handle).ok(), |who| who.to_string());
+    }
+
+    #[test]
+    fn fuzzed_item_ids_agree_with_their_cursor_and_print_back() {
+        let parse = |typed: &str| {
+            let (id, cursor) = (id_of("task", typed), cursor_in(typed));
+            if let Some(cursor) = cursor.filter(|_| !typed.contains('#')) {
+                assert_eq!(id, Some(item_id("task", cursor)));
+            }
+            id.inspect(|id| assert_eq!(cursor_in(id).map(|at| item_id("task", at)).as_ref(), Some(id)))
+        };
+        let samples = ["task_42-00abcdef0123", " TASK:7-00ABCDEF0123#2", "a_b_1-000000000000"];
+        fuzz::round_trips(&samples, parse, Id::to_string);
+    }
+}
