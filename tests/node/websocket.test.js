@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { once } from "node:events";
+import { connect } from "node:net";
 import { test } from "node:test";
 
 import { EVENTS, STREAM, patience, startHub } from "./hub.js";
@@ -84,9 +85,52 @@ test("a message in fragments is read whole, with a ping in its middle", patience
 
 test("closing is clean, whichever side begins", patience, async (t) => {
   const hub = await startHub(t);
-  const [leaving, staying] = [await hub.follow(), await hub.follow()];
-  leaving.socket.close(1000);
-  assert.equal((await once(leaving.socket, "close"))[0], 1000);
+  const staying = await hub.follow();
+  for (const code of [undefined, 1000, 1001, 4000]) {
+    const leaving = await hub.follow();
+    leaving.socket.close(code);
+    assert.equal((await once(leaving.socket, "close"))[0], code ?? 1000);
+  }
   hub.stop();
   assert.equal((await once(staying.socket, "close"))[0], 1012);
+});
+
+test("only a whole handshake opens a socket, and no extension or subprotocol is agreed", patience, async (t) => {
+  const { hostname, port } = new URL((await startHub(t)).url);
+  // The key and its answer are the example in RFC 6455.
+  const whole = [
+    "GET /ws HTTP/1.1",
+    "Host: hub",
+    "Connection: keep-alive, UPGRADE",
+    "Upgrade: WebSocket",
+    "Sec-WebSocket-Version: 13",
+    "Sec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==",
+    "Sec-WebSocket-Extensions: permessage-deflate",
+    "Sec-WebSocket-Protocol: chat",
+    "\r\n",
+  ].join("\r\n");
+  async function headOfAnswer(request) {
+    const socket = connect(Number(port), hostname);
+    socket.write(request);
+    let answer = "";
+    for await (const bytes of socket) if ((answer += bytes).includes("\r\n\r\n")) break;
+    return answer.split("\r\n\r\n")[0];
+  }
+
+  const accepted = await headOfAnswer(whole);
+  assert.match(accepted, /^HTTP\/1.1 101 /);
+  assert.match(accepted, /^sec-websocket-accept: s3pPLMBiTxaQ9kYGzzhZRbK\+xOo=$/m);
+  assert.doesNotMatch(accepted, /extensions|sec-websocket-protocol|content-length/i);
+  for (const [right, wrong] of [
+    ["GET", "HEAD"],
+    ["HTTP/1.1", "HTTP/1.0"],
+    [", UPGRADE", ""],
+    ["Upgrade: WebSocket", "Upgrade: h2c"],
+    ["Version: 13", "Version: 8"],
+    ["ZSBub25jZQ==", ""],
+  ]) {
+    const refused = await headOfAnswer(whole.replace(right, wrong));
+    assert.match(refused, /^HTTP\/1.. 426 /, `without ${right}`);
+    assert.match(refused, /^sec-websocket-version: 13$/m);
+  }
 });

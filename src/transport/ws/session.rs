@@ -192,7 +192,7 @@ impl<'a> Reading<'a> {
         if link.has_backlog_over(PAUSE_BYTES) {
             return Poll::Pending;
         }
-        let goodbye = || Err(Some(Closure(NORMAL_CLOSURE, String::new())));
+        let goodbye = |code| Poll::Ready(Err(Some(Closure(code, String::new()))));
         let limit = caller.lock().max_request(hub.limits());
         let message = self.assembler.next(&mut self.incoming.unread, limit)?;
         let arrived = self.incoming.unread.len() + self.assembler.held_bytes();
@@ -201,9 +201,9 @@ impl<'a> Reading<'a> {
             Some(Message::Text(text)) => self.act(&text),
             Some(Message::Ping(payload)) => self.session.control(Control::Pong, &payload),
             Some(Message::Pong) => {}
-            Some(Message::Close) => return Poll::Ready(goodbye()),
+            Some(Message::Close(code)) => return goodbye(code.unwrap_or(NORMAL_CLOSURE)),
             None if ready!(self.incoming.poll_fill(cx)) => self.heard = Instant::now(),
-            None => return Poll::Ready(goodbye()),
+            None => return goodbye(NORMAL_CLOSURE),
         }
         Poll::Ready(Ok(()))
     }
@@ -222,9 +222,9 @@ impl<'a> Reading<'a> {
         link.drop_followers();
         poll_fn(|cx| self.poll_writes_answered(cx)).await;
         (self.acting, self.assembler, self.share) = Default::default();
-        if let Some(Closure(code, reason)) = end {
+        if let Some(closure) = end {
             link.drop_followers();
-            self.session.control(Control::Close, &[&code.to_be_bytes(), reason.as_bytes()].concat());
+            self.session.control(Control::Close, &closure.payload());
             self.incoming.close(link).await;
         }
     }
