@@ -8,10 +8,10 @@ use std::{future::poll_fn, sync::Arc, task::Poll, time::Duration};
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use http::{
-    StatusCode, Uri,
+    HeaderMap, StatusCode, Uri,
     header::{CACHE_CONTROL, CONNECTION, CONTENT_TYPE},
 };
-use tidewire_protocol::{EndReason, HubFrame, Timestamp, Unsubscribed};
+use tidewire_protocol::{Cursor, EndReason, HubFrame, Timestamp, Unsubscribed};
 
 use super::{
     Call, Hub,
@@ -28,9 +28,12 @@ use crate::{
     refusal::Refusal,
 };
 
+const LAST_EVENT_ID: &str = "last-event-id";
+
 pub async fn stream(
     arrival: axum::Extension<Arrival>,
     uri: Uri,
+    headers: HeaderMap,
     call: Result<Call, Refusal>,
 ) -> Result<Response, Refusal> {
     let query = StreamQuery::parse(&arrival.hub, &uri)?;
@@ -46,7 +49,15 @@ pub async fn stream(
         }
         _ => return Err(refusal),
     };
-    Ok(event_stream([retry(refusal.retry_after_seconds.unwrap_or(5)), Wire::Sse.encode(&frame)].concat()))
+    let wait = retry(refusal.retry_after_seconds.unwrap_or(5));
+    Ok(event_stream([kept_id(&headers), wait, Wire::Sse.encode(&frame)].concat()))
+}
+
+/// The line that opens the answer to a reconnect. By the standard each answer starts with an empty id, so a
+/// first block without one would make the client forget its place.
+fn kept_id(headers: &HeaderMap) -> Bytes {
+    let cursor = headers.get(LAST_EVENT_ID).and_then(|id| id.to_str().ok()?.parse::<Cursor>().ok());
+    cursor.map(|cursor| format!("id: {cursor}\n")).unwrap_or_default().into()
 }
 
 pub fn event_stream(rest: impl IntoResponse) -> Response {
@@ -80,8 +91,9 @@ async fn open(call: Call, query: &StreamQuery<'_>) -> Result<Takeover, Refusal> 
     let link = Link::new(&call.hub.writers);
     let caller = query.caller(&call).await?;
     let mut wanted = query.subscription(caller.who, Wire::Sse, link.waker())?;
-    let last_id = call.header("last-event-id");
+    let last_id = call.header(LAST_EVENT_ID);
     wanted.cursor = last_id.as_deref().or(wanted.cursor);
+    link.send(kept_id(call.headers()));
     link.send(retry(1));
     link.send(Wire::Sse.encode(&call.hub.hello()));
     follow(&call, caller.badge, link, wanted, &NATIVE).await

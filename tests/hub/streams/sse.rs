@@ -1,6 +1,10 @@
 //! What a browser and a proxy need from the hub.
 
 use reqwest::{Method, RequestBuilder, header::HeaderMap};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+};
 
 use crate::support::{
     Answer, Client, Hub,
@@ -34,6 +38,37 @@ async fn last_event_id_wins_over_the_cursor_in_the_url() {
     let request = follow(&hub, &format!("&cursor={}", cursors[0])).header("last-event-id", &cursors[1]);
     let (_, body) = read_until(request, "plum").await;
     assert!(!body.contains("pear"), "{body}");
+}
+
+#[tokio::test]
+async fn the_answer_to_a_reconnect_restates_its_id_before_any_block_ends() {
+    let hub = Hub::start(&["--max-anonymous-connections", "1"]).await;
+    let cursors = publish_each(&hub, ["apple"]).await;
+    let reconnect = || follow(&hub, "").header("last-event-id", &cursors[0]);
+    let mut admitted = reconnect().send().await.unwrap();
+    let opening = String::from_utf8(soon(admitted.chunk()).await.unwrap().unwrap().into()).unwrap();
+    let turned_away = Answer::to(reconnect()).await.text;
+    assert_mentions(&turned_away, "too_many_connections");
+    for body in [opening, turned_away] {
+        assert!(body.starts_with(&format!("id: {}\nretry: ", cursors[0])), "{body}");
+    }
+}
+
+#[tokio::test]
+async fn a_stream_has_no_chunks_and_no_length_so_it_suits_http_1_0_too() {
+    let hub = Hub::start(&[]).await;
+    for version in ["1.0", "1.1"] {
+        let (mut socket, mut answer) = (TcpStream::connect(&hub.address).await.unwrap(), Vec::new());
+        let request = format!("GET /sse?stream={NEWS} HTTP/{version}\r\nHost: hub\r\n\r\n");
+        socket.write_all(request.as_bytes()).await.unwrap();
+        while !answer.ends_with(b"\n\n") {
+            answer.push(soon(socket.read_u8()).await.unwrap());
+        }
+        let (head, body) = str::from_utf8(&answer).unwrap().split_once("\r\n\r\n").unwrap();
+        assert_mentions(head, "connection: close");
+        assert!(!head.contains("transfer-encoding") && !head.contains("content-length"), "{head}");
+        assert!(body.starts_with("retry: "), "{body}");
+    }
 }
 
 #[tokio::test]
