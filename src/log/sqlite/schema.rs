@@ -1,6 +1,6 @@
 //! The file's format: opening it, and the row that describes a space.
 
-use std::path::Path;
+use std::{path::Path, time::Duration};
 
 use rusqlite::{Connection, OptionalExtension, Result, Row, config::DbConfig};
 use tidewire_protocol::Cursor;
@@ -11,6 +11,8 @@ use crate::log::Lost;
 const STEPS: [&str; 2] = [include_str!("schema.sql"), include_str!("blobs.sql")];
 const FORMAT: u32 = STEPS.len() as u32;
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"Tide");
+/// How long a scrub waits for readers to leave the WAL, and a write for another program's lock.
+const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Unusable {
@@ -18,6 +20,8 @@ pub enum Unusable {
     Foreign,
     #[error("it has format {0}, and this version reads format {FORMAT}; upgrade Tidewire")]
     Format(u32),
+    #[error("SQLite cannot keep a write-ahead log there; put the data directory on a local disk")]
+    NoWal,
     #[error(transparent)]
     Sqlite(#[from] rusqlite::Error),
 }
@@ -33,11 +37,12 @@ pub fn open_writer(path: &Path) -> Result<Connection, Unusable> {
     if format > FORMAT {
         return Err(Unusable::Format(format));
     }
+    use_wal(&db)?;
     // Each space in use has an index page of its own. The cache and the WAL are sized for thousands of them,
     // so that such a page is neither read again nor copied to the main file at every commit.
     // `fullfsync` is what makes macOS flush the drive's cache; elsewhere it does nothing.
     db.execute_batch(
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
+        "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
          PRAGMA journal_size_limit = 67108864; PRAGMA wal_autocheckpoint = 8000; PRAGMA cache_size = -16000;",
     )?;
     if format < FORMAT {
@@ -51,6 +56,12 @@ pub fn open_writer(path: &Path) -> Result<Connection, Unusable> {
     Ok(db)
 }
 
+/// Where SQLite cannot, it reports no error and keeps the mode that it had.
+fn use_wal(db: &Connection) -> Result<(), Unusable> {
+    let mode: String = db.pragma_update_and_check(None, "journal_mode", "WAL", |row| row.get(0))?;
+    if mode == "wal" { Ok(()) } else { Err(Unusable::NoWal) }
+}
+
 pub fn open_reader(path: &Path) -> Result<Connection> {
     let db = connect(path)?;
     db.pragma_update(None, "query_only", true)?;
@@ -58,7 +69,9 @@ pub fn open_reader(path: &Path) -> Result<Connection> {
 }
 
 fn connect(path: &Path) -> Result<Connection> {
-    let db = Connection::open(path)?;
+    // A name that begins with `file:` would be read as a URI, and lead out of the locked directory.
+    let db = Connection::open(Path::new(".").join(path))?;
+    db.busy_timeout(PATIENCE)?;
     // Otherwise a statement that binds a range or a limit is parsed and planned again each time it runs.
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
     Ok(db)
@@ -113,4 +126,28 @@ pub fn cursor_at(row: &Row, first: usize) -> Result<Cursor> {
 
 pub fn columns(cursor: Cursor) -> (i64, i64) {
     (cursor.seq().cast_signed(), cursor.check().cast_signed())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_writer_syncs_a_write_ahead_log_at_every_commit() {
+        let directory = tempfile::tempdir().unwrap();
+        let db = open_writer(&directory.path().join("store")).unwrap();
+        let sql = "SELECT * FROM pragma_journal_mode, pragma_synchronous";
+        let (mode, level): (String, u8) = db.query_row(sql, [], |row| row.try_into()).unwrap();
+        assert_eq!((mode.as_str(), level), ("wal", 2), "2 is FULL");
+    }
+
+    #[test]
+    fn a_database_that_cannot_have_a_write_ahead_log_is_refused() {
+        assert!(matches!(use_wal(&Connection::open_in_memory().unwrap()), Err(Unusable::NoWal)));
+    }
+
+    #[test]
+    fn a_path_is_never_read_as_a_uri() {
+        assert!(connect(Path::new("file:absent?mode=memory&/store")).is_err());
+    }
 }
