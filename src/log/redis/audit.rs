@@ -1,10 +1,14 @@
 //! Whether a Redis is fit to hold the log.
 
+use std::collections::BTreeSet;
+
 use redis::{FromRedisValue, InfoDict, RedisResult, Value};
 
-use super::{OpenError, layout::SETTINGS, link::Link};
+use super::{OpenError, link::Link};
 
 const OLDEST_VERSION: u32 = 7;
+/// With these, Redis syncs each write before it answers. The second would pause that while it saves.
+const SYNCING: [(&str, &str); 2] = [("appendfsync", "always"), ("no-appendfsync-on-rewrite", "no")];
 
 /// Checks every primary. It reads `INFO`, because hosted servers often take `CONFIG` away.
 pub async fn audit(link: &Link, cluster: bool, allow_data_loss: bool) -> RedisResult<Result<(), OpenError>> {
@@ -18,15 +22,25 @@ pub async fn audit(link: &Link, cluster: bool, allow_data_loss: bool) -> RedisRe
             return Ok(verdict);
         }
     }
-    let (connection, mut ask) = (link.connection().await?, redis::cmd("CONFIG"));
-    let synced =
-        link.run::<(String, String)>(&connection, ask.arg("GET").arg("appendfsync"), Some(SETTINGS)).await;
-    if let Some((_, mode)) = synced.ok().filter(|(_, mode)| mode != "always") {
+    warn_of_lax_syncing(link).await.map(Ok)
+}
+
+/// `INFO` does not show these settings, so a server without `CONFIG` gets the benefit of the doubt.
+async fn warn_of_lax_syncing(link: &Link) -> RedisResult<()> {
+    let mut lax = BTreeSet::new();
+    for slot in link.shards().await? {
+        for (name, safe) in SYNCING {
+            let found: RedisResult<(String, String)> =
+                link.query_shard(slot, redis::cmd("CONFIG").arg("GET").arg(name)).await;
+            lax.extend(found.ok().filter(|(_, value)| value != safe).map(|(_, value)| (name, value, safe)));
+        }
+    }
+    for (name, value, safe) in lax {
         tracing::warn!(
-            "Redis has `appendfsync {mode}`: only `always` keeps every answered write through a power cut"
+            "Redis has `{name} {value}`: only `{safe}` keeps every answered write through a power cut"
         );
     }
-    Ok(Ok(()))
+    Ok(())
 }
 
 fn judge(info: &InfoDict, cluster: bool, allow_data_loss: bool) -> Result<(), OpenError> {

@@ -39,8 +39,8 @@ use self::{
     url::Topology,
 };
 use super::{
-    Appended, Batch, BlobId, Bulk, Checkpoint, ChunkId, Hints, Log, LogError, Query, Read, ReceiptId, Record,
-    Result, SpaceId,
+    Appended, Batch, BlobId, Bulk, Checkpoint, ChunkId, Hints, Log, LogError, Lost, Query, Read, ReceiptId,
+    Record, Result, SpaceId,
 };
 
 /// How long one `WAIT` holds up the writing connection before the batch is sent again.
@@ -170,6 +170,25 @@ impl Redis {
         Ok(self.writes.query(cmd("ZADD").arg(SPACES).arg("LT").arg(oldest.as_millis()).arg(space)).await?)
     }
 
+    /// What an append's error says about its batch: that it is not stored, or nothing.
+    async fn failure(&self, error: RedisError, on: &Connection, space: &str, batch: &Batch) -> LogError {
+        if !error.code().is_some_and(|code| REFUSALS.contains(&code)) {
+            return LogError::Unsure(describe(&error));
+        }
+        if self.refused.lock().replace(Instant::now()).is_none_or(|last| last.elapsed() > QUIET) {
+            tracing::warn!("Redis refuses writes: {}", describe(&error));
+        }
+        // A cluster's client sends a command again by itself when a connection breaks. What was refused may
+        // be that second try, after the first has landed.
+        if let Some((last, _)) = batch.records.last().filter(|_| on.is_cluster()) {
+            let found = script::read(&self.reads, space, &Query::at(last.cursor)).await;
+            if !matches!(found, Ok(Err(Lost::Rewritten))) {
+                return LogError::Unsure(describe(&error));
+            }
+        }
+        error.into()
+    }
+
     /// Waits until a replica has all that was written so far, if the server is one that should have any.
     async fn replicate(&self, on: &Connection, space: &str, replicas: u32) -> Result<()> {
         if !self.upkeep.needs_replica(on, replicas) {
@@ -207,18 +226,12 @@ impl Log for Redis {
             self.list_space(space, first.at).await?;
         }
         let connection = self.writes.connection().await?;
-        let unsure = |error: RedisError| {
-            if !error.code().is_some_and(|code| REFUSALS.contains(&code)) {
-                return LogError::Unsure(describe(&error));
-            }
-            if self.refused.lock().replace(Instant::now()).is_none_or(|last| last.elapsed() > QUIET) {
-                tracing::warn!("Redis refuses writes: {}", describe(&error));
-            }
-            error.into()
-        };
         let hint_channel = layout::hint_channel(space, self.database);
         let append = Append { space, hint_channel, node: &self.node, head, batch: &batch };
-        let (verdict, replicas) = append.run(&self.writes, &connection).await.map_err(unsure)?;
+        let (verdict, replicas) = match append.run(&self.writes, &connection).await {
+            Ok(answer) => answer,
+            Err(error) => return Err(self.failure(error, &connection, space, &batch).await),
+        };
         match verdict.as_str() {
             "conflict" => Ok(Appended::Conflict),
             "queued" => Ok(Appended::Queued),
@@ -401,6 +414,22 @@ mod tests {
         log.take_stock().await.unwrap();
         assert_eq!(log.spaces("", "", 9).await.unwrap(), std::slice::from_ref(SPACE));
         assert_eq!(log.extent(SPACE).await.unwrap().blobs, ["kept"]);
+    }
+
+    #[tokio::test]
+    async fn a_chunk_that_lands_again_after_its_blob_was_kept_does_not_make_it_expire() {
+        use crate::log::{BlobFate, contract::chunk_of};
+
+        let server = RedisServer::start(&[]);
+        let log = node(&server).await.unwrap();
+        let stage = async || {
+            log.stage(chunk_of("blob", 0), "bytes".into()).await.unwrap();
+            log.reads.query::<i64>(cmd("PTTL").arg(layout::blob_key(SPACE, "blob"))).await.unwrap()
+        };
+        assert!(stage().await > 0);
+        let keep = Batch { blobs: vec![BlobFate::Keep("blob".into())], ..batch(Cursor::ORIGIN, &[""]) };
+        log.append(SPACE, Cursor::ORIGIN, Arc::new(keep)).await.unwrap();
+        assert_eq!(stage().await, -1);
     }
 
     #[tokio::test]
