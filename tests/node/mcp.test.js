@@ -100,6 +100,39 @@ for (const sdk of [V1, V2, V2_NEGOTIATING]) {
   });
 }
 
+test("what no official client sends gets the status and the error that MCP names", patience, async (t) => {
+  const hub = await startHub(t);
+  const authorization = `Bearer ${(await setUp(hub)).coder}`;
+  const url = `${hub.url}/mcp`;
+  async function verdict(message, headers = {}) {
+    const body = typeof message === "string" ? message : JSON.stringify({ jsonrpc: "2.0", id: 1, ...message });
+    const response = await fetch(url, { method: "POST", headers: { authorization, ...headers }, body });
+    const isJson = response.headers.get("content-type") === "application/json";
+    return [response.status, isJson ? (await response.json()).error?.code : undefined];
+  }
+  function stateless(method, revision, headers) {
+    const meta = { "io.modelcontextprotocol/protocolVersion": revision, "io.modelcontextprotocol/clientCapabilities": {} };
+    const mirrored = { "mcp-protocol-version": revision, "mcp-method": method };
+    return verdict({ method, params: { _meta: meta } }, { ...mirrored, ...headers });
+  }
+  const [list, { revision }] = [{ method: "tools/list" }, V2_NEGOTIATING];
+
+  assert.deepEqual(await verdict(list, { "mcp-session-id": "of another server" }), [200, undefined]);
+  assert.deepEqual(await verdict(list, { "mcp-protocol-version": "1999-01-01" }), [400, undefined]);
+  assert.deepEqual(await verdict("{"), [400, -32700]);
+  assert.deepEqual(await verdict(JSON.stringify([{ jsonrpc: "2.0", id: 1, ...list }])), [400, -32600]);
+  assert.deepEqual(await stateless("tools/list", revision), [200, undefined]);
+  assert.deepEqual(await stateless("tools/list", "2999-01-01"), [400, -32022]);
+  assert.deepEqual(await stateless("tools/list", revision, { "mcp-method": "tools/call" }), [400, -32020]);
+  assert.deepEqual(await stateless("tools/list", revision, { "mcp-protocol-version": V1.revision }), [400, -32020]);
+  assert.deepEqual(await stateless("tools/dance", revision), [404, -32601]);
+  for (const method of ["GET", "DELETE"]) {
+    const response = await fetch(url, { method, headers: { authorization } });
+    assert.deepEqual([response.status, response.headers.get("allow")], [405, "POST"]);
+  }
+  assert.match((await fetch(url, { method: "POST" })).headers.get("www-authenticate"), /^Bearer/);
+});
+
 test("an agent's list of tools is under 4,000 tokens", patience, async (t) => {
   const hub = await startHub(t);
   const { client } = await connect(t, V1, [hub], (await setUp(hub)).coder);
