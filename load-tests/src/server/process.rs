@@ -22,7 +22,8 @@ use nix::{
 use socket2::{Domain, Socket, Type};
 use tempfile::TempDir;
 
-const START_TIMEOUT: Duration = Duration::from_secs(20);
+/// Redis replays its append-only file first, which on a busy machine has taken nearly 20 s.
+const START_TIMEOUT: Duration = Duration::from_secs(45);
 /// Short, since a start is timed.
 const PROBE_INTERVAL: Duration = Duration::from_micros(500);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
