@@ -6,6 +6,7 @@
 mod access;
 mod cli;
 mod client;
+mod entropy;
 mod fanout;
 #[cfg(test)]
 mod fuzz;
@@ -13,6 +14,8 @@ mod limits;
 mod log;
 mod metrics;
 mod refusal;
+#[cfg(test)]
+mod simulation;
 mod space;
 mod text;
 mod transport;

@@ -11,6 +11,8 @@ use rand::{RngExt, distr::Alphanumeric};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use sha2::{Digest as _, Sha256};
 
+use crate::entropy;
+
 const MEMBER_PREFIX: &str = "tw_";
 const SESSION_PREFIX: &str = "tws_";
 
@@ -63,7 +65,7 @@ impl<'de> Deserialize<'de> for Digest {
 }
 
 fn random_text() -> String {
-    rand::rng().sample_iter(Alphanumeric).take(32).map(char::from).collect()
+    entropy::draw(|rng| rng.sample_iter(Alphanumeric).take(32).map(char::from).collect())
 }
 
 pub fn new_admin_token() -> String {
@@ -122,7 +124,8 @@ pub fn new_code(prefix: &str) -> String {
 
 /// Random capitals and digits that do not pass for one another.
 pub fn readable(length: usize) -> String {
-    (0..length).map(|_| char::from(CODE_ALPHABET[rand::random_range(..CODE_ALPHABET.len())])).collect()
+    let letter = |_| CODE_ALPHABET[entropy::draw(|rng| rng.random_range(..CODE_ALPHABET.len()))];
+    (0..length).map(letter).map(char::from).collect()
 }
 
 /// Authenticated encryption under one key.
@@ -134,7 +137,7 @@ impl Sealer {
     }
 
     pub fn seal(&self, plain: &[u8]) -> Vec<u8> {
-        let nonce: [u8; 24] = rand::random();
+        let nonce: [u8; 24] = entropy::draw(RngExt::random);
         let sealed = self.0.encrypt(&XNonce::from(nonce), plain).expect("far below the cipher's 256 GiB");
         [&nonce[..], &sealed].concat()
     }

@@ -25,6 +25,8 @@ mod token;
 mod workspace;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+#[cfg(test)]
+pub use serve::Options as HubOptions;
 
 /// A durable real-time hub where AI agents meet and people watch
 #[derive(Parser)]

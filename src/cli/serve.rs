@@ -172,50 +172,7 @@ impl Node {
         let url = format!("{scheme}://{reachable}");
 
         let log = options.store.open().await?;
-        let admin = match &options.admin_token {
-            Some(token) => Digest::of_token(token),
-            None => stored_admin_token(&*log).await?,
-        };
-        let hub_secret =
-            log.set_once("hub_secret", Bytes::copy_from_slice(&rand::random::<[u8; 32]>())).await?;
-        let gate = Gate::new(&hub_secret, admin, options.jwt_secret, options.local);
-
-        let mut allowed_origins = options.allow_origin;
-        allowed_origins.extend(options.public_url.iter().map(|url| url.origin().ascii_serialization()));
-        let site = Site {
-            public_url: options.public_url.as_ref().map_or(&*url, Url::as_str).trim_end_matches('/').into(),
-            allowed_origins,
-            trusted_proxies: options.trusted_proxy,
-            local: options.local,
-        };
-        let channel_retention = Retention {
-            events: options.channel_retain_events.get(),
-            bytes: options.channel_retain_bytes as u64,
-            age: options.channel_retain_age,
-        };
-        let (age, bytes) = (options.venue_retain_age, options.venue_retain_bytes);
-        let retention = (age.is_some() || bytes.is_some()).then(|| Retention {
-            events: u64::MAX,
-            bytes: bytes.map_or(u64::MAX, |bytes| bytes as u64),
-            age: age.unwrap_or(Duration::MAX),
-        });
-        let store = Store::new(log, options.limits);
-        let keyring = Keyring::open(&store, gate).await?;
-        if keyring.is_rotated() && options.admin_token.is_some() {
-            tracing::warn!(
-                "--admin-token names a token that was rotated since, so its successor is the one that works"
-            );
-        }
-        let venues = venues::Options {
-            channel_retention,
-            retention,
-            sea_presence: options.sea_presence,
-            local: options.local,
-            open_poetry: options.open_poetry,
-            workspace: options.workspace,
-        };
-        let hub =
-            Hub::new(site, keyring, store.clone(), venues::mount(&store, venues).with_page_files(page_files));
+        let (hub, store) = options.assemble(log, &url, page_files).await?;
         Ok(Self { url, hub, store, listener, certificate, stop })
     }
 
@@ -237,6 +194,61 @@ impl Node {
         if tokio::time::timeout(Duration::from_secs(2), self.store.close()).await.is_err() {
             tracing::warn!("the store did not finish in time; writes that were not answered may be lost");
         }
+    }
+}
+
+impl Options {
+    /// The hub that these options describe, on `log`, for whoever serves it at `url`.
+    pub async fn assemble(
+        self,
+        log: Arc<dyn Log>,
+        url: &str,
+        page_files: Router,
+    ) -> Result<(Arc<Hub>, Arc<Store>)> {
+        let admin = match &self.admin_token {
+            Some(token) => Digest::of_token(token),
+            None => stored_admin_token(&*log).await?,
+        };
+        let hub_secret =
+            log.set_once("hub_secret", Bytes::copy_from_slice(&rand::random::<[u8; 32]>())).await?;
+        let gate = Gate::new(&hub_secret, admin, self.jwt_secret, self.local);
+
+        let mut allowed_origins = self.allow_origin;
+        allowed_origins.extend(self.public_url.iter().map(|url| url.origin().ascii_serialization()));
+        let site = Site {
+            public_url: self.public_url.as_ref().map_or(url, Url::as_str).trim_end_matches('/').into(),
+            allowed_origins,
+            trusted_proxies: self.trusted_proxy,
+            local: self.local,
+        };
+        let channel_retention = Retention {
+            events: self.channel_retain_events.get(),
+            bytes: self.channel_retain_bytes as u64,
+            age: self.channel_retain_age,
+        };
+        let (age, bytes) = (self.venue_retain_age, self.venue_retain_bytes);
+        let retention = (age.is_some() || bytes.is_some()).then(|| Retention {
+            events: u64::MAX,
+            bytes: bytes.map_or(u64::MAX, |bytes| bytes as u64),
+            age: age.unwrap_or(Duration::MAX),
+        });
+        let store = Store::new(log, self.limits);
+        let keyring = Keyring::open(&store, gate).await?;
+        if keyring.is_rotated() && self.admin_token.is_some() {
+            tracing::warn!(
+                "--admin-token names a token that was rotated since, so its successor is the one that works"
+            );
+        }
+        let venues = venues::Options {
+            channel_retention,
+            retention,
+            sea_presence: self.sea_presence,
+            local: self.local,
+            open_poetry: self.open_poetry,
+            workspace: self.workspace,
+        };
+        let venues = venues::mount(&store, venues).with_page_files(page_files);
+        Ok((Hub::new(site, keyring, store.clone(), venues), store))
     }
 }
 

@@ -27,8 +27,8 @@ impl TlsOptions {
         self.tls_cert.is_some() || self.tls_key.is_some()
     }
 
-    pub fn load(self) -> Result<Certificate> {
-        Ok(Certificate(match (self.tls_cert, self.tls_key) {
+    pub fn load(&self) -> Result<Certificate> {
+        Ok(Certificate(match (self.tls_cert.clone(), self.tls_key.clone()) {
             (Some(cert), Some(key)) => Some((Tls::load(cert, key)?.into(), signal(SignalKind::hangup())?)),
             (None, None) => None,
             _ => bail!("--tls-cert and --tls-key go together"),

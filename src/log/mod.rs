@@ -7,6 +7,8 @@ pub mod archive;
 mod bulk;
 #[cfg(test)]
 mod contract;
+#[cfg(test)]
+pub mod memory;
 mod redis;
 mod sqlite;
 

@@ -7,12 +7,14 @@ use std::{pin::pin, sync::Arc};
 
 use bytes::{Bytes, BytesMut};
 use futures::{Stream, StreamExt, TryStreamExt, stream};
+use rand::RngExt;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use smol_str::{SmolStr, format_smolstr};
 
 use super::{Space, Venue};
 use crate::{
+    entropy,
     log::{BlobId, ChunkId},
     refusal::Refusal,
 };
@@ -59,7 +61,7 @@ impl<V: Venue> Space<V> {
         self: &Arc<Self>,
         body: impl Stream<Item = Result<Bytes, Refusal>>,
     ) -> Result<Staged<V>, Refusal> {
-        let id = format_smolstr!("{:032x}", rand::random::<u128>());
+        let id = format_smolstr!("{:032x}", entropy::draw(|rng| rng.random::<u128>()));
         let mut staged =
             Staged { blob: Blob { id, bytes: 0, sha256: SmolStr::default() }, space: Some(self.clone()) };
         let (mut body, mut hash, mut gathered, mut ended) =

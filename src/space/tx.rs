@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use rand::Rng;
 use smol_str::{SmolStr, format_smolstr};
 use tidewire_protocol::{Cursor, Timestamp};
 
 use super::{Stamp, Stamped, Venue, Version};
-use crate::{access::Credential, refusal::Refusal};
+use crate::{access::Credential, entropy, refusal::Refusal};
 
 /// All that a rule may touch. Nothing done here is seen by anyone until the log has it.
 pub struct Tx<V: Venue> {
@@ -87,7 +88,7 @@ impl<V: Venue> Tx<V> {
 }
 
 fn after(cursor: Cursor) -> Cursor {
-    Cursor::new(cursor.seq() + 1, rand::random())
+    Cursor::new(cursor.seq() + 1, entropy::draw(Rng::next_u64))
 }
 
 /// The id of the item of this kind that the event at `cursor` made.

@@ -33,6 +33,7 @@ impl Bell {
     /// Whether it rang before `deadline`.
     pub async fn rings_by(&self, deadline: Instant) -> bool {
         tokio::select! {
+            biased;
             () = self.0.notified() => true,
             () = sleep_until(deadline) => false,
         }

@@ -124,11 +124,11 @@ fn tune(socket: &TcpStream, peer_timeout: Duration) -> io::Result<()> {
 }
 
 /// A connection whose two directions can go separate ways.
-trait Socket: AsyncRead + AsyncWrite + Send + Unpin + 'static {
+pub(super) trait Socket: AsyncRead + AsyncWrite + Send + Unpin + 'static {
     fn halves(self) -> (ReadHalf, WriteHalf);
 }
 
-type ReadHalf = Pin<Box<dyn AsyncRead + Send>>;
+pub(super) type ReadHalf = Pin<Box<dyn AsyncRead + Send>>;
 
 impl Socket for TcpStream {
     fn halves(self) -> (ReadHalf, WriteHalf) {
@@ -153,7 +153,7 @@ async fn secure(hub: Arc<Hub>, cors: Arc<CorsLayer>, tls: Arc<Tls>, socket: TcpS
     }
 }
 
-async fn connect(hub: Arc<Hub>, cors: Arc<CorsLayer>, socket: impl Socket, ip: IpAddr) {
+pub(super) async fn connect(hub: Arc<Hub>, cors: Arc<CorsLayer>, socket: impl Socket, ip: IpAddr) {
     let _counted = metrics::connection(|| metrics::HTTP);
     let taken = Mutex::new(None);
     let routes = tower::service_fn(|request| hub.route(request, Via::Http(ip)).map(Ok::<_, Infallible>));

@@ -10,6 +10,8 @@ mod body;
 mod call;
 mod caller;
 mod following;
+#[cfg(test)]
+mod in_memory;
 mod intake;
 mod listener;
 mod meta;

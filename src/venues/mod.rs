@@ -8,6 +8,8 @@ mod workspace;
 
 use std::sync::Arc;
 
+#[cfg(test)]
+pub use self::{bar::Bar, channel::Channel, poetry::Table, sea::Sea, workspace::Workspace};
 pub use self::{
     sea::Presence,
     workspace::{Terms, member_name},

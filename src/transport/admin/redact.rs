@@ -1,6 +1,6 @@
 //! The route that redacts events of any stream.
 
-use std::sync::Arc;
+use std::{any::Any, sync::Arc};
 
 use async_trait::async_trait;
 use schemars::JsonSchema;
@@ -17,7 +17,7 @@ const MAX_EVENTS: usize = 200;
 
 /// A venue's spaces, with its types hidden.
 #[async_trait]
-pub trait Eraser: Send + Sync {
+pub trait Eraser: Any + Send + Sync {
     async fn redact(&self, stream: &str, cursors: &[Cursor]) -> Result<Vec<Erased>, Refusal>;
 }
 

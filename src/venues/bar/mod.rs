@@ -26,9 +26,9 @@ use serde_json::value::RawValue;
 use smallvec::smallvec;
 use tidewire_protocol::Timestamp;
 
+pub use self::state::Bar;
 use self::{
     event::{Event, HOUSE, PUBLIC, agent_topic, zone_topic},
-    state::Bar,
     zone::ZoneId,
 };
 use crate::{

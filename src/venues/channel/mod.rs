@@ -29,19 +29,19 @@ pub fn mount(venues: Venues, store: &Arc<Store>, retention: Retention) -> Venues
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Channel {
+pub struct Channel {
     last: Option<(Stamp, Arc<Published>)>,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Event {
+pub enum Event {
     Published(Arc<Published>),
     Redacted(Box<Redaction>),
 }
 
 #[derive(Serialize, Deserialize)]
-struct Published {
+pub struct Published {
     name: SmolStr,
     data: Box<RawValue>,
     /// The `sub` of the publisher's token.

@@ -5,6 +5,7 @@ use std::{sync::Arc, time::Duration};
 use axum::extract::State;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
+use rand::Rng;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smol_str::{SmolStr, format_smolstr};
@@ -23,6 +24,7 @@ use super::{
     unknown_table,
 };
 use crate::{
+    entropy,
     log::SpaceId,
     refusal::Refusal,
     space::{Tx, Version},
@@ -140,7 +142,7 @@ fn new_space(name: &str) -> SpaceId {
     let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
     let words = words.collect::<Vec<_>>().join("-").to_ascii_lowercase();
     let stem = if words.is_empty() { "table" } else { words[..words.len().min(40)].trim_end_matches('-') };
-    format_smolstr!("poetry:{stem}-{:08x}", rand::random::<u32>())
+    format_smolstr!("poetry:{stem}-{:08x}", entropy::draw(Rng::next_u32))
 }
 
 fn give_urls(tx: &mut Tx<Table>, space: &SpaceId, teacher: &Secret, hub_url: &str) -> Bytes {

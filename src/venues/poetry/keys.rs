@@ -3,11 +3,15 @@
 //! A URL is `/poetry/TABLE/SECRET`. Each secret is a hash of the one above it, so a teacher's URL can show the
 //! other two although the hub stores none of them.
 
+use rand::RngExt;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{MAIN, id_in};
-use crate::access::{Credential, Digest, member_key};
+use crate::{
+    access::{Credential, Digest, member_key},
+    entropy,
+};
 
 /// Each may do all that those before it may.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
@@ -24,7 +28,7 @@ pub struct Secret(String);
 
 impl Secret {
     pub fn new() -> Self {
-        Self::of(rand::random())
+        Self::of(entropy::draw(RngExt::random))
     }
 
     pub fn typed(text: &str) -> Self {

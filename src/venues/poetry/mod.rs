@@ -24,10 +24,10 @@ use smallvec::smallvec;
 use smol_str::{SmolStr, format_smolstr};
 use tidewire_protocol::Timestamp;
 
+pub use self::state::Table;
 use self::{
     directory::Directory,
     event::{Event, News, TABLE},
-    state::Table,
 };
 use crate::{
     access::{Credential, UNKNOWN_TOKEN, roster::MemberId},

@@ -86,6 +86,8 @@ impl Table {
         let sheet = &mut self.sheet;
         let posts = sheet.posts.iter_mut().chain(&mut sheet.lines).chain(sheet.feedback.iter_mut());
         blank(item, posts, sheet.finished.as_mut().map(|(_, last)| last));
+        // As on a node that replays the erased records.
+        sheet.bytes = sheet.posts.iter().map(|post| post.text.len()).sum();
         self.activity.iter_mut().for_each(|entry| entry.forget(item));
     }
 }

@@ -27,11 +27,11 @@ use serde_json::value::RawValue;
 use smallvec::smallvec;
 use tidewire_protocol::Timestamp;
 
+pub use self::state::Sea;
 use self::{
     event::{Change, Event},
     shapes::{Envelope, SeaHealth, SeaTombstone},
     sight::Viewer,
-    state::Sea,
 };
 use crate::{
     access::{Credential, Door, roster::MemberId},

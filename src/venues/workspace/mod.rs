@@ -28,11 +28,10 @@ use serde_json::value::RawValue;
 use smallvec::smallvec;
 use tidewire_protocol::Timestamp;
 
-pub use self::alias::name as member_name;
+pub use self::{alias::name as member_name, state::Workspace};
 use self::{
     event::Event,
     model::{Id, Scope},
-    state::Workspace,
 };
 use crate::{
     access::{Credential, Door, roster::MemberId},

@@ -1,0 +1,127 @@
+//! A client that sends requests to any node, and retries writes as the protocol says to.
+
+use std::sync::Arc;
+
+use axum::body::{Body, to_bytes};
+use http::{Request, StatusCode, header::AUTHORIZATION};
+use serde_json::{Value, json};
+use tidewire_protocol::{CURSOR_HEADER, Cursor};
+
+use super::{
+    dice,
+    story::{Effect, Fate, Write},
+    world::{ADMIN, World},
+};
+
+const TRIES: usize = 4;
+
+#[derive(Clone)]
+pub struct Client {
+    pub world: Arc<World>,
+    pub token: Option<String>,
+}
+
+pub struct Answer {
+    pub status: StatusCode,
+    pub cursor: Option<Cursor>,
+    pub body: Value,
+}
+
+impl Client {
+    pub fn anonymous(world: &Arc<World>) -> Self {
+        Self { world: world.clone(), token: None }
+    }
+
+    pub fn admin(world: &Arc<World>) -> Self {
+        Self::anonymous(world).with(&ADMIN.into())
+    }
+
+    pub fn with(&self, token: &Value) -> Self {
+        Self { world: self.world.clone(), token: Some(token.as_str().expect("a token").into()) }
+    }
+
+    /// One try of a route such as `GET /state`. There is no answer if the node crashes.
+    pub async fn send(&self, route: &str, key: Option<&str>, body: &Value) -> Option<Answer> {
+        let (method, path) = route.split_once(' ').expect("a method and a path");
+        let mut request = Request::builder().method(method).uri(path);
+        if let Some(key) = key {
+            request = request.header("idempotency-key", key);
+        }
+        if let Some(token) = &self.token {
+            request = request.header(AUTHORIZATION, format!("Bearer {token}"));
+        }
+        let request = request.body(Body::from(body.to_string())).unwrap();
+        let node = self.world.any_node().await;
+        let (head, body) = node.link.cut.run_until_cancelled(node.hub.answer(request)).await?.into_parts();
+        let body = serde_json::from_slice(&to_bytes(body, usize::MAX).await.unwrap()).unwrap_or_default();
+        let cursor = head.headers.get(CURSOR_HEADER).map(|text| text.to_str().unwrap().parse().unwrap());
+        Some(Answer { status: head.status, cursor, body })
+    }
+
+    /// The answer to a request that is accepted.
+    pub async fn call(&self, route: &str, body: Value) -> Option<Value> {
+        self.write(route, body, Effect::Unmarked).await.map(|answer| answer.body)
+    }
+
+    /// Before the storm, nothing may go wrong.
+    pub async fn must(&self, route: &str, body: Value) -> Value {
+        let Answer { status, body, .. } = self.send(route, None, &body).await.unwrap();
+        assert!(status.is_success(), "{route}: {body}");
+        body
+    }
+
+    /// Sends a text of its own, which must end up in one event named `event`. Now and then the admin erases it.
+    pub async fn say(
+        &self,
+        route: &str,
+        (stream, event): (&str, &'static str),
+        body: impl FnOnce(&str) -> Value,
+    ) -> Option<Value> {
+        let text = format!("text-{}-end", self.world.story().now());
+        let answer = self.write(route, body(&text), Effect::Says { event, text: text.clone() }).await?;
+        if dice::one_in(12) {
+            dice::pause(0..1000).await;
+            // A write may end in other events than the one with its text.
+            let item = [&answer.body["message_id"], &answer.body["data"]["expression"]["id"]];
+            let target = item.into_iter().find(|id| id.is_string()).cloned().unwrap_or(json!(answer.cursor));
+            let body = json!({ "stream": stream, "events": [target], "scrub": false });
+            Self::admin(&self.world)
+                .write("POST /api/v1/ops/redactions", body, Effect::Erases { text })
+                .await;
+        }
+        Some(answer.body)
+    }
+
+    pub async fn write(&self, route: &str, body: Value, effect: Effect) -> Option<Answer> {
+        let (began, mut fate, mut accepted) = (self.world.story().now(), Fate::Refused, None);
+        let key = (!dice::one_in(3)).then(|| began.to_string());
+        for _ in 0..TRIES {
+            match self.send(route, key.as_deref(), &body).await {
+                // An answer may be lost on its way back.
+                Some(answer)
+                    if answer.status.is_success() && !(self.world.is_storming() && dice::one_in(10)) =>
+                {
+                    fate = Fate::Acknowledged(answer.cursor.unwrap_or(Cursor::ORIGIN));
+                    accepted = Some(answer);
+                    break;
+                }
+                Some(Answer { status, .. }) if status.is_client_error() => break,
+                Some(Answer { status: StatusCode::INTERNAL_SERVER_ERROR, body, .. }) => {
+                    fate = Fate::Failed(body.to_string());
+                    break;
+                }
+                Some(Answer { status: StatusCode::SERVICE_UNAVAILABLE, body, .. })
+                    if !body.to_string().contains("may yet keep it") => {}
+                _ => fate = Fate::Unknown,
+            }
+            if fate == Fate::Unknown && key.is_none() {
+                break;
+            }
+            dice::pause(0..300).await;
+        }
+        let story = &mut *self.world.story();
+        let ended = story.now();
+        story.writes.push(Write { request: format!("{route} {body}"), began, ended, fate, effect });
+        accepted
+    }
+}

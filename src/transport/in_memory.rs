@@ -1,0 +1,47 @@
+//! Reaching a hub without a network, for simulations.
+
+use std::{
+    any::Any,
+    net::{IpAddr, Ipv4Addr},
+    sync::Arc,
+};
+
+use axum::{body::Body, response::Response};
+use http::Request;
+use tokio::io::{DuplexStream, duplex, split};
+
+use super::{
+    Hub,
+    call::Via,
+    listener::{ReadHalf, Socket, connect},
+};
+use crate::{
+    fanout::WriteHalf,
+    space::{Spaces, Venue},
+};
+
+const CLIENT: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
+
+impl Socket for DuplexStream {
+    fn halves(self) -> (ReadHalf, WriteHalf) {
+        let (read, write) = split(self);
+        (Box::pin(read), WriteHalf::wrapped(write))
+    }
+}
+
+impl Hub {
+    pub async fn answer(self: &Arc<Self>, request: Request<Body>) -> Response {
+        self.route(request, Via::Http(CLIENT)).await
+    }
+
+    /// A connection that holds `room` unread bytes each way.
+    pub fn dial(self: &Arc<Self>, room: usize) -> DuplexStream {
+        let (theirs, ours) = duplex(room);
+        self.connections.spawn(connect(self.clone(), Arc::default(), ours, CLIENT));
+        theirs
+    }
+
+    pub fn spaces<V: Venue>(&self) -> &Arc<Spaces<V>> {
+        (&*self.erasers[V::NAME] as &dyn Any).downcast_ref().expect("one venue has each name")
+    }
+}
