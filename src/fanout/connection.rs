@@ -109,7 +109,7 @@ impl Connection {
             Poll::Ready(Ok(())) | Poll::Pending => {}
             Poll::Ready(Err(_)) => state.fail(Fault::Gone),
         }
-        if state.awaited_backlog.take_if(|bytes| state.outbox.remaining() <= *bytes).is_some() {
+        if state.awaited_backlog.take_if(|bytes| state.outbox.weight() <= *bytes).is_some() {
             state.wake_owner();
         }
     }
@@ -290,7 +290,7 @@ impl Link {
     /// If so, the owner is woken once that is no longer true.
     pub fn has_backlog_over(&self, bytes: usize) -> bool {
         let state = &mut *self.0.state.lock();
-        state.awaited_backlog = (state.outbox.remaining() > bytes).then_some(bytes);
+        state.awaited_backlog = (state.outbox.weight() > bytes).then_some(bytes);
         state.awaited_backlog.is_some()
     }
 

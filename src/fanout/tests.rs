@@ -265,3 +265,10 @@ proptest! {
         tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap().block_on(play(steps, buffer));
     }
 }
+
+#[tokio::test]
+async fn a_backlog_of_tiny_frames_counts_by_the_memory_that_it_holds() {
+    let link = super::Link::new(&super::Writers::start());
+    (0..20_000).for_each(|_| link.send(vec![0x8a, 0].into()));
+    assert!(link.has_backlog_over(1 << 20) && !link.has_backlog_over(4 << 20));
+}

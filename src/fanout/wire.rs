@@ -18,6 +18,8 @@ use crate::space::{Frame, Stamp};
 
 /// Up to here, copying the parts together costs less than a vectored write does.
 const JOIN_BYTES: usize = 16 << 10;
+/// About what a part takes besides its bytes: its place in the queue, and an allocation.
+const PART_BYTES: usize = 96;
 const MAX_SLICES: usize = 1024;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -98,6 +100,11 @@ impl Outbox {
             self.bytes += frames.len();
             self.parts.push_back(frames);
         }
+    }
+
+    /// About how much memory it holds.
+    pub(super) fn weight(&self) -> usize {
+        self.bytes + self.parts.len() * PART_BYTES
     }
 
     /// Offers the socket all that is due, in one call. It does not advance.
