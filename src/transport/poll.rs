@@ -2,7 +2,7 @@
 
 use std::{num::NonZeroUsize, sync::Arc, time::Duration};
 
-use bytes::{Buf, BufMut};
+use bytes::BufMut;
 use tidewire_protocol::EndReason;
 use tokio::time::{Instant, sleep};
 
@@ -12,7 +12,7 @@ use super::{
     query::StreamQuery,
 };
 use crate::{
-    fanout::{Filter, Follow, Outbox, Pulled, Wire},
+    fanout::{Filter, Follow, Outbox, Pulled, Room, Wire},
     metrics,
     refusal::Refusal,
 };
@@ -60,40 +60,45 @@ pub async fn poll(call: Call) -> Result<Reply, Refusal> {
     let mut wanted = query.subscription(who, Wire::Json, bell.waker())?;
     wanted.filter = Some(Box::new(filter(&query)?));
     let resumes = wanted.cursor.is_some();
-    let (mut follower, mut out) = call.hub.follow(call.caller.peer, wanted).await?;
+    let (mut follower, opening) = call.hub.follow(call.caller.peer, wanted).await?;
+    let mut frames = Vec::new();
+    frames.put(opening);
     if let Some(turn) = &call.turn {
         turn.pass();
     }
     if resumes {
         tokio::select! {
             biased;
-            () = sleep(life) => out.push(follower.farewell(None, EndReason::TokenExpired)),
-            () = caller.turned_out() => out.push(follower.farewell(None, EndReason::Forbidden)),
-            gathered = gather(&mut *follower, &mut out, &bell, wait) => gathered?,
+            () = sleep(life) => frames.put(follower.farewell(None, EndReason::TokenExpired)),
+            () = caller.turned_out() => frames.put(follower.farewell(None, EndReason::Forbidden)),
+            gathered = gather(&mut *follower, &mut frames, &bell, wait) => gathered?,
             () = call.hub.closing.cancelled() => {}
         }
     }
 
-    let mut body = br#"{"frames":["#.to_vec();
-    let without_last_comma = out.remaining().saturating_sub(1);
-    body.put(out.take(without_last_comma));
-    body.put_slice(format!(r#"],"cursor":"{}"}}"#, follower.position()).as_bytes());
-    Ok(Reply::raw(body.into()))
+    let (frames, cursor) = (frames.strip_suffix(b",").unwrap_or_default(), follower.position().to_string());
+    Ok(Reply::raw(
+        [br#"{"frames":["#, frames, br#"],"cursor":""#, cursor.as_bytes(), br#""}"#].concat().into(),
+    ))
 }
 
 /// Pulls until there are frames and no more are ready, or until `wait` is over.
 async fn gather(
     follower: &mut dyn Follow,
-    out: &mut Outbox,
+    frames: &mut Vec<u8>,
     bell: &Bell,
     wait: Duration,
 ) -> Result<(), Refusal> {
     let start = Instant::now();
-    while out.remaining() < ROOM.bytes {
-        let deadline = match follower.pull(out, ROOM)? {
+    while frames.len() < ROOM.bytes {
+        let mut out = Outbox::default();
+        let pulled = follower.pull(&mut out, Room { bytes: ROOM.bytes - frames.len(), ..ROOM })?;
+        // A copy, since the one frame that a filter takes from a page would keep all of that page in memory.
+        frames.put(out);
+        let deadline = match pulled {
             Pulled::More => continue,
             Pulled::Fetching => start + wait.max(MIN_SEARCH),
-            Pulled::CaughtUp if !out.has_remaining() => start + wait,
+            Pulled::CaughtUp if frames.is_empty() => start + wait,
             Pulled::CaughtUp | Pulled::Ended | Pulled::Revoked => break,
         };
         if Instant::now() >= deadline {
