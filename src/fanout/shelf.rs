@@ -14,6 +14,8 @@ use crate::{log::Topics, space::Venue};
 
 /// The part of a lane's share that a shelf may take.
 const SHELVES_PER_LANE: usize = 4;
+/// Finding one goes through them all, under the lock that deliveries need.
+const MAX_PAGES: usize = 256;
 
 /// What a page was read and encoded for.
 #[derive(Clone, PartialEq)]
@@ -64,7 +66,7 @@ impl<V: Venue> Shelf<V> {
     pub fn keep(&mut self, page: &Arc<Page<V>>, pools: &Pools) {
         let (weight, share) = (page.run.weight(), pools.lane_bytes / SHELVES_PER_LANE);
         let mut bytes = weight + self.pages.iter().map(|(_, charge)| charge.num_permits()).sum::<usize>();
-        while bytes > share
+        while (bytes > share || self.pages.len() >= MAX_PAGES)
             && let Some((_, charge)) = self.pages.pop_front()
         {
             bytes -= charge.num_permits();
