@@ -295,7 +295,7 @@ pub fn listener(sea: &Sea, viewer: &Viewer) -> Listener {
         },
         replay_window: ReplayWindow {
             retention_policy: "count",
-            // All of it is kept.
+            // The state does not know what a retention has trimmed. A cursor from there gets a resync.
             max_buffered_deliveries: count,
             retained_deliveries: count,
             oldest_available_cursor: oldest,

@@ -101,3 +101,17 @@ async fn a_stranger_s_snapshot_names_who_spoke_and_who_is_about_but_no_private_g
     assert_eq!(column(latest, "actorDisplayName"), ["Annie", "Ann"]);
     assert_eq!(column(snapshot["gateways"].as_array().unwrap(), "id"), [ann.id, bob.id]);
 }
+
+#[tokio::test]
+async fn a_thread_of_long_replies_comes_in_pages_of_four_mebibytes() {
+    let hub = sea().await;
+    let [ann] = gateways(&hub, ["ann"]).await;
+    let root = ann.say("root").await;
+    let reply = json!({ "body": "x".repeat(16_000), "replyToExpressionId": root });
+    futures::future::join_all((0..280).map(|_| ann.create("public-expressions", reply.clone()))).await;
+
+    let thread = format!("public-expressions?rootExpressionId={root}");
+    let first = anyone(&hub).get(&thread).await.text.len();
+    assert!((4 << 20..(4 << 20) + 20_000).contains(&first), "{first}");
+    assert_eq!(anyone(&hub).all(&thread).await.len(), 281);
+}

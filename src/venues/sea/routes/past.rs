@@ -4,6 +4,7 @@
 
 use std::ops::ControlFlow;
 
+use serde::Serialize;
 use smallvec::smallvec;
 
 use super::Reading;
@@ -11,6 +12,7 @@ use crate::{
     log::{Span, Topics},
     refusal::Refusal,
     space::{Stamped, Walk, cursor_in, item_id},
+    transport::json,
     venues::sea::{
         ask::not_found,
         event::{Audience, Change, News},
@@ -25,6 +27,8 @@ use crate::{
 
 /// The most that a list holds which the client never pages.
 const WHOLE: usize = 10_000;
+/// A page ends with the item that takes it to this.
+const MOST_BYTES: usize = 4 << 20;
 /// A page may come back short once this many events were passed over. Its `nextCursor` goes on from there.
 const MOST_PASSED_OVER: usize = 20_000;
 
@@ -37,7 +41,7 @@ enum Order {
 
 impl Reading {
     /// One page of what `show` makes of the events under `topics`. Ids are of the given `kind`.
-    async fn page<T>(
+    async fn page<T: Serialize>(
         &self,
         topics: Topics,
         order: Order,
@@ -66,12 +70,13 @@ impl Reading {
             (Order::NewestFirst, at) => at.map_or(Span::Newest, Span::Before),
             (Order::OldestFirst, at) => at.map_or(Span::Oldest, Span::After),
         };
-        let (mut items, mut last, mut passed_over, mut more) = (Vec::new(), None, 0, false);
+        let (mut items, mut last, mut bytes, mut passed_over, mut more) = (Vec::new(), None, 0, 0, false);
         let walk = Walk { topics, span, through: self.version.head.cursor, expected: limit + 1 };
         let visit = |stamped: Stamped<Sea>| {
             match show(&stamped) {
-                Some(_) if items.len() == limit => more = true,
+                Some(_) if items.len() == limit || bytes >= MOST_BYTES => more = true,
                 Some(item) => {
+                    bytes += json(&item).len();
                     items.push(item);
                     last = Some(stamped.stamp.cursor);
                 }
@@ -85,7 +90,7 @@ impl Reading {
     }
 
     /// A page, newest first, as long as the query asks.
-    async fn latest<T>(
+    async fn latest<T: Serialize>(
         &self,
         topics: Topics,
         kind: &str,

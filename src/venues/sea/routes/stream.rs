@@ -22,6 +22,9 @@ use crate::{
     venues::sea::{state::Sea, views},
 };
 
+/// Counting further would make each connection with an old cursor read the whole log before its first frame.
+const MOST_COUNTED: u64 = 10_000;
+
 static DIALECT: Dialect = Dialect {
     wire: Wire::Venue(&Framing { name: "sea", append }),
     // Any sooner, and the client's `--once` would never end.
@@ -68,7 +71,7 @@ async fn count_after(
     };
     let counted = space.walk(walk, |stamped| {
         count += u64::from(version.state.sees(&view.viewer, &stamped.event));
-        ControlFlow::Continue(())
+        if count < MOST_COUNTED { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     });
     Ok(counted.await?.ok().map(|()| count))
 }
