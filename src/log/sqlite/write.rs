@@ -111,8 +111,9 @@ fn commit(db: &mut Connection, group: Vec<Job>) -> Result<Vec<Report>> {
 /// behind the copies that SQLite makes when it moves a row to another page.
 fn scrub(db: &Connection) -> log::Result<()> {
     let rebuild = || {
-        db.execute_batch("VACUUM")?;
-        db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))
+        // One that fails for want of room must give back what it took.
+        let rewritten = db.execute_batch("VACUUM");
+        rewritten.and(db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0)))
     };
     match rebuild() {
         Ok(false) => Ok(()),

@@ -77,7 +77,8 @@ pub async fn redact(call: Call) -> Result<Reply, Refusal> {
             let message = format!(
                 "the text is no longer served, but the store's files may hold it ({why}); redact again"
             );
-            Refusal::unavailable("not_scrubbed", message)
+            // Not a 503, which clients retry by themselves: each try holds up all writes.
+            Refusal::conflict("not_scrubbed", message)
         };
         let scrubbed = scrub.unwrap_or(true) && hub.store.log.scrub().await.map_err(unscrubbed)?;
         Ok(Reply::of(&Redacted { redacted, scrubbed }))

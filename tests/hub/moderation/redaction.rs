@@ -271,3 +271,17 @@ async fn a_reaction_a_recharge_a_bio_a_brief_and_a_profile_are_erased_too() {
     }
     assert!(!eel.client.get("/api/v1/community-memory/mine").await.text.contains(SECRET));
 }
+
+#[tokio::test]
+async fn a_scrub_that_fails_says_so_in_an_answer_that_no_client_retries() {
+    let hub = Hub::start_with(Setup::flags(&[]).embedded()).await;
+    let cursor = publish(&hub, SECRET).await;
+    let reader = rusqlite::Connection::open(hub.data().join("tidewire.db")).unwrap();
+    reader.execute_batch("BEGIN; SELECT count(*) FROM records").unwrap();
+
+    let answer = hub.admin().post(REDACTIONS, json!({ "stream": NEWS, "events": [cursor] })).await;
+    assert_eq!(answer.refusal(), (409, "not_scrubbed"));
+    drop(reader);
+    assert_eq!(redact(&hub, NEWS, &cursor).await["scrubbed"], true);
+    assert!(!hub.stores(SECRET));
+}
