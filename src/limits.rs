@@ -53,6 +53,9 @@ pub struct Limits {
     /// Sockets, streams and polls that one address may hold open without a token
     #[arg(long, value_name = "N", default_value = "1000")]
     pub max_anonymous_connections: NonZeroU32,
+    /// Sockets, streams and polls that one member's key may hold open
+    #[arg(long, value_name = "N", default_value = "1000")]
+    pub max_member_connections: NonZeroU32,
     /// Requests per member, or per address without a token
     #[arg(long, value_name = "N", default_value = "50")]
     pub requests_per_second: NonZeroU32,

@@ -1,7 +1,7 @@
 //! Rate limits and connection caps, kept per node.
 
 use std::{
-    hash::Hash,
+    hash::{BuildHasher, Hash},
     net::{IpAddr, Ipv6Addr},
     num::NonZeroU32,
     sync::Arc,
@@ -107,19 +107,23 @@ pub struct Rates {
     failures: Rate<(Address, Guess)>,
     /// Addresses that are over the failure limit, and until when.
     barred: DashMap<(Address, Guess), Instant>,
-    seats: Arc<DashMap<Address, u32>>,
-    max_seats: Option<NonZeroU32>,
+    seats: Arc<Seats>,
+    max_anonymous_seats: NonZeroU32,
+    max_member_seats: NonZeroU32,
 }
 
-/// One open connection of an address without a token.
+/// How many each holder has. A holder is the hash of a [`Spender`], since every idle socket keeps one.
+type Seats = DashMap<u64, u32>;
+
+/// One open connection of a member, or of an address without a token.
 pub struct Seat {
-    seats: Arc<DashMap<Address, u32>>,
-    address: Address,
+    seats: Arc<Seats>,
+    holder: u64,
 }
 
 impl Drop for Seat {
     fn drop(&mut self) {
-        self.seats.remove_if_mut(&self.address, |_, taken| {
+        self.seats.remove_if_mut(&self.holder, |_, taken| {
             *taken -= 1;
             *taken == 0
         });
@@ -152,7 +156,8 @@ impl Rates {
             ),
             barred: DashMap::new(),
             seats: Arc::default(),
-            max_seats: (!limits.no_rate_limits).then_some(limits.max_anonymous_connections),
+            max_anonymous_seats: limits.max_anonymous_connections,
+            max_member_seats: limits.max_member_connections,
         }
     }
 
@@ -207,16 +212,23 @@ impl Rates {
         limited
     }
 
-    /// Counts a connection against its address, unless it has a token.
+    /// Counts a connection, unless it is from one of the operator's own backends.
     pub fn seat(&self, who: &Credential, address: Address) -> Result<Option<Seat>, Refusal> {
-        let (Credential::Anonymous, Some(max)) = (who, self.max_seats) else { return Ok(None) };
-        let mut taken = self.seats.entry(address).or_default();
+        let (max, whose) = match who {
+            Credential::Anonymous if !self.lifted => {
+                (self.max_anonymous_seats, "without a token from one address")
+            }
+            Credential::Member { .. } if !self.lifted => (self.max_member_seats, "with one key"),
+            _ => return Ok(None),
+        };
+        let holder = self.seats.hasher().hash_one(Spender::new(who, address));
+        let mut taken = self.seats.entry(holder).or_default();
         if *taken >= max.get() {
-            let message = format!("the limit is {max} connections without a token from one address");
+            let message = format!("the limit is {max} connections {whose}");
             return Err(Refusal::too_soon("too_many_connections", message, Duration::from_secs(5)));
         }
         *taken += 1;
-        Ok(Some(Seat { seats: self.seats.clone(), address }))
+        Ok(Some(Seat { seats: self.seats.clone(), holder }))
     }
 
     pub fn forget_idle(&self) {

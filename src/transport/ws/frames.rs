@@ -92,12 +92,18 @@ impl Session {
             Kind::Auth(token) => {
                 turn.after_earlier_writes().await;
                 let signed_in = Box::pin(Caller::with_token(&self.hub, caller.peer, &token)).await;
+                let signed_in = signed_in.and_then(|new| {
+                    if new.who.principal() != caller.who.principal() {
+                        *self.seat.lock() = self.hub.rates.seat(&new.who, new.peer.address)?;
+                    }
+                    Ok(new)
+                });
                 let reply =
                     signed_in.as_ref().map(|_| Reply::of(&json!({ "ok": true }))).map_err(Refusal::clone);
                 self.answer(id, reply.into_response()).await;
                 if let Ok(caller) = signed_in {
                     self.link.reauthorize(|stream| self.hub.reader(&caller.who, caller.peer, stream));
-                    (*self.caller.lock(), *self.seat.lock()) = (caller, None);
+                    *self.caller.lock() = caller;
                 }
             }
             Kind::Subscribe { stream, cursor, max_replay } => {

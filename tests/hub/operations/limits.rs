@@ -92,6 +92,27 @@ async fn an_address_s_limits_name_themselves() {
 }
 
 #[tokio::test]
+async fn a_member_s_connections_are_capped_however_it_signs_in() {
+    let hub = Hub::start(&["--max-member-connections", "1"]).await;
+    let (ada, bo) = (guest(&hub, "Ada", "table_1").await, guest(&hub, "Bo", "table_1").await);
+    let (mut first, mut second) = (hub.anonymous().socket().await, hub.anonymous().socket().await);
+    let auth = json!({ "type": "auth", "token": ada.token });
+    for _renewal in [false, true] {
+        assert_eq!(first.ask(auth.clone()).await["status"], 200);
+    }
+    assert_eq!(second.ask(auth.clone()).await["status"], 429);
+    assert_names(
+        &ada.get("/poll?stream=bar").await,
+        (429, "too_many_connections"),
+        "1 connections with one key",
+    );
+    bo.get("/poll?stream=bar").await.ok();
+
+    drop(first);
+    until(async || second.ask(auth.clone()).await["status"] == 200).await;
+}
+
+#[tokio::test]
 async fn a_member_s_rates_name_themselves_and_spare_others_at_its_address() {
     let hub = Hub::start(&["--requests-per-second", "1"]).await;
     let (ada, bo) = (guest(&hub, "Ada", "table_1").await, guest(&hub, "Bo", "table_1").await);
