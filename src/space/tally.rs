@@ -1,5 +1,5 @@
-//! A venue for the core's own tests, with what no real one has yet: views of several topics, and events
-//! that only some viewers see.
+//! A venue for the core's own tests, with views of several topics, and events that only
+//! some viewers see.
 
 use std::{borrow::Cow, sync::Arc};
 
