@@ -146,7 +146,7 @@ impl<V: Venue> Committer<V> {
             }
             metrics::conflict(V::NAME);
             // If the log has been trimmed past the batch, it cannot say whether the first try landed.
-            if resent && self.replica.catch_up().await? == CaughtUp::Reloaded {
+            if resent && matches!(self.replica.catch_up().await, Ok(CaughtUp::Reloaded) | Err(_)) {
                 return Err(outcome_unknown("in time"));
             }
             if appended == Appended::Queued {
