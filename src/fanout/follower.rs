@@ -43,9 +43,9 @@ impl<V: Venue> Follower<V> {
         out: &mut Outbox,
     ) -> Result<Self, Refusal> {
         let Subscription { who, stream, cursor, max_replay, id, wire, filter, waker } = wanted;
-        let (version, epoch) = {
+        let (version, epoch, clearings) = {
             let live = feed.live.lock();
-            (live.version.clone(), live.epoch)
+            (live.version.clone(), live.epoch, live.shelf.clearings)
         };
         let (view, head) = (version.state.view(&who, &stream)?, version.head.cursor);
         let reader = Reader {
@@ -59,7 +59,7 @@ impl<V: Venue> Follower<V> {
             position: head,
             told: head,
             epoch,
-            fetch_epoch: epoch,
+            clearings,
             replaying: false,
             attends: view.attends.clone(),
         };
@@ -90,7 +90,10 @@ impl<V: Venue> Follower<V> {
         };
 
         // Reading took time, so access is judged again.
-        let version = this.feed.live.lock().version.clone();
+        let (version, is_stale) = {
+            let live = this.feed.live.lock();
+            (live.version.clone(), live.shelf.clearings != clearings)
+        };
         let view = version.state.view(&this.reader.who, &this.reader.stream)?;
         match fetched {
             Ok((from, page)) if from.seq() >= view.since.seq() => {
@@ -100,7 +103,7 @@ impl<V: Venue> Follower<V> {
                     this.reader.announce(id, V::viewer_name(&view.viewer), None, out);
                 }
                 let moved = this.reader.reseat(&mut this.feed.live.lock(), &view);
-                if let Some(page) = page.filter(|_| !moved) {
+                if let Some(page) = page.filter(|_| !moved && !is_stale) {
                     this.reader.absorb(&version.state, &view, &page, out);
                 }
             }
@@ -211,9 +214,11 @@ impl<V: Venue> Follow for Follower<V> {
         }
         let moved = reader.reseat(&mut live, &view);
         match fetched {
-            // A page read for other topics would leave out events of the new ones.
-            Some(_) if moved => Ok(Pulled::More),
+            // A page read for other topics would leave out events of the new ones. One read before a reload
+            // or a redaction may hold what the state knows nothing of.
+            Some(_) if moved || reader.clearings != live.shelf.clearings => Ok(Pulled::More),
             Some(Ok(page)) => {
+                reader.epoch = live.epoch;
                 let version = live.version.clone();
                 drop(live);
                 reader.absorb(&version.state, &view, &page, out);
@@ -232,7 +237,7 @@ impl<V: Venue> Follow for Follower<V> {
                 // The lanes keep what comes after this read, so that its last page meets them.
                 let version = live.version.clone();
                 reader.pin(&mut live, version.head.cursor);
-                reader.fetch_epoch = live.epoch;
+                reader.clearings = live.shelf.clearings;
                 drop(live);
                 let (from, max_replay) = (reader.position, reader.max_replay.filter(|_| !reader.replaying));
                 // A task of its own: a connection that stalls must not hold a turn of the read pool.

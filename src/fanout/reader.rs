@@ -33,9 +33,10 @@ pub struct Reader {
     pub position: Cursor,
     /// The last cursor that the client was sent.
     pub told: Cursor,
-    /// The feed's epoch in which the log confirmed `position`, and the one that a fetch under way began in.
+    /// The feed's epoch in which the log confirmed `position`.
     pub epoch: u32,
-    pub fetch_epoch: u32,
+    /// The shelf's count when the last fetch began.
+    pub clearings: u32,
     /// It is in the middle of a replay that `max_replay` has already allowed.
     pub replaying: bool,
     pub attends: Option<MemberId>,
@@ -139,7 +140,7 @@ impl Reader {
 
     /// Moves through a page from the log.
     pub fn absorb<V: Venue>(&mut self, state: &V, view: &View<V::Viewer>, page: &Page<V>, out: &mut Outbox) {
-        (self.epoch, self.replaying) = (self.fetch_epoch, true);
+        self.replaying = true;
         let due = page.run.after(self.position.seq())..page.run.entries.len();
         metrics::delivered(V::NAME, self.send(state, view, &page.run, due, out, usize::MAX));
         if !self.is_sated() {

@@ -45,7 +45,7 @@ impl<V: Venue> Page<V> {
 
 pub struct Shelf<V: Venue> {
     pages: VecDeque<(Arc<Page<V>>, OwnedSemaphorePermit)>,
-    /// Counts the times it was cleared. A page whose read began before then is not to be kept.
+    /// Counts the times it was cleared. A page whose read began before then is neither kept nor sent.
     pub clearings: u32,
 }
 
