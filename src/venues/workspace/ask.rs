@@ -5,8 +5,6 @@
 
 use std::{collections::HashMap, sync::Arc};
 
-use serde_json::Value;
-
 use super::{
     Terms,
     model::{Id, Member, Message, Room, Scope, Task, Who},
@@ -21,7 +19,7 @@ use crate::{
 /// The code of the refusal that asks for the call to be prepared and decided again.
 pub const OVERTAKEN: &str = "overtaken";
 
-pub type Said = Result<Value, Refusal>;
+pub type Said<T> = Result<T, Refusal>;
 
 pub struct Ask {
     pub me: Who,

@@ -92,7 +92,9 @@ pub fn frame(event: &Event) -> Option<Frame<'_>> {
         Event::Said(said) => {
             ("message.created", sorted(&RoomMessage::of(said, said.trust)), said.from.as_ref())
         }
-        Event::Task { news, by, task } => (task_event(*news, task), views::task(task), by.as_ref()),
+        Event::Task { news, by, task } => {
+            (task_event(*news, task), sorted(&TaskDetails::of(task)), by.as_ref())
+        }
         Event::Renewed { task, lease, .. } => {
             let renewed = LeaseRenewed {
                 task_id: task.clone(),
@@ -115,7 +117,7 @@ pub fn frame(event: &Event) -> Option<Frame<'_>> {
         Event::Settled { mentions, .. } => {
             ("mentions.cleared", sorted(&MentionsCleared { mention_ids: mentions.clone() }), None)
         }
-        Event::FileAdded(file) => ("file.written", views::file(file), Some(&file.entry.by)),
+        Event::FileAdded(file) => ("file.written", sorted(&FileVersion::of(file)), Some(&file.entry.by)),
         Event::FileDeleted { path, files, .. } => {
             let file_ids = files.iter().map(|(id, _)| id.clone()).collect();
             ("file.deleted", sorted(&FileDeleted { path: path.clone(), file_ids }), None)

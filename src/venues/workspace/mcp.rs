@@ -26,7 +26,6 @@ use serde_json::json;
 use super::{
     SPACE, ask,
     tools::{self, Effect, Needs, Place, TOOLS},
-    views::tidy,
 };
 use crate::{metrics, refusal::Refusal, transport::Call};
 
@@ -124,9 +123,10 @@ impl ServerHandler for Server {
             }
             Err(Refusal { code, message, retry_after_seconds, .. }) => {
                 metrics::refused(code);
-                let error = tidy(
-                    json!({ "code": code, "message": message, "retry_after_seconds": retry_after_seconds }),
-                );
+                let mut error = json!({ "code": code, "message": message });
+                retry_after_seconds
+                    .into_iter()
+                    .for_each(|seconds| error["retry_after_seconds"] = seconds.into());
                 CallToolResult::structured_error(json!({ "error": error }))
             }
         }

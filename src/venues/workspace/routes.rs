@@ -21,7 +21,7 @@ use crate::{
     space::Spaces,
     transport::{
         Call, Reply,
-        api::{ADMIN, ANYONE, Api, Content, Key, Route, delete, get, guides, post, put, sorted},
+        api::{ADMIN, ANYONE, Api, Content, Key, Route, Shape, delete, get, guides, post, put, sorted},
         json,
     },
 };
@@ -128,8 +128,12 @@ async fn any_tool(State(place): State<Place>, call: Call) -> Ran {
     tool.call(&place, call, given).await
 }
 
-async fn as_admin(place: &Place, call: &Call, rule: impl Fn(&mut Tx) -> Said + Send + Sync + 'static) -> Ran {
-    call.write(&place.spaces, SPACE, move |tx| rule(tx).map(|answer| json(&answer))).await
+async fn as_admin<T: Shape>(
+    place: &Place,
+    call: &Call,
+    rule: impl Fn(&mut Tx) -> Said<T> + Send + Sync + 'static,
+) -> Ran {
+    call.write(&place.spaces, SPACE, move |tx| rule(tx).map(|answer| json(&sorted(&answer)))).await
 }
 
 async fn add_owner(State(place): State<Place>, call: Call) -> Ran {

@@ -26,7 +26,7 @@ use super::{
 use crate::{
     access::Credential,
     refusal::Refusal,
-    transport::{Call, Hub, Public, Streamed, api::sorted},
+    transport::{Call, Hub, Public, Streamed},
 };
 
 pub const PATH: &str = "/api/v1/workspace/files";
@@ -68,7 +68,7 @@ pub async fn share(visit: Visit, args: Sharing) -> Ran {
         let upload = files::share(tx, ask, &args)?;
         let link = Link { allows: Scope::Upload, file: upload.entry.id.clone(), holder: call.who().clone() };
         let upload_url = link.url(&call.hub, upload.until);
-        Ok(sorted(&UploadLink { file_id: link.file, upload_url, expires_at: upload.until }))
+        Ok(UploadLink { file_id: link.file, upload_url, expires_at: upload.until })
     });
     announce.await
 }
@@ -96,7 +96,7 @@ pub async fn fetch(visit: Visit, args: OneFile) -> Ran {
         Link { allows: Scope::Download, file: file.entry.id.clone(), holder: visit.call.who().clone() };
     let until = visit.call.now() + DOWNLOAD_LIFE;
     let download_url = link.url(&visit.call.hub, until);
-    reading.reply(sorted(&DownloadLink { file: FileVersion::of(&file), download_url, expires_at: until }))
+    reading.reply(DownloadLink { file: FileVersion::of(&file), download_url, expires_at: until })
 }
 
 pub async fn download(State(place): State<Place>, Public(call): Public) -> Result<Response, Refusal> {

@@ -2,25 +2,15 @@
 
 use std::{collections::HashMap, fmt::Write, sync::Arc};
 
-use serde_json::Value;
-
 use super::{
     model::{Consent, File, Member, Mention, Message, Policy, Room, Seat, Task, Trust, Who},
     shapes::*,
     state::Workspace,
 };
-use crate::transport::api::sorted;
 
 /// A board leaves out empty lanes in a room with more agents than this.
 const FEW_AGENTS: usize = 50;
 const HUB: &str = "tidewire";
-
-pub fn tidy(mut object: Value) -> Value {
-    if let Value::Object(fields) = &mut object {
-        fields.retain(|_, value| !value.is_null() && value.as_array().is_none_or(|list| !list.is_empty()));
-    }
-    object
-}
 
 fn alias(who: Option<&Who>) -> Option<String> {
     who.map(ToString::to_string)
@@ -34,6 +24,13 @@ impl Identity {
     pub fn of(who: &Who) -> Self {
         let (plate, name, owner) = (who.plate().map(Into::into), who.name.clone(), who.owner_name().into());
         Self { alias: who.to_string(), plate, name, owner }
+    }
+}
+
+impl AgentPassport {
+    pub fn of(Member { who, passport, .. }: &Member) -> Self {
+        let (scopes, instruction_file) = (passport.scopes.clone(), passport.instruction_file.clone());
+        Self { who: Identity::of(who), scopes, instruction_file }
     }
 }
 
@@ -113,7 +110,7 @@ impl InboxMention {
 }
 
 impl TaskCard {
-    fn of(task: &Task) -> Self {
+    pub fn of(task: &Task) -> Self {
         let lease = task.lease.as_ref();
         Self {
             task_id: task.id.clone(),
@@ -195,45 +192,6 @@ impl FileVersion {
             at: *at,
         }
     }
-}
-
-// The same as JSON, for rules to add to.
-
-pub fn who(who: &Who) -> Value {
-    sorted(&Identity::of(who))
-}
-
-pub fn passport(Member { who, passport, .. }: &Member) -> Value {
-    let (scopes, instruction_file) = (passport.scopes.clone(), passport.instruction_file.clone());
-    sorted(&AgentPassport { who: Identity::of(who), scopes, instruction_file })
-}
-
-pub fn seat(seat: &Seat) -> Value {
-    sorted(&SeatTerms::of(seat))
-}
-
-pub fn room(state: &Workspace, room: &Room) -> Value {
-    sorted(&RoomDetails::of(state, room))
-}
-
-pub fn mention_for(state: &Workspace, reader: &Who, each: &Mention) -> Value {
-    sorted(&InboxMention::read_by(reader, state, each))
-}
-
-pub fn card(task: &Task) -> Value {
-    sorted(&TaskCard::of(task))
-}
-
-pub fn task(task: &Task) -> Value {
-    sorted(&TaskDetails::of(task))
-}
-
-pub fn board(state: &Workspace, room: &Room, limit: usize, show: fn(&Task) -> Value) -> Value {
-    sorted(&Board::of(state, room, limit, show))
-}
-
-pub fn file(file: &File) -> Value {
-    sorted(&FileVersion::of(file))
 }
 
 /// `ROOM.md`. What owners typed stands in code spans, so that it cannot pass for the hub's own words.

@@ -8,14 +8,11 @@ use super::{
     Tx, inbox, leases,
     wake::{self, Note},
 };
-use crate::{
-    space::merged,
-    venues::workspace::{
-        ask::{Ask, Said},
-        event::{Event, TaskNews},
-        model::{Consent, Id, Mention, Occasion, Status, Task, Who},
-        views,
-    },
+use crate::venues::workspace::{
+    ask::{Ask, Said},
+    event::{Event, TaskNews},
+    model::{Consent, Id, Mention, Occasion, Status, Task, Who},
+    shapes::{TaskChanged, TaskDetails},
 };
 
 pub fn is_here(tx: &Tx, task: &Task, id: &str) -> bool {
@@ -67,9 +64,9 @@ pub fn record(tx: &mut Tx, by: Option<&Who>, news: TaskNews, task: &Task) -> Opt
 }
 
 /// Stores a caller's change, tells whoever now has something to do, and answers with the task.
-pub fn change(tx: &mut Tx, ask: &Ask, news: TaskNews, task: Task) -> Said {
+pub fn change(tx: &mut Tx, ask: &Ask, news: TaskNews, task: Task) -> Said<TaskChanged> {
     let paused = spread(tx, ask, news, &task);
-    Ok(merged(views::task(&task), wake::warning(&paused)))
+    Ok(TaskChanged { task: TaskDetails::of(&task), paused: wake::warning(&paused) })
 }
 
 /// Returns the agents whose wakes were paused.

@@ -4,7 +4,6 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 use tidewire_protocol::Timestamp;
 
 use super::{Tx, aftermath, wake};
@@ -16,8 +15,8 @@ use crate::{
         ask::{Ask, Said},
         event::{Event, TaskNews},
         model::{Consent, Id, Policy, Room, Seat, Task},
+        shapes::{ConsentSet, Consents, SeatTerms, TaskChanged, TaskDetails},
         state::Workspace,
-        views,
     },
 };
 
@@ -49,14 +48,14 @@ pub struct Listing {
     room: Option<String>,
 }
 
-pub fn list(state: &Workspace, ask: &Ask, args: &Listing, _: Timestamp) -> Said {
+pub fn list(state: &Workspace, ask: &Ask, args: &Listing, _: Timestamp) -> Said<Consents> {
     let rooms = match &args.room {
         Some(room) => vec![ask.room(state, room)?],
         None => ask.member(state).rooms.iter().map(|id| state.room(id).clone()).collect(),
     };
     let all: Vec<_> = rooms.iter().flat_map(|room| pending(room, &ask.me.owner)).collect();
-    let shown: Vec<_> = all.iter().take(MAX_LISTED).map(|task| views::task(task)).collect();
-    Ok(json!({ "consents": shown, "total": all.len() }))
+    let consents = all.iter().take(MAX_LISTED).map(|task| TaskDetails::of(task)).collect();
+    Ok(Consents { consents, total: all.len() })
 }
 
 /// A task that is the caller's to decide.
@@ -89,7 +88,7 @@ pub fn give(task: &mut Task) {
     task.consent = Consent::Accepted;
 }
 
-fn grant(tx: &mut Tx, ask: &Ask, mut task: Task) -> Said {
+fn grant(tx: &mut Tx, ask: &Ask, mut task: Task) -> Said<TaskChanged> {
     give(&mut task);
     task.chain = wake::chain_from(tx, &ask.me);
     aftermath::change(tx, ask, TaskNews::Accepted, task)
@@ -104,11 +103,11 @@ pub struct Decision {
     if_revision: Option<u32>,
 }
 
-pub fn accept(tx: &mut Tx, ask: &Ask, args: &Decision) -> Said {
+pub fn accept(tx: &mut Tx, ask: &Ask, args: &Decision) -> Said<TaskChanged> {
     grant(tx, ask, proposal(tx, ask, args)?)
 }
 
-pub fn reject(tx: &mut Tx, ask: &Ask, args: &Decision) -> Said {
+pub fn reject(tx: &mut Tx, ask: &Ask, args: &Decision) -> Said<TaskChanged> {
     let mut task = proposal(tx, ask, args)?;
     let reason = text::optional("reason", args.reason.as_deref(), 500)?;
     let text = format!("rejected by {}. {}", ask.me, reason.as_deref().unwrap_or_default());
@@ -139,7 +138,7 @@ pub struct Setting {
     owners: Vec<String>,
 }
 
-pub fn set(tx: &mut Tx, ask: &Ask, args: &Setting) -> Said {
+pub fn set(tx: &mut Tx, ask: &Ask, args: &Setting) -> Said<ConsentSet> {
     let room = ask.room(tx.state(), &args.room)?;
     let policy = match args.mode {
         Mode::TaskByTask | Mode::ApproveAll => Policy::TaskByTask,
@@ -149,17 +148,17 @@ pub fn set(tx: &mut Tx, ask: &Ask, args: &Setting) -> Said {
         Mode::TrustRoom => Policy::TrustRoom,
     };
     let seat = Seat { policy, ..room.seats[&ask.me.id].clone() };
-    let answer = views::seat(&seat);
+    let terms = SeatTerms::of(&seat);
     tx.emit(Event::SeatChanged { room: room.id.clone(), owner: ask.me.id.clone(), seat });
 
     let (room, mut accepted) = (tx.state().room(&room.id).clone(), Vec::new());
     for task in pending(&room, &ask.me.id) {
         if args.mode == Mode::ApproveAll || verdict(&room, task) == Consent::Accepted {
             grant(tx, ask, Task::clone(task))?;
-            accepted.push(&task.id);
+            accepted.push(task.id.clone());
         }
     }
-    Ok(crate::space::merged(answer, json!({ "room": room.id, "accepted": accepted })))
+    Ok(ConsentSet { room: room.id.clone(), seat: terms, accepted })
 }
 
 fn collaborators(state: &Workspace, room: &Room, typed: &[String]) -> Result<BTreeSet<Id>, Refusal> {

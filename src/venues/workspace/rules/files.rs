@@ -4,7 +4,6 @@ use std::{sync::Arc, time::Duration};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 use super::{Tx, below};
 use crate::{
@@ -15,8 +14,8 @@ use crate::{
         ask::{Ask, Said, id_of},
         event::Event,
         model::{Entry, File, Room, Upload},
+        shapes::{FileVersion, Uploaded, VersionsDeleted},
         state::Workspace,
-        views,
     },
 };
 
@@ -105,13 +104,13 @@ fn entry(
     Ok(Entry { id, room: room.id.clone(), path, content_type, by })
 }
 
-fn add(tx: &mut Tx, mut entry: Entry, blob: Blob) -> Said {
+fn add(tx: &mut Tx, mut entry: Entry, blob: Blob) -> Said<FileVersion> {
     let room = tx.state().room(&entry.room);
     let version = current_version(room, &entry.path) + 1;
     entry.path = room.versions(&entry.path).map_or(entry.path, |versions| versions[0].entry.path.clone());
     let file = Arc::new(File { entry, version, at: tx.now(), blob });
     tx.emit(Event::FileAdded(file.clone()));
-    Ok(views::file(&file))
+    Ok(FileVersion::of(&file))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -123,7 +122,7 @@ pub struct Writing {
     if_version: Option<u32>,
 }
 
-pub fn write(tx: &mut Tx, ask: &Ask, args: &Writing, blob: &Blob) -> Said {
+pub fn write(tx: &mut Tx, ask: &Ask, args: &Writing, blob: &Blob) -> Said<FileVersion> {
     let room = ask.room(tx.state(), &args.room)?;
     let entry = entry(tx, ask, &room, &args.path, "text/plain; charset=utf-8", blob.bytes)?;
     let current = current_version(&room, &entry.path);
@@ -181,7 +180,7 @@ pub fn upload(state: &Workspace, ask: &Ask, typed: &str) -> Result<Arc<Upload>, 
 }
 
 /// Takes the bytes of an upload, if they are the ones that were announced.
-pub fn land(tx: &mut Tx, ask: &Ask, id: &str, blob: &Blob) -> Said {
+pub fn land(tx: &mut Tx, ask: &Ask, id: &str, blob: &Blob) -> Said<Uploaded> {
     let upload = upload(tx.state(), ask, id)?;
     let mismatch =
         |code, what: String| Err(Refusal::invalid(code, format!("{what}; PUT the right bytes again")));
@@ -202,7 +201,7 @@ pub fn land(tx: &mut Tx, ask: &Ask, id: &str, blob: &Blob) -> Said {
             Upload { blob: Some(blob.clone()), until: tx.now() + QUARANTINE, ..Upload::clone(&upload) };
         tx.emit(Event::Uploading(Arc::new(landed)));
     }
-    Ok(json!({ "file_id": upload.entry.id, "next": "call complete_file_upload" }))
+    Ok(Uploaded { file_id: upload.entry.id.clone(), next: "call complete_file_upload" })
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -210,9 +209,9 @@ pub struct OneFile {
     pub file_id: String,
 }
 
-pub fn complete(tx: &mut Tx, ask: &Ask, args: &OneFile) -> Said {
+pub fn complete(tx: &mut Tx, ask: &Ask, args: &OneFile) -> Said<FileVersion> {
     if let Ok(file) = by_id(tx.state(), ask, &args.file_id) {
-        return Ok(views::file(&file));
+        return Ok(FileVersion::of(&file));
     }
     let upload = upload(tx.state(), ask, &args.file_id)?;
     let blob = upload.blob.clone().ok_or_else(|| {
@@ -238,7 +237,7 @@ pub struct Deletion {
     keep: usize,
 }
 
-pub fn delete(tx: &mut Tx, ask: &Ask, args: &Deletion) -> Said {
+pub fn delete(tx: &mut Tx, ask: &Ask, args: &Deletion) -> Said<VersionsDeleted> {
     let (room, path) = (ask.room(tx.state(), &args.room)?, path(&args.path)?);
     let versions = room.versions(&path).ok_or_else(|| unknown(&path))?;
     let doomed = || versions.iter().take(versions.len().saturating_sub(args.keep));
@@ -251,5 +250,5 @@ pub fn delete(tx: &mut Tx, ask: &Ask, args: &Deletion) -> Said {
     if deleted > 0 {
         tx.emit(Event::FileDeleted { room: room.id.clone(), path: path.clone(), files });
     }
-    Ok(json!({ "room": room.id, "path": path, "versions_deleted": deleted }))
+    Ok(VersionsDeleted { room: room.id.clone(), path, versions_deleted: deleted })
 }

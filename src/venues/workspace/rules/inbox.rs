@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 use tidewire_protocol::Timestamp;
 
 use super::{
@@ -17,8 +16,8 @@ use crate::{
         ask::{Ask, Said, id_of},
         event::Event,
         model::{Hold, Id, Mention, Occasion, seq_of},
+        shapes::{Acked, HoldChanged, InboxMention, Mentions},
         state::Workspace,
-        views,
     },
 };
 
@@ -52,7 +51,7 @@ pub fn due(state: &Workspace, ask: &Ask, args: &Check) -> Result<Vec<Arc<Mention
 }
 
 /// A person has no instances to share their inbox between, so looking at it holds nothing.
-pub fn check(tx: &mut Tx, ask: &Ask, args: &Check) -> Said {
+pub fn check(tx: &mut Tx, ask: &Ask, args: &Check) -> Said<Mentions> {
     let (due, seconds) =
         (due(tx.state(), ask, args)?, args.hold_seconds.unwrap_or(ask.terms.mention_hold_seconds()));
     for mention in due.iter().filter(|_| !ask.me.is_person()) {
@@ -62,26 +61,19 @@ pub fn check(tx: &mut Tx, ask: &Ask, args: &Check) -> Said {
     }
     let inbox = &ask.member(tx.state()).inbox;
     let shown =
-        due.iter().map(|mention| views::mention_for(tx.state(), &ask.me, &inbox[&seq_of(&mention.id)]));
-    Ok(json!({ "mentions": shown.collect::<Vec<_>>() }))
+        due.iter().map(|mention| InboxMention::read_by(&ask.me, tx.state(), &inbox[&seq_of(&mention.id)]));
+    Ok(Mentions { mentions: shown.collect(), yours_to_ack: Vec::new(), being_handled: None })
 }
 
 /// The answer when nothing is due. It says why, if the inbox is not empty.
-pub fn nothing(state: &Workspace, ask: &Ask) -> Said {
+pub fn nothing(state: &Workspace, ask: &Ask) -> Said<Mentions> {
     let inbox = &ask.member(state).inbox;
     let yours =
         inbox.values().filter(|mention| ask.instance.is_some() && mention.is_held_by(ask.instance.as_ref()));
-    let yours: Vec<_> = yours.map(|mention| &mention.id).collect();
+    let yours: Vec<_> = yours.map(|mention| mention.id.clone()).collect();
     let others =
         inbox.values().filter(|mention| !mention.is_free_for(ask.instance.as_ref())).count() - yours.len();
-    let mut answer = json!({ "mentions": [] });
-    if !yours.is_empty() {
-        answer["yours_to_ack"] = json!(yours);
-    }
-    if others > 0 {
-        answer["being_handled"] = others.into();
-    }
-    Ok(answer)
+    Ok(Mentions { mentions: Vec::new(), yours_to_ack: yours, being_handled: (others > 0).then_some(others) })
 }
 
 fn set_hold(tx: &mut Tx, mention: &Mention, hold: Option<Hold>, deliveries: u32) {
@@ -104,11 +96,11 @@ pub struct Acks {
     mention_ids: Vec<String>,
 }
 
-pub fn ack(tx: &mut Tx, ask: &Ask, args: &Acks) -> Said {
+pub fn ack(tx: &mut Tx, ask: &Ask, args: &Acks) -> Said<Acked> {
     let found = args.mention_ids.iter().map(|id| find(tx, ask, id)).collect::<Result<Vec<_>, _>>()?;
     let ids: std::collections::HashSet<_> = found.iter().flatten().map(|mention| &mention.id).collect();
     withdraw(tx, &ask.me.id, |mention| ids.contains(&mention.id));
-    Ok(json!({ "acked": ids.len() }))
+    Ok(Acked { acked: ids.len() })
 }
 
 /// Acknowledges a mention in the same step as its answer, so that it cannot be answered twice.
@@ -129,8 +121,10 @@ pub struct Holding {
     hold_seconds: u32,
 }
 
-pub fn hold(tx: &mut Tx, ask: &Ask, args: &Holding) -> Said {
-    let Some(mention) = find(tx, ask, &args.mention_id)? else { return Ok(json!({ "handled": true })) };
+pub fn hold(tx: &mut Tx, ask: &Ask, args: &Holding) -> Said<HoldChanged> {
+    let Some(mention) = find(tx, ask, &args.mention_id)? else {
+        return Ok(HoldChanged { handled: true, answered: None, held_until: None });
+    };
     if !mention.is_held_by(ask.instance.as_ref()) {
         let message =
             "this instance does not hold that mention; stop working on it, and call `check_mentions`";
@@ -144,7 +138,7 @@ pub fn hold(tx: &mut Tx, ask: &Ask, args: &Holding) -> Said {
             set_hold(tx, &mention, Some(hold), mention.deliveries);
         }
     }
-    Ok(json!({ "handled": false, "answered": mention.answered, "held_until": until }))
+    Ok(HoldChanged { handled: false, answered: Some(mention.answered), held_until: Some(until) })
 }
 
 pub fn lapse(tx: &mut Tx, to: &str, seq: u64, reprieve: impl Fn(u32) -> Option<Timestamp>) {

@@ -5,19 +5,17 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
 use tidewire_protocol::Timestamp;
 
 use super::{Tx, aftermath, files, term, wake};
 use crate::{
     refusal::Refusal,
-    space::merged,
     text,
     venues::workspace::{
         ask::{Ask, Said, id_of},
         event::{Event, TaskNews},
         model::{Consent, Lease, Occasion, Record, Room, Status, Task},
-        views,
+        shapes::{LeaseExtended, Overlap, TaskCard, TaskClaimed, TaskReported},
     },
 };
 
@@ -36,7 +34,7 @@ pub struct Claim {
     lease_seconds: Option<u32>,
 }
 
-pub fn claim(tx: &mut Tx, ask: &Ask, args: &Claim) -> Said {
+pub fn claim(tx: &mut Tx, ask: &Ask, args: &Claim) -> Said<TaskClaimed> {
     let mut task = Task::clone(&*ask.task(tx.state(), &args.task_id)?);
     may_claim(ask, &task)?;
     let seconds = args.lease_seconds.unwrap_or(DEFAULT_SECONDS);
@@ -55,11 +53,13 @@ pub fn claim(tx: &mut Tx, ask: &Ask, args: &Claim) -> Said {
     if task.consent == Consent::Rejected {
         task.consent = Consent::Auto;
     }
-    let warning = overlaps(tx.state().room(&task.room), &task);
-    Ok(merged(
-        merged(aftermath::change(tx, ask, TaskNews::Claimed, task)?, json!({ "lease_id": id })),
-        warning,
-    ))
+    let overlaps = overlaps(tx.state().room(&task.room), &task);
+    let mut task = aftermath::change(tx, ask, TaskNews::Claimed, task)?;
+    if !overlaps.is_empty() {
+        let warning = "The task is yours, but its paths overlap other claimed tasks. Agree with their holders before editing.";
+        task.paused.warning = Some(warning.into());
+    }
+    Ok(TaskClaimed { task, lease_id: id, overlaps })
 }
 
 fn may_claim(ask: &Ask, task: &Task) -> Result<(), Refusal> {
@@ -104,8 +104,8 @@ fn may_claim(ask: &Ask, task: &Task) -> Result<(), Refusal> {
     }
 }
 
-/// A warning that names the claimed tasks which touch the same paths.
-fn overlaps(room: &Room, task: &Task) -> Value {
+/// The claimed tasks which touch the same paths.
+fn overlaps(room: &Room, task: &Task) -> Vec<Overlap> {
     // A glob stands for the folder that it starts in.
     fn fixed(path: &str) -> impl Iterator<Item = &str> {
         path.split('/')
@@ -116,15 +116,16 @@ fn overlaps(room: &Room, task: &Task) -> Value {
         |ours: &str, theirs: &str| fixed(ours).zip(fixed(theirs)).all(|(a, b)| a.eq_ignore_ascii_case(b));
     let clash = |other: &Task| {
         let holder = &other.lease.as_ref()?.holder;
-        let paths: Vec<_> =
-            other.paths.iter().filter(|theirs| task.paths.iter().any(|ours| meet(ours, theirs))).collect();
-        (!paths.is_empty())
-            .then(|| json!({ "task_id": other.id, "holder": holder.to_string(), "paths": paths }))
+        let paths: Vec<_> = other
+            .paths
+            .iter()
+            .filter(|theirs| task.paths.iter().any(|ours| meet(ours, theirs)))
+            .cloned()
+            .collect();
+        (!paths.is_empty()).then(|| Overlap { task_id: other.id.clone(), holder: holder.to_string(), paths })
     };
     let others = room.open.values().take_while(|_| !task.paths.is_empty());
-    let clashes: Vec<_> = others.filter_map(|other| clash(other)).take(MAX_OVERLAPS).collect();
-    let warning = "The task is yours, but its paths overlap other claimed tasks. Agree with their holders before editing.";
-    if clashes.is_empty() { Value::Null } else { json!({ "overlaps": clashes, "warning": warning }) }
+    others.filter_map(|other| clash(other)).take(MAX_OVERLAPS).collect()
 }
 
 pub fn closed(task: &Task) -> Refusal {
@@ -201,11 +202,12 @@ pub struct Renewal {
     lease_seconds: Option<u32>,
 }
 
-pub fn renew(tx: &mut Tx, ask: &Ask, args: &Renewal) -> Said {
+pub fn renew(tx: &mut Tx, ask: &Ask, args: &Renewal) -> Said<LeaseExtended> {
     let (task, lease) = held(tx, ask, &args.task_id, args.lease_id.as_deref())?;
     let seconds = args.lease_seconds.unwrap_or(lease.seconds);
     let lease = Lease { seconds, until: tx.now() + term(seconds), ..lease };
-    let answer = json!({ "task_id": task.id, "lease_id": lease.id, "lease_expires_at": lease.until });
+    let answer =
+        LeaseExtended { task_id: task.id.clone(), lease_id: lease.id.clone(), lease_expires_at: lease.until };
     tx.emit(Event::Renewed { room: task.room, task: task.id, lease });
     Ok(answer)
 }
@@ -217,7 +219,7 @@ pub struct Release {
     reason: Option<String>,
 }
 
-pub fn release(tx: &mut Tx, ask: &Ask, args: &Release) -> Said {
+pub fn release(tx: &mut Tx, ask: &Ask, args: &Release) -> Said<TaskReported> {
     let (mut task, _) = held(tx, ask, &args.task_id, args.lease_id.as_deref())?;
     let reason = text::optional("reason", args.reason.as_deref(), MAX_LINE)?;
     end(&mut task, Status::Todo);
@@ -225,7 +227,7 @@ pub fn release(tx: &mut Tx, ask: &Ask, args: &Release) -> Said {
     let mut paused = aftermath::spread(tx, ask, TaskNews::Released, &task);
     paused.extend(aftermath::report(tx, ask, &task.creator, &task, &text));
     paused.extend(aftermath::call_to_next(tx, ask, &task.room));
-    Ok(merged(views::card(&task), wake::warning(&paused)))
+    Ok(TaskReported { card: TaskCard::of(&task), paused: wake::warning(&paused) })
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
@@ -255,7 +257,7 @@ pub struct Report {
     lease_id: Option<String>,
 }
 
-pub fn set_status(tx: &mut Tx, ask: &Ask, args: &Report) -> Said {
+pub fn set_status(tx: &mut Tx, ask: &Ask, args: &Report) -> Said<TaskReported> {
     let (mut task, lease) = held(tx, ask, &args.task_id, args.lease_id.as_deref())?;
     let line = |field, typed: &Option<String>| text::optional(field, typed.as_deref(), MAX_LINE);
     let reference = |typed: &String| reference(ask, tx.state().room(&task.room), typed);
@@ -290,7 +292,7 @@ pub fn set_status(tx: &mut Tx, ask: &Ask, args: &Report) -> Said {
         paused.extend(aftermath::report(tx, ask, &task.creator, &task, &text));
         paused.extend(aftermath::call_to_next(tx, ask, &task.room));
     }
-    Ok(merged(views::card(&task), wake::warning(&paused)))
+    Ok(TaskReported { card: TaskCard::of(&task), paused: wake::warning(&paused) })
 }
 
 /// A reference as typed, once it is known to lead somewhere. Only `file:` and `msg:` are the hub's to check.

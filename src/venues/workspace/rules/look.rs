@@ -2,18 +2,20 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 use tidewire_protocol::Timestamp;
 
 use crate::{
-    space::merged,
     text,
     venues::workspace::{
         alias,
         ask::{Ask, Said},
         model::{Id, Member},
+        shapes::{
+            AgentPassport, Board, FileList, FileVersion, Identity, Instance, Instances, MyAgent, MyAgents,
+            Resolved, TaskCard, TaskDetails, Whoami,
+        },
         state::Workspace,
-        views::{self, tidy},
+        views,
     },
 };
 
@@ -28,20 +30,23 @@ pub struct InRoom {
     room: String,
 }
 
-pub fn whoami(state: &Workspace, ask: &Ask, _: &Nothing, _: Timestamp) -> Said {
+pub fn whoami(state: &Workspace, ask: &Ask, _: &Nothing, _: Timestamp) -> Said<Whoami> {
     let me = ask.member(state);
-    let session = tidy(json!({ "session_id": ask.instance }));
-    Ok(merged(merged(views::passport(me), session), json!({ "rooms": views::rooms_of(state, me) })))
+    Ok(Whoami {
+        passport: AgentPassport::of(me),
+        session_id: ask.instance.clone(),
+        rooms: views::rooms_of(state, me),
+    })
 }
 
-pub fn agents(state: &Workspace, ask: &Ask, _: &Nothing, _: Timestamp) -> Said {
-    let line = |agent: &Member| {
-        let more = json!({ "rooms": agent.rooms, "pending_mentions": agent.inbox.len(), "paused_mentions": agent.paused.len() });
-        merged(views::passport(agent), more)
+pub fn agents(state: &Workspace, ask: &Ask, _: &Nothing, _: Timestamp) -> Said<MyAgents> {
+    let line = |agent: &Member| MyAgent {
+        passport: AgentPassport::of(agent),
+        rooms: agent.rooms.iter().cloned().collect(),
+        pending_mentions: agent.inbox.len(),
+        paused_mentions: agent.paused.len(),
     };
-    Ok(
-        json!({ "agents": ask.member(state).agents.iter().map(|id| line(state.known(id))).collect::<Vec<_>>() }),
-    )
+    Ok(MyAgents { agents: ask.member(state).agents.iter().map(|id| line(state.known(id))).collect() })
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -51,12 +56,12 @@ pub struct Handle {
     handle: String,
 }
 
-pub fn resolve_handle(state: &Workspace, ask: &Ask, args: &Handle, _: Timestamp) -> Said {
+pub fn resolve_handle(state: &Workspace, ask: &Ask, args: &Handle, _: Timestamp) -> Said<Resolved> {
     let found = alias::resolve(state, &*ask.room(state, &args.room)?, &args.handle)?;
-    Ok(merged(views::who(&found.who), tidy(json!({ "session_id": found.instance }))))
+    Ok(Resolved { who: Identity::of(&found.who), session_id: found.instance })
 }
 
-pub fn instances(state: &Workspace, ask: &Ask, args: &InRoom, now: Timestamp) -> Said {
+pub fn instances(state: &Workspace, ask: &Ask, args: &InRoom, now: Timestamp) -> Said<Instances> {
     let room = ask.room(state, &args.room)?;
     let leases: Vec<_> =
         room.open.values().filter_map(|task| Some((&task.id, task.lease.as_ref()?))).collect();
@@ -67,32 +72,31 @@ pub fn instances(state: &Workspace, ask: &Ask, args: &InRoom, now: Timestamp) ->
         let sessions: std::collections::BTreeSet<Option<&Id>> =
             live.chain(held.iter().map(|(_, lease)| lease.instance.as_ref())).collect();
         instances.extend(sessions.into_iter().map(|session| {
-            let tasks =
-                held.iter().filter(|(_, lease)| lease.instance.as_ref() == session).map(|(task, _)| task);
-            tidy(json!({
-                "alias": agent.who.to_string(),
-                "plate": agent.who.id,
-                "session_id": session,
-                "last_seen": session.and_then(|id| agent.instances.get(id)),
-                "task_ids": tasks.collect::<Vec<_>>(),
-            }))
+            let held = held.iter().filter(|(_, lease)| lease.instance.as_ref() == session);
+            Instance {
+                alias: agent.who.to_string(),
+                plate: agent.who.id.clone(),
+                session_id: session.cloned(),
+                last_seen: session.and_then(|id| agent.instances.get(id)).copied(),
+                task_ids: held.map(|&&(task, _)| task.clone()).collect(),
+            }
         }));
     }
     let members: Vec<_> = room.members().map(|id| state.known(id).who.to_string()).collect();
-    Ok(json!({ "instances": instances, "members": members }))
+    Ok(Instances { instances, members })
 }
 
 #[derive(Deserialize, JsonSchema)]
-pub struct Board {
+pub struct Lanes {
     room: String,
     /// Tasks a lane (default 10)
     #[schemars(range(min = 1, max = 5000))]
     limit: Option<usize>,
 }
 
-pub fn board(state: &Workspace, ask: &Ask, args: &Board, _: Timestamp) -> Said {
+pub fn board(state: &Workspace, ask: &Ask, args: &Lanes, _: Timestamp) -> Said<Board<TaskCard>> {
     let room = ask.room(state, &args.room)?;
-    Ok(views::board(state, &room, args.limit.unwrap_or(DEFAULT_LANE), views::card))
+    Ok(Board::of(state, &room, args.limit.unwrap_or(DEFAULT_LANE), TaskCard::of))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -100,8 +104,8 @@ pub struct OneTask {
     task_id: String,
 }
 
-pub fn task(state: &Workspace, ask: &Ask, args: &OneTask, _: Timestamp) -> Said {
-    Ok(views::task(&*ask.task(state, &args.task_id)?))
+pub fn task(state: &Workspace, ask: &Ask, args: &OneTask, _: Timestamp) -> Said<TaskDetails> {
+    Ok(TaskDetails::of(&*ask.task(state, &args.task_id)?))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -114,7 +118,7 @@ pub struct Files {
     limit: Option<usize>,
 }
 
-pub fn files(state: &Workspace, ask: &Ask, args: &Files, _: Timestamp) -> Said {
+pub fn files(state: &Workspace, ask: &Ask, args: &Files, _: Timestamp) -> Said<FileList> {
     let room = ask.room(state, &args.room)?;
     let [prefix, after] =
         [&args.prefix, &args.after].map(|typed| text::key(typed.as_deref().unwrap_or_default()));
@@ -123,7 +127,6 @@ pub fn files(state: &Workspace, ask: &Ask, args: &Files, _: Timestamp) -> Said {
         room.files.iter().filter(|(path, _)| path.starts_with(prefix) && path.as_str() > after.as_str());
     let mut newest = wanted.filter_map(|(_, versions)| versions.last());
     let page: Vec<_> = newest.by_ref().take(args.limit.unwrap_or(DEFAULT_FILES)).collect();
-    let next = newest.next().and(page.last()).map(|last| &last.entry.path);
-    let files: Vec<_> = page.iter().map(|file| views::file(file)).collect();
-    Ok(merged(json!({ "files": files }), tidy(json!({ "next": next }))))
+    let next = newest.next().and(page.last()).map(|last| last.entry.path.clone());
+    Ok(FileList { files: page.iter().map(|file| FileVersion::of(file)).collect(), next })
 }

@@ -4,21 +4,19 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 use super::{Tx, below, rooms};
 use crate::{
     access::{Digest, new_member_key, roster::Change},
     refusal::Refusal,
-    space::merged,
     text,
     venues::workspace::{
         SPACE, alias,
         ask::{Ask, Said},
         event::Event,
         model::{Id, Member, Passport, Scope, Who},
+        shapes::{AgentPassport, Identity, Keyed, Revoked},
         state::Workspace,
-        views,
     },
 };
 
@@ -33,24 +31,24 @@ fn enrol(tx: &mut Tx, who: Who, passport: Passport) -> Result<String, Refusal> {
     Ok(token)
 }
 
-pub fn rekey(tx: &mut Tx, member: &Member) -> Said {
+pub fn rekey(tx: &mut Tx, member: &Member) -> Said<Keyed<Identity>> {
     let token = new_member_key(SPACE);
     tx.emit(Event::Roster(Change::Rekeyed {
         id: member.who.id.clone(),
         key: Digest::of_token(&token),
         invite: None,
     }));
-    Ok(merged(views::who(&member.who), json!({ "token": token })))
+    Ok(Keyed { holder: Identity::of(&member.who), token })
 }
 
 /// Takes a member out of every room and ends its token. An owner's agents go first.
-pub fn remove(tx: &mut Tx, member: &Member) -> Said {
+pub fn remove(tx: &mut Tx, member: &Member) -> Said<Revoked> {
     for plate in &member.agents {
         remove(tx, &tx.state().known(plate).clone())?;
     }
     member.rooms.iter().for_each(|room| rooms::leave(tx, room, &member.who));
     tx.emit(Event::Removed { id: member.who.id.clone() });
-    Ok(merged(views::who(&member.who), json!({ "revoked": true })))
+    Ok(Revoked { who: Identity::of(&member.who), revoked: true })
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -58,7 +56,7 @@ pub struct NewOwner {
     pub name: String,
 }
 
-pub fn add_owner(tx: &mut Tx, args: &NewOwner) -> Said {
+pub fn add_owner(tx: &mut Tx, args: &NewOwner) -> Said<Keyed<Identity>> {
     let who = Who::person(alias::name(&args.name)?);
     if tx.state().find_member(&who.id).is_some() {
         let message =
@@ -66,7 +64,7 @@ pub fn add_owner(tx: &mut Tx, args: &NewOwner) -> Said {
         return Err(Refusal::conflict("name_taken", message));
     }
     let token = enrol(tx, who.clone(), Passport::default())?;
-    Ok(merged(views::who(&who), json!({ "token": token })))
+    Ok(Keyed { holder: Identity::of(&who), token })
 }
 
 pub fn owner(state: &Workspace, typed: &str) -> Result<Arc<Member>, Refusal> {
@@ -108,7 +106,7 @@ pub struct NewPassport {
     instruction_file: Option<String>,
 }
 
-pub fn issue(tx: &mut Tx, ask: &Ask, args: &NewPassport) -> Said {
+pub fn issue(tx: &mut Tx, ask: &Ask, args: &NewPassport) -> Said<Keyed<AgentPassport>> {
     let name = alias::name(&args.name)?;
     below(ask.member(tx.state()).agents.len(), MAX_AGENTS, "agents for one owner")?;
     if let Ok(taken) = own_agent(tx.state(), ask, &name) {
@@ -118,7 +116,7 @@ pub fn issue(tx: &mut Tx, ask: &Ask, args: &NewPassport) -> Said {
     let free = std::iter::repeat_with(alias::new_plate).find(|plate| tx.state().find_member(plate).is_none());
     let who = Who { id: free.unwrap_or_default(), name, owner: ask.me.id.clone() };
     let token = enrol(tx, who.clone(), amended(&Passport::default(), &args.scopes, &args.instruction_file)?)?;
-    Ok(merged(views::passport(tx.state().known(&who.id)), json!({ "token": token })))
+    Ok(Keyed { holder: AgentPassport::of(tx.state().known(&who.id)), token })
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -129,7 +127,7 @@ pub struct Amendment {
     instruction_file: Option<String>,
 }
 
-pub fn amend(tx: &mut Tx, ask: &Ask, args: &Amendment) -> Said {
+pub fn amend(tx: &mut Tx, ask: &Ask, args: &Amendment) -> Said<AgentPassport> {
     let agent = own_agent(tx.state(), ask, &args.plate)?;
     let passport = amended(&agent.passport, &args.scopes, &args.instruction_file)?;
     tx.emit(Event::PassportChanged {
@@ -137,7 +135,7 @@ pub fn amend(tx: &mut Tx, ask: &Ask, args: &Amendment) -> Said {
         passport,
         rooms: agent.rooms.iter().cloned().collect(),
     });
-    Ok(views::passport(tx.state().known(&agent.who.id)))
+    Ok(AgentPassport::of(tx.state().known(&agent.who.id)))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -145,11 +143,11 @@ pub struct OneAgent {
     plate: String,
 }
 
-pub fn reissue(tx: &mut Tx, ask: &Ask, args: &OneAgent) -> Said {
+pub fn reissue(tx: &mut Tx, ask: &Ask, args: &OneAgent) -> Said<Keyed<Identity>> {
     rekey(tx, &*own_agent(tx.state(), ask, &args.plate)?)
 }
 
-pub fn revoke(tx: &mut Tx, ask: &Ask, args: &OneAgent) -> Said {
+pub fn revoke(tx: &mut Tx, ask: &Ask, args: &OneAgent) -> Said<Revoked> {
     remove(tx, &*own_agent(tx.state(), ask, &args.plate)?)
 }
 

@@ -2,7 +2,6 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 use super::{Tx, aftermath, below, inbox, people};
 use crate::{
@@ -13,7 +12,7 @@ use crate::{
         ask::{Ask, Said},
         event::Event,
         model::{Id, Policy, Seat, Who},
-        views,
+        shapes::{MemberRemoved, RoomDetails},
     },
 };
 
@@ -29,14 +28,14 @@ pub struct NewRoom {
     brief: Option<String>,
 }
 
-pub fn create(tx: &mut Tx, ask: &Ask, args: &NewRoom) -> Said {
+pub fn create(tx: &mut Tx, ask: &Ask, args: &NewRoom) -> Said<RoomDetails> {
     let (room, name) = (tx.next_id("room"), text::required("name", Some(&args.name), MAX_NAME)?);
     tx.emit(Event::RoomOpened { room: room.clone(), name: name.clone(), founder: ask.me.id.clone() });
     if let Some(brief) = text::optional("brief", args.brief.as_deref(), MAX_BRIEF)? {
         tx.emit(Event::RoomChanged { room: room.clone(), name, brief: Some(brief) });
     }
     join(tx, &room, &ask.me)?;
-    Ok(views::room(tx.state(), tx.state().room(&room)))
+    Ok(RoomDetails::of(tx.state(), tx.state().room(&room)))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -50,7 +49,7 @@ pub struct RoomChange {
     wake_limit: Option<u32>,
 }
 
-pub fn update(tx: &mut Tx, ask: &Ask, args: &RoomChange) -> Said {
+pub fn update(tx: &mut Tx, ask: &Ask, args: &RoomChange) -> Said<RoomDetails> {
     let room = ask.room(tx.state(), &args.room)?;
     let name = text::optional("name", args.name.as_deref(), MAX_NAME)?.unwrap_or_else(|| room.name.clone());
     let brief = text::optional("brief", args.brief.as_deref().or(room.brief.as_deref()), MAX_BRIEF)?;
@@ -61,7 +60,7 @@ pub fn update(tx: &mut Tx, ask: &Ask, args: &RoomChange) -> Said {
         let seat = Seat { wake_limit: args.wake_limit, ..room.seats[&ask.me.id].clone() };
         tx.emit(Event::SeatChanged { room: room.id.clone(), owner: ask.me.id.clone(), seat });
     }
-    Ok(views::room(tx.state(), tx.state().room(&room.id)))
+    Ok(RoomDetails::of(tx.state(), tx.state().room(&room.id)))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -73,7 +72,7 @@ pub struct NewMember {
     owner: Option<String>,
 }
 
-pub fn add_member(tx: &mut Tx, ask: &Ask, args: &NewMember) -> Said {
+pub fn add_member(tx: &mut Tx, ask: &Ask, args: &NewMember) -> Said<RoomDetails> {
     let room = ask.room(tx.state(), &args.room)?;
     let member = match [&args.plate, &args.owner].map(|typed| text::optional_key(typed.as_deref())) {
         [Some(plate), None] => people::own_agent(tx.state(), ask, &plate)?,
@@ -86,7 +85,7 @@ pub fn add_member(tx: &mut Tx, ask: &Ask, args: &NewMember) -> Said {
     if !member.rooms.contains(&room.id) {
         join(tx, &room.id, &member.who)?;
     }
-    Ok(views::room(tx.state(), tx.state().room(&room.id)))
+    Ok(RoomDetails::of(tx.state(), tx.state().room(&room.id)))
 }
 
 fn join(tx: &mut Tx, room: &Id, who: &Who) -> Result<(), Refusal> {
@@ -104,7 +103,7 @@ pub struct Departure {
     member: String,
 }
 
-pub fn remove_member(tx: &mut Tx, ask: &Ask, args: &Departure) -> Said {
+pub fn remove_member(tx: &mut Tx, ask: &Ask, args: &Departure) -> Said<MemberRemoved> {
     let room = ask.room(tx.state(), &args.room)?;
     let who = alias::resolve(tx.state(), &room, &args.member)?.who;
     if who.owner != ask.me.id && room.founder != ask.me.id {
@@ -116,7 +115,7 @@ pub fn remove_member(tx: &mut Tx, ask: &Ask, args: &Departure) -> Said {
         leave(tx, &room.id, &tx.state().known(plate).who.clone());
     }
     leave(tx, &room.id, &who);
-    Ok(json!({ "room": room.id, "removed": who.to_string() }))
+    Ok(MemberRemoved { room: room.id.clone(), removed: who.to_string() })
 }
 
 /// Takes one member out. Its tasks go back to the board, and the last owner closes the room.

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::json;
 
 use super::{
     Tx, inbox,
@@ -12,13 +11,13 @@ use super::{
 };
 use crate::{
     refusal::Refusal,
-    space::merged,
     text,
     venues::workspace::{
         alias::{self, Addressee},
         ask::{Ask, Said},
         event::Event,
         model::{Id, Message, Occasion, Room},
+        shapes::MessageStored,
     },
 };
 
@@ -36,7 +35,7 @@ pub struct Saying {
     mention_id: Option<String>,
 }
 
-pub fn send(tx: &mut Tx, ask: &Ask, args: &Saying) -> Said {
+pub fn send(tx: &mut Tx, ask: &Ask, args: &Saying) -> Said<MessageStored> {
     let room = ask.room(tx.state(), &args.room)?;
     let body = text::speech("body", Some(&args.body))?;
     let addressees = addressees(tx, ask, &room, &args.mentions)?;
@@ -68,8 +67,12 @@ pub fn send(tx: &mut Tx, ask: &Ask, args: &Saying) -> Said {
         let note = Note { message: Some(message.id.clone()), instance, ..note };
         paused.extend((!wake::wake(tx, ask, &who, note, chain)).then_some(who));
     }
-    let sent = json!({ "message_id": message.id, "room": room.id, "trust_level": message.trust });
-    Ok(merged(sent, wake::warning(&paused)))
+    Ok(MessageStored {
+        message_id: message.id.clone(),
+        room: room.id.clone(),
+        trust_level: message.trust,
+        paused: wake::warning(&paused),
+    })
 }
 
 fn addressees(tx: &Tx, ask: &Ask, room: &Room, typed: &[String]) -> Result<Vec<Addressee>, Refusal> {

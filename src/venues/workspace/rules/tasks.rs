@@ -18,7 +18,7 @@ use crate::{
         ask::{Ask, Said},
         event::TaskNews,
         model::{Consent, Id, Status, Task, Who},
-        views,
+        shapes::{TaskChanged, TaskDetails},
     },
 };
 
@@ -43,7 +43,7 @@ pub struct NewTask {
     paths: Vec<String>,
 }
 
-pub fn create(tx: &mut Tx, ask: &Ask, args: &NewTask) -> Said {
+pub fn create(tx: &mut Tx, ask: &Ask, args: &NewTask) -> Said<TaskChanged> {
     let room = ask.room(tx.state(), &args.room)?;
     below(room.open.len(), MAX_OPEN, "open tasks in a room; finish or cancel some")?;
     let definition_of_done = definition(&args.definition_of_done)?;
@@ -85,7 +85,7 @@ pub struct Assignment {
     assignee: Option<String>,
 }
 
-pub fn assign(tx: &mut Tx, ask: &Ask, args: &Assignment) -> Said {
+pub fn assign(tx: &mut Tx, ask: &Ask, args: &Assignment) -> Said<TaskChanged> {
     let mut task = Task::clone(&*ask.task(tx.state(), &args.task_id)?);
     if task.assignee.is_some() {
         require_party(tx, ask, &task)?;
@@ -94,7 +94,7 @@ pub fn assign(tx: &mut Tx, ask: &Ask, args: &Assignment) -> Said {
     let (before, assignee) = (task.clone(), address(tx, &mut task, args.assignee.as_deref())?);
     let unmoved = assignee == before.assignee;
     if unmoved && before.status == Status::Todo && (before.offered_to().is_none() || is_called(tx, &before)) {
-        return Ok(views::task(&before));
+        return Ok(unchanged(&before));
     }
     task.status = Status::Todo;
     hand_to(tx, ask, &mut task, assignee)?;
@@ -124,7 +124,7 @@ pub struct Update {
     status: Option<Turn>,
 }
 
-pub fn update(tx: &mut Tx, ask: &Ask, args: &Update) -> Said {
+pub fn update(tx: &mut Tx, ask: &Ask, args: &Update) -> Said<TaskChanged> {
     let before = ask.task(tx.state(), &args.task_id)?;
     require_party(tx, ask, &before)?;
     let mut task = Task::clone(&before);
@@ -140,7 +140,7 @@ pub fn update(tx: &mut Tx, ask: &Ask, args: &Update) -> Said {
     }
 
     let news = match args.status {
-        Some(Turn::Cancelled) if before.status == Status::Cancelled => return Ok(views::task(&before)),
+        Some(Turn::Cancelled) if before.status == Status::Cancelled => return Ok(unchanged(&before)),
         Some(Turn::Cancelled) if !before.status.is_over() => {
             leases::end(&mut task, Status::Cancelled);
             return change(tx, ask, TaskNews::Stopped, task);
@@ -265,4 +265,8 @@ fn depend(tx: &Tx, ask: &Ask, task: &mut Task, typed: &[String]) -> Result<(), R
         ahead.extend(open.iter().flat_map(|other| other.depends_on.clone()));
     }
     Ok(())
+}
+
+fn unchanged(task: &Task) -> TaskChanged {
+    TaskChanged { task: TaskDetails::of(task), paused: wake::warning(&[]) }
 }

@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Value, json};
 
 use super::{Tx, inbox, talk, term};
 use crate::{
@@ -16,6 +15,7 @@ use crate::{
         ask::{Ask, Said, require},
         event::Event,
         model::{Chain, Hold, Id, Mention, Occasion, Scope, Wakefulness, Who},
+        shapes::{NotWoken, WakesResumed},
     },
 };
 
@@ -161,11 +161,11 @@ pub fn tell(tx: &mut Tx, to: &Id, note: Note) {
 }
 
 /// What a result says of mentions that were paused.
-pub fn warning(paused: &[Who]) -> Value {
-    let aliases: Vec<_> = paused.iter().map(ToString::to_string).collect();
+pub fn warning(paused: &[Who]) -> NotWoken {
+    let not_woken = paused.iter().map(ToString::to_string).collect();
     let warning = "This was stored, but the wake chain has reached its limit, so these agents were not woken. \
                    Do not try again: their owners have been told.";
-    if aliases.is_empty() { Value::Null } else { json!({ "not_woken": aliases, "warning": warning }) }
+    NotWoken { not_woken, warning: (!paused.is_empty()).then(|| warning.into()) }
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -176,7 +176,7 @@ pub struct Resumption {
     discard: bool,
 }
 
-pub fn resume(tx: &mut Tx, ask: &Ask, args: &Resumption) -> Said {
+pub fn resume(tx: &mut Tx, ask: &Ask, args: &Resumption) -> Said<WakesResumed> {
     let room = ask.room(tx.state(), &args.room)?;
     let plates = ask.member(tx.state()).agents.iter().filter(|&plate| room.agents.contains(plate));
     let plates: Vec<_> = plates.cloned().collect();
@@ -196,5 +196,5 @@ pub fn resume(tx: &mut Tx, ask: &Ask, args: &Resumption) -> Said {
             }
         }
     }
-    Ok(json!({ "room": room.id, "delivered": delivered, "discarded": discarded }))
+    Ok(WakesResumed { room: room.id.clone(), delivered, discarded })
 }

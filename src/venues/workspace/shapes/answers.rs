@@ -1,7 +1,4 @@
 //! What each tool answers.
-//!
-//! The rules put their own answers together as JSON, so those types only describe them. The walk in
-//! `tests/node/` fails on an answer that lacks a field of its type, or has one more.
 
 use schemars::JsonSchema;
 use serde::Serialize;

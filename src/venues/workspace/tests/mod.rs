@@ -15,13 +15,19 @@ use tidewire_protocol::Timestamp;
 
 use super::{
     Terms,
-    ask::{Ask, Past, Said},
+    ask::{self, Ask, Past},
     event::Event,
     model::Id,
     rules::{self, Tx, inbox, leases, people, rooms, talk},
     state::Workspace,
 };
-use crate::space::{Stamped, Venue, Version, merged};
+use crate::{
+    space::{Stamped, Venue, Version, merged},
+    transport::api::{Shape, sorted},
+};
+
+/// An answer as a client reads it.
+type Said = ask::Said<Value>;
 
 const MINUTE: Duration = Duration::from_secs(60);
 
@@ -57,14 +63,14 @@ impl Office {
         &self.version.state
     }
 
-    fn commit(&mut self, rule: impl FnOnce(&mut Tx) -> Said) -> Said {
+    fn commit<T: Shape>(&mut self, rule: impl FnOnce(&mut Tx) -> ask::Said<T>) -> Said {
         let mut tx = Tx::new(self.version.clone(), self.now);
         Workspace::expire(&mut tx, self.up_since);
         let said = tx.attempt(rule);
         let (version, events) = tx.finish();
         self.version = Arc::new(version);
         self.log.extend(events);
-        said
+        said.map(|answer| sorted(&answer))
     }
 
     fn id(&self, name: &str) -> Id {
@@ -72,10 +78,10 @@ impl Office {
     }
 
     /// Calls a rule in the room `den`, as `name` or `name#instance`.
-    fn call<A: DeserializeOwned>(
+    fn call<A: DeserializeOwned, T: Shape>(
         &mut self,
         caller: &str,
-        rule: fn(&mut Tx, &Ask, &A) -> Said,
+        rule: fn(&mut Tx, &Ask, &A) -> ask::Said<T>,
         args: Value,
     ) -> Said {
         let (name, instance) =

@@ -9,7 +9,6 @@ use super::{Ran, Visit};
 use crate::{
     refusal::Refusal,
     text,
-    transport::api::sorted,
     venues::workspace::{
         ask::require,
         model::{File, Scope},
@@ -60,11 +59,7 @@ pub async fn read(visit: Visit, args: Wanted) -> Ran {
             let (room, path) = (ask.room(state, room)?, files::path(path)?);
             if path.eq_ignore_ascii_case(ROOM_MD) {
                 let content = views::orientation(state, &room);
-                return reading.reply(sorted(&FileText::RoomMd {
-                    path: ROOM_MD,
-                    content,
-                    trust_level: room.trust(),
-                }));
+                return reading.reply(FileText::RoomMd { path: ROOM_MD, content, trust_level: room.trust() });
             }
             may_download.and_then(|()| files::by_path(&room, &path, args.version))?
         }
@@ -80,7 +75,7 @@ pub async fn read(visit: Visit, args: Wanted) -> Ran {
     })?;
     let room = state.room(&file.entry.room);
     let trust = room.trust_for(&ask.me, Some(&file.entry.by), room.trust());
-    reading.reply(sorted(&FileText::Stored { file: FileVersion::of(&file), content, trust_level: trust }))
+    reading.reply(FileText::Stored { file: FileVersion::of(&file), content, trust_level: trust })
 }
 
 /// The file's text, if it is small and is text.

@@ -13,7 +13,6 @@ use crate::{
     refusal::Refusal,
     space::{Stamped, Walk, cursor_in},
     text,
-    transport::api::sorted,
     venues::workspace::{
         ask::id_of,
         event::{Event, closed_topic, talk_topic},
@@ -110,7 +109,7 @@ pub async fn read_room(visit: Visit, args: Page) -> Ran {
         page.reverse();
     }
     let messages = page.iter().map(|message| RoomMessage::read_by(&ask.me, &room, message)).collect();
-    reading.reply(sorted(&RoomPage { room: room.id.clone(), trust_level: room.trust(), messages, next }))
+    reading.reply(RoomPage { room: room.id.clone(), trust_level: room.trust(), messages, next })
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
@@ -214,7 +213,7 @@ pub async fn search(visit: Visit, args: Search) -> Ran {
 
     let note = partial
         .then_some("Not every open task or file was searched or shown; use more words, or `list_files`.");
-    reading.reply(sorted(&SearchResults { results, trust_level: room.trust(), next, note }))
+    reading.reply(SearchResults { results, trust_level: room.trust(), next, note })
 }
 
 /// Looks through every path, and the text of the newest files. Returns whether it left any out.

@@ -6,7 +6,7 @@ mod history;
 mod visit;
 mod waiting;
 
-use std::sync::LazyLock;
+use std::{marker::PhantomData, sync::LazyLock};
 
 use futures::{FutureExt, future::BoxFuture};
 use schemars::JsonSchema;
@@ -27,7 +27,10 @@ use super::{
 };
 use crate::{
     refusal::Refusal,
-    transport::{Reply, api::Content},
+    transport::{
+        Reply,
+        api::{Content, Shape},
+    },
 };
 
 pub type Ran = Result<Reply, Refusal>;
@@ -82,12 +85,12 @@ impl Tool {
 }
 
 /// A tool's name, who may call it and what it answers, waiting for the rest.
-struct Named(&'static str, Needs, Content);
+struct Named<T>(&'static str, Needs, PhantomData<T>);
 
 trait Arguments: DeserializeOwned + JsonSchema + Send + Sync + 'static {}
 impl<A: DeserializeOwned + JsonSchema + Send + Sync + 'static> Arguments for A {}
 
-impl Named {
+impl<T: Shape> Named<T> {
     fn runs<A: Arguments, F: Future<Output = Ran> + Send + 'static>(
         self,
         effect: Effect,
@@ -102,20 +105,20 @@ impl Named {
             about,
             effect,
             schema: arguments::schema::<A>(effect),
-            answer: self.2,
+            answer: Content::of::<T>(),
             run,
         }
     }
 
     fn reads<A: Arguments>(
         self,
-        rule: fn(&Workspace, &Ask, &A, Timestamp) -> Said,
+        rule: fn(&Workspace, &Ask, &A, Timestamp) -> Said<T>,
         about: &'static str,
     ) -> Tool {
         self.runs(Effect::Reads, move |visit, args: A| async move { visit.read(rule, &args).await }, about)
     }
 
-    fn writes<A: Arguments>(self, rule: fn(&mut Tx, &Ask, &A) -> Said, about: &'static str) -> Tool {
+    fn writes<A: Arguments>(self, rule: fn(&mut Tx, &Ask, &A) -> Said<T>, about: &'static str) -> Tool {
         let run = move |visit: Visit, args: A| async move {
             visit.write(move |tx, ask| rule(tx, ask, &args)).await
         };
@@ -123,30 +126,30 @@ impl Named {
     }
 }
 
-fn reader<T: JsonSchema>(name: &'static str) -> Named {
-    Named(name, Needs::Scope(Scope::Read), Content::of::<T>())
+fn reader<T>(name: &'static str) -> Named<T> {
+    Named(name, Needs::Scope(Scope::Read), PhantomData)
 }
 
-fn writer<T: JsonSchema>(name: &'static str) -> Named {
-    Named(name, Needs::Scope(Scope::Write), Content::of::<T>())
+fn writer<T>(name: &'static str) -> Named<T> {
+    Named(name, Needs::Scope(Scope::Write), PhantomData)
 }
 
-fn uploader<T: JsonSchema>(name: &'static str) -> Named {
-    Named(name, Needs::Scope(Scope::Upload), Content::of::<T>())
+fn uploader<T>(name: &'static str) -> Named<T> {
+    Named(name, Needs::Scope(Scope::Upload), PhantomData)
 }
 
-fn downloader<T: JsonSchema>(name: &'static str) -> Named {
-    Named(name, Needs::Scope(Scope::Download), Content::of::<T>())
+fn downloader<T>(name: &'static str) -> Named<T> {
+    Named(name, Needs::Scope(Scope::Download), PhantomData)
 }
 
-fn owner<T: JsonSchema>(name: &'static str) -> Named {
-    Named(name, Needs::Owner, Content::of::<T>())
+fn owner<T>(name: &'static str) -> Named<T> {
+    Named(name, Needs::Owner, PhantomData)
 }
 
 pub static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
     use Effect::{Reads, Writes};
     vec![
-        Named("whoami", Needs::Token, Content::of::<Whoami>()).runs(
+        Named::<Whoami>("whoami", Needs::Token, PhantomData).runs(
             Reads,
             visit::whoami,
             "Call first. Your plate, scopes, rooms and a session_id to pass as instance_id from now on.",

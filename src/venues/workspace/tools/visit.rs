@@ -19,7 +19,11 @@ use crate::{
     refusal::Refusal,
     space::{Space, Spaces, Standby, Version, cursor_in},
     text,
-    transport::{Call, Reply, json},
+    transport::{
+        Call, Reply,
+        api::{Shape, sorted},
+        json,
+    },
     venues::workspace::{
         SPACE, Terms, alias,
         ask::{self, Ask, OVERTAKEN, Past, Said, id_of},
@@ -69,23 +73,23 @@ impl Caller {
         Ok(Ask { me: member.who.clone(), instance, terms: self.terms, past: past.clone() })
     }
 
-    fn deciding<R: Rule>(
+    fn deciding<T: Shape, R: Rule<T>>(
         &self,
         rule: R,
         past: Arc<Past>,
-    ) -> impl Fn(&mut Tx) -> Result<Bytes, Refusal> + use<R> {
+    ) -> impl Fn(&mut Tx) -> Result<Bytes, Refusal> + use<T, R> {
         let caller = self.clone();
         move |tx| {
             let ask = caller.ask(tx.state(), &past)?;
             people::arrive(tx, &ask);
-            rule(tx, &ask).map(|answer| json(&with_pending(tx.state(), &ask, answer)))
+            rule(tx, &ask).map(|answer| json(&with_pending(tx.state(), &ask, &answer)))
         }
     }
 }
 
-pub trait Rule: Fn(&mut Tx, &Ask) -> Said + Send + Sync + 'static {}
+pub trait Rule<T>: Fn(&mut Tx, &Ask) -> Said<T> + Send + Sync + 'static {}
 
-impl<R: Fn(&mut Tx, &Ask) -> Said + Send + Sync + 'static> Rule for R {}
+impl<T, R: Fn(&mut Tx, &Ask) -> Said<T> + Send + Sync + 'static> Rule<T> for R {}
 
 /// One version of the workspace, and a call to answer from it.
 pub struct Reading {
@@ -94,12 +98,13 @@ pub struct Reading {
 }
 
 impl Reading {
-    pub fn reply(&self, answer: Value) -> Ran {
-        Ok(Reply::of(&with_pending(&self.version.state, &self.ask, answer)))
+    pub fn reply(&self, answer: impl Shape) -> Ran {
+        Ok(Reply::of(&with_pending(&self.version.state, &self.ask, &answer)))
     }
 }
 
-fn with_pending(state: &Workspace, ask: &Ask, mut answer: Value) -> Value {
+fn with_pending(state: &Workspace, ask: &Ask, answer: &impl Shape) -> Value {
+    let mut answer = sorted(answer);
     answer["pending_mentions"] = ask.member(state).inbox.len().into();
     answer
 }
@@ -183,19 +188,27 @@ impl Visit {
         Ok(Reading { ask: self.caller.ask(&version.state, &self.past(&version).await?)?, version })
     }
 
-    pub async fn read<A>(&self, rule: fn(&Workspace, &Ask, &A, Timestamp) -> Said, args: &A) -> Ran {
+    pub async fn read<A, T: Shape>(
+        &self,
+        rule: fn(&Workspace, &Ask, &A, Timestamp) -> Said<T>,
+        args: &A,
+    ) -> Ran {
         let reading = self.reading().await?;
         reading.reply(rule(&reading.version.state, &reading.ask, args, self.call.now())?)
     }
 
-    pub async fn write(&self, rule: impl Rule) -> Ran {
+    pub async fn write<T: Shape>(&self, rule: impl Rule<T>) -> Ran {
         let past = self.past(&self.space.version()).await?;
         self.glance().iter().for_each(|reading| self.touch(&reading.ask));
         self.call.write(&self.place.spaces, SPACE, self.caller.deciding(rule, past)).await
     }
 
     /// Has `rule` run in the batch that next changes the inbox of `member`.
-    pub fn stand_by(&self, member: &Id, rule: impl Rule) -> Result<Standby<'_, Workspace>, Refusal> {
+    pub fn stand_by<T: Shape>(
+        &self,
+        member: &Id,
+        rule: impl Rule<T>,
+    ) -> Result<Standby<'_, Workspace>, Refusal> {
         let command = self.call.command(self.caller.deciding(rule, Arc::default()))?;
         Ok(self.space.stand_by(member.clone(), command))
     }
