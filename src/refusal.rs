@@ -40,6 +40,11 @@ impl Refusal {
         Self::new(StatusCode::CONFLICT, code, message)
     }
 
+    /// Refuses one more of something of which there are `count`.
+    pub fn unless_below(code: &'static str, count: usize, max: usize, what: &str) -> Result<(), Self> {
+        if count < max { Ok(()) } else { Err(Self::conflict(code, format!("the limit is {max} {what}"))) }
+    }
+
     pub fn too_large(message: impl Into<Cow<'static, str>>) -> Self {
         Self::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", message)
     }

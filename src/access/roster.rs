@@ -186,18 +186,10 @@ impl<P> Roster<P> {
     }
 
     pub fn room_for_member(&self) -> Result<(), Refusal> {
-        below(self.members.len(), MAX_MEMBERS, "members")
+        Refusal::unless_below("roster_full", self.members.len(), MAX_MEMBERS, "members")
     }
 
     pub fn room_for_invite(&self) -> Result<(), Refusal> {
-        below(self.invites.len(), MAX_INVITES, "invites")
-    }
-}
-
-fn below(count: usize, max: usize, what: &str) -> Result<(), Refusal> {
-    if count < max {
-        Ok(())
-    } else {
-        Err(Refusal::conflict("roster_full", format!("the limit is {max} {what}")))
+        Refusal::unless_below("roster_full", self.invites.len(), MAX_INVITES, "invites")
     }
 }

@@ -3,8 +3,9 @@
 //! Every line passes through [`inert`], so no text from a hub or its users can steer a terminal.
 
 use std::{
-    fmt::Write as _,
+    fmt::{Display, Write as _},
     io::{self, Write},
+    time::Duration,
 };
 
 use anyhow::{Context, Result};
@@ -47,6 +48,10 @@ pub fn print(line: &str) -> Result<()> {
 /// Tells the person something. If nobody is listening, the work goes on.
 pub fn notice(line: &str) {
     let _ = io::stderr().write_all((inert(line) + "\n").as_bytes());
+}
+
+pub fn notice_retry(why: impl Display, wait: Duration) {
+    notice(&format!("{why}; reconnecting in {:.1}s", wait.as_secs_f64()));
 }
 
 /// A line on standard error that is rewritten in place, if that is a terminal, and wiped when dropped.

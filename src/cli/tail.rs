@@ -9,7 +9,7 @@ use tidewire_protocol::{Cursor, Event, HubFrame, ResyncReason, ResyncRequired};
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    output::{self, Format, notice},
+    output::{self, Format, notice, notice_retry},
     remote::{Remote, explain, given},
     signals,
 };
@@ -57,7 +57,7 @@ pub async fn run(Options { stream, cursor, max_replay, count, format, remote }: 
                 }
             }
             Some(Ok(Update::Interrupted { why, retry_in })) => {
-                notice(&format!("{why}; reconnecting in {:.1}s", retry_in.as_secs_f64()));
+                notice_retry(why, retry_in);
             }
             Some(Err(error)) => break Err(explain(error)),
             None => break Ok(()),

@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::{inbox::Inbox, input::Input, listener::Listener};
 use super::{
-    output::{Format, notice},
+    output::{Format, notice, notice_retry},
     remote::{Remote, explain, given},
     signals,
 };
@@ -104,7 +104,7 @@ async fn watch(mut inbox: Follower, news: &Notify) -> Result<Infallible, Error> 
                 _ => news.notify_one(),
             },
             Update::Interrupted { why, retry_in } => {
-                notice(&format!("{why}; reconnecting in {:.1}s", retry_in.as_secs_f64()));
+                notice_retry(why, retry_in);
             }
         }
     }

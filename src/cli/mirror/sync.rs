@@ -25,7 +25,7 @@ use super::{
 };
 use crate::{
     cli::{
-        output::{Format, Progress, notice},
+        output::{Format, Progress, notice, notice_retry},
         remote::explain,
         signals,
     },
@@ -198,7 +198,7 @@ impl Syncing {
                         _ => {}
                     },
                     Update::Interrupted { why, retry_in } => {
-                        notice(&format!("{why}; reconnecting in {:.1}s", retry_in.as_secs_f64()));
+                        notice_retry(why, retry_in);
                         // The hub that comes back may have another history.
                         (goal, interrupted) = (None, true);
                     }

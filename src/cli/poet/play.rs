@@ -12,7 +12,7 @@ use super::{
     turn::{Form, Move, Picture, Post},
 };
 use crate::{
-    cli::output::notice,
+    cli::output::{notice, notice_retry},
     client::{Error, Follower, Update},
 };
 
@@ -121,7 +121,7 @@ impl Ear {
             let frame = match self.follower.next().await.map_err(shut_out)? {
                 Update::Frame(frame) => frame,
                 Update::Interrupted { why, retry_in } => {
-                    notice(&format!("{why}; reconnecting in {:.1}s", retry_in.as_secs_f64()));
+                    notice_retry(why, retry_in);
                     continue;
                 }
             };

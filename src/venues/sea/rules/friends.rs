@@ -24,9 +24,7 @@ use crate::{
 const MAX_TIES: usize = 1000;
 
 fn room_for(what: &str, count: usize) -> Result<(), Refusal> {
-    let full =
-        || Refusal::conflict("invalid_state", format!("the limit is {MAX_TIES} {what} for one gateway"));
-    (count < MAX_TIES).then_some(()).ok_or_else(full)
+    Refusal::unless_below("invalid_state", count, MAX_TIES, &format!("{what} for one gateway"))
 }
 
 pub fn blocked() -> Refusal {

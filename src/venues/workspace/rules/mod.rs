@@ -44,11 +44,6 @@ fn term(seconds: u32) -> Duration {
     Duration::from_secs(seconds.into())
 }
 
-/// Refuses one more of something of which there are `count`.
 fn below(count: usize, max: usize, what: &str) -> Result<(), Refusal> {
-    if count < max {
-        Ok(())
-    } else {
-        Err(Refusal::conflict("limit_reached", format!("the limit is {max} {what}")))
-    }
+    Refusal::unless_below("limit_reached", count, max, what)
 }
