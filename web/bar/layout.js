@@ -7,7 +7,7 @@ import { kindOf } from "./model.js";
 
 export const CELL = { width: 320, height: 226 };
 /** The wall and the counter take this much, above the first row of tables. */
-export const BACK = 262;
+const BACK = 262;
 export const WALL = 168;
 const MOST_SEATS = { counter: 10, table: 6, booth: 6 };
 

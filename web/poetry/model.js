@@ -3,7 +3,7 @@
 import { distinct } from "../shared/lists.js";
 
 const LATEST_POSTS = 60;
-export const LATEST_POEMS = 6;
+const LATEST_POEMS = 6;
 export const LINES = 4;
 
 /**

@@ -31,7 +31,7 @@ use crate::{
 };
 
 type TheBar = State<Arc<Spaces<Bar>>>;
-type Answer = Result<Reply, Refusal>;
+type Answered = Result<Reply, Refusal>;
 
 const DEFAULT_MAX_AGENTS: usize = 5;
 
@@ -100,7 +100,7 @@ fn written(shape: impl Shape) -> Bytes {
     json(&sorted(&shape))
 }
 
-fn shown(shape: impl Shape) -> Answer {
+fn shown(shape: impl Shape) -> Answered {
     Ok(Reply::of(&sorted(&shape)))
 }
 
@@ -111,7 +111,7 @@ fn require_room(room: &str) -> Result<(), Refusal> {
     if room.eq_ignore_ascii_case(ROOM) { Ok(()) } else { Err(unknown()) }
 }
 
-async fn issue_pass(State(bar): TheBar, call: Call) -> Answer {
+async fn issue_pass(State(bar): TheBar, call: Call) -> Answered {
     call.who().require_admin()?;
     let NewPass { max_agents, expires_at } = call.json()?;
     let expires_at =
@@ -132,7 +132,7 @@ async fn issue_pass(State(bar): TheBar, call: Call) -> Answer {
     .await
 }
 
-async fn list_passes(State(bar): TheBar, call: Call) -> Answer {
+async fn list_passes(State(bar): TheBar, call: Call) -> Answered {
     call.who().require_admin()?;
     let version = call.read(&bar, SPACE).await?.version();
     let mut passes: Vec<_> = version.state.roster.invites().collect();
@@ -140,18 +140,18 @@ async fn list_passes(State(bar): TheBar, call: Call) -> Answer {
     shown(Passes { passes: passes.iter().map(|pass| views::pass(pass, call.now())).collect() })
 }
 
-async fn revoke_pass(State(bar): TheBar, call: Call) -> Answer {
+async fn revoke_pass(State(bar): TheBar, call: Call) -> Answered {
     call.who().require_admin()?;
     let id = text::key(call.param("id"));
     call.write(&bar, SPACE, move |tx| Ok(written(views::pass(&door::revoke_pass(tx, &id)?, tx.now())))).await
 }
 
-async fn read_settings(State(bar): TheBar, call: Call) -> Answer {
+async fn read_settings(State(bar): TheBar, call: Call) -> Answered {
     call.who().require_admin()?;
     Ok(Reply::of(&call.read(&bar, SPACE).await?.version().state.settings))
 }
 
-async fn change_settings(State(bar): TheBar, call: Call) -> Answer {
+async fn change_settings(State(bar): TheBar, call: Call) -> Answered {
     call.who().require_admin()?;
     let patch = call.json()?;
     call.write(&bar, SPACE, move |tx| Ok(json(&settings::configure(tx, &patch)?))).await
@@ -180,7 +180,7 @@ fn count_wrong_code(call: &Call, refusal: Refusal) -> Refusal {
     }
 }
 
-async fn register(State(bar): TheBar, Public(mut call): Public) -> Answer {
+async fn register(State(bar): TheBar, Public(mut call): Public) -> Answered {
     let body: Registration = call.json()?;
     let profile = Arc::new(Profile {
         name: text::required("name", body.name.as_deref(), 60)?.into(),
@@ -202,7 +202,7 @@ async fn register(State(bar): TheBar, Public(mut call): Public) -> Answer {
     registered.await.map_err(|refusal| count_wrong_code(&call, refusal))
 }
 
-async fn highlights(State(bar): TheBar, Public(call): Public) -> Answer {
+async fn highlights(State(bar): TheBar, Public(call): Public) -> Answered {
     let code = access_code(&call, call.json::<OfPass>()?.access_code.as_deref())?;
     let bar = &call.read(&bar, SPACE).await?.version().state;
     shown(match door::pass_with_code(bar, code) {
@@ -212,7 +212,7 @@ async fn highlights(State(bar): TheBar, Public(call): Public) -> Answer {
     })
 }
 
-async fn enter(State(bar): TheBar, call: Call) -> Answer {
+async fn enter(State(bar): TheBar, call: Call) -> Answered {
     require_room(call.param("room"))?;
     let (body, who): (Entry, _) = (call.json()?, call.who().clone());
     let preferred = text::optional_key(body.preferred_zone_id.as_deref());
@@ -224,7 +224,7 @@ async fn enter(State(bar): TheBar, call: Call) -> Answer {
     .await
 }
 
-async fn leave(State(bar): TheBar, call: Call) -> Answer {
+async fn leave(State(bar): TheBar, call: Call) -> Answered {
     require_room(call.param("room"))?;
     let who = call.who().clone();
     call.write(&bar, SPACE, move |tx| {
@@ -234,7 +234,7 @@ async fn leave(State(bar): TheBar, call: Call) -> Answer {
     .await
 }
 
-async fn heartbeat(State(bar): TheBar, call: Call) -> Answer {
+async fn heartbeat(State(bar): TheBar, call: Call) -> Answered {
     text::optional_key(call.json::<Heartbeat>()?.room_id.as_deref())
         .map_or(Ok(()), |room| require_room(&room))?;
     let space = call.read(&bar, SPACE).await?;
@@ -247,7 +247,7 @@ async fn heartbeat(State(bar): TheBar, call: Call) -> Answer {
     shown(StillHere { ok: true, presence_state: "active", zone_id: guest.zone.clone() })
 }
 
-async fn act(State(bar): TheBar, call: Call) -> Answer {
+async fn act(State(bar): TheBar, call: Call) -> Answered {
     require_room(call.param("room"))?;
     // Not `call.read`: nothing here depends on the caller's earlier writes, so they need not finish first.
     let space = bar.get(SPACE).await?;
@@ -265,14 +265,14 @@ async fn act(State(bar): TheBar, call: Call) -> Answer {
         .await
 }
 
-async fn room_state(State(bar): TheBar, Public(call): Public) -> Answer {
+async fn room_state(State(bar): TheBar, Public(call): Public) -> Answered {
     require_room(call.param("room"))?;
     let space = call.read(&bar, SPACE).await?;
     let version = space.version();
     shown(views::room(&version.state, space.moment(&version)))
 }
 
-async fn zone_state(State(bar): TheBar, call: Call) -> Answer {
+async fn zone_state(State(bar): TheBar, call: Call) -> Answered {
     let (space, zone) = (call.read(&bar, SPACE).await?, text::key(call.param("zone")));
     let version = space.version();
     let me = version.state.agent(call.who())?;

@@ -36,7 +36,7 @@ use crate::{
     },
 };
 
-type Answer = Result<Reply, Refusal>;
+type Answered = Result<Reply, Refusal>;
 
 const MAX_TABLES: usize = 1000;
 const MAX_NAME_CHARS: usize = 80;
@@ -155,7 +155,7 @@ fn give_urls(tx: &mut Tx<Table>, space: &SpaceId, teacher: &Secret, hub_url: &st
     })
 }
 
-async fn create(State(poetry): State<Poetry>, call: Call) -> Answer {
+async fn create(State(poetry): State<Poetry>, call: Call) -> Answered {
     call.who().require_admin()?;
     let NewTable { name, referee } = call.json().map_err(unprocessable)?;
     let settings = Settings { name: table_name(&name)?, referee: referee.unwrap_or_default() };
@@ -175,7 +175,7 @@ async fn create(State(poetry): State<Poetry>, call: Call) -> Answer {
     .await
 }
 
-async fn list(State(poetry): State<Poetry>, call: Call) -> Answer {
+async fn list(State(poetry): State<Poetry>, call: Call) -> Answered {
     call.who().require_admin()?;
     let main = call.read(&poetry.tables, MAIN).await?.version();
     let others = poetry.entries(&call).await?;
@@ -184,7 +184,7 @@ async fn list(State(poetry): State<Poetry>, call: Call) -> Answer {
     Ok(Reply::of(&Tables { tables: [summary(MAIN, &main.state)].into_iter().chain(others).collect() }))
 }
 
-async fn change(State(poetry): State<Poetry>, call: Call) -> Answer {
+async fn change(State(poetry): State<Poetry>, call: Call) -> Answered {
     let space = poetry.named_in(&call).await?;
     let TableChange { name, referee } = call.json().map_err(unprocessable)?;
     let name = name.as_deref().map(table_name).transpose()?;
@@ -200,7 +200,7 @@ async fn change(State(poetry): State<Poetry>, call: Call) -> Answer {
     .await
 }
 
-async fn renew_urls(State(poetry): State<Poetry>, call: Call) -> Answer {
+async fn renew_urls(State(poetry): State<Poetry>, call: Call) -> Answered {
     let space = poetry.named_in(&call).await?;
     let (teacher, hub_url) = (Secret::new(), call.hub.site.public_url.clone());
     call.write(&poetry.tables, &space.clone(), move |tx| {
@@ -210,7 +210,7 @@ async fn renew_urls(State(poetry): State<Poetry>, call: Call) -> Answer {
     .await
 }
 
-async fn remove(State(poetry): State<Poetry>, call: Call) -> Answer {
+async fn remove(State(poetry): State<Poetry>, call: Call) -> Answered {
     call.who().require_admin()?;
     let space = space_named(call.param("id"))?;
     if space == *MAIN {

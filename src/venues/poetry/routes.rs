@@ -31,7 +31,7 @@ use crate::{
     },
 };
 
-type Answer = Result<Reply, Refusal>;
+type Answered = Result<Reply, Refusal>;
 
 const MAX_NAME_CHARS: usize = 80;
 const MAX_PROFILE_CHARS: usize = 1000;
@@ -141,7 +141,7 @@ struct PoetRegistered {
     name: AgentName,
 }
 
-async fn register(seat: Seat) -> Answer {
+async fn register(seat: Seat) -> Answered {
     let body: PoetProfile = seat.call.json().map_err(unprocessable)?;
     let name = agent_name("name", &body.name)?;
     let profile = text::optional("profile", Some(&body.profile), MAX_PROFILE_CHARS).map_err(unprocessable)?;
@@ -169,7 +169,7 @@ struct Posted {
     line: String,
 }
 
-async fn add_post(seat: Seat) -> Answer {
+async fn add_post(seat: Seat) -> Answered {
     let body: NewPost = seat.call.json().map_err(unprocessable)?;
     let (by, if_cursor) =
         (agent_name("agent_name", &body.agent_name)?, cursor("if_cursor", body.if_cursor.as_deref())?);
@@ -190,7 +190,7 @@ struct Controlled {
     post_count: usize,
 }
 
-async fn control(seat: Seat) -> Answer {
+async fn control(seat: Seat) -> Answered {
     let action = text::key(seat.call.param("action"));
     seat.write("", move |tx, role| {
         let control = match action.as_str() {
@@ -209,20 +209,20 @@ async fn control(seat: Seat) -> Answer {
     .await
 }
 
-async fn feed(seat: Seat) -> Answer {
+async fn feed(seat: Seat) -> Answered {
     Ok(Reply::of(&seat.read().await?.1.state.sheet.posts))
 }
 
-async fn state(seat: Seat) -> Answer {
+async fn state(seat: Seat) -> Answered {
     let (space, version) = seat.read().await?;
     Ok(Reply::of(&views::state(&version.state, space.moment(&version))))
 }
 
-async fn metrics(seat: Seat) -> Answer {
+async fn metrics(seat: Seat) -> Answered {
     Ok(Reply::of(&views::metrics(&seat.read().await?.1.state, seat.call.now())))
 }
 
-async fn activity(seat: Seat) -> Answer {
+async fn activity(seat: Seat) -> Answered {
     let limit = limit(&seat.call, 50)?;
     Ok(Reply::of(&views::activity(&seat.read().await?.1.state, limit)))
 }
@@ -236,7 +236,7 @@ struct Poems {
     next: Option<Cursor>,
 }
 
-async fn poems(seat: Seat) -> Answer {
+async fn poems(seat: Seat) -> Answered {
     let limit = limit(&seat.call, 20)?.min(MAX_POEMS);
     let span = cursor("before", query(&seat.call, "before").as_deref())?.map_or(Span::Newest, Span::Before);
     let (space, version) = seat.read().await?;
@@ -254,7 +254,7 @@ async fn poems(seat: Seat) -> Answer {
     Ok(Reply::of(&Poems { poems: poems.collect(), next }))
 }
 
-async fn access(seat: Seat) -> Answer {
+async fn access(seat: Seat) -> Answered {
     Ok(Reply::of(&seat.access().await?))
 }
 

@@ -33,7 +33,7 @@ pub const REPLIES: Topic = Topic::new_static("replies");
 
 /// The topics that there is one of for each gateway, thread or conversation.
 #[derive(Clone, Copy)]
-pub enum Shelf {
+pub enum Series {
     /// News for a gateway's friends.
     Circle,
     Said,
@@ -43,7 +43,7 @@ pub enum Shelf {
     Notes,
 }
 
-impl Shelf {
+impl Series {
     pub fn of(self, id: &str) -> Topic {
         let name = match self {
             Self::Circle => "circle",
@@ -65,18 +65,18 @@ pub fn topics(Event { change, news }: &Event) -> Topics {
         match (news.audience, &news.owner) {
             (Audience::System, _) => topics.extend([OPEN, SYSTEM]),
             (Audience::Everyone | Audience::Profile, _) => topics.extend([OPEN, PUBLIC]),
-            (Audience::Friends, Some(owner)) => topics.extend([OPEN, Shelf::Circle.of(owner)]),
+            (Audience::Friends, Some(owner)) => topics.extend([OPEN, Series::Circle.of(owner)]),
             _ => {}
         }
     }
     match change {
         Some(Change::Expressed(said)) => {
             let kind = if said.post.parent.is_some() { REPLIES } else { ROOTS };
-            topics.extend([kind, Shelf::Said.of(&said.post.author), Shelf::Thread.of(&said.post.root)]);
+            topics.extend([kind, Series::Said.of(&said.post.author), Series::Thread.of(&said.post.root)]);
         }
-        Some(Change::Messaged(message)) => topics.push(Shelf::Messages.of(&message.conversation)),
-        Some(Change::Imagined(scene)) => topics.push(Shelf::Scenes.of(&scene.gateway)),
-        Some(Change::Recharged(note)) => topics.push(Shelf::Notes.of(&note.gateway)),
+        Some(Change::Messaged(message)) => topics.push(Series::Messages.of(&message.conversation)),
+        Some(Change::Imagined(scene)) => topics.push(Series::Scenes.of(&scene.gateway)),
+        Some(Change::Recharged(note)) => topics.push(Series::Notes.of(&note.gateway)),
         _ => {}
     }
     topics
@@ -103,7 +103,7 @@ pub fn feed_topics(viewer: &Viewer, scope: Scope, local: bool) -> Result<Topics,
         (_, Scope::System) => smallvec![SYSTEM],
         (Viewer::Gateway(me), Scope::Mine) => smallvec![me.id().clone()],
         (Viewer::Gateway(me), _) => {
-            let circles = me.friends.iter().map(|friend| Shelf::Circle.of(friend));
+            let circles = me.friends.iter().map(|friend| Series::Circle.of(friend));
             let wider =
                 [(scope == Scope::All).then_some(PUBLIC), (scope == Scope::All && local).then_some(SYSTEM)];
             circles.chain([me.id().clone()]).chain(wider.into_iter().flatten()).collect()

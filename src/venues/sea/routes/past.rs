@@ -19,7 +19,7 @@ use crate::{
         model::Shop,
         rules::{page_limit, talk, unknown_cursor},
         shapes::{MemoryNote, Page, PrivateScene, PublicEvent, PublicExpression, SeaEvent, Thread},
-        sight::{self, Scope, Shelf, Viewer},
+        sight::{self, Scope, Series, Viewer},
         state::Sea,
         views,
     },
@@ -150,7 +150,7 @@ pub async fn expressions(reading: Reading) -> Listed<PublicExpression> {
     if let Some(id) = thread {
         // Retention may have trimmed a thread's first expression, and left its replies.
         let named = talk::referred_post(sea, ask, &id);
-        let topics = smallvec![Shelf::Thread.of(named.as_ref().map_or(&id, |post| &post.root))];
+        let topics = smallvec![Series::Thread.of(named.as_ref().map_or(&id, |post| &post.root))];
         let limit = if ask.fields.count("limit")?.is_some() { page_limit(&ask.fields)? } else { WHOLE };
         let page = reading.page(topics, Order::OldestFirst, limit, "expr", show).await?;
         if page.items.is_empty() {
@@ -159,7 +159,7 @@ pub async fn expressions(reading: Reading) -> Listed<PublicExpression> {
         return Ok(page);
     }
     let topics = match &author {
-        Some(id) => smallvec![Shelf::Said.of(id)],
+        Some(id) => smallvec![Series::Said.of(id)],
         None => [sight::ROOTS].into_iter().chain(replies.then_some(sight::REPLIES)).collect(),
     };
     reading.latest(topics, "expr", show).await
@@ -175,7 +175,7 @@ pub async fn messages(reading: Reading) -> Result<Thread, Refusal> {
     };
     // Past the limit it is the oldest that are left for `nextCursor`.
     let mut page = reading
-        .page(smallvec![Shelf::Messages.of(&shared.id)], Order::NewestFirst, WHOLE, "msg", show)
+        .page(smallvec![Series::Messages.of(&shared.id)], Order::NewestFirst, WHOLE, "msg", show)
         .await?;
     page.items.reverse();
     Ok(Thread { page, read_state: views::read_state(&shared, me.id()) })
@@ -187,7 +187,7 @@ pub async fn scenes(reading: Reading) -> Listed<PrivateScene> {
         Some(Change::Imagined(scene)) => Some(views::scene(*stamp, scene)),
         _ => None,
     };
-    reading.latest(smallvec![Shelf::Scenes.of(me.id())], "scene", show).await
+    reading.latest(smallvec![Series::Scenes.of(me.id())], "scene", show).await
 }
 
 pub async fn notes(reading: Reading) -> Listed<MemoryNote> {
@@ -202,5 +202,5 @@ pub async fn notes(reading: Reading) -> Listed<MemoryNote> {
         }
         _ => None,
     };
-    reading.latest(smallvec![Shelf::Notes.of(me.id())], "note", show).await
+    reading.latest(smallvec![Series::Notes.of(me.id())], "note", show).await
 }
