@@ -29,7 +29,7 @@ pub async fn page<V: Venue>(
     before: Option<Cursor>,
     limit: usize,
 ) -> Result<History, Refusal> {
-    let Version { state, head } = &*space.version();
+    let Version { state, head, .. } = &*space.version();
     let view = state.view(who, stream)?;
     let (mut history, mut bytes) = (History { events: Vec::new(), next: before }, 0);
     for _ in 0..MAX_READS {
@@ -44,7 +44,7 @@ pub async fn page<V: Venue>(
             Ok(page) => page,
             Err(Lost::Expired) if history.next.is_none() => {
                 let message = "newer events replaced this page while it was read; ask again";
-                return Err(Refusal::unavailable("overtaken", message));
+                return Err(Refusal::unavailable(space::OVERTAKEN, message));
             }
             Err(Lost::Expired) => return Ok(History { next: None, ..history }),
             Err(Lost::Rewritten) => {

@@ -104,7 +104,7 @@ impl Reader {
         out: &mut Outbox,
         room: Room,
     ) -> Pulled {
-        let Version { state, head } = &*live.version;
+        let Version { state, head, .. } = &*live.version;
         self.replaying = false;
         loop {
             // The lane whose next frame is the earliest, and where another lane's turn comes.

@@ -60,7 +60,7 @@ impl<V: Venue> Replay<V> {
 
     /// Whether the viewer is owed more than `max` events after `from`, starting in `first`.
     async fn exceeds(&self, first: &Page<V>, from: Cursor, max: u64) -> Result<bool, Refusal> {
-        let Version { state, head } = &*self.version;
+        let Version { state, head, .. } = &*self.version;
         let count = |Page { run, .. }: &Page<V>, from: Cursor| {
             let due = run.entries[..run.after(head.cursor.seq())].iter().skip(run.after(from.seq()));
             due.filter(|entry| state.sees(&self.viewer, &entry.event.event)).count() as u64

@@ -6,6 +6,7 @@
 mod blob;
 mod commit;
 mod driver;
+mod footing;
 pub mod moderation;
 #[cfg(test)]
 mod races;
@@ -33,6 +34,7 @@ use std::{
 use arc_swap::ArcSwap;
 pub use blob::Blob;
 use bytes::Bytes;
+pub use footing::{Footing, OVERTAKEN};
 use http::StatusCode;
 pub use moderation::Moderated;
 use parking_lot::Mutex;
@@ -59,11 +61,17 @@ use crate::{
 pub struct Version<V> {
     pub state: V,
     pub head: Stamp,
+    /// How often this node has loaded the state. Between two loads, each version descends from the last.
+    pub loads: u32,
 }
 
 impl<V: Default> Default for Version<V> {
     fn default() -> Self {
-        Self { state: V::default(), head: Stamp { cursor: Cursor::ORIGIN, at: Timestamp::default() } }
+        Self {
+            state: V::default(),
+            head: Stamp { cursor: Cursor::ORIGIN, at: Timestamp::default() },
+            loads: 0,
+        }
     }
 }
 

@@ -133,7 +133,7 @@ impl<V: Venue> Replica<V> {
 
     pub async fn reload(&mut self) -> Result<(), Refusal> {
         let (version, tail) = stored::load(&*self.space.store.log, &self.space.id).await?;
-        self.publish(version, None, tail);
+        self.publish(Version { loads: self.space.version().loads + 1, ..version }, None, tail);
         (self.behind, self.deadline) = (false, None);
         Ok(())
     }

@@ -64,7 +64,7 @@ pub fn decode<V: Venue>(space: &str, Record { cursor, at, body }: &Record) -> Re
     Ok(Stamped { stamp: Stamp { cursor: *cursor, at: *at }, event })
 }
 
-pub fn checkpoint<V: Venue>(Version { state, head }: &Version<V>) -> Checkpoint {
+pub fn checkpoint<V: Venue>(Version { state, head, .. }: &Version<V>) -> Checkpoint {
     let saved = serde_json::to_vec(&Saved { format: V::FORMAT, at: head.at, state });
     Checkpoint { cursor: head.cursor, state: saved.expect("states have string keys only").into() }
 }
@@ -78,7 +78,7 @@ fn restore<V: Venue>(space: &str, checkpoint: &Checkpoint) -> Result<Version<V>,
         return Err(unreadable(space, &why));
     }
     let state = serde_json::from_str(state.get()).map_err(damaged)?;
-    Ok(Version { state, head: Stamp { cursor: checkpoint.cursor, at } })
+    Ok(Version { state, head: Stamp { cursor: checkpoint.cursor, at }, loads: 0 })
 }
 
 fn unreadable(space: &str, why: &str) -> Refusal {

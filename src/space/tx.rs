@@ -11,7 +11,7 @@ use crate::{access::Credential, entropy, refusal::Refusal};
 
 /// All that a rule may touch. Nothing done here is seen by anyone until the log has it.
 pub struct Tx<V: Venue> {
-    base: Arc<Version<V>>,
+    pub(super) base: Arc<Version<V>>,
     state: V,
     now: Timestamp,
     next: Cursor,
@@ -83,7 +83,7 @@ impl<V: Venue> Tx<V> {
 
     pub fn finish(self) -> (Version<V>, Vec<Arc<Stamped<V>>>) {
         let head = self.events.last().map_or(self.base.head, |last| last.stamp);
-        (Version { state: self.state, head }, self.events)
+        (Version { state: self.state, head, loads: self.base.loads }, self.events)
     }
 }
 

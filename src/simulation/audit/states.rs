@@ -35,7 +35,7 @@ pub fn check_checkpoints<V: Venue>(history: &History<V>, story: &Story, tally: &
 pub fn check_node<V: Venue>(
     history: &History<V>,
     story: &Story,
-    Version { state, head }: &Version<V>,
+    Version { state, head, .. }: &Version<V>,
 ) -> Result<()> {
     let unseen = history.between(head.cursor, history.head);
     let is_current = unseen.is_some_and(|steps| steps.iter().all(|step| step.stored > story.settled));

@@ -21,7 +21,7 @@ use super::{
 use crate::{
     access::{Digest, Guess, new_code, new_member_key},
     refusal::Refusal,
-    space::{Spaces, cursor_in},
+    space::{Spaces, Tx, cursor_in},
     text,
     transport::{
         Call, Public, Reply,
@@ -257,12 +257,12 @@ async fn act(State(bar): TheBar, call: Call) -> Answered {
     if !matches!(action, Action::Move { .. }) {
         call.hub.rates.line(&who, call.address())?;
     }
-    let referred = match action.refers_to().and_then(cursor_in) {
-        Some(cursor) => space.event_at(cursor).await?,
-        None => None,
+    let (referred, footing) = space.recall(action.refers_to().and_then(cursor_in)).await?;
+    let perform = move |tx: &mut Tx<Bar>| {
+        footing.holds_in(tx)?;
+        Ok(written(actions::perform(tx, &who, &action, referred.as_ref())?))
     };
-    call.write(&bar, SPACE, move |tx| Ok(written(actions::perform(tx, &who, &action, referred.as_ref())?)))
-        .await
+    call.write(&bar, SPACE, perform).await
 }
 
 async fn room_state(State(bar): TheBar, Public(call): Public) -> Answered {

@@ -13,11 +13,8 @@ use super::{
 use crate::{
     access::{Credential, Gate},
     refusal::Refusal,
-    space::item_id,
+    space::{Footing, OVERTAKEN, item_id},
 };
-
-/// The code of the refusal that asks for the call to be prepared and decided again.
-pub const OVERTAKEN: &str = "overtaken";
 
 pub type Said<T> = Result<T, Refusal>;
 
@@ -33,6 +30,7 @@ pub struct Ask {
 pub struct Past {
     /// The sequence number that it is at least as new as.
     pub as_of: u64,
+    pub footing: Footing,
     pub tasks: HashMap<Id, Arc<Task>>,
     pub messages: HashMap<Id, Arc<Message>>,
 }

@@ -24,7 +24,7 @@ use super::{
 use crate::{
     access::{Allowance, Digest, Guess},
     refusal::Refusal,
-    space::{Answer, Space, Spaces, TOMBSTONE, Tx, Version, cursor_in},
+    space::{Answer, Footing, Space, Spaces, TOMBSTONE, Tx, Version, cursor_in},
     text,
     transport::{
         Call, PacedReads, Public, Reply,
@@ -99,16 +99,13 @@ struct Reading {
 
 impl Shore {
     /// `reference` is the field that can name something in the log, unless the path does.
-    async fn ask(&self, call: &Call, fields: Fields, reference: &str) -> Result<Ask, Refusal> {
+    async fn ask(&self, call: &Call, fields: Fields, reference: &str) -> Result<(Ask, Footing), Refusal> {
         let request = text::key(call.param("request"));
         let named =
             fields.key(reference).ok().flatten().filter(|_| request.is_empty()).unwrap_or(request.clone());
-        let referred = match cursor_in(&named) {
-            Some(cursor) => self.spaces.get(SPACE).await?.event_at(cursor).await?,
-            None => None,
-        };
+        let (referred, footing) = self.spaces.get(SPACE).await?.recall(cursor_in(&named)).await?;
         let id = if request.is_empty() { text::key(call.param("id")) } else { request };
-        Ok(Ask {
+        let ask = Ask {
             who: call.who().clone(),
             local: call.is_local(),
             presence: self.presence,
@@ -116,12 +113,13 @@ impl Shore {
             id,
             fields,
             referred,
-        })
+        };
+        Ok((ask, footing))
     }
 
     async fn read(&self, call: &Call) -> Result<Reading, Refusal> {
         let query = call.query().map(|(name, value)| (name.into_owned(), Value::from(value))).collect();
-        let ask = self.ask(call, Fields(query), "rootExpressionId").await?;
+        let (ask, _) = self.ask(call, Fields(query), "rootExpressionId").await?;
         let space = call.read(&self.spaces, SPACE).await?;
         let version = space.version();
         Ok(Reading { now: space.moment(&version).at, space, version, ask })
@@ -129,8 +127,8 @@ impl Shore {
 
     async fn write(&self, call: &Call, fields: Fields, rule: Write) -> Result<Reply, Refusal> {
         let reference = if call.param("id").is_empty() { "replyToExpressionId" } else { "messageId" };
-        let ask = self.ask(call, fields, reference).await?;
-        call.write(&self.spaces, SPACE, move |tx| rule(tx, &ask)).await
+        let (ask, footing) = self.ask(call, fields, reference).await?;
+        call.write(&self.spaces, SPACE, move |tx| footing.holds_in(tx).and_then(|()| rule(tx, &ask))).await
     }
 }
 

@@ -17,7 +17,7 @@ use crate::{
     access::{Credential, Digest, readable},
     log::{Query, Span},
     refusal::Refusal,
-    space::{Space, Spaces, Standby, Version, cursor_in},
+    space::{Footing, OVERTAKEN, Space, Spaces, Standby, Version, cursor_in},
     text,
     transport::{
         Call, Reply,
@@ -26,7 +26,7 @@ use crate::{
     },
     venues::workspace::{
         SPACE, Terms, alias,
-        ask::{self, Ask, OVERTAKEN, Past, Said, id_of},
+        ask::{self, Ask, Past, Said, id_of},
         event::Event,
         model::{Id, Task},
         rules::{Tx, look, people, talk, tasks},
@@ -80,6 +80,7 @@ impl Caller {
     ) -> impl Fn(&mut Tx) -> Result<Bytes, Refusal> + use<T, R> {
         let caller = self.clone();
         move |tx| {
+            past.footing.holds_in(tx)?;
             let ask = caller.ask(tx.state(), &past)?;
             people::arrive(tx, &ask);
             rule(tx, &ask).map(|answer| json(&with_pending(tx.state(), &ask, &answer)))
@@ -230,6 +231,9 @@ impl Visit {
             {
                 past.messages.insert(message.id.clone(), message);
             }
+        }
+        if !(past.tasks.is_empty() && past.messages.is_empty()) {
+            past.footing = Footing::on(version);
         }
         Ok(Arc::new(past))
     }
