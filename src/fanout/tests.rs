@@ -7,13 +7,13 @@ use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::{Value, json};
 use tidewire_protocol::Cursor;
 
-use super::{Follow, Outbox, Pulled, Room, Streams, Subscription, Wire};
+use super::{Follow, Outbox, Pulled, Room, Streams, Subscription, Wire, feed::Feed};
 use crate::{
     access::Credential,
     limits::Limits,
     log::{Query, Sqlite},
     space::{
-        Spaces,
+        Observer, Spaces,
         tally::{Mark, TALLY, Tally, mark, node},
     },
 };
@@ -201,6 +201,28 @@ async fn a_shared_page_is_let_go_soon_and_a_lone_one_at_once() {
     assert!(free() < 1 << 20);
     tokio::time::sleep(Duration::from_secs(6)).await;
     assert_eq!(free(), 1 << 20);
+}
+
+#[tokio::test]
+async fn a_page_that_was_read_before_a_reload_is_read_again() {
+    let bench = Bench::new("1");
+    let mut watcher = bench.follow("a", Credential::Anonymous, None, None).await;
+    let cursor = mark(&bench.spaces, vec![Mark::under("a")]).await.cursor;
+    assert_eq!(watcher.pull(usize::MAX), Pulled::Fetching);
+    let space = bench.spaces.handle(TALLY);
+    let feed = space.observed_by::<Feed<Tally>>().unwrap();
+    // The fetch holds this while it reads.
+    tokio::task::yield_now().await;
+    drop(feed.reading.lock().await);
+
+    let log = &space.store.log;
+    let record = log.read(TALLY, Query::at(cursor)).await.unwrap().unwrap().records.remove(0);
+    assert!(
+        log.rewrite(TALLY, record, serde_json::to_vec(&Mark::under("ab")).unwrap().into()).await.unwrap()
+    );
+    feed.replaced(&space.version());
+    watcher.settle().await;
+    assert_eq!(watcher.frames[1]["data"], "ab");
 }
 
 #[derive(Clone, Debug)]

@@ -9,7 +9,7 @@ use tidewire_protocol::{Cursor, Timestamp};
 
 use super::{
     Spaces, Store,
-    tally::{Mark, TALLY, Tally, mark, node},
+    tally::{Mark, TALLY, Tally, command, mark, node, run},
 };
 use crate::{
     limits::Limits,
@@ -19,7 +19,7 @@ use crate::{
     },
 };
 
-/// Gives its staged answers first, and then the real store's.
+/// Gives its staged answers first, and then the real store's. A read after an append can take a staged error too.
 struct Staged {
     real: Arc<dyn Log>,
     appends: Mutex<VecDeque<Result<Appended>>>,
@@ -60,7 +60,12 @@ impl Log for Staged {
     }
 
     async fn read(&self, space: &SpaceId, query: Query) -> Result<Read> {
-        self.real.read(space, query).await
+        let failure =
+            self.late.lock().as_ref().and_then(|_| self.appends.lock().pop_front_if(|next| next.is_err()));
+        match failure {
+            Some(Err(error)) => Err(error),
+            _ => self.real.read(space, query).await,
+        }
     }
 
     async fn checkpoint(&self, space: &SpaceId) -> Result<Option<Checkpoint>> {
@@ -122,4 +127,13 @@ async fn a_checkpoint_that_is_trimmed_away_while_it_loads_gives_way_to_the_next(
     mark(&writer, vec![Mark::under("a"); 3]).await;
     let space = node(&staged(&log, Vec::new(), stale), &[]).get(TALLY).await.unwrap();
     assert_eq!(space.version().state.count, 6);
+}
+
+#[tokio::test]
+async fn a_resend_that_loses_is_of_unknown_outcome_until_the_log_is_read() {
+    let (log, _guard) = Sqlite::temporary();
+    let (unsure, away) = (LogError::Unsure("timed out".into()), LogError::Unavailable("gone".into()));
+    let log = staged(&log, vec![Err(unsure), Ok(Appended::Conflict), Err(away)], None);
+    let refusal = run(&node(&log, &[]), command(vec![Mark::under("a")], None)).await.unwrap_err();
+    assert_eq!(refusal.code, "outcome_unknown");
 }
