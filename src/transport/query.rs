@@ -1,4 +1,4 @@
-//! The query string that `/sse`, `/poll` and `/history` share.
+//! Reading a query string, and the one that `/sse`, `/poll` and `/history` share.
 
 use std::{borrow::Cow, str::FromStr, task::Waker};
 
@@ -12,8 +12,22 @@ use crate::{
     refusal::Refusal,
 };
 
+type Pair<'a> = (Cow<'a, str>, Cow<'a, str>);
+
+/// Every value under `name`. An empty one counts as absent, as from an unset shell variable.
+fn values<'a>(pairs: &'a [Pair], name: &str) -> impl Iterator<Item = &'a str> {
+    let named = pairs.iter().filter(move |(key, _)| key.trim().eq_ignore_ascii_case(name));
+    named.map(|(_, value)| value.trim()).filter(|value| !value.is_empty())
+}
+
+impl Call {
+    pub fn query_text(&self, name: &str) -> Option<String> {
+        values(&Vec::from_iter(self.query()), name).last().map(String::from)
+    }
+}
+
 pub struct StreamQuery<'a> {
-    pairs: Vec<(Cow<'a, str>, Cow<'a, str>)>,
+    pairs: Vec<Pair<'a>>,
     pub stream: SmolStr,
 }
 
@@ -45,10 +59,8 @@ impl<'a> StreamQuery<'a> {
         Ok(query)
     }
 
-    /// Every value under `name`. An empty one counts as absent, as from an unset shell variable.
     pub fn all(&self, name: &str) -> impl Iterator<Item = &str> {
-        let named = self.pairs.iter().filter(move |(key, _)| key.trim().eq_ignore_ascii_case(name));
-        named.map(|(_, value)| value.trim()).filter(|value| !value.is_empty())
+        values(&self.pairs, name)
     }
 
     pub fn text(&self, name: &str) -> Option<&str> {

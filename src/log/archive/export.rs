@@ -117,7 +117,7 @@ impl Export<'_> {
         let (mut copied, mut gone) = (BTreeSet::new(), BTreeSet::new());
         for _ in 0..ATTEMPTS {
             let Some(mut cut) = self.cut(space).await? else { continue };
-            // An earlier version of the hub deletes a blob without taking it off the list.
+            // A list can name a blob that is gone, which must not fail every backup.
             cut.blobs.retain(|blob| !gone.contains(blob));
             for blob in &cut.blobs - &copied {
                 let outcome = if self.blob(space, &blob).await? { &mut copied } else { &mut gone };

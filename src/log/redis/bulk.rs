@@ -69,8 +69,8 @@ impl Redis {
 
 #[async_trait]
 impl Bulk for Redis {
-    /// Earlier versions keep blobs without listing them, and may still be running. And the list of spaces is
-    /// on a shard of its own, whose failover can lose a name.
+    /// The list of spaces is on a shard of its own, whose failover can lose a name. A backup must miss nothing,
+    /// so the keys themselves are the truth, for blobs too.
     async fn take_stock(&self) -> Result<()> {
         self.keys("tidewire:{*").try_for_each_concurrent(AT_ONCE, |key| self.enlist(key)).await
     }

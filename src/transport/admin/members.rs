@@ -54,11 +54,7 @@ struct Members {
 
 async fn list<V: Moderated>(State(spaces): State<Arc<Spaces<V>>>, call: Call) -> Result<Reply, Refusal> {
     call.who().require_admin()?;
-    let field = |name| {
-        call.query()
-            .find(|(key, value)| key == name && !value.trim().is_empty())
-            .map(|(_, value)| value.trim().into())
-    };
+    let field = |name| call.query_text(name);
     let Search { search, invite, after } =
         Search { search: field("search"), invite: field("invite"), after: field("after") };
     let version = call.read(&spaces, &SpaceId::new_static(V::NAME)).await?.version();

@@ -110,13 +110,8 @@ fn cursor(field: &str, typed: Option<&str>) -> Result<Option<Cursor>, Refusal> {
     text::optional_key(typed).map(|typed| typed.parse().map_err(invalid)).transpose()
 }
 
-fn query(call: &Call, name: &str) -> Option<String> {
-    let values = call.query().filter(|(key, _)| key.trim().eq_ignore_ascii_case(name));
-    values.map(|(_, value)| value.trim().to_owned()).filter(|value| !value.is_empty()).last()
-}
-
 fn limit(call: &Call, default: usize) -> Result<usize, Refusal> {
-    let Some(typed) = query(call, "limit") else { return Ok(default) };
+    let Some(typed) = call.query_text("limit") else { return Ok(default) };
     let refusal =
         Refusal::invalid("invalid_query", format!("`limit` must be a positive integer, not `{typed:.40}`"));
     match typed.parse::<isize>() {
@@ -238,7 +233,8 @@ struct Poems {
 
 async fn poems(seat: Seat) -> Answered {
     let limit = limit(&seat.call, 20)?.min(MAX_POEMS);
-    let span = cursor("before", query(&seat.call, "before").as_deref())?.map_or(Span::Newest, Span::Before);
+    let span =
+        cursor("before", seat.call.query_text("before").as_deref())?.map_or(Span::Newest, Span::Before);
     let (space, version) = seat.read().await?;
     let through = Some(version.head.cursor);
     let page =
