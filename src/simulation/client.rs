@@ -9,7 +9,7 @@ use tidewire_protocol::{CURSOR_HEADER, Cursor};
 
 use super::{
     dice,
-    story::{Effect, Fate, Write},
+    story::{Effect, Fate, Moment, Write},
     world::{ADMIN, World},
 };
 
@@ -84,12 +84,22 @@ impl Client {
             // A write may end in other events than the one with its text.
             let item = [&answer.body["message_id"], &answer.body["data"]["expression"]["id"]];
             let target = item.into_iter().find(|id| id.is_string()).cloned().unwrap_or(json!(answer.cursor));
-            let body = json!({ "stream": stream, "events": [target], "scrub": false });
-            Self::admin(&self.world)
-                .write("POST /api/v1/ops/redactions", body, Effect::Erases { text })
-                .await;
+            Self::admin(&self.world).erase(stream, target, text).await;
         }
         Some(answer.body)
+    }
+
+    /// Reads the past before and after, so that a copy of the first reading could be served for the second.
+    async fn erase(&self, stream: &str, target: Value, text: String) -> Option<()> {
+        let replay = format!("GET /poll?stream={stream}&cursor=start&wait=0&limit=1000");
+        let began = self.world.story().now();
+        self.send(&replay, None, &Value::Null).await;
+        let body = json!({ "stream": stream, "events": [target], "scrub": false });
+        self.write("POST /api/v1/ops/redactions", body, Effect::Erases { text: text.clone() }).await?;
+        let replayed = self.send(&replay, None, &Value::Null).await?.body.to_string();
+        let rewound = self.world.story().rewound_between(began, Moment::MAX);
+        assert!(rewound || !replayed.contains(&text), "{text} is replayed after it was erased");
+        Some(())
     }
 
     pub async fn write(&self, route: &str, body: Value, effect: Effect) -> Option<Answer> {

@@ -33,6 +33,8 @@ use crate::{
 
 pub const ADMIN: &str = "the-admin-token-of-a-simulated-hub";
 
+type Subscriber = (SpaceId, Arc<Link>, UnboundedSender<Hint>);
+
 pub struct World {
     /// Several nodes on one log, as on Redis. Otherwise one node, as on the embedded store.
     pub shared: bool,
@@ -40,7 +42,7 @@ pub struct World {
     pub nodes: Mutex<Vec<Node>>,
     /// The store after each append of the storm.
     pub pasts: Mutex<Vec<Contents>>,
-    pub subscribers: Mutex<Vec<(SpaceId, Arc<Link>, UnboundedSender<Hint>)>>,
+    pub subscribers: Mutex<Vec<Subscriber>>,
     /// Each run has only some, since a few faults at full strength reach states that all at once do not.
     faults: Vec<Fault>,
     flags: HubFlags,
