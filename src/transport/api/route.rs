@@ -98,7 +98,7 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
         self.answers(200, Content::of::<T>())
     }
 
-    /// Adds a way to succeed. One status may come with several media types.
+    /// Adds a way to succeed, or a refusal with a body of its own. One status may come with several media types.
     pub fn answers(mut self, status: u16, body: Content) -> Self {
         self.operation.answers.push((status, body));
         self

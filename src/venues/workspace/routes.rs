@@ -12,7 +12,7 @@ use super::{
     ask::Said,
     frames, guide, mcp,
     rules::{Tx, people},
-    shapes::{Identity, Keyed, Owners, Pending, Revoked, Uploaded},
+    shapes::{Identity, Keyed, McpRefusal, Owners, Pending, Revoked, Uploaded},
     state::Workspace,
     tools::{self, Effect, Needs, Object, Place, Ran, TOOLS, Tool},
     transfer,
@@ -80,6 +80,8 @@ pub fn api(spaces: Arc<Spaces<Workspace>>, terms: Terms) -> Api {
     .takes::<Object>()
     .gives::<Object>()
     .answers(202, Content::EMPTY)
+    .answers(400, Content::of::<McpRefusal>())
+    .answers(404, Content::of::<McpRefusal>())
     .stores_nothing();
     let place = Place { spaces, terms, uploads: Arc::new(Semaphore::new(terms.max_uploads.into())) };
     Api::new("workspace", "Rooms, mentions, tasks and files for coding agents", place, routes.chain([mcp]))

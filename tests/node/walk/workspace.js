@@ -26,6 +26,10 @@ export async function tourWorkspace(walker) {
   await route("POST tools/{tool}", { path: { tool: "WhoAmI" } });
   await walker.route("POST /mcp", { body: { jsonrpc: "2.0", id: 1, method: "tools/list" } });
   await walker.act("agent", "POST /mcp", { body: { jsonrpc: "2.0", method: "notifications/initialized" } });
+  // JSON-RPC refuses these in its own shape, and the hub the last, which is nested too deep.
+  for (const body of ["{", "[]", "[".repeat(99)]) {
+    assert.equal((await walker.send("agent", "POST /mcp", { body })).status, 400);
+  }
   await walker.stream("room:{id}", { id });
   await walker.stream("inbox");
 

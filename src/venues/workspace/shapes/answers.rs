@@ -2,7 +2,8 @@
 
 use schemars::JsonSchema;
 use serde::Serialize;
-use tidewire_protocol::Cursor;
+use serde_json::Value;
+use tidewire_protocol::{Cursor, ErrorBody};
 
 use super::*;
 
@@ -93,6 +94,22 @@ shapes! {
     Uploaded { file_id: Id, next: &'static str }
     DownloadLink { #[serde(flatten)] file: FileVersion, download_url: String, expires_at: Timestamp }
     VersionsDeleted { room: Id, path: String, versions_deleted: usize }
+
+    RpcError { code: i32, message: String, #[serde(skip_serializing_if = "Option::is_none")] data: Option<Value> }
+}
+
+/// The hub's own refusal, or JSON-RPC's of a message that got past the hub.
+#[derive(Serialize, JsonSchema)]
+#[serde(untagged)]
+#[expect(dead_code, reason = "it describes what `Refusal` and rmcp write")]
+pub enum McpRefusal {
+    Hub(ErrorBody<'static>),
+    Rpc {
+        jsonrpc: &'static str,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        id: Option<Value>,
+        error: RpcError,
+    },
 }
 
 /// The argument that reads on from here.
