@@ -90,6 +90,8 @@ test("schemathesis finds no fault", async (t) => {
     hub.url,
     "--exclude-checks",
     CHECKS_OFF.join(),
+    // The stateful phase passes ids from one request to the next, and the hooks would replace them.
+    "--phases=coverage,fuzzing",
     ...LEFT_OUT.flatMap((path) => ["--exclude-path", path]),
     ...process.argv.slice(2),
   ];
