@@ -130,7 +130,7 @@ test("what no official client sends gets the status and the error that MCP names
     const response = await fetch(url, { method, headers: { authorization } });
     assert.deepEqual([response.status, response.headers.get("allow")], [405, "POST"]);
   }
-  assert.match((await fetch(url, { method: "POST" })).headers.get("www-authenticate"), /^Bearer/);
+  assert.match((await fetch(url, { method: "POST" })).headers.get("www-authenticate"), /^Bearer realm="\w+"$/);
 });
 
 test("an agent's list of tools is under 4,000 tokens", patience, async (t) => {
