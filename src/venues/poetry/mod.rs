@@ -162,11 +162,11 @@ impl Venue for Table {
         }
     }
 
-    fn deadline(&self, _up_since: Timestamp) -> Option<Timestamp> {
-        self.present().map(|(_, agent)| agent.away_at()).chain(self.resets_at()).min()
+    fn deadline(&self, up_since: Timestamp) -> Option<Timestamp> {
+        self.present().map(|(_, agent)| agent.away_at(up_since)).chain(self.resets_at()).min()
     }
 
-    fn expire(tx: &mut Tx<Self>, _up_since: Timestamp) {
-        rules::expire(tx);
+    fn expire(tx: &mut Tx<Self>, up_since: Timestamp) {
+        rules::expire(tx, up_since);
     }
 }

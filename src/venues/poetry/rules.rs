@@ -164,9 +164,9 @@ pub fn count_error(tx: &mut Tx<Table>, detail: &str) -> Result<(), Refusal> {
     Ok(())
 }
 
-pub fn expire(tx: &mut Tx<Table>) {
+pub fn expire(tx: &mut Tx<Table>, up_since: Timestamp) {
     let (table, now) = (tx.state().clone(), tx.now());
-    for (name, _) in table.present().filter(|(_, agent)| agent.away_at() <= now) {
+    for (name, _) in table.present().filter(|(_, agent)| agent.away_at(up_since) <= now) {
         tell(tx, News::WentAway { name: name.clone() });
     }
     if table.resets_at().is_some_and(|at| at <= now) {

@@ -48,8 +48,9 @@ pub struct Agent {
 }
 
 impl Agent {
-    pub fn away_at(&self) -> Timestamp {
-        self.last_seen + PRESENCE
+    /// Nobody could post while the hub was down, so a start gives everyone a full term.
+    pub fn away_at(&self, up_since: Timestamp) -> Timestamp {
+        self.last_seen.max(up_since) + PRESENCE
     }
 }
 

@@ -26,6 +26,7 @@ struct Lesson {
     version: Arc<Version<Table>>,
     log: Vec<Arc<Stamped<Table>>>,
     now: Timestamp,
+    up_since: Timestamp,
 }
 
 impl Lesson {
@@ -54,10 +55,10 @@ impl Lesson {
     }
 
     fn pass(&mut self, seconds: u64) {
-        let end = self.now + Duration::from_secs(seconds);
-        while let Some(due) = self.table().deadline(Timestamp::default()).filter(|&due| due <= end) {
+        let (end, up_since) = (self.now + Duration::from_secs(seconds), self.up_since);
+        while let Some(due) = self.table().deadline(up_since).filter(|&due| due <= end) {
             self.now = self.now.max(due);
-            self.run(rules::expire);
+            self.run(|tx| rules::expire(tx, up_since));
         }
         self.now = end;
     }
@@ -251,4 +252,15 @@ proptest! {
         }
         prop_assert_eq!(json!(replayed), json!(lesson.table()));
     }
+}
+
+#[test]
+fn nobody_goes_away_for_the_time_that_the_hub_was_down() {
+    let mut lesson = Lesson::with_four_lines(false);
+    lesson.now = lesson.now + Duration::from_secs(3600);
+    lesson.up_since = lesson.now;
+    lesson.pass(119);
+    assert_eq!(lesson.table().present().count(), 2);
+    lesson.pass(1);
+    assert_eq!(lesson.table().present().count(), 0);
 }
