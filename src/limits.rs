@@ -88,7 +88,7 @@ pub fn size(text: &str) -> Result<usize, String> {
 
 /// Reads a time such as `500ms`, `2h` or `7d`. A bare number counts seconds.
 pub fn duration(text: &str) -> Result<Duration, String> {
-    const CENTURY: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
+    const CENTURY: Duration = Duration::from_secs(36_525 * 24 * 3600);
     if text.split(|c: char| !c.is_alphabetic()).any(|unit| unit == "M") {
         return Err("`M` could mean either; write `min` or `months`".into());
     }
@@ -105,4 +105,9 @@ impl Limits {
         let command = Self::augment_args(clap::Command::new("test").no_binary_name(true));
         Self::from_arg_matches(&command.get_matches_from(flags)).unwrap()
     }
+}
+
+#[test]
+fn the_longest_time_is_the_one_that_the_refusal_names() {
+    assert!(duration("100y").is_ok() && duration("101y").unwrap_err().contains("100 years"));
 }
