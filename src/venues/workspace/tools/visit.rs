@@ -226,9 +226,8 @@ impl Visit {
             past.tasks.extend(self.task(&version.state, id).await?.map(|task| (id.clone(), task)));
         }
         for cursor in self.messages.iter().filter_map(|id| cursor_in(id)) {
-            if let Some(Event::Said(message)) =
-                self.space.event_at(cursor).await?.map(|stamped| stamped.event)
-            {
+            let (recalled, _) = self.space.recall(Some(cursor)).await?;
+            if let Some(Event::Said(message)) = recalled.map(|stamped| stamped.event) {
                 past.messages.insert(message.id.clone(), message);
             }
         }
@@ -242,7 +241,11 @@ impl Visit {
         if let Some(task) = state.task(id) {
             return Ok(Some(task.clone()));
         }
-        Ok(self.last_ending(id).await?.map(|(_, task)| task))
+        // As in `Space::recall`, it takes nothing from the log that this node's state does not know.
+        self.space.refresh().await?;
+        let Version { state, head, .. } = &*self.space.version();
+        let ended = self.last_ending(id).await?.filter(|(at, _)| at.seq() <= head.cursor.seq());
+        Ok(state.task(id).cloned().or(ended.map(|(_, task)| task)))
     }
 
     /// A task as it was when it last ended, and where the log has that.
