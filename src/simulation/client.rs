@@ -53,8 +53,10 @@ impl Client {
         let request = request.body(Body::from(body.to_string())).unwrap();
         let node = self.world.any_node().await;
         let (head, body) = node.link.cut.run_until_cancelled(node.hub.answer(request)).await?.into_parts();
-        let body = serde_json::from_slice(&to_bytes(body, usize::MAX).await.unwrap()).unwrap_or_default();
+        let body: Value =
+            serde_json::from_slice(&to_bytes(body, usize::MAX).await.unwrap()).unwrap_or_default();
         let cursor = head.headers.get(CURSOR_HEADER).map(|text| text.to_str().unwrap().parse().unwrap());
+        assert_ne!(head.status, StatusCode::INTERNAL_SERVER_ERROR, "{route}: {body}");
         Some(Answer { status: head.status, cursor, body })
     }
 
@@ -84,21 +86,24 @@ impl Client {
             // A write may end in other events than the one with its text.
             let item = [&answer.body["message_id"], &answer.body["data"]["expression"]["id"]];
             let target = item.into_iter().find(|id| id.is_string()).cloned().unwrap_or(json!(answer.cursor));
-            Self::admin(&self.world).erase(stream, target, text).await;
+            self.have_erased(stream, target, text).await;
         }
         Some(answer.body)
     }
 
     /// Reads the past before and after, so that a copy of the first reading could be served for the second.
-    async fn erase(&self, stream: &str, target: Value, text: String) -> Option<()> {
+    async fn have_erased(&self, stream: &str, target: Value, text: String) -> Option<()> {
+        let (admin, began) = (Self::admin(&self.world), self.world.story().now());
+        let reader = if self.token.is_some() { self } else { &admin };
         let replay = format!("GET /poll?stream={stream}&cursor=start&wait=0&limit=1000");
-        let began = self.world.story().now();
-        self.send(&replay, None, &Value::Null).await;
+        reader.send(&replay, None, &Value::Null).await;
         let body = json!({ "stream": stream, "events": [target], "scrub": false });
-        self.write("POST /api/v1/ops/redactions", body, Effect::Erases { text: text.clone() }).await?;
-        let replayed = self.send(&replay, None, &Value::Null).await?.body.to_string();
-        let rewound = self.world.story().rewound_between(began, Moment::MAX);
-        assert!(rewound || !replayed.contains(&text), "{text} is replayed after it was erased");
+        admin.write("POST /api/v1/ops/redactions", body, Effect::Erases { text: text.clone() }).await?;
+        let replayed = reader.send(&replay, None, &Value::Null).await?.body.get("frames")?.to_string();
+        if !self.world.story().rewound_between(began, Moment::MAX) {
+            assert!(!replayed.contains(&text), "{text} is replayed after it was erased");
+            self.world.count(format!("replay after erasing: {}", stream.split(':').next()?));
+        }
         Some(())
     }
 
@@ -116,10 +121,6 @@ impl Client {
                     break;
                 }
                 Some(Answer { status, .. }) if status.is_client_error() => break,
-                Some(Answer { status: StatusCode::INTERNAL_SERVER_ERROR, body, .. }) => {
-                    fate = Fate::Failed(body.to_string());
-                    break;
-                }
                 Some(Answer { status: StatusCode::SERVICE_UNAVAILABLE, body, .. })
                     if !body.to_string().contains("may yet keep it") => {}
                 _ => fate = Fate::Unknown,

@@ -98,6 +98,7 @@ impl Follower {
     /// Returns `None` for a frame that ends the connection's use.
     async fn hear(&self, frame: Value) -> Option<()> {
         let world = &self.client.world;
+        assert_ne!(frame["code"], "internal", "{frame}");
         match frame["type"].as_str()? {
             "hello" | "result" => return Some(()),
             "error" | "unsubscribed" => return None,

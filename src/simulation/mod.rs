@@ -112,6 +112,7 @@ fn the_promise_holds_under_every_seed() {
         "event: task.lapsed",
         "fault: crash",
         "fault: rewind",
+        "replay after erasing: room",
         "resync: cursor_expired",
         "resync: history_rewritten",
         "resync: too_far_behind",

@@ -48,8 +48,6 @@ pub enum Fate {
     /// Every try got an answer that says that nothing was stored.
     Refused,
     Unknown,
-    /// The hub blamed itself.
-    Failed(String),
 }
 
 /// How to tell from outside that a write took place.

@@ -53,7 +53,10 @@ impl<V: Venue> Follower<'_, V> {
                 ensure!(position == step.cursor(), "it asked for another place")
             }
             ("resync_required", Some(position)) => {
-                ensure!(self.has_cause(&frame["reason"], position, *at), "nothing called for that");
+                ensure!(
+                    self.has_cause(&frame["reason"], position, step.cursor(), *at),
+                    "nothing called for that"
+                );
                 self.starts_at(step, heard)?;
             }
             ("progress", Some(position)) => self.passes_over(&self.way(position, step)?, position, *at)?,
@@ -91,7 +94,7 @@ impl<V: Venue> Follower<'_, V> {
         }
     }
 
-    fn has_cause(&self, reason: &Value, position: Cursor, at: Moment) -> bool {
+    fn has_cause(&self, reason: &Value, position: Cursor, to: Cursor, at: Moment) -> bool {
         let mut appends =
             self.story.appends.iter().filter(|each| each.space == self.history.space && each.at < at);
         let has_changed = |step: &Step<V>| {
@@ -101,7 +104,13 @@ impl<V: Venue> Follower<'_, V> {
         match reason.as_str().unwrap_or_default() {
             "cursor_expired" => appends.any(|append| append.floor.seq() > position.seq()),
             "history_rewritten" => self.story.rewound_between(0, at),
-            "too_far_behind" => self.watch.max_replay.is_some(),
+            "too_far_behind" => self.watch.max_replay.is_some_and(|max| {
+                // A page that is lost while the hub counts is too far too.
+                to.seq() > position.seq() + max
+                    || ["cursor_expired", "history_rewritten"]
+                        .iter()
+                        .any(|&loss| self.has_cause(&loss.into(), position, to, at))
+            }),
             "view_changed" => self.history.steps.iter().any(has_changed),
             _ => false,
         }
@@ -114,7 +123,7 @@ impl<V: Venue> Follower<'_, V> {
         for write in self.story.writes.iter().filter(|write| write.ended < *connected) {
             if let Fate::Acknowledged(cursor) = write.fate
                 && self.history.find(cursor).is_some()
-                && !self.story.rewound_between(0, *at)
+                && !self.story.rewound_between(write.began, *at)
             {
                 ensure!(cursor.seq() <= step.cursor().seq(), "that is from before {}", write.request);
             }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use serde_json::Value;
 use tidewire_protocol::Cursor;
 
@@ -19,7 +19,6 @@ pub fn check(story: &Story, lasting: &[Value], tally: &mut Tally) -> Result<()> 
     for Write { request, began, ended, fate, effect } in &story.writes {
         let rewound = story.rewound_between(*began, Moment::MAX);
         let (kind, allowed) = match fate {
-            Fate::Failed(answer) => bail!("{request} was answered {answer}"),
             // A rewind can bring back the head that a late append is waiting for.
             Fate::Refused => ("refused", 0..=usize::from(rewound)),
             Fate::Unknown => ("unknown", 0..=1),
@@ -32,8 +31,8 @@ pub fn check(story: &Story, lasting: &[Value], tally: &mut Tally) -> Result<()> 
         if let Effect::Says { event, text } = effect {
             let times = lasting.iter().filter(|(name, data)| name == event && data.contains(text)).count();
             ensure!(allowed.contains(&times), "{request} was {kind}, and is stored {times} times");
+            tally.count(format!("write: {kind}"));
         }
-        tally.count(format!("write: {kind}"));
     }
     Ok(())
 }

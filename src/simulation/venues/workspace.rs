@@ -32,15 +32,15 @@ pub async fn set_up(admin: &Client) {
             admin.world.cast(2000, move || work(agent.clone(), instance));
         }
     }
-    let founder = ada.clone();
-    admin.world.cast(1200, move || lead(founder.clone()));
+    let (founder, talk) = (ada.clone(), stream.clone());
+    admin.world.cast(1200, move || lead(founder.clone(), talk.clone()));
     bo.follow(&[&stream], &[]);
     bo.follow(&["inbox"], &[]);
     outsider.follow(&[&stream], &[id]);
     outsider.follow(&["inbox"], &[id]);
 }
 
-async fn lead(ada: Client) -> Option<Value> {
+async fn lead(ada: Client, stream: String) -> Option<Value> {
     let room = "den";
     match dice::number(0..10) {
         0 => ada.call(&tool("remove_member"), json!({ "room": room, "member": "@bo" })).await,
@@ -52,11 +52,11 @@ async fn lead(ada: Client) -> Option<Value> {
         3..6 => {
             let mentions = [dice::pick(&["scout", "builder", "@bo"])];
             let message = |text: &str| json!({ "room": room, "body": text, "mentions": mentions });
-            ada.say(&tool("send_message"), ("inbox", "message.created"), message).await
+            ada.say(&tool("send_message"), (&stream, "message.created"), message).await
         }
         _ => {
             let task = |text: &str| json!({ "room": room, "title": text, "definition_of_done": "Done." });
-            ada.say(&tool("create_task"), ("inbox", "task.created"), task).await
+            ada.say(&tool("create_task"), (&stream, "task.created"), task).await
         }
     }
 }
