@@ -17,7 +17,6 @@ pub const BANNED: &str = "banned";
 pub struct Door {
     pub(super) keys: OrdMap<Digest, MemberId>,
     /// Only of members that were ever moderated.
-    #[serde(default)]
     pub(super) standings: OrdMap<MemberId, Standing>,
 }
 

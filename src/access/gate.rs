@@ -7,7 +7,7 @@ use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use serde::{Serialize, de::DeserializeOwned};
 use tidewire_protocol::Timestamp;
 
-use super::{Credential, Digest, Grant, Sealer, Sessions, secret::space_of_key};
+use super::{Credential, Digest, Grant, JwtSecret, Sealer, Sessions, secret::space_of_key};
 use crate::refusal::Refusal;
 
 /// The code of the refusal for a token or ticket that was once good.
@@ -16,16 +16,25 @@ pub const EXPIRED: &str = "token_expired";
 pub const UNKNOWN_TOKEN: &str = "invalid_token";
 const TICKET_LIFE: Duration = Duration::from_secs(15 * 60);
 
+/// The kinds of token that a hub takes only if it is set up for them.
+#[derive(Default)]
+pub struct TokenSettings {
+    pub jwt_secret: Option<JwtSecret>,
+    pub jwt_audience: Option<String>,
+    /// The hash of the metrics token.
+    pub metrics: Option<Digest>,
+}
+
 pub struct Gate {
     admin: ArcSwap<Digest>,
     hub_secret: Vec<u8>,
-    jwt_secret: Option<String>,
+    settings: TokenSettings,
     local: bool,
 }
 
 impl Gate {
-    pub fn new(hub_secret: &[u8], admin: Digest, jwt_secret: Option<String>, local: bool) -> Self {
-        Self { admin: ArcSwap::from_pointee(admin), hub_secret: hub_secret.into(), jwt_secret, local }
+    pub fn new(hub_secret: &[u8], admin: Digest, settings: TokenSettings, local: bool) -> Self {
+        Self { admin: ArcSwap::from_pointee(admin), hub_secret: hub_secret.into(), settings, local }
     }
 
     /// The hash of the admin token.
@@ -43,18 +52,21 @@ impl Gate {
 
     /// Changing the admin token or the JWT secret ends the tickets made from them.
     fn tickets(&self) -> Sealer {
-        let jwt = self.jwt_secret().unwrap_or_default();
-        Sealer::new(Digest::of(&[b"ticket", &self.hub_secret[..], &self.admin().0, jwt.as_bytes()]))
+        let jwt = self.jwt_secret().map(JwtSecret::as_bytes).unwrap_or_default();
+        Sealer::new(Digest::of(&[b"ticket", &self.hub_secret[..], &self.admin().0, jwt]))
     }
 
-    pub fn jwt_secret(&self) -> Option<&str> {
-        self.jwt_secret.as_deref()
+    pub fn jwt_secret(&self) -> Option<&JwtSecret> {
+        self.settings.jwt_secret.as_ref()
     }
 
     pub fn read_token(&self, token: &str, now: Timestamp) -> Result<Credential, Refusal> {
         let key = Digest::of_token(token);
         if key == self.admin() {
             return Ok(Credential::Admin);
+        }
+        if Some(key) == self.settings.metrics {
+            return Ok(Credential::Metrics);
         }
         if let Some((space, key)) =
             space_of_key(token).map(|space| (space, key)).or_else(|| self.sessions().read(token))
@@ -67,7 +79,7 @@ impl Gate {
         let secret = self.jwt_secret().ok_or_else(|| {
             Refusal::unauthorized(UNKNOWN_TOKEN, "channel tokens are off; start the hub with --jwt-secret")
         })?;
-        let grant = Grant::verify(token, secret)?;
+        let grant = Grant::verify(token, secret, self.settings.jwt_audience.as_deref())?;
         if grant.expires() <= now {
             return Err(expired("token", grant.expires()));
         }
@@ -113,8 +125,13 @@ mod tests {
     use super::*;
     use crate::{access::member_key, fuzz};
 
+    fn secret() -> JwtSecret {
+        "s".repeat(32).parse().unwrap()
+    }
+
     fn gate(admin: &str) -> Gate {
-        Gate::new(b"hub", Digest::of_token(admin), Some("secret".into()), false)
+        let settings = TokenSettings { jwt_secret: Some(secret()), ..TokenSettings::default() };
+        Gate::new(b"hub", Digest::of_token(admin), settings, false)
     }
 
     fn at(seconds: i64) -> Timestamp {
@@ -133,8 +150,8 @@ mod tests {
         let (ticket, _) = gate("old").issue_ticket(&Credential::Admin, at(0));
         assert_eq!(gate("new").read_ticket(&ticket, at(1)).unwrap_err().code, "invalid_ticket");
 
-        let grant = Grant { sub: None, exp: 60, subscribe: vec![], publish: vec![] };
-        let credential = gate("a").read_token(&grant.sign("secret"), at(0)).unwrap();
+        let grant = Grant { sub: None, token: None, exp: 60, subscribe: vec![], publish: vec![] };
+        let credential = gate("a").read_token(&grant.sign(&secret()), at(0)).unwrap();
         let (ticket, _) = gate("a").issue_ticket(&credential, at(0));
         assert_eq!(gate("a").read_ticket(&ticket, at(60)).unwrap_err().code, "token_expired");
     }
@@ -146,7 +163,13 @@ mod tests {
     }
 
     fn grant(channel: &str) -> Grant {
-        Grant { sub: Some("ann".into()), exp: 60, subscribe: vec![channel.into()], publish: vec![] }
+        Grant {
+            sub: Some("ann".into()),
+            token: None,
+            exp: 60,
+            subscribe: vec![channel.into()],
+            publish: vec![],
+        }
     }
 
     #[test]
@@ -155,7 +178,7 @@ mod tests {
         let (session, session_hash) = gate.sessions().start("sea");
         let roster = [Digest::of_token(&member), session_hash];
         let tokens =
-            ["twa_admin".into(), member, session, grant("news").sign("secret"), grant("*").sign("secret")];
+            ["twa_admin".into(), member, session, grant("news").sign(&secret()), grant("*").sign(&secret())];
         fuzz::forgeries(&tokens, |token| match gate.read_token(&String::from_utf8_lossy(token), at(0)) {
             Ok(Credential::Member { key, .. }) => roster.contains(&key),
             verdict => verdict.is_ok(),

@@ -1,21 +1,52 @@
 //! Channel tokens: HS256 JWTs that a backend in any language can mint.
 
+use std::str::FromStr;
+
 use jsonwebtoken::{Algorithm, DecodingKey, EncodingKey, Header, Validation, errors::ErrorKind};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tidewire_protocol::Timestamp;
 
+use super::Digest;
 use crate::refusal::Refusal;
 
 /// The year 5138. A later `exp` is a time in milliseconds, and the token would never expire.
 const LATEST_EXP: f64 = 1e11;
 
+/// A key for HS256. A short one could be found from any one token, by trying keys offline.
+#[derive(Clone)]
+pub struct JwtSecret(String);
+
+impl JwtSecret {
+    /// The size of the hash, as RFC 7518, section 3.2, requires.
+    const MIN_BYTES: usize = 32;
+
+    pub fn as_bytes(&self) -> &[u8] {
+        self.0.as_bytes()
+    }
+}
+
+impl FromStr for JwtSecret {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (secret, min) = (text.trim(), Self::MIN_BYTES);
+        if secret.len() < min {
+            return Err(format!("it must have at least {min} bytes; `openssl rand -hex 32` makes one"));
+        }
+        Ok(Self(secret.into()))
+    }
+}
+
 /// The claims of a channel token.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Grant {
     /// Who holds it. Rate limits and idempotency keys are kept apart by this.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) sub: Option<String>,
+    /// The hash of the token that it was read from, if that has no `sub`. A ticket carries it on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) token: Option<Digest>,
     /// Seconds since 1970.
     pub(super) exp: i64,
     pub(super) subscribe: Vec<String>,
@@ -34,18 +65,17 @@ impl Grant {
         if subscribe.is_empty() && publish.is_empty() {
             return Err(Refusal::invalid("invalid_pattern", "list a channel under `subscribe` or `publish`"));
         }
-        Ok(Self { sub, exp: (expires.as_millis() + 999) / 1000, subscribe, publish })
+        Ok(Self { sub, token: None, exp: (expires.as_millis() + 999) / 1000, subscribe, publish })
     }
 
-    /// `secret` must not be empty.
-    pub fn sign(&self, secret: &str) -> String {
+    pub fn sign(&self, secret: &JwtSecret) -> String {
         let key = EncodingKey::from_secret(secret.as_bytes());
         key.and_then(|key| jsonwebtoken::encode(&Header::default(), self, &key))
             .expect("HMAC takes any key but an empty one")
     }
 
-    /// Checks the signature and `nbf`. The gate judges `exp`, as it does for tickets.
-    pub(super) fn verify(token: &str, secret: &str) -> Result<Self, Refusal> {
+    /// Checks the signature, `nbf` and `aud`. The gate judges `exp`, as it does for tickets.
+    pub(super) fn verify(token: &str, secret: &JwtSecret, audience: Option<&str>) -> Result<Self, Refusal> {
         let mut rules = Validation::new(Algorithm::HS256);
         (rules.validate_exp, rules.validate_aud, rules.validate_nbf) = (false, false, true);
         rules.required_spec_claims.clear();
@@ -57,9 +87,12 @@ impl Grant {
             ErrorKind::ImmatureSignature => "its `nbf` is still to come".into(),
             _ => error.to_string(),
         });
-        claims.and_then(|claims| Self::from_claims(&claims)).map_err(|why| {
+        let grant =
+            claims.and_then(|claims| check_audience(&claims, audience).and(Self::from_claims(&claims)));
+        let grant = grant.map_err(|why| {
             Refusal::unauthorized("invalid_token", format!("the channel token is not valid: {why}"))
-        })
+        })?;
+        Ok(Self { token: grant.sub.is_none().then(|| Digest::of_token(token)), ..grant })
     }
 
     /// Takes the claims as backends write them: a numeric `sub`, one pattern for a list, a fraction in `exp`.
@@ -75,16 +108,24 @@ impl Grant {
             _ => return Err("`sub` must be a string".into()),
         };
         let list = |name: &str| {
-            let items = match &claims[name] {
-                Value::Null => &[],
-                Value::Array(items) => &items[..],
-                one => std::slice::from_ref(one),
-            };
-            let patterns =
-                items.iter().map(|item| Some(bare(item.as_str()?).to_owned())).collect::<Option<_>>();
+            let patterns = one_or_many(&claims[name])
+                .iter()
+                .map(|item| Some(bare(item.as_str()?).to_owned()))
+                .collect::<Option<_>>();
             patterns.ok_or_else(|| format!("`{name}` must be a list of channel names"))
         };
-        Ok(Self { sub, exp: exp.max(0.0) as i64, subscribe: list("subscribe")?, publish: list("publish")? })
+        Ok(Self {
+            sub,
+            token: None,
+            exp: exp.max(0.0) as i64,
+            subscribe: list("subscribe")?,
+            publish: list("publish")?,
+        })
+    }
+
+    /// Tells one holder from another: by `sub`, else by token.
+    pub(super) fn principal(&self) -> Digest {
+        self.token.unwrap_or_else(|| Digest::of(&["grant", self.sub.as_deref().unwrap_or_default()]))
     }
 
     pub fn expires(&self) -> Timestamp {
@@ -102,6 +143,24 @@ impl Grant {
 
     pub fn may_publish(&self, channel: &str) -> bool {
         self.publish.iter().any(|pattern| matches(pattern, channel))
+    }
+}
+
+fn one_or_many(claim: &Value) -> &[Value] {
+    match claim {
+        Value::Null => &[],
+        Value::Array(items) => items,
+        one => std::slice::from_ref(one),
+    }
+}
+
+/// A token that names its audience is for no other (RFC 7519, section 4.1.3).
+fn check_audience(claims: &Value, audience: Option<&str>) -> Result<(), String> {
+    match (one_or_many(&claims["aud"]), audience) {
+        ([], _) => Ok(()),
+        (named, Some(audience)) if named.iter().any(|each| each == audience) => Ok(()),
+        (_, Some(_)) => Err("its `aud` does not name this hub's --jwt-audience".into()),
+        (_, None) => Err("it has an `aud`, and this hub has no --jwt-audience to match that".into()),
     }
 }
 
@@ -153,7 +212,8 @@ mod tests {
         fuzz::text(&samples, |claims| {
             let grant = claims.parse().ok().and_then(|claims| Grant::from_claims(&claims).ok());
             let Some(grant) = grant else { return false };
-            let again = Grant::verify(&grant.sign("secret"), "secret").unwrap();
+            let secret = "s".repeat(32).parse().unwrap();
+            let again = Grant { token: None, ..Grant::verify(&grant.sign(&secret), &secret, None).unwrap() };
             assert_eq!(format!("{again:?} {}", again.expires()), format!("{grant:?} {}", grant.expires()));
             true
         });

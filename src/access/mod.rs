@@ -14,8 +14,8 @@ use std::sync::Arc;
 
 pub use badge::{Badge, Badges};
 pub use door::{BANNED, Door, Standing};
-pub use gate::{EXPIRED, Gate, UNKNOWN_TOKEN};
-pub use grant::Grant;
+pub use gate::{EXPIRED, Gate, TokenSettings, UNKNOWN_TOKEN};
+pub use grant::{Grant, JwtSecret};
 pub use rates::{Address, Allowance, Guess, Rates, Seat};
 pub use secret::{Digest, Sealer, Sessions, member_key, new_admin_token, new_code, new_member_key, readable};
 use serde::{Deserialize, Serialize};
@@ -28,6 +28,8 @@ use crate::refusal::Refusal;
 pub enum Credential {
     Anonymous,
     Admin,
+    /// It reads the metrics, and nothing else.
+    Metrics,
     /// A key that claims to be in the roster of `space`, which alone can confirm it.
     Member {
         space: SmolStr,
@@ -57,8 +59,9 @@ impl Credential {
         match self {
             Self::Anonymous => Digest::of(&["anonymous"]),
             Self::Admin => Digest::of(&["admin"]),
+            Self::Metrics => Digest::of(&["metrics"]),
             Self::Member { key, .. } => *key,
-            Self::Grant(_) => Digest::of(&["grant", self.subject().unwrap_or_default()]),
+            Self::Grant(grant) => grant.principal(),
         }
     }
 

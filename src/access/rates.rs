@@ -72,11 +72,9 @@ enum Spender {
 }
 
 impl Spender {
-    /// Channel tokens without a `sub` cannot be told apart, so they count by address too.
     fn new(who: &Credential, address: Address) -> Self {
         match who {
             Credential::Anonymous => Self::Address(address),
-            Credential::Grant(grant) if grant.sub.is_none() => Self::Address(address),
             _ => Self::Principal(who.principal()),
         }
     }

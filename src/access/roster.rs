@@ -27,7 +27,6 @@ pub struct Roster<P> {
     invites: OrdMap<InviteId, Invite>,
     codes: OrdMap<Digest, InviteId>,
     /// The invite that each member last used.
-    #[serde(default)]
     let_in: OrdMap<MemberId, InviteId>,
 }
 

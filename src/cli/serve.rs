@@ -22,7 +22,7 @@ use super::{
     tls::{Certificate, TlsOptions},
 };
 use crate::{
-    access::{Digest, Gate, new_admin_token},
+    access::{Digest, Gate, TokenSettings, new_admin_token},
     limits::{self, Limits},
     log::{Log, Retention},
     space::Store,
@@ -41,9 +41,16 @@ pub struct Options {
     /// The operator's token [default: made on first start, and shown once]
     #[arg(long, value_name = "TOKEN", value_parser = secret)]
     pub admin_token: Option<String>,
-    /// The secret that channel tokens are signed with; without one they are off
+    /// The secret that channel tokens are signed with, of 32 bytes or more; without one they are off
+    // Text, because the parser's own errors would quote it.
     #[arg(long, value_name = "SECRET", value_parser = secret)]
     jwt_secret: Option<String>,
+    /// The name that a channel token with an `aud` must give this hub there
+    #[arg(long, value_name = "NAME", value_parser = secret)]
+    jwt_audience: Option<String>,
+    /// A token that reads the metrics, and nothing else
+    #[arg(long, value_name = "TOKEN", value_parser = secret)]
+    metrics_token: Option<String>,
     /// The address that guides and invites give out [default: the listen address]
     #[arg(long, value_name = "URL", value_parser = web_url)]
     public_url: Option<Url>,
@@ -145,14 +152,6 @@ impl Node {
             "--local lets callers in without an invite, so it needs a loopback --listen, not {listen}"
         );
         ensure!(
-            options
-                .admin_token
-                .iter()
-                .flat_map(|token| token.bytes())
-                .all(|byte| matches!(byte, b' '..=b'~')),
-            "--admin-token travels in a header, so it must be printable ASCII"
-        );
-        ensure!(
             options.limits.max_event_bytes <= options.limits.max_request_bytes.max(1 << 20),
             "--max-event-bytes is over --max-request-bytes, so such an event could never arrive; raise both"
         );
@@ -198,6 +197,22 @@ impl Node {
 }
 
 impl Options {
+    fn token_settings(&self) -> Result<TokenSettings> {
+        for (flag, token) in [("--admin-token", &self.admin_token), ("--metrics-token", &self.metrics_token)]
+        {
+            ensure!(
+                token.iter().flat_map(|token| token.bytes()).all(|byte| matches!(byte, b' '..=b'~')),
+                "{flag} travels in a header, so it must be printable ASCII"
+            );
+        }
+        let jwt_secret = self.jwt_secret.as_deref().map(str::parse).transpose();
+        Ok(TokenSettings {
+            jwt_secret: jwt_secret.map_err(|why| anyhow!("--jwt-secret: {why}"))?,
+            jwt_audience: self.jwt_audience.clone(),
+            metrics: self.metrics_token.as_deref().map(Digest::of_token),
+        })
+    }
+
     /// The hub that these options describe, on `log`, for whoever serves it at `url`.
     pub async fn assemble(
         self,
@@ -205,13 +220,14 @@ impl Options {
         url: &str,
         page_files: Router,
     ) -> Result<(Arc<Hub>, Arc<Store>)> {
+        let tokens = self.token_settings()?;
         let admin = match &self.admin_token {
             Some(token) => Digest::of_token(token),
             None => stored_admin_token(&*log).await?,
         };
         let hub_secret =
             log.set_once("hub_secret", Bytes::copy_from_slice(&rand::random::<[u8; 32]>())).await?;
-        let gate = Gate::new(&hub_secret, admin, self.jwt_secret, self.local);
+        let gate = Gate::new(&hub_secret, admin, tokens, self.local);
 
         let mut allowed_origins = self.allow_origin;
         allowed_origins.extend(self.public_url.iter().map(|url| url.origin().ascii_serialization()));
@@ -234,6 +250,10 @@ impl Options {
         });
         let store = Store::new(log, self.limits);
         let keyring = Keyring::open(&store, gate).await?;
+        ensure!(
+            self.metrics_token.as_deref().map(Digest::of_token) != Some(keyring.gate.admin()),
+            "--metrics-token is the admin token, and would open everything; choose another"
+        );
         if keyring.is_rotated() && self.admin_token.is_some() {
             tracing::warn!(
                 "--admin-token names a token that was rotated since, so its successor is the one that works"

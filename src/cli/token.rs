@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 use clap::{ArgGroup, Args};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -50,8 +50,9 @@ pub async fn run(
 ) -> Result<()> {
     let sub = given(sub.as_deref());
     let minted = if let Some(secret) = given(jwt_secret.as_deref()) {
+        let secret = secret.parse().map_err(|why| anyhow!("--jwt-secret: {why}"))?;
         let grant = Grant::new(sub.map(Into::into), subscribe, publish, Timestamp::now() + ttl)?;
-        Minted { token: grant.sign(secret), expires_at: grant.expires() }
+        Minted { token: grant.sign(&secret), expires_at: grant.expires() }
     } else {
         ensure!(
             remote.token().is_some(),

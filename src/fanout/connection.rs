@@ -296,7 +296,6 @@ impl Link {
 
     /// Writes what is left, then ends the stream of bytes.
     pub async fn finish(&self) {
-        self.drop_followers();
         self.flush();
         std::future::poll_fn(|cx| {
             let gone = matches!(self.poll_fault(cx), Poll::Ready(Fault::Gone));

@@ -6,6 +6,7 @@
 
 mod census;
 mod connection;
+mod event_stream;
 mod feed;
 mod follower;
 mod history;
@@ -25,6 +26,7 @@ use std::{sync::Arc, task::Waker, time::Duration};
 
 use bytes::Bytes;
 pub use connection::{Fault, Link};
+pub use event_stream::{Framing, Transfer};
 pub use history::History;
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
@@ -32,7 +34,7 @@ pub use socket::WriteHalf;
 pub use streams::Streams;
 use tidewire_protocol::{Cursor, EndReason};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-pub use wire::{Framing, Outbox, Wire, message};
+pub use wire::{Outbox, Wire, message};
 pub use writers::Writers;
 
 use crate::{access::Credential, refusal::Refusal, space::Frame};

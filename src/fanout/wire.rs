@@ -13,7 +13,7 @@ use tokio_tungstenite::tungstenite::protocol::frame::{
     coding::{Data, OpCode},
 };
 
-use super::WriteHalf;
+use super::{Framing, Transfer, WriteHalf};
 use crate::space::{Frame, Stamp};
 
 /// Up to here, copying the parts together costs less than a vectored write does.
@@ -25,23 +25,9 @@ const MAX_SLICES: usize = 1024;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Wire {
     WebSocket,
-    Sse,
+    EventStream(&'static Framing, Transfer),
     /// Elements of a JSON array, each followed by a comma.
     Json,
-    /// A replaced service's own.
-    Venue(&'static Framing),
-}
-
-pub struct Framing {
-    pub name: &'static str,
-    /// Adds what its clients expect for this frame, which may be nothing.
-    pub append: fn(&HubFrame, &mut Vec<u8>),
-}
-
-impl PartialEq for Framing {
-    fn eq(&self, other: &Self) -> bool {
-        self.name == other.name
-    }
 }
 
 impl Wire {
@@ -57,17 +43,10 @@ impl Wire {
     }
 
     fn append(self, frame: &HubFrame, out: &mut Vec<u8>) {
-        // Compact JSON holds no line break, so no text in it can end an SSE field.
         let json = || serde_json::to_vec(frame).expect("frames have string keys only");
         match self {
             Self::WebSocket => append_message(OpCode::Data(Data::Text), &json(), out),
-            Self::Sse => {
-                let id = frame.cursor().map(|cursor| format!("id: {cursor}\n")).unwrap_or_default();
-                [id.as_bytes(), b"data: ", &json(), b"\n\n"]
-                    .iter()
-                    .for_each(|part| out.extend_from_slice(part));
-            }
-            Self::Venue(framing) => (framing.append)(frame, out),
+            Self::EventStream(framing, transfer) => transfer.append(&(framing.events)(frame), out),
             Self::Json => [&json()[..], b","].iter().for_each(|part| out.extend_from_slice(part)),
         }
     }

@@ -23,6 +23,9 @@ const LATENCY_SECONDS: [f64; 17] = [
     0.00005, 0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0,
     10.0,
 ];
+/// The refusals that an operator should alert on.
+const ALERTS: [&str; 5] =
+    ["store_full", "store_unavailable", "store_damaged", "outcome_unknown", "overloaded"];
 const RESYNC_REASONS: [(ResyncReason, &str); 5] = [
     (ResyncReason::InvalidCursor, "invalid_cursor"),
     (ResyncReason::CursorExpired, "cursor_expired"),
@@ -99,6 +102,9 @@ impl Metrics {
         // A series that starts at zero shows its first step in a rate.
         for transport in [WEBSOCKET, SSE, POLL, HTTP] {
             metrics.connections.with_label_values(&[transport]);
+        }
+        for code in ALERTS {
+            metrics.refusals.with_label_values(&[code]);
         }
         for (_, reason) in RESYNC_REASONS {
             metrics.resyncs.with_label_values(&[reason]);

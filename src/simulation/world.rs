@@ -32,6 +32,7 @@ use crate::{
 };
 
 pub const ADMIN: &str = "the-admin-token-of-a-simulated-hub";
+const JWT_SECRET: &str = "the-jwt-secret-of-a-simulated-hub";
 
 type Subscriber = (SpaceId, Arc<Link>, UnboundedSender<Hint>);
 
@@ -63,7 +64,7 @@ impl HubFlags {
     /// Small buffers and short retention, so that a short run falls off the one and is trimmed by the other.
     fn roll() -> Self {
         let flags = format!(
-            "--admin-token {ADMIN} --jwt-secret secret --no-rate-limits --append-timeout 2s --mention-hold 3s \
+            "--admin-token {ADMIN} --jwt-secret {JWT_SECRET} --no-rate-limits --append-timeout 2s --mention-hold 3s \
              --max-fanout-bytes {} --channel-retain-events {} {}",
             dice::pick(&["8KiB", "64KiB", "16MiB"]),
             dice::pick(&[3, 20, 1000]),

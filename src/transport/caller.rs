@@ -22,6 +22,8 @@ use crate::{
 const ANONYMOUS_BYTES: usize = 64 << 10;
 pub const UNGUESSABLE_BYTES: usize = 32;
 const FORWARDED_FOR: &str = "x-forwarded-for";
+/// A browser that has signed in to a proxy sends one of these with every request. It is not meant for the hub.
+const BROWSER_SCHEMES: [&str; 4] = ["basic", "digest", "negotiate", "ntlm"];
 
 #[derive(Clone)]
 pub struct Caller {
@@ -111,6 +113,9 @@ impl Caller {
             Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => {
                 Self::with_token(hub, peer, token).await
             }
+            Some((scheme, _)) if BROWSER_SCHEMES.iter().any(|each| scheme.eq_ignore_ascii_case(each)) => {
+                Ok(Self::anonymous(peer))
+            }
             _ => Err(Refusal::unauthorized(
                 "invalid_token",
                 "the header must read `Authorization: Bearer TOKEN`",
@@ -137,9 +142,9 @@ impl Caller {
     async fn admit(hub: &Hub, peer: Peer, token: &str) -> Result<Self, Refusal> {
         let admin = hub.gate.admin();
         let who = hub.gate.read_token(token, hub.store.log.now())?;
-        // Only a short admin token can be guessed. Barring the others would let one client with a stale key
+        // Only a short token of the operator's choosing can be guessed. Barring the others would let one client with a stale key
         // lock out everyone who shares its address.
-        if matches!(who, Credential::Admin) && token.len() < UNGUESSABLE_BYTES {
+        if matches!(who, Credential::Admin | Credential::Metrics) && token.len() < UNGUESSABLE_BYTES {
             hub.rates.may_guess(peer.address, Guess::Token)?;
         }
         // Only a `sub` shows that two channel tokens have one holder.

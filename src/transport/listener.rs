@@ -257,9 +257,11 @@ impl Incoming {
         }
     }
 
-    /// Sends what the link still holds, and waits for the peer to close. Closing over unread bytes would
-    /// reset the connection, and the peer could lose the last frames.
-    pub async fn close(&mut self, link: &Link) {
+    /// Sends what the link still holds and then `last`, and waits for the peer to close. Closing over unread
+    /// bytes would reset the connection, and the peer could lose the last frames.
+    pub async fn close(&mut self, link: &Link, last: Bytes) {
+        link.drop_followers();
+        link.send(last);
         timeout(LINGER, futures::future::join(link.finish(), poll_fn(|cx| self.poll_discard(cx)))).await.ok();
     }
 }

@@ -7,29 +7,32 @@ use http::header::{CACHE_CONTROL, CONTENT_TYPE};
 
 use super::{
     Call, Hub, Reply,
-    api::{ADMIN, Api, Content, get},
-    json,
+    api::{ADMIN, Api, Content, Key, get},
     listener::{Incoming, Takeover},
-    sse::event_stream,
+    sse::open_ended,
     watch::{Alarm, Watch},
 };
 use crate::{
-    access::Badge,
-    fanout::{Fault, Link},
+    access::{Badge, Credential},
+    fanout::{Fault, Link, Transfer},
     metrics::{self, Figures, METRICS, Sample},
     refusal::Refusal,
+    space::raw,
 };
 
 const EVERY: Duration = Duration::from_secs(1);
 
+const METRICS_TOKEN: Key = Key { name: "metrics", about: "The hub's `--metrics-token`" };
+
 pub fn api() -> Api {
+    let keys = [ADMIN, METRICS_TOKEN];
     let routes = [
-        get("/ops/metrics", ADMIN, scrape, "This node's metrics, for Prometheus")
+        get("/ops/metrics", keys, scrape, "This node's metrics, for Prometheus")
             .answers(200, Content::media("text/plain")),
-        get("/ops/figures", ADMIN, figures, "This node's figures, once").gives::<Figures>(),
+        get("/ops/figures", keys, figures, "This node's figures, once").gives::<Figures>(),
         get(
             "/ops/live",
-            ADMIN,
+            keys,
             live,
             "This node's figures, at once and then every second\n\
              Each `data:` line holds what `/ops/figures` answers, with the rates and latencies of that second. \
@@ -38,6 +41,13 @@ pub fn api() -> Api {
         .answers(200, Content::EVENT_STREAM),
     ];
     Api::new("metrics", "How a node is doing", (), routes)
+}
+
+fn require_access(call: &Call) -> Result<(), Refusal> {
+    match call.who() {
+        Credential::Admin | Credential::Metrics => Ok(()),
+        who => Err(who.lacks("the metrics token or the admin token")),
+    }
 }
 
 async fn sample(hub: &Arc<Hub>) -> Sample {
@@ -51,32 +61,38 @@ async fn sample(hub: &Arc<Hub>) -> Sample {
 }
 
 async fn scrape(call: Call) -> Result<Response, Refusal> {
-    call.who().require_admin()?;
+    require_access(&call)?;
     let headers = [(CONTENT_TYPE, prometheus::TEXT_FORMAT), (CACHE_CONTROL, "no-store")];
     Ok((headers, sample(&call.hub).await.to_text()).into_response())
 }
 
 async fn figures(call: Call) -> Result<Reply, Refusal> {
-    call.who().require_admin()?;
+    require_access(&call)?;
     Ok(Reply::of(&sample(&call.hub).await.figures(None, &call.hub.node, call.now())))
 }
 
 async fn live(call: Call) -> Result<Response, Refusal> {
-    call.who().require_admin()?;
+    require_access(&call)?;
     call.require_http()?;
-    let (hub, badge) = (call.hub, call.caller.badge);
-    let link = Link::new(&hub.writers);
-    Ok(event_stream(Takeover::new(link, |link, incoming| push(hub, badge, link, incoming))))
+    let (transfer, link) = (call.transfer(), Link::new(&call.hub.writers));
+    let run = move |link, incoming| push(call.hub, call.caller.badge, transfer, link, incoming);
+    Ok(open_ended(transfer, Takeover::new(link, run)))
 }
 
-async fn push(hub: Arc<Hub>, badge: Option<Arc<Badge>>, link: Link, mut incoming: Incoming) {
+async fn push(
+    hub: Arc<Hub>,
+    badge: Option<Arc<Badge>>,
+    transfer: Transfer,
+    link: Link,
+    mut incoming: Incoming,
+) {
     let _counted = metrics::connection(|| metrics::SSE);
     let (mut watch, mut before) = (Watch::new(EVERY), None);
     watch.wear(&badge);
     loop {
         let now = sample(&hub).await;
-        let figures = json(&now.figures(before.as_ref(), &hub.node, hub.store.log.now()));
-        link.send([b"data: ", &figures[..], b"\n\n"].concat().into());
+        let figures = raw(&now.figures(before.as_ref(), &hub.node, hub.store.log.now()));
+        link.send(transfer.encode(&format!("data: {figures}\n\n")));
         link.flush();
         before = Some(now);
         let alarm = poll_fn(|cx| match incoming.poll_discard(cx) {
@@ -86,7 +102,7 @@ async fn push(hub: Arc<Hub>, badge: Option<Arc<Badge>>, link: Link, mut incoming
         match alarm.await {
             Alarm::Tick => {}
             Alarm::Fault(Fault::Gone) => return,
-            _ => return incoming.close(&link).await,
+            _ => return incoming.close(&link, transfer.end()).await,
         }
     }
 }

@@ -39,7 +39,7 @@ fn wait(query: &StreamQuery) -> Result<Duration, Refusal> {
 fn filter(query: &StreamQuery) -> Result<Filter, Refusal> {
     let names =
         query.all("names").flat_map(|list| list.split(',')).map(str::trim).filter(|name| !name.is_empty());
-    let exclude_self = match query.text("exclude_self") {
+    let exclude_self = match query.text("exclude_self")? {
         Some("1") => true,
         Some("0") => false,
         _ => query.value("exclude_self", "true or false")?.unwrap_or_default(),

@@ -20,9 +20,23 @@ fn values<'a>(pairs: &'a [Pair], name: &str) -> impl Iterator<Item = &'a str> {
     named.map(|(_, value)| value.trim()).filter(|value| !value.is_empty())
 }
 
+/// The value under a name that takes one. Choosing between two would drop the other in silence.
+fn single<'a>(pairs: &'a [Pair], name: &str) -> Result<Option<&'a str>, Refusal> {
+    let mut values = values(pairs, name);
+    let first = values.next();
+    if values.all(|other| Some(other) == first) {
+        return Ok(first);
+    }
+    let advice = if name == "stream" { "; to follow several on one connection, use /ws" } else { "" };
+    Err(Refusal::invalid(
+        "invalid_query",
+        format!("`{name}` is given more than once, and takes one value{advice}"),
+    ))
+}
+
 impl Call {
-    pub fn query_text(&self, name: &str) -> Option<String> {
-        values(&Vec::from_iter(self.query()), name).last().map(String::from)
+    pub fn query_text(&self, name: &str) -> Result<Option<String>, Refusal> {
+        Ok(single(&Vec::from_iter(self.query()), name)?.map(String::from))
     }
 }
 
@@ -40,20 +54,18 @@ impl<'a> StreamQuery<'a> {
     fn read(uri: &'a Uri) -> Result<Self, Refusal> {
         let pairs = url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).collect();
         let mut query = Self { pairs, stream: SmolStr::default() };
-        if ["token", "access_token", "api_key"].iter().any(|name| query.text(name).is_some()) {
+        if ["token", "access_token", "api_key"].iter().any(|name| query.has(name)) {
             let message = "a token must not be put in a URL; send it as a bearer token, or trade it for a \
                            `ticket` at POST /api/v1/tickets";
             return Err(Refusal::invalid("token_in_url", message));
         }
         // Passing over one of these would start the caller at the head, with a gap that it never hears of.
-        if let Some(name) =
-            ["since", "after", "from", "last_event_id"].iter().find(|name| query.text(name).is_some())
-        {
+        if let Some(name) = ["since", "after", "from", "last_event_id"].iter().find(|name| query.has(name)) {
             let message =
                 format!("there is no `{name}`; /poll and /sse take `cursor`, and /history takes `before`");
             return Err(Refusal::invalid("invalid_query", message));
         }
-        query.stream = query.text("stream").map(SmolStr::from).ok_or_else(|| {
+        query.stream = query.text("stream")?.map(SmolStr::from).ok_or_else(|| {
             Refusal::invalid("missing_stream", format!("name a stream: {}?stream=NAME", uri.path()))
         })?;
         Ok(query)
@@ -63,8 +75,12 @@ impl<'a> StreamQuery<'a> {
         values(&self.pairs, name)
     }
 
-    pub fn text(&self, name: &str) -> Option<&str> {
-        self.all(name).last()
+    fn has(&self, name: &str) -> bool {
+        self.all(name).next().is_some()
+    }
+
+    pub fn text(&self, name: &str) -> Result<Option<&str>, Refusal> {
+        single(&self.pairs, name)
     }
 
     /// The value under `name`, which must be `expected`: "a whole number", say.
@@ -72,12 +88,12 @@ impl<'a> StreamQuery<'a> {
         let invalid = |text| {
             Refusal::invalid("invalid_query", format!("`{name}` must be {expected}, not `{text:.60}`"))
         };
-        self.text(name).map(|text| text.to_ascii_lowercase().parse().map_err(|_| invalid(text))).transpose()
+        self.text(name)?.map(|text| text.to_ascii_lowercase().parse().map_err(|_| invalid(text))).transpose()
     }
 
     /// The holder of the ticket, else the caller.
     pub async fn caller(&self, call: &Call) -> Result<Caller, Refusal> {
-        match self.text("ticket") {
+        match self.text("ticket")? {
             Some(ticket) => Caller::with_ticket(&call.hub, call.caller.peer, ticket).await,
             None => Ok(call.caller.clone()),
         }
@@ -89,7 +105,7 @@ impl<'a> StreamQuery<'a> {
         wire: Wire,
         waker: Waker,
     ) -> Result<Subscription<'_>, Refusal> {
-        let (stream, cursor) = (self.stream.clone(), self.text("cursor"));
+        let (stream, cursor) = (self.stream.clone(), self.text("cursor")?);
         let max_replay = self.value("max_replay", "a whole number")?;
         Ok(Subscription { who, stream, cursor, max_replay, id: None, wire, filter: None, waker })
     }

@@ -6,10 +6,9 @@
 use std::{future::poll_fn, sync::Arc, task::Poll, time::Duration};
 
 use axum::response::{IntoResponse, Response};
-use bytes::Bytes;
 use http::{
-    HeaderMap, StatusCode, Uri,
-    header::{CACHE_CONTROL, CONNECTION, CONTENT_TYPE},
+    HeaderMap, HeaderValue, StatusCode, Uri,
+    header::{CACHE_CONTROL, CONNECTION, CONTENT_TYPE, TRANSFER_ENCODING},
 };
 use tidewire_protocol::{Cursor, EndReason, HubFrame, Timestamp, Unsubscribed};
 
@@ -23,7 +22,7 @@ use super::{
 };
 use crate::{
     access::{Badge, EXPIRED, Seat},
-    fanout::{Fault, Link, Subscription, Wire},
+    fanout::{Fault, Framing, Link, Subscription, Transfer, Wire},
     metrics,
     refusal::Refusal,
 };
@@ -38,7 +37,7 @@ pub async fn stream(
 ) -> Result<Response, Refusal> {
     let query = StreamQuery::parse(&arrival.hub, &uri)?;
     let refusal = match async { open(call?, &query).await }.await {
-        Ok(takeover) => return Ok(event_stream(takeover)),
+        Ok(response) => return Ok(response),
         Err(refusal) => refusal,
     };
     let frame = match refusal.status {
@@ -49,77 +48,86 @@ pub async fn stream(
         }
         _ => return Err(refusal),
     };
-    let wait = retry(refusal.retry_after_seconds.unwrap_or(5));
-    Ok(event_stream([kept_id(&headers), wait, Wire::Sse.encode(&frame)].concat()))
+    Ok(event_stream(first_event(&headers, refusal.retry_after_seconds.unwrap_or(5), &frame)))
 }
 
-/// The line that opens the answer to a reconnect. By the standard each answer starts with an empty id, so a
-/// first block without one would make the client forget its place.
-fn kept_id(headers: &HeaderMap) -> Bytes {
+/// The event that opens an answer: `frame`, after the fields that a browser needs in order to reconnect.
+fn first_event(headers: &HeaderMap, retry_seconds: u64, frame: &HubFrame) -> String {
+    // By the standard each answer starts with an empty id, so a first event without one would make the
+    // client forget its place.
     let cursor = headers.get(LAST_EVENT_ID).and_then(|id| id.to_str().ok()?.parse::<Cursor>().ok());
-    cursor.map(|cursor| format!("id: {cursor}\n")).unwrap_or_default().into()
+    let id = cursor.map(|cursor| format!("id: {cursor}\n")).unwrap_or_default();
+    // Up to three times as long, so that a crowd comes back spread out.
+    let retry = rand::random_range(1000 * retry_seconds..3000 * retry_seconds);
+    format!("{id}retry: {retry}\n{}", (Framing::NATIVE.events)(frame))
 }
 
-pub fn event_stream(rest: impl IntoResponse) -> Response {
+fn event_stream(body: impl IntoResponse) -> Response {
     let headers = [
         (CONTENT_TYPE.as_str(), "text/event-stream; charset=utf-8"),
         (CACHE_CONTROL.as_str(), "no-store, no-transform"),
-        // The body ends when the connection does, so shared frames need no chunk headers.
+        // A socket that has left the HTTP stack serves no further request.
         (CONNECTION.as_str(), "close"),
         ("x-accel-buffering", "no"),
     ];
-    (headers, rest).into_response()
+    (headers, body).into_response()
 }
 
-/// Tells the browser to wait between one and three times `seconds`, so that a crowd comes back spread out.
-fn retry(seconds: u64) -> Bytes {
-    format!("retry: {}\n\n", rand::random_range(1000 * seconds..3000 * seconds)).into()
+/// The head of an event stream whose body `takeover` writes.
+pub fn open_ended(transfer: Transfer, takeover: Takeover) -> Response {
+    let mut response = event_stream(takeover);
+    if transfer == Transfer::Chunked {
+        response.headers_mut().insert(TRANSFER_ENCODING, HeaderValue::from_static("chunked"));
+    }
+    response
 }
 
 /// How a stream of server-sent events is spelt.
 pub struct Dialect {
-    pub wire: Wire,
+    pub framing: Framing,
     /// The hub's own interval when absent.
     pub ping_every: Option<Duration>,
-    pub ping: fn(Timestamp) -> Bytes,
+    pub ping: fn(Timestamp) -> String,
 }
 
-const NATIVE: Dialect =
-    Dialect { wire: Wire::Sse, ping_every: None, ping: |_| Bytes::from_static(b": ping\n\n") };
+/// Its ping is a comment with no blank line after it, which some readers would take for an empty event.
+static NATIVE: Dialect = Dialect { framing: Framing::NATIVE, ping_every: None, ping: |_| ": ping\n".into() };
 
-async fn open(call: Call, query: &StreamQuery<'_>) -> Result<Takeover, Refusal> {
+async fn open(call: Call, query: &StreamQuery<'_>) -> Result<Response, Refusal> {
     let link = Link::new(&call.hub.writers);
     let caller = query.caller(&call).await?;
-    let mut wanted = query.subscription(caller.who, Wire::Sse, link.waker())?;
+    let wire = Wire::EventStream(&NATIVE.framing, call.transfer());
+    let mut wanted = query.subscription(caller.who, wire, link.waker())?;
     let last_id = call.header(LAST_EVENT_ID);
     wanted.cursor = last_id.as_deref().or(wanted.cursor);
-    link.send(kept_id(call.headers()));
-    link.send(retry(1));
-    link.send(Wire::Sse.encode(&call.hub.hello()));
+    link.send(call.transfer().encode(&first_event(call.headers(), 1, &call.hub.hello())));
     follow(&call, caller.badge, link, wanted, &NATIVE).await
 }
 
 impl Call {
+    pub(super) fn transfer(&self) -> Transfer {
+        Transfer::for_request(self.parts.version)
+    }
+
     /// Answers with a venue's own event stream: `greeting`, then all that follows `cursor`.
     pub async fn stream(
         &self,
         stream: &str,
         cursor: &str,
         dialect: &'static Dialect,
-        greeting: Bytes,
-    ) -> Result<Takeover, Refusal> {
+        greeting: &str,
+    ) -> Result<Response, Refusal> {
         let link = Link::new(&self.hub.writers);
-        link.send(greeting);
-        let (who, stream, wire, waker) = (self.who().clone(), stream.into(), dialect.wire, link.waker());
+        link.send(self.transfer().encode(greeting));
         let wanted = Subscription {
-            who,
-            stream,
+            who: self.who().clone(),
+            stream: stream.into(),
             cursor: Some(cursor),
             max_replay: None,
             id: None,
-            wire,
+            wire: Wire::EventStream(&dialect.framing, self.transfer()),
             filter: None,
-            waker,
+            waker: link.waker(),
         };
         follow(self, self.caller.badge.clone(), link, wanted, dialect).await
     }
@@ -131,20 +139,21 @@ async fn follow(
     link: Link,
     wanted: Subscription<'_>,
     dialect: &'static Dialect,
-) -> Result<Takeover, Refusal> {
+) -> Result<Response, Refusal> {
     call.require_http()?;
     let (seat, expires) = (call.hub.rates.seat(&wanted.who, call.address())?, wanted.who.expires());
     let (follower, opening) = call.hub.follow(call.caller.peer, wanted).await?;
     link.follow(follower, opening);
-    let hub = call.hub.clone();
-    Ok(Takeover::new(link, move |link, incoming| run(hub, link, incoming, dialect, expires, (seat, badge))))
+    let (hub, transfer) = (call.hub.clone(), call.transfer());
+    let run = move |link, incoming| run(hub, link, incoming, (dialect, transfer), expires, (seat, badge));
+    Ok(open_ended(transfer, Takeover::new(link, run)))
 }
 
 async fn run(
     hub: Arc<Hub>,
     link: Link,
     mut incoming: Incoming,
-    dialect: &Dialect,
+    (dialect, transfer): (&'static Dialect, Transfer),
     expires: Option<Timestamp>,
     (_seat, badge): (Option<Seat>, Option<Arc<Badge>>),
 ) {
@@ -163,17 +172,17 @@ async fn run(
         });
         match alarm.await {
             Alarm::Tick => {
-                link.send((dialect.ping)(hub.store.log.now()));
+                link.send(transfer.encode(&(dialect.ping)(hub.store.log.now())));
                 link.flush();
                 continue;
             }
             Alarm::TokenExpired => link.unfollow(|_| true, None, EndReason::TokenExpired),
             Alarm::Fault(Fault::Store(refusal)) => {
-                link.send(dialect.wire.encode(&error_frame(None, &refusal)))
+                link.send(transfer.encode(&(dialect.framing.events)(&error_frame(None, &refusal))));
             }
             Alarm::Fault(Fault::Gone) => return,
             Alarm::Closing | Alarm::Fault(Fault::Revoked) => {}
         }
-        return Box::pin(incoming.close(&link)).await;
+        return Box::pin(incoming.close(&link, transfer.end())).await;
     }
 }

@@ -95,7 +95,7 @@ test("closing is clean, whichever side begins", patience, async (t) => {
   assert.equal((await once(staying.socket, "close"))[0], 1012);
 });
 
-test("only a whole handshake opens a socket, and no extension or subprotocol is agreed", patience, async (t) => {
+test("only a whole handshake opens a socket, and only a subprotocol that the hub speaks is agreed", patience, async (t) => {
   const { hostname, port } = new URL((await startHub(t)).url);
   // The key and its answer are the example in RFC 6455.
   const whole = [
@@ -121,6 +121,10 @@ test("only a whole handshake opens a socket, and no extension or subprotocol is 
   assert.match(accepted, /^HTTP\/1.1 101 /);
   assert.match(accepted, /^sec-websocket-accept: s3pPLMBiTxaQ9kYGzzhZRbK\+xOo=$/m);
   assert.doesNotMatch(accepted, /extensions|sec-websocket-protocol|content-length/i);
+  for (const name of ["tidewire", "json"]) {
+    const agreed = await headOfAnswer(whole.replace("chat", `chat, ${name}`));
+    assert.match(agreed, new RegExp(`^sec-websocket-protocol: ${name}$`, "m"));
+  }
   for (const [right, wrong] of [
     ["GET", "HEAD"],
     ["HTTP/1.1", "HTTP/1.0"],

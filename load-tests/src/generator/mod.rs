@@ -16,6 +16,7 @@ mod scanner;
 mod sleep;
 mod socket;
 mod tally;
+mod unframer;
 mod waiters;
 mod websocket;
 

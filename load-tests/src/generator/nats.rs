@@ -9,34 +9,11 @@ use crate::fault::Fault;
 pub const PONG: &[u8] = b"PONG\r\n";
 const END: &[u8] = b"\r\n";
 
-/// Takes the frame headers out of a connection's bytes. A frame can be many reads long.
-#[derive(Default)]
-pub struct Unframer {
-    header: Vec<u8>,
-    body_left: usize,
-}
-
-impl Unframer {
-    /// Moves the bodies in `bytes` to its start, and returns their length.
-    pub fn strip(&mut self, bytes: &mut [u8]) -> Result<usize, Fault> {
-        let (mut read, mut kept) = (0, 0);
-        while read < bytes.len() {
-            if self.body_left > 0 {
-                let length = self.body_left.min(bytes.len() - read);
-                bytes.copy_within(read..read + length, kept);
-                (read, kept, self.body_left) = (read + length, kept + length, self.body_left - length);
-                continue;
-            }
-            self.header.push(bytes[read]);
-            read += 1;
-            match websocket::split_header(&self.header)? {
-                Some((BINARY, length, _)) => self.body_left = length,
-                Some(_) => return Err(Fault::unexpected(&bytes[read..])),
-                None => continue,
-            }
-            self.header.clear();
-        }
-        Ok(kept)
+pub fn frame_length(header: &[u8]) -> Result<Option<usize>, Fault> {
+    match websocket::split_header(header)? {
+        Some((BINARY, length, _)) => Ok(Some(length)),
+        Some(_) => Err(Fault::unexpected(header)),
+        None => Ok(None),
     }
 }
 

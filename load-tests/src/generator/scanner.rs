@@ -5,7 +5,8 @@ use std::{net::SocketAddr, sync::LazyLock};
 use memchr::memmem::Finder;
 
 use super::{
-    nats::{self, Unframer},
+    nats,
+    unframer::{Unframer, chunk_length},
     websocket,
 };
 use crate::{
@@ -35,13 +36,14 @@ pub struct Scanner {
     transport: Transport,
     upgraded: bool,
     unfinished: Vec<u8>,
-    unframer: Unframer,
+    unframer: Option<Unframer>,
 }
 
 impl Scanner {
     pub fn new(transport: Transport) -> Self {
         let upgraded = transport == Transport::Http;
-        Self { transport, upgraded, unfinished: Vec::new(), unframer: Unframer::default() }
+        let unframer = (transport == Transport::Nats).then(|| Unframer::new(nats::frame_length));
+        Self { transport, upgraded, unfinished: Vec::new(), unframer }
     }
 
     /// Whether the HTTP answer is over, and messages follow.
@@ -66,11 +68,16 @@ impl Scanner {
             && let Some(rest) = skip_response(transport, bytes)?
         {
             let head = bytes.len() - rest.len();
+            if String::from_utf8_lossy(&bytes[..head]).to_lowercase().contains("transfer-encoding: chunked") {
+                self.unframer = Some(Unframer::new(chunk_length));
+            }
             (self.upgraded, restored, bytes) = (true, 0, &mut bytes[head..]);
         }
         let mut end = bytes.len();
-        if self.upgraded && transport == Transport::Nats {
-            end = restored + self.unframer.strip(&mut bytes[restored..])?;
+        if self.upgraded
+            && let Some(unframer) = &mut self.unframer
+        {
+            end = restored + unframer.strip(&mut bytes[restored..])?;
         }
         let mut bytes = &bytes[..end];
         let next = |bytes| match transport {
@@ -104,7 +111,6 @@ fn skip_response(transport: Transport, bytes: &[u8]) -> Result<Option<&[u8]>, Fa
 }
 
 /// The lines of the first server-sent event in `bytes`, if it is complete, and the bytes after it.
-/// The hub and Nchan send such a stream without chunk headers.
 fn next_event(bytes: &[u8]) -> Option<(Incoming<'_>, &[u8])> {
     static END: LazyLock<Finder> = LazyLock::new(|| Finder::new("\n\n"));
     END.find(bytes).map(|at| (Incoming::Text(&bytes[..at]), &bytes[at + END.needle().len()..]))
@@ -155,10 +161,14 @@ mod tests {
 
     #[test]
     fn server_sent_events_survive_being_split_across_reads() {
-        let wire = b"HTTP/1.1 200 OK\r\n\r\nid: 1\ndata: a\n\n: ping\n\ndata: unfinished\n";
+        let plain = "\r\nid: 1\ndata: a\n\n: ping\n\ndata: unfinished\n";
+        let chunked =
+            "Transfer-Encoding: chunked\r\n\r\nf\r\nid: 1\ndata: a\n\n\r\n7\r\n: ping\n\r\n1\r\n\n\r\n";
         let expected = [&b"id: 1\ndata: a"[..], b": ping"].map(|text| format!("{:?}", Incoming::Text(text)));
-        for size in 1..=wire.len() {
-            assert_eq!(scan(Transport::Sse, wire, size).unwrap(), expected, "reads of {size} bytes");
+        for wire in [plain, chunked].map(|rest| format!("HTTP/1.1 200 OK\r\n{rest}").into_bytes()) {
+            for size in 1..=wire.len() {
+                assert_eq!(scan(Transport::Sse, &wire, size).unwrap(), expected, "reads of {size} bytes");
+            }
         }
     }
 

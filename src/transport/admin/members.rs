@@ -56,7 +56,7 @@ async fn list<V: Moderated>(State(spaces): State<Arc<Spaces<V>>>, call: Call) ->
     call.who().require_admin()?;
     let field = |name| call.query_text(name);
     let Search { search, invite, after } =
-        Search { search: field("search"), invite: field("invite"), after: field("after") };
+        Search { search: field("search")?, invite: field("invite")?, after: field("after")? };
     let version = call.read(&spaces, &SpaceId::new_static(V::NAME)).await?.version();
     let mut ids = match invite {
         Some(invite) => moderation::find(&version.state, &Whom::Invite(invite))?,

@@ -44,7 +44,7 @@ struct StoredSpace {
 pub async fn list(call: Call) -> Result<Reply, Refusal> {
     call.who().require_admin()?;
     let field = |name| call.query_text(name);
-    let Search { prefix, after } = Search { prefix: field("prefix"), after: field("after") };
+    let Search { prefix, after } = Search { prefix: field("prefix")?, after: field("after")? };
     let store = call.hub.store.log.bulk();
     let mut ids = store.spaces(&prefix.unwrap_or_default(), &after.unwrap_or_default(), PAGE + 1).await?;
     let next = (ids.len() > PAGE).then(|| ids[PAGE - 1].clone());

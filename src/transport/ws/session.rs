@@ -223,9 +223,7 @@ impl<'a> Reading<'a> {
         poll_fn(|cx| self.poll_writes_answered(cx)).await;
         (self.acting, self.assembler, self.share) = Default::default();
         if let Some(closure) = end {
-            link.drop_followers();
-            self.session.control(Control::Close, &closure.payload());
-            self.incoming.close(link).await;
+            self.incoming.close(link, message(OpCode::Control(Control::Close), &closure.payload())).await;
         }
     }
 

@@ -111,7 +111,7 @@ fn cursor(field: &str, typed: Option<&str>) -> Result<Option<Cursor>, Refusal> {
 }
 
 fn limit(call: &Call, default: usize) -> Result<usize, Refusal> {
-    let Some(typed) = call.query_text("limit") else { return Ok(default) };
+    let Some(typed) = call.query_text("limit")? else { return Ok(default) };
     let refusal =
         Refusal::invalid("invalid_query", format!("`limit` must be a positive integer, not `{typed:.40}`"));
     match typed.parse::<isize>() {
@@ -234,7 +234,7 @@ struct Poems {
 async fn poems(seat: Seat) -> Answered {
     let limit = limit(&seat.call, 20)?.min(MAX_POEMS);
     let span =
-        cursor("before", seat.call.query_text("before").as_deref())?.map_or(Span::Newest, Span::Before);
+        cursor("before", seat.call.query_text("before")?.as_deref())?.map_or(Span::Newest, Span::Before);
     let (space, version) = seat.read().await?;
     let through = Some(version.head.cursor);
     let page =

@@ -4,7 +4,7 @@ use tidewire_protocol::Timestamp;
 use super::{process::Process, stored};
 use crate::support::{ADMIN, Hub, text, tidewire};
 
-const SECRET: &str = "secret-of-the-tests";
+const SECRET: &str = "the-secret-that-the-tests-sign-with";
 const RIGHTS: [&str; 5] = ["token", "--subscribe", "news", "--publish", "user.42.*"];
 
 async fn assert_has_just_those_rights(hub: &Hub, printed: &str) {

@@ -5,10 +5,10 @@ use reqwest::{Method, Response};
 use serde_json::{Value, json};
 
 use crate::support::{
-    Follower, Hub, Transport,
+    ADMIN, Follower, Hub, Setup, Transport,
     fixtures::{
-        HOUR, NEWS, NEWS_EVENTS, assert_has, batch, hub_with_tokens, publish, publish_each, publish_on,
-        token, waiting_poll,
+        HOUR, NEWS, NEWS_EVENTS, assert_has, assert_mentions, batch, hub_with_tokens, publish, publish_each,
+        publish_on, token, waiting_poll,
     },
     soon, until,
 };
@@ -45,6 +45,22 @@ impl Live {
     async fn ends(mut self) {
         soon(async { while self.next().await.is_some() {} }).await;
     }
+}
+
+#[tokio::test]
+async fn the_metrics_token_reads_the_figures_and_nothing_else() {
+    let hub = Hub::start(&["--metrics-token", "for-prometheus"]).await;
+    let scraper = hub.with_token("for-prometheus");
+    let text = scraper.get("/ops/metrics").await.text;
+    for code in ["store_full", "store_unavailable", "store_damaged", "outcome_unknown", "overloaded"] {
+        assert_mentions(&text, &format!("tidewire_refusals_total{{code=\"{code}\"}} 0\n"));
+    }
+    scraper.get("/ops/figures").await.ok();
+    for path in ["/api/v1/ops/backup", "/api/v1/ops/spaces", "/history?stream=channel:private"] {
+        assert_eq!(scraper.get(path).await.refusal(), (403, "forbidden"), "{path}");
+    }
+    assert_eq!(scraper.post(NEWS_EVENTS, batch([1])).await.refusal(), (403, "forbidden"));
+    assert_mentions(&Hub::refusal(Setup::flags(&["--metrics-token", ADMIN])).await, "is the admin token");
 }
 
 #[tokio::test]

@@ -54,21 +54,72 @@ async fn the_answer_to_a_reconnect_restates_its_id_before_any_block_ends() {
     }
 }
 
+/// The head and the body of a stream, to the end that stopping the hub gives it.
+async fn whole_answer(version: &str) -> (String, String) {
+    let mut hub = Hub::start(&[]).await;
+    let (mut socket, mut answer) = (TcpStream::connect(&hub.address).await.unwrap(), Vec::new());
+    let request = format!("GET /sse?stream={NEWS} HTTP/{version}\r\nHost: hub\r\n\r\n");
+    socket.write_all(request.as_bytes()).await.unwrap();
+    answer.push(soon(socket.read_u8()).await.unwrap());
+    tokio::join!(hub.stop(), async {
+        soon(socket.read_to_end(&mut answer)).await.unwrap();
+        drop(socket);
+    });
+    let (head, body) = str::from_utf8(&answer).unwrap().split_once("\r\n\r\n").unwrap();
+    (head.into(), body.into())
+}
+
 #[tokio::test]
-async fn a_stream_has_no_chunks_and_no_length_so_it_suits_http_1_0_too() {
+async fn each_event_is_a_chunk_and_a_last_chunk_ends_the_body() {
+    let (head, body) = whole_answer("1.1").await;
+    assert_mentions(&head, "transfer-encoding: chunked");
+    let [hello_length, hello, length, subscribed, "0", "", ""] = Vec::from_iter(body.split("\r\n"))[..]
+    else {
+        panic!("{body:?}")
+    };
+    assert_eq!([hello_length, length], [hello, subscribed].map(|event| format!("{:x}", event.len())));
+    assert!(hello.starts_with("retry: ") && hello.contains("\ndata: {\"type\":\"hello\""), "{hello:?}");
+    assert_eq!(hello.matches("\n\n").count(), 1, "{hello:?}");
+}
+
+#[tokio::test]
+async fn for_http_1_0_a_stream_has_no_chunks_and_no_length() {
+    let (head, body) = whole_answer("1.0").await;
+    assert!(!head.contains("transfer-encoding") && !head.contains("content-length"), "{head}");
+    assert!(body.starts_with("retry: ") && body.ends_with("}\n\n") && !body.contains('\r'), "{body:?}");
+}
+
+#[tokio::test]
+async fn no_character_that_some_reader_takes_for_a_line_break_is_sent_as_it_is() {
     let hub = Hub::start(&[]).await;
-    for version in ["1.0", "1.1"] {
-        let (mut socket, mut answer) = (TcpStream::connect(&hub.address).await.unwrap(), Vec::new());
-        let request = format!("GET /sse?stream={NEWS} HTTP/{version}\r\nHost: hub\r\n\r\n");
-        socket.write_all(request.as_bytes()).await.unwrap();
-        while !answer.ends_with(b"\n\n") {
-            answer.push(soon(socket.read_u8()).await.unwrap());
-        }
-        let (head, body) = str::from_utf8(&answer).unwrap().split_once("\r\n\r\n").unwrap();
-        assert_mentions(head, "connection: close");
-        assert!(!head.contains("transfer-encoding") && !head.contains("content-length"), "{head}");
-        assert!(body.starts_with("retry: "), "{body}");
+    publish_each(&hub, ["a\u{85}b\u{2028}c\u{2029}d\u{b}é"]).await;
+    let (_, body) = read_until(follow(&hub, "&cursor=start"), "é").await;
+    assert_mentions(&body, r#""data":"a\u0085b\u2028c\u2029d\u000bé""#);
+}
+
+#[tokio::test]
+async fn a_browser_s_login_to_a_proxy_is_passed_over() {
+    let hub = Hub::start(&[]).await;
+    read_until(follow(&hub, "").basic_auth("ada", Some("proxy's password")), "subscribed").await;
+    let private = hub.anonymous().request(Method::GET, "/sse?stream=channel:private");
+    assert_eq!(Answer::to(private.basic_auth("ada", Some("x"))).await.refusal(), (401, "unauthorized"));
+}
+
+#[tokio::test]
+async fn a_parameter_with_two_values_is_refused_by_name() {
+    let hub = Hub::start(&[]).await;
+    for (path, name) in [
+        ("/sse?stream=bar&stream=sea", "`stream`"),
+        ("/poll?stream=bar&cursor=start&cursor=0-000000000000", "`cursor`"),
+        ("/history?stream=bar&limit=1&limit=2", "`limit`"),
+        ("/api/v1/public/feed?limit=1&limit=2", "`limit`"),
+        ("/api/v1/ops/spaces?prefix=a&prefix=b", "`prefix`"),
+    ] {
+        let answer = hub.admin().get(path).await;
+        assert_eq!(answer.status, 400, "{path}");
+        assert_mentions(&answer.text, &format!("{name} is given more than once"));
     }
+    hub.admin().get("/poll?stream=bar&stream=bar&names=a&names=b").await.ok();
 }
 
 #[tokio::test]
@@ -81,7 +132,8 @@ async fn a_stale_last_event_id_is_told_inside_a_200() {
 #[tokio::test]
 async fn a_quiet_stream_is_kept_open_through_proxies_and_readable_from_any_page() {
     let hub = Hub::start(&["--peer-timeout", "3s"]).await;
-    let (headers, body) = read_until(follow(&hub, "").header("origin", ELSEWHERE), "\n: ping\n").await;
+    let (headers, body) =
+        read_until(follow(&hub, "").header("origin", ELSEWHERE), "\n: ping\n: ping\n").await;
     assert_mentions(headers["content-type"].to_str().unwrap(), "text/event-stream");
     assert_mentions(headers["cache-control"].to_str().unwrap(), "no-transform");
     assert_eq!(headers["x-accel-buffering"], "no");

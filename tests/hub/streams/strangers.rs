@@ -63,8 +63,8 @@ async fn tokens_that_name_no_holder_do_not_share_idempotency_keys() {
 
 #[tokio::test]
 async fn an_expired_token_is_no_guess_and_bars_nobody() {
-    let hub = Hub::start(&["--jwt-secret", "secret", "--failed-credentials-per-minute", "1"]).await;
-    let stale = hub.with_token(&sign("secret", &json!({ "exp": 1, "subscribe": ["a"] })));
+    let hub = Hub::start(&["--jwt-secret", JWT_SECRET, "--failed-credentials-per-minute", "1"]).await;
+    let stale = hub.with_token(&sign(JWT_SECRET, &json!({ "exp": 1, "subscribe": ["a"] })));
     for _ in 0..3 {
         assert_eq!(stale.get("/poll?stream=channel:a").await.refusal(), (401, "token_expired"));
     }
@@ -73,11 +73,11 @@ async fn an_expired_token_is_no_guess_and_bars_nobody() {
 
 #[tokio::test]
 async fn claims_are_read_as_backends_write_them_but_not_an_exp_in_milliseconds() {
-    let hub = Hub::start(&["--jwt-secret", "secret"]).await;
+    let hub = Hub::start(&["--jwt-secret", JWT_SECRET]).await;
     let claims = |exp: f64| json!({ "exp": exp, "sub": 42, "subscribe": null, "publish": "channel:news" });
-    publish_on(&hub.with_token(&sign("secret", &claims(4e9 + 0.5))), "news", 1).await;
+    publish_on(&hub.with_token(&sign(JWT_SECRET, &claims(4e9 + 0.5))), "news", 1).await;
     assert_mentions(
-        &hub.with_token(&sign("secret", &claims(1.8e12))).get("/poll?stream=bar").await.text,
+        &hub.with_token(&sign(JWT_SECRET, &claims(1.8e12))).get("/poll?stream=bar").await.text,
         "milliseconds",
     );
 }

@@ -6,12 +6,12 @@ use futures::future::join_all;
 use serde_json::json;
 
 use crate::support::{
-    ADMIN, Client, Follower, Hub, Transport,
+    ADMIN, Client, Follower, Hub, Setup, Transport,
     fixtures::{
         HOUR, JWT_SECRET, NEWS, NEWS_EVENTS, assert_has, assert_mentions, hub_with_tokens, publish,
         publish_on, sign, stored_data, token,
     },
-    soon, text,
+    soon, text, tidewire,
 };
 
 /// Long enough for a busy machine to open a few connections with it.
@@ -196,4 +196,36 @@ async fn only_the_admin_mints_tokens_and_only_on_a_hub_with_a_secret() {
         without_secret.with_token(&minted).get("/poll?stream=channel:news").await.refusal(),
         (401, "invalid_token")
     );
+}
+
+#[tokio::test]
+async fn a_token_that_names_its_audience_opens_only_that_hub() {
+    let unnamed = hub_with_tokens().await;
+    let named = Hub::start(&["--jwt-secret", JWT_SECRET, "--jwt-audience", "tidewire"]).await;
+    for (audience, statuses) in [
+        (json!(null), [200, 200]),
+        (json!("tidewire"), [401, 200]),
+        (json!(["billing", "tidewire"]), [401, 200]),
+        (json!("billing"), [401, 401]),
+        (json!(7), [401, 401]),
+    ] {
+        let token = token(HOUR, json!({ "subscribe": ["news"], "aud": audience }));
+        for (hub, status) in [&unnamed, &named].into_iter().zip(statuses) {
+            let answer = hub.with_token(&token).get("/poll?stream=channel:news").await;
+            assert_eq!(answer.status, status, "{audience}");
+            assert_eq!(answer.text.contains("--jwt-audience"), status == 401);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_secret_that_could_be_guessed_is_refused_without_being_shown() {
+    let short = "hush".repeat(8)[1..].to_owned();
+    let to_serve = Hub::refusal(Setup::flags(&["--jwt-secret", &short])).await;
+    let to_sign = tidewire().args(["token", "--subscribe=a", "--jwt-secret", &short]).output().await.unwrap();
+    for error in [to_serve, String::from_utf8(to_sign.stderr).unwrap()] {
+        assert_mentions(&error, "--jwt-secret: it must have at least 32 bytes");
+        assert!(!error.contains("hush"), "{error}");
+    }
+    Hub::start(&["--jwt-secret", &"hush".repeat(8)]).await;
 }

@@ -12,7 +12,7 @@ use super::{Answer, Client, Hub, text, until};
 /// Anyone may follow it.
 pub const NEWS: &str = "channel:public.news";
 pub const NEWS_EVENTS: &str = "/api/v1/channels/public.news/events";
-pub const JWT_SECRET: &str = "jwt-secret-of-the-tests";
+pub const JWT_SECRET: &str = "the-jwt-secret-that-the-tests-sign-with";
 pub const HOUR: Duration = Duration::from_secs(3600);
 
 pub async fn hub_with_tokens() -> Hub {

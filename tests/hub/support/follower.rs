@@ -8,7 +8,7 @@ use reqwest::Method;
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 use tokio::{
-    io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
+    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader},
     net::{TcpSocket, TcpStream},
 };
 use tokio_tungstenite::{
@@ -125,13 +125,16 @@ impl Source {
                 }
             },
             Self::Sse(body) => loop {
-                let block = block(body).await?;
+                let chunk = chunk(body).await?;
+                if chunk == ": ping\n" {
+                    continue;
+                }
+                let block = Vec::from_iter(chunk.strip_suffix("\n\n").expect("a whole event").split('\n'));
                 let field =
                     |name| block.iter().filter_map(|line| line.strip_prefix(name)).collect::<Vec<_>>();
                 assert!(field("event:").is_empty(), "`onmessage` would miss {block:?}");
                 let [data] = field("data: ")[..] else {
-                    assert!(field("data:").is_empty(), "a frame is one line, unlike {block:?}");
-                    continue;
+                    panic!("an event is one frame on one line, unlike {block:?}");
                 };
                 let frame: Cursored = serde_json::from_str(data).unwrap();
                 assert_eq!(field("id: "), Vec::from_iter(frame.cursor), "the id is the frame's cursor");
@@ -187,7 +190,17 @@ async fn listen(client: &Client, path: &str) -> Result<BufReader<TcpStream>> {
     Ok(socket)
 }
 
-/// The lines up to a blank one. As in a browser, a block that the connection cuts short is no block.
+async fn chunk(socket: &mut BufReader<TcpStream>) -> Result<String> {
+    let mut header = String::new();
+    socket.read_line(&mut header).await?;
+    let length = header.strip_suffix("\r\n").context("the stream was cut")?;
+    let mut chunk = vec![0; usize::from_str_radix(length, 16).unwrap() + 2];
+    socket.read_exact(&mut chunk).await?;
+    ensure!(length != "0", "the stream ended");
+    Ok(String::from_utf8(chunk).unwrap().strip_suffix("\r\n").unwrap().into())
+}
+
+/// The lines up to a blank one.
 async fn block(socket: &mut BufReader<TcpStream>) -> Result<Vec<String>> {
     let mut lines = Vec::new();
     loop {

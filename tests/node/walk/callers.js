@@ -2,7 +2,7 @@
 
 import { createHmac } from "node:crypto";
 
-export const JWT_SECRET = "jwt-secret-of-the-tests";
+export const JWT_SECRET = "the-jwt-secret-that-the-tests-sign-with";
 
 /** A channel token as a backend would sign it. */
 function channelToken(channel, seconds) {

@@ -15,7 +15,7 @@ use tidewire_protocol::Timestamp;
 use super::{
     Presence, SPACE,
     ask::{Ask, Said},
-    fields::Fields,
+    fields::{self, Fields},
     rules::{host, joining},
     shapes::{Envelope, SeaError, SeaEvent, SeaProblem, SeaSnapshot, SeaTombstone},
     state::Sea,
@@ -118,8 +118,13 @@ impl Shore {
     }
 
     async fn read(&self, call: &Call) -> Result<Reading, Refusal> {
-        let query = call.query().map(|(name, value)| (name.into_owned(), Value::from(value))).collect();
-        let (ask, _) = self.ask(call, Fields(query), "rootExpressionId").await?;
+        let mut query = Fields::default();
+        for (name, value) in call.query() {
+            if query.0.insert(name.to_string(), value.as_ref().into()).is_some_and(|first| first != *value) {
+                return Err(fields::invalid(&name, "is given more than once, and takes one value"));
+            }
+        }
+        let (ask, _) = self.ask(call, query, "rootExpressionId").await?;
         let space = call.read(&self.spaces, SPACE).await?;
         let version = space.version();
         Ok(Reading { now: space.moment(&version).at, space, version, ask })

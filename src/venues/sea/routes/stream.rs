@@ -6,7 +6,7 @@
 use std::{ops::ControlFlow, time::Duration};
 
 use axum::{extract::State, response::IntoResponse};
-use http::header::{CACHE_CONTROL, CONNECTION, CONTENT_TYPE};
+use http::header::{CACHE_CONTROL, CONNECTION};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json, value::RawValue};
 use smol_str::SmolStr;
@@ -14,10 +14,10 @@ use tidewire_protocol::{Cursor, Event, HubFrame, ResyncReason, ResyncRequired, T
 
 use super::{Reading, Shore};
 use crate::{
-    fanout::{Framing, Wire},
+    fanout::Framing,
     log::Span,
     refusal::Refusal,
-    space::{Venue, Walk, merged},
+    space::{Venue, Walk, merged, raw},
     transport::{Dialect, Public},
     venues::sea::{state::Sea, views},
 };
@@ -26,10 +26,10 @@ use crate::{
 const MOST_COUNTED: u64 = 10_000;
 
 static DIALECT: Dialect = Dialect {
-    wire: Wire::Venue(&Framing { name: "sea", append }),
+    framing: Framing { name: "sea", events },
     // Any sooner, and the client's `--once` would never end.
     ping_every: Some(Duration::from_secs(15)),
-    ping: |at| frame("ping", &json!({ "at": at })).into(),
+    ping: |at| frame("ping", &json!({ "at": at })),
 };
 
 pub async fn stream(State(shore): State<Shore>, Public(call): Public) -> Result<impl IntoResponse, Refusal> {
@@ -48,13 +48,8 @@ pub async fn stream(State(shore): State<Shore>, Public(call): Public) -> Result<
         _ => (head, 0),
     };
     let greeting = hello(json!(views::listener(&version.state, &viewer)), from, replayed, *now);
-    let headers = [
-        (CONTENT_TYPE.as_str(), "text/event-stream; charset=utf-8"),
-        (CACHE_CONTROL.as_str(), "no-store"),
-        (CONNECTION.as_str(), "keep-alive"),
-        ("x-accel-buffering", "no"),
-    ];
-    Ok((headers, call.stream(Sea::NAME, &sent, &DIALECT, greeting.into()).await?))
+    let headers = [(CACHE_CONTROL, "no-store"), (CONNECTION, "keep-alive")];
+    Ok((headers, call.stream(Sea::NAME, &sent, &DIALECT, &greeting).await?))
 }
 
 /// How many deliveries the viewer is owed, unless the log disowns the cursor.
@@ -76,26 +71,26 @@ async fn count_after(
     Ok(counted.await?.ok().map(|()| count))
 }
 
-fn frame(name: &str, data: &impl Serialize) -> Vec<u8> {
-    [format!("event: {name}\ndata: ").as_bytes(), &crate::transport::json(data), b"\n\n"].concat()
+fn frame(name: &str, data: &impl Serialize) -> String {
+    format!("event: {name}\ndata: {}\n\n", raw(data))
 }
 
-fn hello(listener: Value, cursor: Cursor, replayed: u64, now: Timestamp) -> Vec<u8> {
+fn hello(listener: Value, cursor: Cursor, replayed: u64, now: Timestamp) -> String {
     frame(
         "hello",
         &merged(listener, json!({ "connectedAt": now, "cursor": cursor, "replayedCount": replayed })),
     )
 }
 
-fn append(hub_frame: &HubFrame, out: &mut Vec<u8>) {
+fn events(hub_frame: &HubFrame) -> String {
     match hub_frame {
-        HubFrame::Event(event) => out.extend(delivery(event)),
-        HubFrame::ResyncRequired(resync) => out.extend(start_over(resync)),
-        _ => {}
+        HubFrame::Event(event) => delivery(event),
+        HubFrame::ResyncRequired(resync) => start_over(resync),
+        _ => String::new(),
     }
 }
 
-fn delivery(Event { cursor, name, data, .. }: &Event) -> Vec<u8> {
+fn delivery(Event { cursor, name, data, .. }: &Event) -> String {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]
     struct Named {
@@ -125,11 +120,11 @@ fn delivery(Event { cursor, name, data, .. }: &Event) -> Vec<u8> {
             delivery.activity_gateway_ids.push(id);
         }
     }
-    [format!("id: {cursor}\n").into_bytes(), frame("sea.invalidate", &delivery)].concat()
+    format!("id: {cursor}\n{}", frame("sea.invalidate", &delivery))
 }
 
 /// The client forgets its cursor on `resync_required`, so a second `hello` gives it the new one.
-fn start_over(ResyncRequired { reason, rejected_cursor, cursor, snapshot, .. }: &ResyncRequired) -> Vec<u8> {
+fn start_over(ResyncRequired { reason, rejected_cursor, cursor, snapshot, .. }: &ResyncRequired) -> String {
     let snapshot: Value = serde_json::from_str(snapshot.get()).expect("the sea wrote this snapshot");
     let listener =
         json!({ "viewerGatewayId": snapshot["viewerGatewayId"], "replayWindow": snapshot["replayWindow"] });
