@@ -20,6 +20,12 @@ pub struct Limits {
     /// Bytes of large requests in flight, from all clients; at least one request always fits
     #[arg(long, value_name = "SIZE", default_value = "256MiB", value_parser = size)]
     pub max_incoming_bytes: usize,
+    /// Bytes of large answers that clients have yet to read
+    #[arg(long, value_name = "SIZE", default_value = "512MiB", value_parser = size)]
+    pub max_outgoing_bytes: usize,
+    /// The same for one caller
+    #[arg(long, value_name = "SIZE", default_value = "32MiB", value_parser = size)]
+    pub max_unread_bytes: usize,
     /// How deeply a JSON body may nest
     #[arg(long, value_name = "N", default_value_t = 64, value_parser = value_parser!(u8).range(4..=120))]
     pub max_json_depth: u8,
@@ -41,6 +47,9 @@ pub struct Limits {
     /// How long a request's headers, or a TLS handshake, may take
     #[arg(long, value_name = "TIME", default_value = "10s", value_parser = duration)]
     pub header_timeout: Duration,
+    /// How long an HTTP connection stays open between requests
+    #[arg(long, value_name = "TIME", default_value = "130s", value_parser = duration)]
+    pub idle_timeout: Duration,
     /// How long a peer may stay silent or take no bytes
     #[arg(long, value_name = "TIME", default_value = "60s", value_parser = duration)]
     pub peer_timeout: Duration,
@@ -56,7 +65,10 @@ pub struct Limits {
     /// Sockets, streams and polls that one member's key may hold open
     #[arg(long, value_name = "N", default_value = "1000")]
     pub max_member_connections: NonZeroU32,
-    /// Requests per member, or per address without a token
+    /// Sockets, streams and polls that one channel token, or all with one `sub`, may hold open
+    #[arg(long, value_name = "N", default_value = "1000")]
+    pub max_token_connections: NonZeroU32,
+    /// Requests per member, channel token, or address without a token; publishing is not counted
     #[arg(long, value_name = "N", default_value = "50")]
     pub requests_per_second: NonZeroU32,
     /// Spoken lines per member
@@ -68,7 +80,7 @@ pub struct Limits {
     /// Wrong tokens and codes per address
     #[arg(long, value_name = "N", default_value = "60")]
     pub failed_credentials_per_minute: NonZeroU32,
-    /// Lift the rate and per-address limits, for benchmarks
+    /// Lift the rate limits and the shares of each caller, for benchmarks
     #[arg(long)]
     pub no_rate_limits: bool,
 }

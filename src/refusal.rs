@@ -57,7 +57,7 @@ impl Refusal {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, code, message).retry_after(Duration::from_secs(1))
     }
 
-    fn retry_after(self, wait: Duration) -> Self {
+    pub fn retry_after(self, wait: Duration) -> Self {
         Self { retry_after_seconds: Some((wait.as_secs_f64().ceil() as u64).max(1)), ..self }
     }
 }

@@ -141,6 +141,10 @@ impl Grant {
         self.subscribe.iter().any(|pattern| matches(pattern, channel))
     }
 
+    pub fn is_read_only(&self) -> bool {
+        self.publish.is_empty()
+    }
+
     pub fn may_publish(&self, channel: &str) -> bool {
         self.publish.iter().any(|pattern| matches(pattern, channel))
     }

@@ -1,25 +1,29 @@
-//! Who is asking, and how often they may.
+//! Who is asking, how often they may, and how much they may hold.
 //!
 //! This layer turns a token into a [`Credential`]. What a credential may do is each venue's rule.
 
 mod badge;
+mod budget;
 mod door;
 mod gate;
 mod grant;
 mod rates;
 pub mod roster;
 mod secret;
+mod throttle;
 
 use std::sync::Arc;
 
 pub use badge::{Badge, Badges};
+pub use budget::{Budget, Capacity, Hold, Holder, SMALL_BYTES, WhenBusy};
 pub use door::{BANNED, Door, Standing};
 pub use gate::{EXPIRED, Gate, TokenSettings, UNKNOWN_TOKEN};
 pub use grant::{Grant, JwtSecret};
-pub use rates::{Address, Allowance, Guess, Rates, Seat};
+pub use rates::{Address, Allowance, Guess, Rates};
 pub use secret::{Digest, Sealer, Sessions, member_key, new_admin_token, new_code, new_member_key, readable};
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
+pub use throttle::Throttle;
 use tidewire_protocol::Timestamp;
 
 use crate::refusal::Refusal;
@@ -63,6 +67,11 @@ impl Credential {
             Self::Member { key, .. } => *key,
             Self::Grant(grant) => grant.principal(),
         }
+    }
+
+    /// Whether it claims to be a key of this space.
+    pub fn is_key_of(&self, name: &str) -> bool {
+        matches!(self, Self::Member { space, .. } if space == name)
     }
 
     /// The refusal for lacking `need`, such as "the admin token": 401 without a token, else 403.

@@ -1,7 +1,7 @@
 //! Rate limits and connection caps, kept per node.
 
 use std::{
-    hash::{BuildHasher, Hash},
+    hash::{BuildHasher, Hash, RandomState},
     net::{IpAddr, Ipv6Addr},
     num::NonZeroU32,
     sync::Arc,
@@ -11,7 +11,7 @@ use std::{
 use dashmap::DashMap;
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter, clock::Clock};
 
-use super::{Credential, Digest};
+use super::{Budget, Capacity, Credential, Digest, Hold, Holder, WhenBusy};
 use crate::{limits::Limits, refusal::Refusal};
 
 /// A quiet caller may spend this many seconds' worth of requests at once, as a page load does.
@@ -45,12 +45,27 @@ impl<K: Hash + Eq + Clone> Rate<K> {
         Self { limiter, burst: quota.burst_size(), name }
     }
 
-    fn spend(&self, key: impl FnOnce() -> K, amount: u32) -> Result<(), Refusal> {
+    /// The error is how long it will be until there is that much to spend.
+    fn try_spend(&self, key: impl FnOnce() -> K, amount: u32) -> Result<(), Duration> {
         let (Some(limiter), Some(amount)) = (&self.limiter, NonZeroU32::new(amount)) else { return Ok(()) };
         match limiter.check_key_n(&key(), amount.min(self.burst)) {
-            Ok(Err(until)) => Err(self.refusal(until.wait_time_from(limiter.clock().now()))),
+            Ok(Err(until)) => Err(until.wait_time_from(limiter.clock().now())),
             _ => Ok(()),
         }
+    }
+
+    fn spend(&self, key: impl FnOnce() -> K, amount: u32) -> Result<(), Refusal> {
+        self.try_spend(key, amount).map_err(|wait| self.refusal(wait))
+    }
+
+    async fn pace(&self, key: impl Fn() -> K, amount: u32, when_busy: WhenBusy) -> Result<(), Refusal> {
+        while let Err(wait) = self.try_spend(&key, amount) {
+            match when_busy {
+                WhenBusy::Wait => tokio::time::sleep(wait).await,
+                WhenBusy::Refuse => return Err(self.refusal(wait)),
+            }
+        }
+        Ok(())
     }
 
     fn refusal(&self, wait: Duration) -> Refusal {
@@ -105,27 +120,9 @@ pub struct Rates {
     failures: Rate<(Address, Guess)>,
     /// Addresses that are over the failure limit, and until when.
     barred: DashMap<(Address, Guess), Instant>,
-    seats: Arc<Seats>,
-    max_anonymous_seats: NonZeroU32,
-    max_member_seats: NonZeroU32,
-}
-
-/// How many each holder has. A holder is the hash of a [`Spender`], since every idle socket keeps one.
-type Seats = DashMap<u64, u32>;
-
-/// One open connection of a member, or of an address without a token.
-pub struct Seat {
-    seats: Arc<Seats>,
-    holder: u64,
-}
-
-impl Drop for Seat {
-    fn drop(&mut self) {
-        self.seats.remove_if_mut(&self.holder, |_, taken| {
-            *taken -= 1;
-            *taken == 0
-        });
-    }
+    /// Open sockets, streams and polls: of addresses, of members' keys, and of other tokens.
+    streams: [Arc<Budget>; 3],
+    holders: RandomState,
 }
 
 impl Rates {
@@ -153,27 +150,53 @@ impl Rates {
                 format!("{failures} wrong tokens or codes a minute from one address"),
             ),
             barred: DashMap::new(),
-            seats: Arc::default(),
-            max_anonymous_seats: limits.max_anonymous_connections,
-            max_member_seats: limits.max_member_connections,
+            streams: [
+                (limits.max_anonymous_connections, "connections without a token from one address"),
+                (limits.max_member_connections, "connections with one key"),
+                (limits.max_token_connections, "connections with one token, or one `sub`"),
+            ]
+            .map(|(max, of)| {
+                let per_caller = max.get() as usize;
+                Budget::new(Capacity { of, per_caller, code: "too_many_connections", ..Capacity::UNLIMITED })
+            }),
+            holders: RandomState::new(),
         }
     }
 
-    /// The admin and channel tokens belong to the operator's own backends, and are limited by events.
-    pub fn request(&self, who: &Credential, address: Address) -> Result<(), Refusal> {
-        match who {
-            Credential::Admin | Credential::Grant(_) => Ok(()),
-            _ => self.requests.spend(|| Spender::new(who, address), 1),
+    /// Whose share of each budget the caller uses.
+    pub fn holder(&self, who: &Credential, address: Address) -> Holder {
+        if self.lifted || matches!(who, Credential::Admin) {
+            return Holder::OPERATOR;
         }
+        Holder(self.holders.hash_one(Spender::new(who, address)).max(1))
     }
 
-    pub fn request_from_crowd(&self, who: &Credential, address: Address) -> Result<(), Refusal> {
-        self.crowds.spend(|| Spender::new(who, address), u32::from(!matches!(who, Credential::Admin)))
+    /// The share of a party that a venue knows by name, and that may have many keys.
+    pub fn holder_named(&self, name: &str) -> Holder {
+        if self.lifted { Holder::OPERATOR } else { Holder(self.holders.hash_one(name).max(1)) }
+    }
+
+    pub async fn request(
+        &self,
+        who: &Credential,
+        address: Address,
+        when_busy: WhenBusy,
+    ) -> Result<(), Refusal> {
+        self.requests.pace(|| Spender::new(who, address), cost(who), when_busy).await
+    }
+
+    pub async fn request_from_crowd(
+        &self,
+        who: &Credential,
+        address: Address,
+        when_busy: WhenBusy,
+    ) -> Result<(), Refusal> {
+        self.crowds.pace(|| Spender::new(who, address), cost(who), when_busy).await
     }
 
     /// A socket may fill up with streams at once, as it must after a reconnect.
     pub fn subscription(&self, who: &Credential, address: Address) -> Result<(), Refusal> {
-        self.subscriptions.spend(|| Spender::new(who, address), u32::from(!matches!(who, Credential::Admin)))
+        self.subscriptions.spend(|| Spender::new(who, address), cost(who))
     }
 
     pub fn spend(
@@ -191,8 +214,14 @@ impl Rates {
         self.lines.spend(|| Spender::new(who, address), 1)
     }
 
-    pub fn events(&self, who: &Credential, address: Address, count: u32) -> Result<(), Refusal> {
-        self.events.spend(|| Spender::new(who, address), count)
+    pub async fn events(
+        &self,
+        who: &Credential,
+        address: Address,
+        count: u32,
+        when_busy: WhenBusy,
+    ) -> Result<(), Refusal> {
+        self.events.pace(|| Spender::new(who, address), count, when_busy).await
     }
 
     /// Refuses an address that has guessed too often. Ask before telling it whether a guess was right.
@@ -210,23 +239,16 @@ impl Rates {
         limited
     }
 
-    /// Counts a connection, unless it is from one of the operator's own backends.
-    pub fn seat(&self, who: &Credential, address: Address) -> Result<Option<Seat>, Refusal> {
-        let (max, whose) = match who {
-            Credential::Anonymous if !self.lifted => {
-                (self.max_anonymous_seats, "without a token from one address")
-            }
-            Credential::Member { .. } if !self.lifted => (self.max_member_seats, "with one key"),
-            _ => return Ok(None),
+    /// Counts a socket, a stream or a poll.
+    pub fn open_stream(&self, who: &Credential, holder: Holder) -> Result<Hold, Refusal> {
+        let [anonymous, members, tokens] = &self.streams;
+        let streams = match who {
+            _ if holder == Holder::OPERATOR => return Ok(Hold::default()),
+            Credential::Anonymous => anonymous,
+            Credential::Member { .. } => members,
+            _ => tokens,
         };
-        let holder = self.seats.hasher().hash_one(Spender::new(who, address));
-        let mut taken = self.seats.entry(holder).or_default();
-        if *taken >= max.get() {
-            let message = format!("the limit is {max} connections {whose}");
-            return Err(Refusal::too_soon("too_many_connections", message, Duration::from_secs(5)));
-        }
-        *taken += 1;
-        Ok(Some(Seat { seats: self.seats.clone(), holder }))
+        streams.take(holder, 1).map_err(|refusal| refusal.retry_after(Duration::from_secs(5)))
     }
 
     pub fn forget_idle(&self) {
@@ -237,6 +259,11 @@ impl Rates {
         self.failures.forget_idle();
         self.barred.retain(|_, until| *until > Instant::now());
     }
+}
+
+/// What one request counts for.
+fn cost(who: &Credential) -> u32 {
+    u32::from(!matches!(who, Credential::Admin))
 }
 
 #[cfg(test)]

@@ -9,7 +9,9 @@ use std::{
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
 
-use crate::log::{ClientTlsConfig, Log, Redis, RedisUrl, Sqlite, SqliteError, TlsCertificates, Unfinished};
+use crate::log::{
+    ClientTlsConfig, Log, Redis, RedisUrl, Requirement, Sqlite, SqliteError, TlsCertificates, Unfinished,
+};
 
 #[derive(Args)]
 #[command(next_help_heading = "Store")]
@@ -31,7 +33,7 @@ pub struct StoreOptions {
     /// The key of that certificate, as PEM
     #[arg(long, value_name = "FILE")]
     redis_key: Option<PathBuf>,
-    /// Start on a Redis that has no append-only file, or may evict keys
+    /// Use a Redis that may lose its last writes in a crash, because it does not sync each one
     #[arg(long)]
     redis_allow_data_loss: bool,
 }
@@ -44,15 +46,14 @@ impl StoreOptions {
 
     pub async fn open(&self) -> Result<Arc<dyn Log>> {
         let Some(url) = &self.redis else {
-            if std::env::var_os("TIDEWIRE_REDIS").is_some() {
-                tracing::warn!(
-                    "TIDEWIRE_REDIS is empty, so this hub runs alone on {}",
-                    self.directory()?.display()
-                );
-            }
+            ensure!(
+                std::env::var_os("TIDEWIRE_REDIS").is_none(),
+                "TIDEWIRE_REDIS is empty, which would make this node a hub of its own; give it Redis's URL, \
+                 or unset it to use the embedded store"
+            );
             return Ok(Arc::new(Sqlite::open(self.directory()?)?));
         };
-        Ok(Arc::new(self.open_redis(url, self.redis_allow_data_loss).await?))
+        Ok(Arc::new(self.open_redis(url, self.requirement()).await?))
     }
 
     /// A store that a hub has run on. A mistyped name must not give a backup of nothing.
@@ -67,16 +68,20 @@ impl StoreOptions {
                 opened => Ok(Box::new(opened?)),
             };
         };
-        let redis = self.open_redis(url, true).await?;
+        let redis = self.open_redis(url, Requirement::Readable).await?;
         ensure!(!redis.bulk().settings().await?.is_empty(), "there is no hub in that Redis");
         Ok(Box::new(redis))
     }
 
     pub async fn open_to_restore(&self) -> Result<Box<dyn Unfinished>> {
         match &self.redis {
-            Some(url) => self.open_redis(url, self.redis_allow_data_loss).await?.begin_restore().await,
+            Some(url) => self.open_redis(url, self.requirement()).await?.begin_restore().await,
             None => Sqlite::begin_restore(self.directory()?),
         }
+    }
+
+    fn requirement(&self) -> Requirement {
+        if self.redis_allow_data_loss { Requirement::NeverEvicts } else { Requirement::Durable }
     }
 
     fn directory(&self) -> Result<&Path> {
@@ -85,12 +90,12 @@ impl StoreOptions {
         Ok(directory)
     }
 
-    async fn open_redis(&self, url: &str, allow_data_loss: bool) -> Result<Redis> {
+    async fn open_redis(&self, url: &str, requirement: Requirement) -> Result<Redis> {
         let url: RedisUrl = url.parse().map_err(|why| anyhow!("--redis: {why}"))?;
         let certificates = self.certificates()?;
         ensure!(certificates.is_none() || url.uses_tls(), "--redis-ca and --redis-cert need a rediss:// URL");
         let place = format!("cannot use Redis at {}", url.hosts());
-        Redis::open(url, certificates, allow_data_loss).await.context(place)
+        Redis::open(url, certificates, requirement).await.context(place)
     }
 
     fn certificates(&self) -> Result<Option<TlsCertificates>> {

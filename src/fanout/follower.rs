@@ -9,6 +9,7 @@ use std::{
     task::{Context, Poll},
 };
 
+use bytes::Bytes;
 use futures::FutureExt;
 use serde_json::value::RawValue;
 use smallvec::SmallVec;
@@ -42,7 +43,7 @@ impl<V: Venue> Follower<V> {
         wanted: Subscription<'_>,
         out: &mut Outbox,
     ) -> Result<Self, Refusal> {
-        let Subscription { who, stream, cursor, max_replay, id, wire, filter, waker } = wanted;
+        let Subscription { who, holder, stream, cursor, max_replay, id, wire, filter, waker } = wanted;
         let (version, epoch, clearings) = {
             let live = feed.live.lock();
             (live.version.clone(), live.epoch, live.shelf.clearings)
@@ -50,6 +51,7 @@ impl<V: Venue> Follower<V> {
         let (view, head) = (version.state.view(&who, &stream)?, version.head.cursor);
         let reader = Reader {
             who,
+            holder,
             stream,
             wire,
             waker,
@@ -70,7 +72,10 @@ impl<V: Venue> Follower<V> {
 
         let Some(sent) = cursor.map(str::trim).filter(|text| !text.is_empty()) else {
             let snapshot = this.snapshot(&version, &view);
-            this.reader.announce(id, V::viewer_name(&view.viewer), Some(&snapshot), out);
+            this.send_snapshot(
+                this.reader.announcement(id, V::viewer_name(&view.viewer), Some(&snapshot)),
+                out,
+            );
             return Ok(this);
         };
         let from = match sent.parse() {
@@ -100,7 +105,7 @@ impl<V: Venue> Follower<V> {
                 (this.reader.position, this.reader.told) = (from, from);
                 // A poll that resumes gets events only; its cursor travels beside them.
                 if wire != Wire::Json {
-                    this.reader.announce(id, V::viewer_name(&view.viewer), None, out);
+                    out.push(this.reader.announcement(id, V::viewer_name(&view.viewer), None));
                 }
                 let moved = this.reader.reseat(&mut this.feed.live.lock(), &view);
                 if let Some(page) = page.filter(|_| !moved && !is_stale) {
@@ -115,11 +120,15 @@ impl<V: Venue> Follower<V> {
 
     fn replay(&self, version: Arc<Version<V>>, view: View<V::Viewer>) -> Replay<V> {
         let key = PageKey { topics: view.topics, stream: self.reader.stream.clone(), wire: self.reader.wire };
-        Replay { feed: self.feed.clone(), version, viewer: view.viewer, key }
+        Replay { feed: self.feed.clone(), version, viewer: view.viewer, key, holder: self.reader.holder }
     }
 
     fn snapshot(&self, version: &Version<V>, view: &View<V::Viewer>) -> Box<RawValue> {
         version.state.snapshot(&view.viewer, self.feed.space.moment(version))
+    }
+
+    fn send_snapshot(&self, frame: Bytes, out: &mut Outbox) {
+        out.push(self.feed.space.store.unread.charge_bytes(self.reader.holder, frame));
     }
 
     fn attend(&self) {
@@ -152,7 +161,7 @@ impl<V: Venue> Follower<V> {
         let (stream, snapshot) = (self.reader.stream.as_str().into(), &self.snapshot(&version, &view));
         let frame =
             ResyncRequired { id, stream, reason, rejected_cursor: rejected_cursor.into(), cursor, snapshot };
-        out.push(self.reader.wire.encode(&HubFrame::ResyncRequired(frame)));
+        self.send_snapshot(self.reader.wire.encode(&HubFrame::ResyncRequired(frame)), out);
         Ok(())
     }
 
@@ -274,7 +283,7 @@ impl<V: Venue> Follow for Follower<V> {
         self.start_over(ResyncReason::ViewChanged, out)
     }
 
-    fn farewell(&self, id: Option<&RawValue>, reason: EndReason) -> bytes::Bytes {
+    fn farewell(&self, id: Option<&RawValue>, reason: EndReason) -> Bytes {
         self.reader.wire.encode(&HubFrame::Unsubscribed(Unsubscribed {
             id,
             stream: self.stream().into(),

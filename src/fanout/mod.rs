@@ -37,7 +37,11 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 pub use wire::{Outbox, Wire, message};
 pub use writers::Writers;
 
-use crate::{access::Credential, refusal::Refusal, space::Frame};
+use crate::{
+    access::{Credential, Holder},
+    refusal::Refusal,
+    space::Frame,
+};
 
 /// About how much one write carries: just under what the kernel puts in one segment on a fast link.
 /// A quarter of this halves the burst rate.
@@ -72,6 +76,8 @@ impl Pools {
 /// A request to follow a stream.
 pub struct Subscription<'a> {
     pub who: Credential,
+    /// Whose share its space, and the large frames that are made for it alone, count against.
+    pub holder: Holder,
     pub stream: SmolStr,
     /// A cursor, `start`, or any other text that the client sent as one.
     pub cursor: Option<&'a str>,

@@ -2,7 +2,7 @@
 
 use std::{ops::Range, task::Waker};
 
-use bytes::Buf;
+use bytes::{Buf, Bytes};
 use serde_json::value::RawValue;
 use smallvec::SmallVec;
 use smol_str::SmolStr;
@@ -16,13 +16,14 @@ use super::{
     shelf::Page,
 };
 use crate::{
-    access::{Credential, roster::MemberId},
+    access::{Credential, Holder, roster::MemberId},
     metrics,
     space::{Stamped, Venue, Version, View},
 };
 
 pub struct Reader {
     pub who: Credential,
+    pub holder: Holder,
     pub stream: SmolStr,
     pub wire: Wire,
     pub waker: Waker,
@@ -43,13 +44,13 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn announce(
+    /// Its `subscribed` frame.
+    pub fn announcement(
         &self,
         id: Option<&RawValue>,
         viewer: Option<&str>,
         snapshot: Option<&RawValue>,
-        out: &mut Outbox,
-    ) {
+    ) -> Bytes {
         let frame = Subscribed {
             id,
             stream: self.stream.as_str().into(),
@@ -57,7 +58,7 @@ impl Reader {
             viewer: viewer.map(Into::into),
             snapshot,
         };
-        out.push(self.wire.encode(&HubFrame::Subscribed(frame)));
+        self.wire.encode(&HubFrame::Subscribed(frame))
     }
 
     /// Takes a seat in the lane of each of the view's topics. Returns whether they have changed.

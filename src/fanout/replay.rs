@@ -11,6 +11,7 @@ use super::{
     shelf::{Page, PageKey},
 };
 use crate::{
+    access::Holder,
     log::{Lost, Query, Span},
     refusal::Refusal,
     space::{self, Venue, Version},
@@ -27,6 +28,7 @@ pub struct Replay<V: Venue> {
     pub version: Arc<Version<V>>,
     pub viewer: V::Viewer,
     pub key: PageKey,
+    pub holder: Holder,
 }
 
 /// The next page, or why the follower must start again from a snapshot.
@@ -48,9 +50,13 @@ impl<V: Venue> Replay<V> {
         Ok(Ok(page))
     }
 
-    /// Waits out a store that is away, so that an open stream stays open.
+    /// Waits out a store that is away, and a caller that has left too much unread, so that an open stream
+    /// stays open.
     pub async fn fetch_patiently(self, from: Cursor, max_replay: Option<u64>) -> Result<Fetched<V>, Refusal> {
         loop {
+            while self.feed.space.store.unread.check(self.holder).is_err() {
+                tokio::time::sleep(RETRY).await;
+            }
             match self.fetch(Some(from), max_replay).await {
                 Err(refusal) if refusal.code == space::STORE_AWAY => tokio::time::sleep(RETRY).await,
                 fetched => return fetched,
@@ -80,6 +86,7 @@ impl<V: Venue> Replay<V> {
         if let Some(page) = shelved() {
             return Ok(Ok(page));
         }
+        let _own_turn = self.feed.space.store.reading.acquire(self.holder, 1).await;
         let _turn = reading.lock().await;
         if let Some(page) = shelved() {
             return Ok(Ok(page));
@@ -121,7 +128,9 @@ impl<V: Venue> Replay<V> {
                     run.push(key.wire, &key.stream, &stamped, &frame);
                 }
             }
-            Arc::new(Page { key, from, run: run.seal(), to })
+            let Run { frames, entries } = run.seal();
+            let frames = self.feed.space.store.unread.charge_bytes(self.holder, frames);
+            Arc::new(Page { key, from, run: Run { frames, entries }, to })
         }))
     }
 }

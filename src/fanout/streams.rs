@@ -15,7 +15,7 @@ use super::{
     history::{self, History},
 };
 use crate::{
-    access::Credential,
+    access::{Credential, Holder},
     limits::Limits,
     metrics::METRICS,
     refusal::Refusal,
@@ -62,11 +62,12 @@ impl Streams {
     pub async fn history(
         &self,
         who: &Credential,
+        holder: Holder,
         stream: &str,
         before: Option<Cursor>,
         limit: usize,
     ) -> Result<History, Refusal> {
-        self.source(stream)?.history(who, stream, before, limit).await
+        self.source(stream)?.history(who, holder, stream, before, limit).await
     }
 
     /// Whether a member's key is in the roster of the space that it names. Other credentials need no roster.
@@ -119,6 +120,7 @@ trait Source: Send + Sync {
     async fn history(
         &self,
         who: &Credential,
+        holder: Holder,
         stream: &str,
         before: Option<Cursor>,
         limit: usize,
@@ -151,7 +153,7 @@ impl<V: Venue> Source for Mounted<V> {
     }
 
     async fn follow(&self, wanted: Subscription<'_>) -> Result<(Box<dyn Follow>, Outbox), Refusal> {
-        let space = self.spaces.fresh(&V::space_of(&wanted.stream)?).await?;
+        let space = self.spaces.to_follow(wanted.holder, &V::space_of(&wanted.stream)?).await?;
         let mut out = Outbox::default();
         let follower = Follower::open(Feed::of(&space, &self.pools), wanted, &mut out).await?;
         Ok((Box::new(follower), out))
@@ -160,11 +162,13 @@ impl<V: Venue> Source for Mounted<V> {
     async fn history(
         &self,
         who: &Credential,
+        holder: Holder,
         stream: &str,
         before: Option<Cursor>,
         limit: usize,
     ) -> Result<History, Refusal> {
-        let space = self.spaces.fresh(&V::space_of(stream)?).await?;
+        let space = self.spaces.fresh(holder, &V::space_of(stream)?).await?;
+        let _own_turn = space.store.reading.acquire(holder, 1).await;
         history::page(&space, who, stream, before, limit).await
     }
 

@@ -46,8 +46,17 @@ impl Bench {
         max_replay: Option<u64>,
     ) -> Watcher {
         let (stream, waker) = (format!("tally:{topics}").into(), Waker::noop().clone());
-        let wanted =
-            Subscription { who, stream, cursor, max_replay, id: None, wire: Wire::Json, filter: None, waker };
+        let wanted = Subscription {
+            who,
+            holder: crate::access::Holder::OPERATOR,
+            stream,
+            cursor,
+            max_replay,
+            id: None,
+            wire: Wire::Json,
+            filter: None,
+            waker,
+        };
         let (follower, out) = self.streams.follow(wanted).await.unwrap();
         let mut watcher = Watcher { follower, frames: Vec::new() };
         watcher.take(out);

@@ -13,7 +13,7 @@ pub(super) const SLICE_BYTES: usize = 512 << 10;
 
 #[async_trait]
 pub trait Bulk: Send + Sync {
-    /// Makes [`Self::spaces`] and [`Extent::blobs`] complete, in a store whose lists can fall short.
+    /// Makes [`Self::spaces`] complete, in a store whose list can fall short.
     async fn take_stock(&self) -> Result<()> {
         Ok(())
     }

@@ -20,10 +20,11 @@ use futures::{Stream, stream};
 use smallvec::SmallVec;
 use smol_str::SmolStr;
 use tidewire_protocol::{Cursor, Timestamp};
+use tokio::time::Instant;
 
 pub use self::{
     bulk::{Bulk, Extent, Slice, Unfinished},
-    redis::{ClientTlsConfig, Redis, RedisUrl, TlsCertificates},
+    redis::{ClientTlsConfig, Redis, RedisUrl, Requirement, TlsCertificates},
     sqlite::{OpenError as SqliteError, Sqlite},
 };
 
@@ -49,7 +50,7 @@ pub trait Log: Send + Sync + 'static {
     }
 
     /// When it last failed to answer this node.
-    fn last_away(&self) -> Option<Timestamp> {
+    fn last_away(&self) -> Option<Instant> {
         None
     }
 
@@ -101,13 +102,16 @@ pub trait Log: Send + Sync + 'static {
 
 pub type Result<T, E = LogError> = std::result::Result<T, E>;
 
-/// The operation may work later. It changed nothing, unless the error is `Unsure`.
+/// The operation changed nothing, unless the error is `Unsure`.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum LogError {
     #[error("the store is full")]
     Full,
     #[error("the store did not answer: {0}")]
     Unavailable(String),
+    /// Something that the store once held is missing, and trying again will not bring it back.
+    #[error("the store is damaged: {0}")]
+    Damaged(String),
     /// An append may have landed, or may yet. Sending the same batch again tells.
     #[error("the store did not confirm a write: {0}")]
     Unsure(String),

@@ -53,6 +53,7 @@ pub struct Metrics {
     follower_lag: IntGaugeVec,
     pub fanout_bytes: IntGauge,
     pub incoming_bytes: IntGauge,
+    pub outgoing_bytes: IntGauge,
 }
 
 /// What one venue holds on this node at one moment.
@@ -97,6 +98,7 @@ impl Metrics {
             follower_lag: gauges("follower_lag_events", "venue", "How far the slowest follower is behind")?,
             fanout_bytes: gauge("fanout_buffer_bytes", "Frames held for followers that are behind")?,
             incoming_bytes: gauge("incoming_bytes", "Large requests that are in flight")?,
+            outgoing_bytes: gauge("outgoing_bytes", "Large answers that clients have yet to read")?,
             registry: all,
         };
         // A series that starts at zero shows its first step in a rate.

@@ -58,7 +58,11 @@ pub async fn strike_forever(world: &Arc<World>) {
             Fault::Rewind => rewind(world),
             Fault::Skew => *node.link.skew.lock() = dice::number(0..6000) as i64 - 3000,
             Fault::Leap if leaps.next().is_some() => {
-                world.store.put_clock_forward(dice::millis(20_000..140_000))
+                world.store.put_clock_forward(dice::millis(20_000..140_000));
+                // Otherwise the nodes take it for time away, as after their machines were suspended.
+                if !dice::one_in(4) {
+                    world.nodes.lock().iter().for_each(|node| node.hub.live_through_leap());
+                }
             }
             _ => continue,
         }

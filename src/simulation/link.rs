@@ -29,7 +29,7 @@ pub struct Link {
     pub away_until: Mutex<Instant>,
     /// How many milliseconds the node's clock is ahead.
     pub skew: Mutex<i64>,
-    last_away: Mutex<Option<Timestamp>>,
+    last_away: Mutex<Option<Instant>>,
     /// The embedded store writes in the order asked.
     writer: tokio::sync::Mutex<()>,
 }
@@ -88,7 +88,7 @@ impl Link {
 async fn ask<T>(link: &Arc<Link>, request: impl Future<Output = Result<T>>) -> Result<T> {
     link.travel().await;
     if link.is_away() {
-        *link.last_away.lock() = Some(link.now());
+        *link.last_away.lock() = Some(Instant::now());
         return Err(LogError::Unavailable("the link is down".into()));
     }
     let answer = request.await;
@@ -116,7 +116,7 @@ impl Log for Arc<Link> {
         self.world().shared
     }
 
-    fn last_away(&self) -> Option<Timestamp> {
+    fn last_away(&self) -> Option<Instant> {
         *self.last_away.lock()
     }
 

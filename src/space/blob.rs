@@ -15,7 +15,7 @@ use smol_str::{SmolStr, format_smolstr};
 use super::{Space, Venue};
 use crate::{
     entropy,
-    log::{BlobId, ChunkId},
+    log::{BlobId, ChunkId, LogError},
     refusal::Refusal,
 };
 
@@ -80,6 +80,10 @@ impl<V: Venue> Space<V> {
             hash.update(&chunk);
             staged.blob.bytes += chunk.len() as u64;
             self.store.log.stage(self.chunk_id(&staged.blob, place), chunk).await?;
+        }
+        // A store drops a blob whole. Had it done so meanwhile, the later chunks would have begun it again.
+        if staged.blob.bytes > 0 && self.store.log.chunk(self.chunk_id(&staged.blob, 0)).await?.is_none() {
+            return Err(LogError::Damaged("the start of this upload is gone; send it again".into()).into());
         }
         staged.blob.sha256 = hash.finalize().iter().map(|byte| format!("{byte:02x}")).collect();
         Ok(staged)

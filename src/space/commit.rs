@@ -30,7 +30,9 @@ type Verdict = Result<Outcome, Refusal>;
 pub struct Committer<V: Venue> {
     pub replica: Replica<V>,
     retention: Option<Retention>,
-    failed_at: Option<Timestamp>,
+    failed_at: Option<Instant>,
+    /// The last answer of [`Self::up_since`], and the instant that it stands for.
+    up_since: Option<(Instant, Timestamp)>,
     /// Signs of life that were taken from the space and are not stored yet.
     seen: Vec<MemberId>,
     /// An append is owed even if it is empty: to learn what became of one that timed out, or to give up
@@ -40,13 +42,13 @@ pub struct Committer<V: Venue> {
 
 impl<V: Venue> Committer<V> {
     pub fn new(replica: Replica<V>, retention: Option<Retention>) -> Self {
-        Self { replica, retention, failed_at: None, seen: Vec::new(), owes_append: false }
+        Self { replica, retention, failed_at: None, up_since: None, seen: Vec::new(), owes_append: false }
     }
 
     /// The next deadline. One that is far off may have been put off further since it was asked for.
     pub fn deadline(&mut self) -> Option<Timestamp> {
-        let (space, up_since) = (&self.replica.space, self.up_since());
-        let (now, version) = (space.store.log.now(), space.version());
+        let (up_since, space) = (self.up_since(), &self.replica.space);
+        let (now, version) = (space.now(), space.version());
         let known = self.replica.deadline.filter(|&(due, good_until)| now < due.min(good_until));
         self.replica.deadline = known
             .filter(|_| !V::NOTICE.is_zero())
@@ -54,10 +56,13 @@ impl<V: Venue> Committer<V> {
         self.replica.deadline.map(|(due, _)| due)
     }
 
-    /// Since when signs of life could have been logged: the node's start, or the last failure to store.
-    fn up_since(&self) -> Timestamp {
-        let store = &self.replica.space.store;
-        [self.failed_at, store.log.last_away()].into_iter().flatten().fold(store.up_since, Ord::max)
+    /// Since when signs of life could have been logged: the node's start or return, or the last failure to store.
+    fn up_since(&mut self) -> Timestamp {
+        let space = &self.replica.space;
+        let failures = [self.failed_at, space.store.log.last_away()].into_iter().flatten();
+        let since = failures.fold(space.store.up_since(), Ord::max);
+        self.up_since.take_if(|(known, _)| *known != since);
+        self.up_since.get_or_insert_with(|| (since, space.now() - since.elapsed())).1
     }
 
     /// A space with a door never is: a member's connection need not hold it, and must end when its key does.
@@ -88,7 +93,8 @@ impl<V: Venue> Committer<V> {
                 Ok(())
             }
             Err(refusal) => {
-                self.failed_at = Some(self.replica.space.store.log.now());
+                self.failed_at = Some(Instant::now());
+                jobs.iter().flat_map(|job| &job.command.on_failure).for_each(|notify| notify());
                 jobs.into_iter().for_each(|job| drop(job.answer.send(Err(refusal.clone()))));
                 Err(refusal)
             }
@@ -114,9 +120,11 @@ impl<V: Venue> Committer<V> {
             }
             let mut receipts = self.receipts(jobs).await?;
             let base = self.replica.space.version();
-            let mut tx = Tx::new(base.clone(), self.replica.space.store.log.now());
+            let mut tx = Tx::new(base.clone(), self.replica.space.now());
             self.run_deadlines(&mut tx);
-            let mut batch = Batch { now: tx.now(), retention: self.retention, ..Batch::default() };
+            // What a batch expires in the store may be another space's, so it goes by the store's own clock.
+            let now = self.replica.space.store.log.now();
+            let mut batch = Batch { now, retention: self.retention, ..Batch::default() };
             let mut answers = decide(&mut tx, jobs, &mut receipts, &mut batch.receipts);
             jobs.extend(self.replica.space.standbys.lock().called_by(&tx.events));
             let called = &jobs[answers.len()..];

@@ -55,8 +55,9 @@ async fn serve<V: Venue>(
     let store = committer.replica.space.store.clone();
     let (mut chores, mut used) = (Instant::now() + CHORES, true);
     loop {
-        let until_deadline =
-            committer.deadline().map(|deadline| deadline.since(store.log.now()).min(2 * CHORES));
+        let until_deadline = committer
+            .deadline()
+            .map(|deadline| deadline.since(committer.replica.space.now()).min(2 * CHORES));
         let check = store.log.is_shared().then(|| committer.replica.confirmed + SILENCE);
         let wake =
             until_deadline.map(|left| Instant::now() + left).into_iter().chain(check).fold(chores, Ord::min);

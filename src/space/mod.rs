@@ -4,6 +4,7 @@
 //! commit loop. This layer knows the [`Venue`] trait, and no venue.
 
 mod blob;
+mod clock;
 mod commit;
 mod driver;
 mod footing;
@@ -50,7 +51,7 @@ pub use tx::{Tx, cursor_in, item_id};
 pub use venue::{Frame, Stamp, Stamped, Venue, View, merged, raw};
 
 use crate::{
-    access::roster::MemberId,
+    access::{Hold, Holder, WhenBusy, roster::MemberId},
     log::{LogError, SpaceId},
     metrics,
     refusal::Refusal,
@@ -106,6 +107,17 @@ pub struct Command<V: Venue> {
     pub idempotency: Option<Idempotency>,
     /// About how much memory it holds while it waits.
     pub bytes: usize,
+    /// Whose share of the queue it uses.
+    pub holder: Holder,
+    /// Called if its batch fails, before any later command is decided.
+    pub on_failure: Option<Box<dyn Fn() + Send + Sync>>,
+}
+
+impl<V: Venue> Command<V> {
+    /// One of the hub's own.
+    pub fn new(decide: Decide<V>) -> Self {
+        Self { decide, idempotency: None, bytes: 0, holder: Holder::OPERATOR, on_failure: None }
+    }
 }
 
 /// A command that was accepted and stored.
@@ -115,23 +127,19 @@ pub struct Outcome {
     pub answer: Answer,
 }
 
-/// What a writer does when the queue is full.
-#[derive(Clone, Copy)]
-pub enum WhenBusy {
-    Wait,
-    Refuse,
-}
-
 struct Job<V: Venue> {
     command: Command<V>,
     answer: oneshot::Sender<Result<Outcome, Refusal>>,
-    _room: Option<OwnedSemaphorePermit>,
+    _room: Option<(OwnedSemaphorePermit, Option<OwnedSemaphorePermit>)>,
 }
 
 /// A space stays loaded for as long as anyone holds it.
 pub struct Space<V: Venue> {
     pub id: SpaceId,
     pub store: Arc<Store>,
+    /// Its place among the loaded spaces, in the share of whoever loaded it or last began to follow it.
+    place: Mutex<Hold>,
+    clock: clock::SpaceClock,
     current: ArcSwap<Version<V>>,
     loaded: SetOnce<Result<(), Refusal>>,
     observer: Mutex<Option<Weak<dyn Observer<V>>>>,
@@ -147,9 +155,14 @@ impl<V: Venue> Space<V> {
         self.current.load_full()
     }
 
+    /// The time for its rules.
+    pub fn now(&self) -> Timestamp {
+        self.clock.now(self.store.log.now())
+    }
+
     /// The place and time that a snapshot of `version`, taken now, stands at.
     pub fn moment(&self, version: &Version<V>) -> Stamp {
-        Stamp { at: self.store.log.now().max(version.head.at), ..version.head }
+        Stamp { at: self.now().max(version.head.at), ..version.head }
     }
 
     /// Queues a command. Commands commit in the order in which this returns; the future is the answer.
@@ -161,6 +174,8 @@ impl<V: Venue> Space<V> {
         // One semaphore keeps both bounds: no command weighs less than its share of the bytes.
         let (bytes, writes) = (self.store.queue_bytes(), self.store.limits.max_queued_writes);
         let weight = u32::try_from(command.bytes).unwrap_or(bytes).clamp((bytes / writes).max(1), bytes);
+        // A caller that has half a queue's worth waiting, on whatever spaces, is slowed down.
+        let share = self.store.queued.acquire(command.holder, weight).await;
         let room = match when_busy {
             WhenBusy::Wait => self.room.clone().acquire_many_owned(weight).await.ok(),
             WhenBusy::Refuse => self.room.clone().try_acquire_many_owned(weight).ok(),
@@ -170,7 +185,7 @@ impl<V: Venue> Space<V> {
             Refusal::unavailable("overloaded", message)
         })?;
         let (answer, answered) = oneshot::channel();
-        if self.jobs.send(Job { command, answer, _room: Some(room) }).is_err() {
+        if self.jobs.send(Job { command, answer, _room: Some((room, share)) }).is_err() {
             self.loaded.wait().await.clone()?;
             return Err(Refusal::unavailable("restarting", "the hub is stopping; try again"));
         }
@@ -187,7 +202,7 @@ impl<V: Venue> Space<V> {
         rule: impl Fn(&mut Tx<V>) -> Result<(), Refusal> + Send + Sync + 'static,
     ) -> Result<(), Refusal> {
         let decide = Box::new(move |tx: &mut Tx<V>| rule(tx).map(|()| Answer::default()));
-        self.submit(Command { decide, idempotency: None, bytes: 0 }, WhenBusy::Wait).await?.await.map(drop)
+        self.submit(Command::new(decide), WhenBusy::Wait).await?.await.map(drop)
     }
 
     /// Waits until the state shows every write that any node had answered when this was called.
@@ -229,6 +244,7 @@ impl<V: Venue> Space<V> {
     /// Makes `version` current. `events` lead to it, or are absent when it was loaded afresh.
     fn publish(&self, version: Version<V>, events: Option<&[Arc<Stamped<V>>]>) -> Duration {
         let version = Arc::new(version);
+        self.clock.pass(version.head.at);
         let slot = self.observer.lock();
         let before = self.current.swap(version.clone());
         // To the first load, every kick of the past would look new.

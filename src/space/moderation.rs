@@ -1,5 +1,7 @@
 //! Muting, kicking and banning members and replacing their keys, in any venue that has a roster.
 
+use std::time::Duration;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tidewire_protocol::Timestamp;
@@ -56,8 +58,8 @@ pub struct Order {
     pub action: Action,
     pub whom: Whom,
     pub reason: Option<String>,
-    /// The end of a mute.
-    pub until: Option<Timestamp>,
+    /// How long a mute lasts.
+    pub term: Option<Duration>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -131,7 +133,9 @@ fn apply<V: Moderated>(tx: &mut Tx<V>, id: &MemberId, order: &Order) -> Listed {
     let before = tx.state().roster().door().standing(id, tx.now());
     let (mut standing, mut token) = (before.clone(), None);
     match order.action {
-        Action::Mute => (standing.muted, standing.muted_until) = (true, order.until),
+        Action::Mute => {
+            (standing.muted, standing.muted_until) = (true, order.term.map(|term| tx.now() + term))
+        }
         Action::Unmute => (standing.muted, standing.muted_until) = (false, None),
         Action::Kick => standing.kicks += 1,
         Action::Ban => {

@@ -4,13 +4,15 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use dashmap::DashMap;
-use tidewire_protocol::Timestamp;
-use tokio::sync::{Semaphore, mpsc};
+use tokio::{
+    sync::{Semaphore, mpsc},
+    time::{Instant, sleep},
+};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{Space, Venue, driver};
+use super::{Space, Venue, clock::Uptime, driver};
 use crate::{
-    access::Badges,
+    access::{Badges, Budget, Capacity, Hold, Holder, SMALL_BYTES, Throttle},
     limits::Limits,
     log::{Log, Retention, SpaceId},
     refusal::Refusal,
@@ -23,7 +25,13 @@ pub struct Store {
     pub log: Arc<dyn Log>,
     pub limits: Limits,
     pub badges: Badges,
-    pub(super) up_since: Timestamp,
+    /// Answers and snapshots that their readers have yet to take.
+    pub unread: Arc<Budget>,
+    /// Writes that wait on any space, by their weight in its queue.
+    pub(super) queued: Throttle,
+    /// Reads of a stream's past that wait for one of the `readers`.
+    pub reading: Throttle,
+    pub uptime: Uptime,
     /// Turns at reading the past.
     pub(super) readers: Semaphore,
     pub(super) closing: CancellationToken,
@@ -32,16 +40,42 @@ pub struct Store {
 
 impl Store {
     pub fn new(log: Arc<dyn Log>, limits: Limits) -> Arc<Self> {
-        let up_since = log.now();
-        Arc::new(Self {
+        let store = Arc::new(Self {
+            unread: Budget::new(Capacity {
+                of: "bytes of unread answers",
+                total: limits.max_outgoing_bytes,
+                reserve: limits.max_unread_bytes,
+                per_caller: limits.max_unread_bytes,
+                uncounted: SMALL_BYTES,
+                ..Capacity::UNLIMITED
+            }),
+            queued: Throttle::new(u32::try_from(limits.max_queued_bytes).unwrap_or(u32::MAX) / 2),
+            reading: Throttle::new(2 * LOG_READERS as u32),
+            uptime: Uptime::new(log.now()),
             log,
             limits,
             badges: Badges::default(),
-            up_since,
             readers: Semaphore::new(LOG_READERS),
             closing: CancellationToken::new(),
             tasks: TaskTracker::new(),
-        })
+        });
+        let watched = Arc::downgrade(&store);
+        tokio::spawn(async move {
+            while watched.upgrade().map(|store| store.up_since()).is_some() {
+                sleep(Uptime::CHECK_EVERY).await;
+            }
+        });
+        store
+    }
+
+    /// When the node started, or last came back from a pause.
+    pub fn up_since(&self) -> Instant {
+        self.uptime.up_since(self.log.now())
+    }
+
+    pub fn forget_idle_callers(&self) {
+        self.queued.forget_idle();
+        self.reading.forget_idle();
     }
 
     /// Commits what is queued, and stops every space.
@@ -68,6 +102,7 @@ pub struct Spaces<V: Venue> {
     catalog: Option<Arc<dyn Catalog>>,
     pub(super) retention: Option<Retention>,
     pub(super) loaded: DashMap<SpaceId, Arc<Space<V>>>,
+    places: Arc<Budget>,
 }
 
 impl<V: Venue> Spaces<V> {
@@ -90,7 +125,11 @@ impl<V: Venue> Spaces<V> {
         catalog: Option<Arc<dyn Catalog>>,
         retention: Option<Retention>,
     ) -> Arc<Self> {
-        let spaces = Arc::new(Self { store: store.clone(), catalog, retention, loaded: DashMap::new() });
+        let total = store.limits.max_loaded_spaces.get();
+        let (of, reserve) = ("spaces of one venue in use at once", total.div_ceil(10));
+        let places = Budget::new(Capacity { of, total, reserve, ..Capacity::UNLIMITED });
+        let spaces =
+            Arc::new(Self { store: store.clone(), catalog, retention, loaded: DashMap::new(), places });
         if let Some(retention) = retention {
             let sweeping = spaces.clone().sweep_forever(retention.age);
             store.tasks.spawn(store.closing.clone().run_until_cancelled_owned(sweeping));
@@ -98,13 +137,19 @@ impl<V: Venue> Spaces<V> {
         spaces
     }
 
-    /// The space, which may still be loading. It takes commands at once.
+    /// The space, which may still be loading, for the hub's own use. It takes commands at once.
     pub fn handle(self: &Arc<Self>, id: &SpaceId) -> Arc<Space<V>> {
+        self.load(id, self.places.charge(Holder::OPERATOR, 1))
+    }
+
+    fn load(self: &Arc<Self>, id: &SpaceId, place: Hold) -> Arc<Space<V>> {
         let start = || {
             let (jobs, queue) = mpsc::unbounded_channel();
             let space = Arc::new(Space {
                 id: id.clone(),
                 store: self.store.clone(),
+                place: place.into(),
+                clock: Default::default(),
                 current: Default::default(),
                 loaded: Default::default(),
                 observer: Default::default(),
@@ -119,37 +164,38 @@ impl<V: Venue> Spaces<V> {
         self.loaded.entry(id.clone()).or_insert_with(start).clone()
     }
 
-    /// As [`Self::handle`], within the limit on loaded spaces. Writers have a tenth more room, so that
-    /// strangers who follow made-up names cannot stop them.
-    pub fn for_writing(self: &Arc<Self>, id: &SpaceId) -> Result<Arc<Space<V>>, Refusal> {
-        self.within_limit(id, self.store.limits.max_loaded_spaces.get().div_ceil(10))
-    }
-
-    fn within_limit(self: &Arc<Self>, id: &SpaceId, spare: usize) -> Result<Arc<Space<V>>, Refusal> {
+    /// As [`Self::handle`], within a caller's share of the loaded spaces.
+    pub fn handle_for(self: &Arc<Self>, holder: Holder, id: &SpaceId) -> Result<Arc<Space<V>>, Refusal> {
         if let Some(space) = self.loaded.get(id) {
             return Ok(space.clone());
         }
-        let max = self.store.limits.max_loaded_spaces.get();
-        if self.loaded.len() >= max.saturating_add(spare) {
-            let message = format!("the limit is {max} spaces of `{}` in use at once", V::NAME);
-            return Err(Refusal::unavailable("overloaded", message));
-        }
-        Ok(self.handle(id))
+        Ok(self.load(id, self.places.take(holder, 1)?))
     }
 
     /// The space, showing every write that has been answered, on any node.
-    pub async fn fresh(self: &Arc<Self>, id: &SpaceId) -> Result<Arc<Space<V>>, Refusal> {
-        let space = self.get(id).await?;
+    pub async fn fresh(self: &Arc<Self>, holder: Holder, id: &SpaceId) -> Result<Arc<Space<V>>, Refusal> {
+        let space = self.loaded_for(holder, id).await?;
         space.refresh().await?;
         Ok(space)
     }
 
-    /// The space, loaded, but perhaps a moment behind other nodes.
+    /// As [`Self::fresh`], for a caller that will keep the space in memory, and so takes it into its share.
+    pub async fn to_follow(self: &Arc<Self>, holder: Holder, id: &SpaceId) -> Result<Arc<Space<V>>, Refusal> {
+        let space = self.fresh(holder, id).await?;
+        self.places.resize(&mut space.place.lock(), holder, 1)?;
+        Ok(space)
+    }
+
+    /// A space that no caller can make up: loaded, but perhaps a moment behind other nodes.
     pub async fn get(self: &Arc<Self>, id: &SpaceId) -> Result<Arc<Space<V>>, Refusal> {
+        self.loaded_for(Holder::OPERATOR, id).await
+    }
+
+    async fn loaded_for(self: &Arc<Self>, holder: Holder, id: &SpaceId) -> Result<Arc<Space<V>>, Refusal> {
         if let Some(catalog) = self.catalog.as_ref().filter(|_| !self.loaded.contains_key(id)) {
             catalog.require(id).await?;
         }
-        let space = self.within_limit(id, 0)?;
+        let space = self.handle_for(holder, id)?;
         space.loaded.wait().await.clone()?;
         Ok(space)
     }
@@ -168,7 +214,7 @@ impl<V: Venue> Spaces<V> {
                 Ok(_) => {}
                 Err(error) => tracing::debug!(venue = V::NAME, %error, "old events were not trimmed"),
             }
-            tokio::time::sleep(pause.max(Duration::from_millis(100))).await;
+            sleep(pause.max(Duration::from_millis(100))).await;
         }
     }
 

@@ -21,6 +21,7 @@ impl From<LogError> for Refusal {
     fn from(error: LogError) -> Self {
         let code = match error {
             LogError::Full => "store_full",
+            LogError::Damaged(_) => "store_damaged",
             LogError::Unavailable(_) | LogError::Unsure(_) => STORE_AWAY,
         };
         Self::unavailable(code, error.to_string())

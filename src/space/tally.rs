@@ -7,9 +7,9 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::{Command, Frame, Idempotency, Outcome, Spaces, Stamp, Store, Tx, Venue, View, WhenBusy, raw};
+use super::{Command, Frame, Idempotency, Outcome, Spaces, Stamp, Store, Tx, Venue, View, raw};
 use crate::{
-    access::Credential,
+    access::{Credential, WhenBusy},
     limits::Limits,
     log::{Log, SpaceId, Topic, Topics},
     refusal::Refusal,
@@ -102,7 +102,7 @@ pub fn command(marks: Vec<Mark>, idempotency: Option<Idempotency>) -> Command<Ta
         }
         Ok(Bytes::from(tx.state().count.to_string()).into())
     };
-    Command { decide: Box::new(decide), idempotency, bytes: 0 }
+    Command { idempotency, ..Command::new(Box::new(decide)) }
 }
 
 pub async fn run(spaces: &Arc<Spaces<Tally>>, command: Command<Tally>) -> Result<Outcome, Refusal> {

@@ -7,11 +7,11 @@ use futures::future::join_all;
 use tidewire_protocol::{Cursor, Timestamp};
 
 use super::{
-    Command, Idempotency, Tx, WhenBusy,
+    Command, Idempotency, Tx,
     tally::{Mark, TALLY, Tally, command, mark, node, run},
 };
 use crate::{
-    access::Digest,
+    access::{Digest, WhenBusy},
     log::{Batch, Checkpoint, Log, Record, Sqlite},
     refusal::Refusal,
 };

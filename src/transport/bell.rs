@@ -10,6 +10,7 @@ use tokio::{
 
 use super::Call;
 use crate::{
+    access::Hold,
     fanout::{Follow, Outbox, Pulled, Room, Subscription, Wire},
     refusal::Refusal,
 };
@@ -45,13 +46,17 @@ pub struct Lookout<'a> {
     call: &'a Call,
     follower: Box<dyn Follow>,
     bell: Arc<Bell>,
+    /// It counts as a poll.
+    _open: Hold,
 }
 
 impl Call {
     pub async fn lookout(&self, stream: &str) -> Result<Lookout<'_>, Refusal> {
+        let _open = self.hub.rates.open_stream(self.who(), self.holder())?;
         let bell = Arc::new(Bell::default());
         let wanted = Subscription {
             who: self.who().clone(),
+            holder: self.holder(),
             stream: stream.into(),
             cursor: None,
             max_replay: None,
@@ -61,7 +66,7 @@ impl Call {
             waker: bell.waker(),
         };
         let (follower, _) = self.hub.streams.follow(wanted).await?;
-        Ok(Lookout { call: self, follower, bell })
+        Ok(Lookout { call: self, follower, bell, _open })
     }
 }
 

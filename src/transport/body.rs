@@ -8,8 +8,8 @@ use futures::{Stream, StreamExt, stream};
 use http::StatusCode;
 use tokio::time::timeout;
 
-use super::{Hub, caller::Caller, intake::Share};
-use crate::refusal::Refusal;
+use super::{Hub, caller::Caller};
+use crate::{access::Hold, refusal::Refusal};
 
 pub async fn whole(body: Body, caller: &Caller, hub: &Hub) -> Result<Bytes, Refusal> {
     let ((max, whose), patience) = (caller.max_request(hub.limits()), hub.limits().peer_timeout);
@@ -18,15 +18,17 @@ pub async fn whole(body: Body, caller: &Caller, hub: &Hub) -> Result<Bytes, Refu
         return Err(too_large());
     }
     let reading = async {
-        let (mut pieces, mut read, mut share) = (body.into_data_stream(), Bytes::new(), Share::default());
+        let (mut pieces, mut read, mut hold) = (body.into_data_stream(), Bytes::new(), Hold::default());
         while let Some(piece) = pieces.next().await.transpose().map_err(cut_short)? {
             if read.len() + piece.len() > max {
                 return Err(too_large());
             }
-            hub.intake.resize(&mut share, read.len() + piece.len())?;
+            // An announced length costs its sender nothing, so it reserves nothing. Nor does this wait: bodies
+            // that each lack their end would wait for each other.
+            hub.incoming.resize(&mut hold, caller.holder, read.len() + piece.len())?;
             read = joined(read, piece);
         }
-        Ok(share.attach_to(read))
+        Ok(hold.attach_to(read))
     };
     timeout(patience, reading).await.map_err(|_| late(patience))?
 }

@@ -1,145 +1,36 @@
 //! What a handler is given: an authenticated request within its limits, from HTTP or from a socket.
 
-use std::{borrow::Cow, net::IpAddr, sync::Arc, time::Duration};
+use std::{borrow::Cow, sync::Arc};
 
-use axum::{
-    body::Body,
-    extract::{FromRequest, FromRequestParts, RawPathParams, Request},
-};
+use axum::extract::RawPathParams;
 use bytes::Bytes;
 use http::{HeaderMap, request::Parts};
 use serde::Deserialize;
 use tidewire_protocol::{Timestamp, json};
 
-use super::{
-    Hub, Reply,
-    body::{self, Unread},
-    caller::{Caller, Peer},
-    order::Turn,
-};
+use super::{Hub, Reply, caller::Caller, order::Turn};
 use crate::{
-    access::{Address, BANNED, Credential, Digest},
+    access::{Address, Credential, Digest, Holder, UNKNOWN_TOKEN, WhenBusy},
     log::SpaceId,
     refusal::Refusal,
-    space::{Answer, Command, Idempotency, Space, Spaces, Tx, Venue, WhenBusy},
+    space::{Answer, Command, Idempotency, Space, Spaces, Tx, Venue},
 };
 
 pub const IDEMPOTENCY_KEY: &str = "idempotency-key";
 const MAX_KEY_BYTES: usize = 255;
-
-/// How a request reached the route table.
-#[derive(Clone)]
-pub struct Arrival {
-    pub hub: Arc<Hub>,
-    pub via: Via,
-}
-
-#[derive(Clone)]
-pub enum Via {
-    Http(IpAddr),
-    Socket(Caller, Turn),
-}
 
 pub struct Call {
     pub hub: Arc<Hub>,
     pub(super) caller: Caller,
     pub(super) parts: Parts,
     pub(super) turn: Option<Turn>,
-    params: RawPathParams,
-    body: Bytes,
+    pub(super) params: RawPathParams,
+    pub(super) body: Bytes,
     /// A key and a digest of the request, in place of those that the header and the body give.
-    restated: Option<(Option<String>, Digest)>,
-}
-
-/// A call to a route that needs no token. One that is wrong, perhaps left over from another service, is
-/// passed over.
-pub struct Public(pub Call);
-
-/// A [`Public`] call whose body may be too large to hold.
-pub struct Streamed(pub Call, pub Unread);
-
-/// Marks routes whose clients read in bursts and never retry. A member's read that is over the limit waits
-/// for its next allowance, so one read after another is slowed down, and only a flood is refused.
-#[derive(Clone, Copy)]
-pub struct PacedReads;
-
-/// Marks routes on which one address or key stands for a roomful of clients, and so has a higher limit.
-#[derive(Clone, Copy)]
-pub struct Crowded;
-
-impl<S: Send + Sync> FromRequest<S> for Call {
-    type Rejection = Refusal;
-
-    async fn from_request(request: Request, _: &S) -> Result<Self, Refusal> {
-        Self::admit(request, |_, refusal| Err(refusal)).await
-    }
-}
-
-impl<S: Send + Sync> FromRequest<S> for Public {
-    type Rejection = Refusal;
-
-    async fn from_request(request: Request, _: &S) -> Result<Self, Refusal> {
-        // A store that is away says nothing about the token, and a banned member should hear why.
-        let pass_over = |peer, refusal: Refusal| {
-            if refusal.status.is_server_error() || refusal.code == BANNED {
-                Err(refusal)
-            } else {
-                Ok(Caller::anonymous(peer))
-            }
-        };
-        Call::admit(request, pass_over).await.map(Self)
-    }
-}
-
-impl<S: Send + Sync> FromRequest<S> for Streamed {
-    type Rejection = Refusal;
-
-    async fn from_request(request: Request, state: &S) -> Result<Self, Refusal> {
-        let (parts, body) = request.into_parts();
-        let Public(call) = Public::from_request(Request::from_parts(parts, Body::empty()), state).await?;
-        call.require_http()?;
-        let patience = call.hub.limits().peer_timeout;
-        Ok(Self(call, Unread { body, patience }))
-    }
+    pub(super) restated: Option<(Option<String>, Digest)>,
 }
 
 impl Call {
-    async fn admit(
-        request: Request,
-        on_bad_token: fn(Peer, Refusal) -> Result<Caller, Refusal>,
-    ) -> Result<Self, Refusal> {
-        let (mut parts, body) = request.into_parts();
-        let Arrival { hub, via } =
-            parts.extensions.remove().expect("every request comes through `Hub::route`");
-        let (caller, turn) = match via {
-            Via::Socket(caller, turn) => (caller, Some(turn)),
-            Via::Http(ip) => {
-                let peer = Peer::new(&hub.site, ip, &parts.headers);
-                let caller = Caller::from_headers(&hub, peer, &parts.headers).await;
-                (caller.or_else(|refusal| on_bad_token(peer, refusal))?, None)
-            }
-        };
-        let mut allowed = match parts.extensions.get() {
-            Some(Crowded) => hub.rates.request_from_crowd(&caller.who, caller.peer.address),
-            None => hub.rates.request(&caller.who, caller.peer.address),
-        };
-        let paced = parts.method.is_safe() && matches!(caller.who, Credential::Member { .. });
-        if allowed.is_err() && paced && parts.extensions.get::<PacedReads>().is_some() {
-            tokio::time::sleep(Duration::from_secs(1) / hub.limits().requests_per_second.get()).await;
-            allowed = hub.rates.request(&caller.who, caller.peer.address);
-        }
-        allowed?;
-        let params = RawPathParams::from_request_parts(&mut parts, &())
-            .await
-            .map_err(|rejection| Refusal::invalid("invalid_path", rejection.body_text()))?;
-        let body =
-            if parts.method.is_safe() { Bytes::new() } else { body::whole(body, &caller, &hub).await? };
-        if let Some(turn) = turn.as_ref().filter(|_| parts.method.is_safe()) {
-            turn.after_earlier_writes().await;
-        }
-        Ok(Self { hub, caller, parts, turn, params, body, restated: None })
-    }
-
     pub fn who(&self) -> &Credential {
         &self.caller.who
     }
@@ -165,9 +56,41 @@ impl Call {
         Ok(())
     }
 
-    /// Goes on as the holder of a key or a signed link that came in the path.
+    /// Goes on as the holder of a key that the hub lends, or that a signed link stands for.
     pub fn act_as(&mut self, who: Credential) {
+        self.caller.badge = self.hub.store.badges.issue(&who, false);
         self.caller.who = who;
+    }
+
+    /// Whose share of each budget the call uses.
+    pub fn holder(&self) -> Holder {
+        self.caller.holder
+    }
+
+    /// A socket that waits is not read, which slows its sender. An HTTP client has to be told.
+    pub fn when_busy(&self) -> WhenBusy {
+        if self.turn.is_some() { WhenBusy::Wait } else { WhenBusy::Refuse }
+    }
+
+    /// Ends when the caller's key is revoked or its holder is kicked, which for most is never.
+    pub fn revoked(&self) -> impl Future<Output = Refusal> + use<> {
+        let turned_out = self.caller.turned_out();
+        async {
+            turned_out.await;
+            Refusal::unauthorized(UNKNOWN_TOKEN, "the key was revoked, or its holder removed")
+        }
+    }
+
+    /// Runs a step that the client can drag out, for as long as its key is good.
+    pub async fn while_admitted<T>(
+        &self,
+        step: impl Future<Output = Result<T, Refusal>>,
+    ) -> Result<T, Refusal> {
+        tokio::select! {
+            biased;
+            outcome = step => outcome,
+            refusal = self.revoked() => Err(refusal),
+        }
     }
 
     /// Says what the request is for a retry, where it can be put in more than one way. A `key` takes the
@@ -252,7 +175,7 @@ impl Call {
         if let Some(turn) = &self.turn {
             turn.after_earlier_writes().await;
         }
-        spaces.fresh(id).await
+        spaces.fresh(self.holder(), id).await
     }
 
     /// Runs a command on a space, and answers once its events are stored.
@@ -262,12 +185,22 @@ impl Call {
         id: &SpaceId,
         decide: impl Fn(&mut Tx<V>) -> Result<A, Refusal> + Send + Sync + 'static,
     ) -> Result<Reply, Refusal> {
-        let command = self.command(decide)?;
-        // A socket that waits is not read, which slows its sender. An HTTP client has to be told.
-        let when_busy = if self.turn.is_some() { WhenBusy::Wait } else { WhenBusy::Refuse };
-        let answer = spaces.for_writing(id)?.submit(command, when_busy).await?;
-        let _writing = self.turn.as_ref().map(Turn::pass_while_writing);
-        answer.await.map(Reply::from)
+        let submit =
+            async |command| spaces.handle_for(self.holder(), id)?.submit(command, self.when_busy()).await;
+        let Some(turn) = &self.turn else {
+            return submit(self.command(decide)?).await?.await.map(Reply::from);
+        };
+        // An earlier write's batch may fail while this one waits behind it.
+        let (its_turn, space) = (turn.clone(), id.clone());
+        let mut command = self.command(move |tx| its_turn.check_fences(&space).and_then(|()| decide(tx)))?;
+        let (its_turn, space) = (turn.clone(), id.clone());
+        command.on_failure = Some(Box::new(move || its_turn.raise_fence(Some(&space))));
+        let queued = match turn.pass_fences(id).await {
+            Ok(()) => submit(command).await.inspect_err(|_| turn.raise_fence(Some(id))),
+            Err(fenced) => Err(fenced),
+        };
+        let _writing = turn.pass_while_writing();
+        queued?.await.map(Reply::from)
     }
 
     /// A rule as this caller's command, under the request's idempotency key.
@@ -285,6 +218,8 @@ impl Call {
             decide: Box::new(move |tx| tx.on_behalf_of(&who, &decide).map(A::into)),
             idempotency: self.idempotency()?,
             bytes: self.body.len(),
+            holder: self.holder(),
+            on_failure: None,
         })
     }
 

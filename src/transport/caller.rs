@@ -13,13 +13,11 @@ use http::{
 
 use super::{Hub, Site};
 use crate::{
-    access::{Address, Badge, Credential, Digest, EXPIRED, Gate, Guess, Sessions},
+    access::{Address, Badge, Credential, Digest, EXPIRED, Gate, Guess, Holder, SMALL_BYTES, Sessions},
     limits::Limits,
     refusal::Refusal,
 };
 
-/// Nothing that works without a token needs more, and a crowd of strangers must not be able to fill memory.
-const ANONYMOUS_BYTES: usize = 64 << 10;
 pub const UNGUESSABLE_BYTES: usize = 32;
 const FORWARDED_FOR: &str = "x-forwarded-for";
 /// A browser that has signed in to a proxy sends one of these with every request. It is not meant for the hub.
@@ -29,6 +27,7 @@ const BROWSER_SCHEMES: [&str; 4] = ["basic", "digest", "negotiate", "ntlm"];
 pub struct Caller {
     pub who: Credential,
     pub peer: Peer,
+    pub holder: Holder,
     /// What receipts are filed and sealed under. Where answers hold secrets, the store cannot derive it.
     pub scope: Digest,
     /// Withdrawn when its key is turned out.
@@ -89,17 +88,25 @@ fn client_ip(site: &Site, mut ip: IpAddr, headers: &HeaderMap) -> IpAddr {
 }
 
 impl Caller {
-    pub fn anonymous(peer: Peer) -> Self {
+    pub fn anonymous(hub: &Hub, peer: Peer) -> Self {
         // A stranger must not be able to replay what `--local` gave to a program on this machine.
         let scope = Digest::of(&[if peer.local { "local" } else { "stranger" }]);
-        Self { who: Credential::Anonymous, peer, scope, badge: None }
+        Self::new(hub, Credential::Anonymous, peer, scope)
+    }
+
+    fn new(hub: &Hub, who: Credential, peer: Peer, scope: Digest) -> Self {
+        Self { holder: hub.rates.holder(&who, peer.address), who, peer, scope, badge: None }
     }
 
     /// The largest body or message that it may send, and the words for that limit.
     pub fn max_request(&self, limits: &Limits) -> (usize, &'static str) {
-        match self.who {
-            Credential::Anonymous if limits.max_request_bytes > ANONYMOUS_BYTES => {
-                (ANONYMOUS_BYTES, " without a token")
+        // Those who can only read need no more, and a crowd of them must not be able to fill memory.
+        match &self.who {
+            _ if limits.max_request_bytes <= SMALL_BYTES => (limits.max_request_bytes, ""),
+            Credential::Anonymous => (SMALL_BYTES, " without a token"),
+            Credential::Metrics => (SMALL_BYTES, " with a token that only reads"),
+            Credential::Grant(grant) if grant.is_read_only() => {
+                (SMALL_BYTES, " with a token that only reads")
             }
             _ => (limits.max_request_bytes, ""),
         }
@@ -107,14 +114,14 @@ impl Caller {
 
     pub async fn from_headers(hub: &Hub, peer: Peer, headers: &HeaderMap) -> Result<Self, Refusal> {
         let Some(header) = headers.get(AUTHORIZATION) else {
-            return Ok(Self::anonymous(peer));
+            return Ok(Self::anonymous(hub, peer));
         };
         match header.to_str().unwrap_or_default().trim().split_once(' ') {
             Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => {
                 Self::with_token(hub, peer, token).await
             }
             Some((scheme, _)) if BROWSER_SCHEMES.iter().any(|each| scheme.eq_ignore_ascii_case(each)) => {
-                Ok(Self::anonymous(peer))
+                Ok(Self::anonymous(hub, peer))
             }
             _ => Err(Refusal::unauthorized(
                 "invalid_token",
@@ -150,13 +157,13 @@ impl Caller {
         // Only a `sub` shows that two channel tokens have one holder.
         let scope = if who.subject().is_some() { who.principal() } else { Digest::of(&["scope", token]) };
         let made_from = (matches!(who, Credential::Admin) || Sessions::is_key(token)).then_some(admin);
-        Self { who, peer, scope, badge: None }.confirm(hub, made_from).await
+        Self::new(hub, who, peer, scope).confirm(hub, made_from).await
     }
 
     pub async fn with_ticket(hub: &Hub, peer: Peer, ticket: &str) -> Result<Self, Refusal> {
         let admin = hub.gate.admin();
         let who = hub.gate.read_ticket(ticket, hub.store.log.now())?;
-        Self { who, ..Self::anonymous(peer) }.confirm(hub, Some(admin)).await
+        Self::new(hub, who, peer, Digest::of(&["scope", ticket])).confirm(hub, Some(admin)).await
     }
 
     /// `made_from` is the admin token that what it showed depends on, if it does.
@@ -171,10 +178,13 @@ impl Caller {
     }
 
     /// Ends when its key is turned out, which for most is never.
-    pub async fn turned_out(&self) {
-        match &self.badge {
-            Some(badge) => badge.withdrawn().await,
-            None => std::future::pending().await,
+    pub fn turned_out(&self) -> impl Future<Output = ()> + use<> {
+        let badge = self.badge.clone();
+        async move {
+            match &badge {
+                Some(badge) => badge.withdrawn().await,
+                None => std::future::pending().await,
+            }
         }
     }
 }

@@ -5,6 +5,7 @@ use std::num::NonZeroUsize;
 use tidewire_protocol::{Cursor, HubFrame};
 
 use super::{
+    admission::TakesTicket,
     api::{ANY_TOKEN, ANYONE, Api, Content, Route, get, shapes},
     poll, sse, ws,
 };
@@ -70,7 +71,10 @@ pub fn api() -> Api {
             .refuses(409, "The log never had `before`"),
     ];
     let judged = |route: Route| {
-        route.refuses(403, "The stream is not for this caller").refuses(404, "There is no such stream")
+        route
+            .marked(TakesTicket)
+            .refuses(403, "The stream is not for this caller")
+            .refuses(404, "There is no such stream")
     };
     let socket = get("/ws", keys, ws::upgrade, "Open a WebSocket\n`/asyncapi.json` has the frames.")
         .answers(101, Content::EMPTY)

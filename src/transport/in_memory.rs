@@ -12,7 +12,7 @@ use tokio::io::{DuplexStream, duplex, split};
 
 use super::{
     Hub,
-    call::Via,
+    admission::Via,
     listener::{ReadHalf, Socket, connect},
 };
 use crate::{
@@ -31,14 +31,19 @@ impl Socket for DuplexStream {
 
 impl Hub {
     pub async fn answer(self: &Arc<Self>, request: Request<Body>) -> Response {
-        self.route(request, Via::Http(CLIENT)).await
+        self.route(request, Via::Http(self.connections.add(CLIENT))).await
     }
 
     /// A connection that holds `room` unread bytes each way.
     pub fn dial(self: &Arc<Self>, room: usize) -> DuplexStream {
         let (theirs, ours) = duplex(room);
-        self.connections.spawn(connect(self.clone(), Arc::default(), ours, CLIENT));
+        self.tasks.spawn(connect(self.clone(), Arc::default(), ours, self.connections.add(CLIENT)));
         theirs
+    }
+
+    /// Takes a jump of the store's clock for time that this node has lived through.
+    pub fn live_through_leap(&self) {
+        self.store.uptime.live_through(self.store.log.now());
     }
 
     pub fn spaces<V: Venue>(&self) -> &Arc<Spaces<V>> {

@@ -8,9 +8,12 @@ use std::{
     future::{pending, poll_fn},
     io,
     mem::MaybeUninit,
-    net::{IpAddr, SocketAddr},
+    net::SocketAddr,
     pin::{Pin, pin},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     task::{Context, Poll, ready},
     time::Duration,
 };
@@ -41,10 +44,13 @@ use tower_http::cors::{AllowHeaders, AllowMethods, Any, CorsLayer};
 
 use super::{
     Hub,
-    call::Via,
+    admission::Via,
+    connections::HttpConnection,
+    head_timeout::HeadTimeout,
     tls::{Tls, Unbuffered},
 };
 use crate::{
+    access::Hold,
     fanout::{Link, WriteHalf},
     metrics,
 };
@@ -81,14 +87,17 @@ pub async fn serve(
     loop {
         tokio::select! {
             () = &mut stop => break,
-            _ = chores.tick() => hub.rates.forget_idle(),
-            accepted = listener.accept() => match accepted {
+            _ = chores.tick() => {
+                hub.rates.forget_idle();
+                hub.store.forget_idle_callers();
+            }
+            accepted = accept(&hub, &listener) => match accepted {
                 Ok((socket, peer)) if tune(&socket, hub.limits().peer_timeout).is_ok() => {
-                    let (node, cors, ip) = (hub.clone(), cors.clone(), peer.ip());
+                    let (node, cors, connection) = (hub.clone(), cors.clone(), hub.connections.add(peer.ip()));
                     // Two kinds of task, so that a plain connection has no room set aside for TLS.
                     match &tls {
-                        Some(tls) => hub.connections.spawn(secure(node, cors, tls.clone(), socket, ip)),
-                        None => hub.connections.spawn(connect(node, cors, socket, ip)),
+                        Some(tls) => hub.tasks.spawn(secure(node, cors, tls.clone(), socket, connection)),
+                        None => hub.tasks.spawn(connect(node, cors, socket, connection)),
                     };
                 }
                 Ok(_already_gone) => {}
@@ -102,10 +111,19 @@ pub async fn serve(
     drop(listener);
     hub.closing.cancel();
     hub.writers.wake_owners();
-    hub.connections.close();
-    if timeout(DRAIN, hub.connections.wait()).await.is_err() {
-        tracing::warn!(count = hub.connections.len(), "connections did not close in time");
+    hub.tasks.close();
+    if timeout(DRAIN, hub.tasks.wait()).await.is_err() {
+        tracing::warn!(count = hub.tasks.len(), "connections did not close in time");
     }
+}
+
+/// The next connection, once there is a descriptor for it.
+async fn accept(hub: &Hub, listener: &TcpListener) -> io::Result<(TcpStream, SocketAddr)> {
+    while !hub.connections.have_room(hub.tasks.len()) {
+        hub.connections.evict();
+        sleep(Duration::from_millis(5)).await;
+    }
+    listener.accept().await
 }
 
 fn tune(socket: &TcpStream, peer_timeout: Duration) -> io::Result<()> {
@@ -144,34 +162,56 @@ impl Socket for TlsStream<TcpStream> {
     }
 }
 
-async fn secure(hub: Arc<Hub>, cors: Arc<CorsLayer>, tls: Arc<Tls>, socket: TcpStream, ip: IpAddr) {
+async fn secure(
+    hub: Arc<Hub>,
+    cors: Arc<CorsLayer>,
+    tls: Arc<Tls>,
+    socket: TcpStream,
+    connection: Arc<HttpConnection>,
+) {
     let handshake = timeout(hub.limits().header_timeout, tls.accept(socket));
-    let Some(outcome) = hub.closing.run_until_cancelled(handshake).await else { return };
+    let handshake =
+        hub.closing.run_until_cancelled(connection.evicted().run_until_cancelled_owned(handshake));
+    let Some(outcome) = handshake.await.flatten() else { return };
     match outcome.unwrap_or_else(|late| Err(late.into())) {
-        Ok(socket) => connect(hub, cors, socket, ip).await,
-        Err(error) => tracing::debug!(%ip, %error, "a TLS handshake failed"),
+        Ok(socket) => connect(hub, cors, socket, connection).await,
+        Err(error) => tracing::debug!(ip = %connection.ip(), %error, "a TLS handshake failed"),
     }
 }
 
-pub(super) async fn connect(hub: Arc<Hub>, cors: Arc<CorsLayer>, socket: impl Socket, ip: IpAddr) {
+pub(super) async fn connect(
+    hub: Arc<Hub>,
+    cors: Arc<CorsLayer>,
+    socket: impl Socket,
+    connection: Arc<HttpConnection>,
+) {
+    connection.evicted().run_until_cancelled(serve_http(&hub, &cors, socket, &connection)).await;
+}
+
+async fn serve_http(hub: &Arc<Hub>, cors: &CorsLayer, socket: impl Socket, connection: &Arc<HttpConnection>) {
     let _counted = metrics::connection(|| metrics::HTTP);
-    let taken = Mutex::new(None);
-    let routes = tower::service_fn(|request| hub.route(request, Via::Http(ip)).map(Ok::<_, Infallible>));
+    let (taken, is_answering) = (Mutex::new(None), AtomicBool::new(false));
+    let routes = tower::service_fn(|request| {
+        hub.route(request, Via::Http(connection.clone())).map(Ok::<_, Infallible>)
+    });
     let service = hyper::service::service_fn(|request: Request<hyper::body::Incoming>| {
-        let (streams, taken) = (request.method() == Method::GET, &taken);
+        let (streams, taken, is_answering) = (request.method() == Method::GET, &taken, &is_answering);
+        is_answering.store(true, Relaxed);
         let response = cors.layer(routes).oneshot(request.map(Body::new));
         Box::pin(async move {
             let Ok(mut response) = response.await;
             let Some(takeover) = response.extensions_mut().remove::<Takeover>().filter(|_| streams) else {
-                return Ok::<_, Infallible>(response);
+                is_answering.store(false, Relaxed);
+                return Ok::<_, Infallible>(hub.finish_request(response, connection));
             };
             *taken.lock() = Some((takeover, response));
             pending().await
         })
     });
+    let socket = HeadTimeout::new(socket, &is_answering, hub.limits().header_timeout);
     let mut http = http1::Builder::new()
         .timer(TokioTimer::new())
-        .header_read_timeout(hub.limits().header_timeout)
+        .header_read_timeout(hub.limits().idle_timeout)
         .max_buf_size(64 << 10)
         .serve_connection(TokioIo::new(socket), service);
 
@@ -186,16 +226,20 @@ pub(super) async fn connect(hub: Arc<Hub>, cors: Arc<CorsLayer>, socket: impl So
     .await;
 
     let http1::Parts { io, read_buf, .. } = http.into_parts();
-    let (read, mut write) = io.into_inner().halves();
-    let mut incoming = Incoming { socket: read, unread: BytesMut::from(&read_buf[..]) };
+    let (read, mut write) = io.into_inner().socket.halves();
+    let mut incoming =
+        Incoming { socket: read, unread: BytesMut::from(&read_buf[..]), place: connection.finish() };
     let taken = taken.lock().take();
     if let Some((Takeover(slot), response)) = taken {
         let (link, run) = slot.lock().take().expect("a response is sent once");
         link.attach(write, head(response));
         link.flush();
         // A new task, so that an idle stream does not keep the room that serving HTTP took.
-        hub.connections.spawn(run(link, incoming));
-    } else if timeout(LINGER, poll_fn(|cx| write.shut_down(cx))).await.is_ok() {
+        hub.tasks.spawn(run(link, incoming));
+        return;
+    }
+    incoming.place = Hold::default();
+    if timeout(LINGER, poll_fn(|cx| write.shut_down(cx))).await.is_ok() {
         hub.closing.run_until_cancelled(timeout(LINGER, poll_fn(|cx| incoming.poll_discard(cx)))).await;
     }
 }
@@ -232,6 +276,8 @@ impl IntoResponse for Takeover {
 pub struct Incoming {
     socket: ReadHalf,
     pub unread: BytesMut,
+    /// The socket's place in its caller's share of the connections.
+    pub place: Hold,
 }
 
 impl Incoming {

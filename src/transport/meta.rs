@@ -8,10 +8,10 @@ use tidewire_protocol::Timestamp;
 
 use super::{
     Call, Public, Reply,
+    admission::Arrival,
     api::{ANY_TOKEN, ANYONE, Api, Content, Shape, get, post, shapes, sorted},
-    call::Arrival,
 };
-use crate::{access::Credential, refusal::Refusal, space::merged};
+use crate::{refusal::Refusal, space::merged};
 
 shapes! {
     "snake_case";
@@ -70,9 +70,6 @@ async fn ready(arrival: axum::Extension<Arrival>) -> Result<Reply, Refusal> {
 }
 
 async fn ticket(call: Call) -> Result<Reply, Refusal> {
-    if matches!(call.who(), Credential::Anonymous) {
-        return Err(call.who().lacks("the token that the ticket stands for"));
-    }
     let (ticket, expires_at) = call.hub.gate.issue_ticket(call.who(), call.now());
     Ok(Reply::of(&Ticket { expires_at, ticket }))
 }

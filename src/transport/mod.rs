@@ -4,15 +4,18 @@
 //! sees either as a [`Call`]. Venues' routes arrive here as an [`Api`].
 
 mod admin;
+mod admission;
 pub mod api;
 mod bell;
 mod body;
 mod call;
 mod caller;
+mod connections;
+mod fence;
 mod following;
+mod head_timeout;
 #[cfg(test)]
 mod in_memory;
-mod intake;
 mod listener;
 mod meta;
 mod open;
@@ -24,14 +27,16 @@ mod reply;
 mod sse;
 mod tls;
 mod trace;
+mod unread;
 mod watch;
 mod ws;
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
 pub use admin::Keyring;
+pub use admission::{CountsEvents, Crowded, PacedReads, Public, Streamed};
 use axum::{Router, body::Body, response::Response};
-pub use call::{Call, Crowded, PacedReads, Public, Streamed};
+pub use call::Call;
 use http::Request;
 use ipnet::IpNet;
 pub use listener::{bind, serve};
@@ -46,13 +51,13 @@ use tower_http::normalize_path::NormalizePath;
 
 use self::{
     admin::Eraser,
+    admission::{Arrival, Via},
     api::{Api, Documents, Shape},
-    call::{Arrival, Via},
-    intake::Intake,
+    connections::Connections,
     meta::Health,
 };
 use crate::{
-    access::{Gate, Rates},
+    access::{Budget, Capacity, Gate, Rates, SMALL_BYTES},
     fanout::{Streams, Writers},
     limits::Limits,
     metrics::METRICS,
@@ -149,12 +154,15 @@ pub struct Hub {
     keyring: Arc<Keyring>,
     erasers: HashMap<&'static str, Box<dyn Eraser>>,
     documents: Documents,
-    intake: Intake,
+    /// Bodies and messages that are being received, or have yet to be answered.
+    incoming: Arc<Budget>,
+    connections: Arc<Connections>,
     writers: Writers,
     routes: NormalizePath<Router>,
     node: String,
     closing: CancellationToken,
-    connections: TaskTracker,
+    /// One for each open connection.
+    tasks: TaskTracker,
 }
 
 impl Hub {
@@ -168,6 +176,7 @@ impl Hub {
             .fallback(meta::no_route)
             .method_not_allowed_fallback(meta::wrong_method)
             .with_state(());
+        let descriptors = rlimit::Resource::NOFILE.get_soft().expect("every Unix has this limit") as usize;
         Arc::new(Self {
             site,
             gate: keyring.gate.clone(),
@@ -175,7 +184,13 @@ impl Hub {
             erasers: venues.erasers,
             documents,
             rates: Rates::new(&store.limits),
-            intake: Intake::new(&store.limits),
+            incoming: Budget::new(Capacity {
+                of: "bytes of large requests in flight",
+                total: store.limits.max_incoming_bytes.max(store.limits.max_request_bytes),
+                uncounted: SMALL_BYTES,
+                ..Capacity::UNLIMITED
+            }),
+            connections: Connections::new(&store.limits, descriptors),
             store,
             streams: venues.streams,
             open_streams: venues.open_streams,
@@ -183,7 +198,7 @@ impl Hub {
             routes: NormalizePath::trim_trailing_slash(trace::requests(routes)),
             node: format!("{:08x}", rand::random::<u32>()),
             closing: CancellationToken::new(),
-            connections: TaskTracker::new(),
+            tasks: TaskTracker::new(),
         })
     }
 
@@ -193,9 +208,13 @@ impl Hub {
 
     async fn route(self: &Arc<Self>, mut request: Request<Body>, via: Via) -> Response {
         METRICS.requests.inc();
-        request.extensions_mut().insert(Arrival { hub: self.clone(), via });
+        let is_read = request.method().is_safe();
+        request.extensions_mut().insert(Arrival { hub: self.clone(), via: via.clone() });
         let Ok(response) = self.routes.clone().oneshot(request).await;
-        response
+        match via.holder() {
+            Some(holder) => self.count_answer(response, holder, is_read).await,
+            None => response,
+        }
     }
 
     fn hello(&self) -> HubFrame<'_> {

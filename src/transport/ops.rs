@@ -22,7 +22,8 @@ use crate::{
 
 const EVERY: Duration = Duration::from_secs(1);
 
-const METRICS_TOKEN: Key = Key { name: "metrics", about: "The hub's `--metrics-token`" };
+const METRICS_TOKEN: Key =
+    Key { name: "metrics", about: "The hub's `--metrics-token`", check: require_access };
 
 pub fn api() -> Api {
     let keys = [ADMIN, METRICS_TOKEN];
@@ -54,7 +55,8 @@ async fn sample(hub: &Arc<Hub>) -> Sample {
     let hub = hub.clone();
     let taken = tokio::task::spawn_blocking(move || {
         hub.streams.take_census();
-        METRICS.incoming_bytes.set(hub.intake.held_bytes() as i64);
+        METRICS.incoming_bytes.set(hub.incoming.used() as i64);
+        METRICS.outgoing_bytes.set(hub.store.unread.used() as i64);
         Sample::take()
     });
     taken.await.expect("taking a sample cannot fail")

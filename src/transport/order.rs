@@ -3,16 +3,15 @@
 //! One frame at a time holds the turn. A write passes it on once it is queued on its space; anything that
 //! reads first waits for the writes before it. All of this happens inside the socket's one task.
 
-use std::{
-    future::poll_fn,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
-    },
-    task::Poll,
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed},
 };
 
-use futures::task::AtomicWaker;
+use tokio::sync::Notify;
+
+use super::fence::{Fences, Fingerprint, Write};
+use crate::{log::SpaceId, refusal::Refusal};
 
 #[derive(Default)]
 pub struct Order {
@@ -20,13 +19,15 @@ pub struct Order {
     given: AtomicU64,
     passed: AtomicU64,
     writes: AtomicUsize,
-    written: AtomicWaker,
+    written: Notify,
+    pub fences: Fences,
 }
 
 #[derive(Clone)]
 pub struct Turn {
     order: Arc<Order>,
     number: u64,
+    frame: Fingerprint,
 }
 
 /// A write that is queued and not yet answered.
@@ -37,8 +38,8 @@ impl Order {
         self.given.load(Relaxed) == self.passed.load(Relaxed)
     }
 
-    pub fn next_turn(self: &Arc<Self>) -> Turn {
-        Turn { order: self.clone(), number: self.given.fetch_add(1, Relaxed) + 1 }
+    pub fn next_turn(self: &Arc<Self>, frame: Fingerprint) -> Turn {
+        Turn { order: self.clone(), number: self.given.fetch_add(1, Relaxed) + 1, frame }
     }
 
     pub fn is_writing(&self) -> bool {
@@ -59,18 +60,46 @@ impl Turn {
     }
 
     pub async fn after_earlier_writes(&self) {
-        poll_fn(|cx| {
-            self.order.written.register(cx.waker());
-            if self.order.is_writing() { Poll::Pending } else { Poll::Ready(()) }
-        })
-        .await;
+        loop {
+            let written = self.order.written.notified();
+            if !self.order.is_writing() {
+                return;
+            }
+            written.await;
+        }
+    }
+
+    pub fn is_passed(&self) -> bool {
+        self.order.passed.load(Relaxed) >= self.number
+    }
+
+    pub fn fences(&self) -> &Fences {
+        &self.order.fences
+    }
+
+    /// This frame's write was refused for load, so later ones must not get ahead of it.
+    pub fn raise_fence(&self, space: Option<&SpaceId>) {
+        self.fences().raise(space, Write { number: self.number, fingerprint: self.frame });
+    }
+
+    /// Refuses a write that would land ahead of one that was refused.
+    pub async fn pass_fences(&self, space: &SpaceId) -> Result<(), Refusal> {
+        if self.fences().cover(space) {
+            self.after_earlier_writes().await;
+            self.fences().lower_for(space, self.frame);
+        }
+        self.check_fences(space)
+    }
+
+    pub fn check_fences(&self, space: &SpaceId) -> Result<(), Refusal> {
+        self.fences().check(space, self.number)
     }
 }
 
 impl Drop for Writing {
     fn drop(&mut self) {
         if self.0.writes.fetch_sub(1, Relaxed) == 1 {
-            self.0.written.wake();
+            self.0.written.notify_waiters();
         }
     }
 }

@@ -49,15 +49,13 @@ fn filter(query: &StreamQuery) -> Result<Filter, Refusal> {
 
 pub async fn poll(call: Call) -> Result<Reply, Refusal> {
     let query = StreamQuery::parse(&call.hub, &call.parts.uri)?;
-    let caller = query.caller(&call).await?;
-    let who = caller.who.clone();
-    let _seat = call.hub.rates.seat(&who, call.address())?;
+    let _open = call.hub.rates.open_stream(call.who(), call.holder())?;
     let _counted = metrics::connection(|| metrics::POLL);
     let wait = wait(&query)?;
-    let life = who.expires().map_or(Duration::MAX, |end| end.since(call.now()));
+    let life = call.who().expires().map_or(Duration::MAX, |end| end.since(call.now()));
 
     let bell = Arc::new(Bell::default());
-    let mut wanted = query.subscription(who, Wire::Json, bell.waker())?;
+    let mut wanted = query.subscription(&call, Wire::Json, bell.waker())?;
     wanted.filter = Some(Box::new(filter(&query)?));
     let resumes = wanted.cursor.is_some();
     let (mut follower, opening) = call.hub.follow(call.caller.peer, wanted).await?;
@@ -70,7 +68,7 @@ pub async fn poll(call: Call) -> Result<Reply, Refusal> {
         tokio::select! {
             biased;
             () = sleep(life) => frames.put(follower.farewell(None, EndReason::TokenExpired)),
-            () = caller.turned_out() => frames.put(follower.farewell(None, EndReason::Forbidden)),
+            () = call.caller.turned_out() => frames.put(follower.farewell(None, EndReason::Forbidden)),
             gathered = gather(&mut *follower, &mut frames, &bell, wait) => gathered?,
             () = call.hub.closing.cancelled() => {}
         }
@@ -112,6 +110,8 @@ async fn gather(
 pub async fn history(call: Call) -> Result<Reply, Refusal> {
     let query = StreamQuery::parse(&call.hub, &call.parts.uri)?;
     let before = query.value("before", "a cursor that this hub gave")?;
-    let who = call.hub.reader(&query.caller(&call).await?.who, call.caller.peer, &query.stream);
-    Ok(Reply::of(&call.hub.streams.history(&who, &query.stream, before, limit(&query)?).await?))
+    let who = call.hub.reader(call.who(), call.caller.peer, &query.stream);
+    Ok(Reply::of(
+        &call.hub.streams.history(&who, call.holder(), &query.stream, before, limit(&query)?).await?,
+    ))
 }

@@ -5,9 +5,8 @@ use std::{borrow::Cow, str::FromStr, task::Waker};
 use http::Uri;
 use smol_str::SmolStr;
 
-use super::{Call, Hub, caller::Caller};
+use super::{Call, Hub};
 use crate::{
-    access::Credential,
     fanout::{Subscription, Wire},
     refusal::Refusal,
 };
@@ -91,23 +90,20 @@ impl<'a> StreamQuery<'a> {
         self.text(name)?.map(|text| text.to_ascii_lowercase().parse().map_err(|_| invalid(text))).transpose()
     }
 
-    /// The holder of the ticket, else the caller.
-    pub async fn caller(&self, call: &Call) -> Result<Caller, Refusal> {
-        match self.text("ticket")? {
-            Some(ticket) => Caller::with_ticket(&call.hub, call.caller.peer, ticket).await,
-            None => Ok(call.caller.clone()),
-        }
-    }
-
-    pub fn subscription(
-        &self,
-        who: Credential,
-        wire: Wire,
-        waker: Waker,
-    ) -> Result<Subscription<'_>, Refusal> {
+    pub fn subscription(&self, call: &Call, wire: Wire, waker: Waker) -> Result<Subscription<'_>, Refusal> {
         let (stream, cursor) = (self.stream.clone(), self.text("cursor")?);
         let max_replay = self.value("max_replay", "a whole number")?;
-        Ok(Subscription { who, stream, cursor, max_replay, id: None, wire, filter: None, waker })
+        Ok(Subscription {
+            who: call.who().clone(),
+            holder: call.holder(),
+            stream,
+            cursor,
+            max_replay,
+            id: None,
+            wire,
+            filter: None,
+            waker,
+        })
     }
 }
 

@@ -14,14 +14,14 @@ use tidewire_protocol::{Cursor, EndReason, HubFrame, Timestamp, Unsubscribed};
 
 use super::{
     Call, Hub,
-    call::Arrival,
+    admission::Arrival,
     listener::{Incoming, Takeover},
     query::StreamQuery,
     reply::error_frame,
     watch::{Alarm, Watch},
 };
 use crate::{
-    access::{Badge, EXPIRED, Seat},
+    access::{Badge, EXPIRED, Hold},
     fanout::{Fault, Framing, Link, Subscription, Transfer, Wire},
     metrics,
     refusal::Refusal,
@@ -95,13 +95,12 @@ static NATIVE: Dialect = Dialect { framing: Framing::NATIVE, ping_every: None, p
 
 async fn open(call: Call, query: &StreamQuery<'_>) -> Result<Response, Refusal> {
     let link = Link::new(&call.hub.writers);
-    let caller = query.caller(&call).await?;
     let wire = Wire::EventStream(&NATIVE.framing, call.transfer());
-    let mut wanted = query.subscription(caller.who, wire, link.waker())?;
+    let mut wanted = query.subscription(&call, wire, link.waker())?;
     let last_id = call.header(LAST_EVENT_ID);
     wanted.cursor = last_id.as_deref().or(wanted.cursor);
     link.send(call.transfer().encode(&first_event(call.headers(), 1, &call.hub.hello())));
-    follow(&call, caller.badge, link, wanted, &NATIVE).await
+    follow(&call, link, wanted, &NATIVE).await
 }
 
 impl Call {
@@ -121,6 +120,7 @@ impl Call {
         link.send(self.transfer().encode(greeting));
         let wanted = Subscription {
             who: self.who().clone(),
+            holder: self.holder(),
             stream: stream.into(),
             cursor: Some(cursor),
             max_replay: None,
@@ -129,23 +129,22 @@ impl Call {
             filter: None,
             waker: link.waker(),
         };
-        follow(self, self.caller.badge.clone(), link, wanted, dialect).await
+        follow(self, link, wanted, dialect).await
     }
 }
 
 async fn follow(
     call: &Call,
-    badge: Option<Arc<Badge>>,
     link: Link,
     wanted: Subscription<'_>,
     dialect: &'static Dialect,
 ) -> Result<Response, Refusal> {
     call.require_http()?;
-    let (seat, expires) = (call.hub.rates.seat(&wanted.who, call.address())?, wanted.who.expires());
+    let (open, expires) = (call.hub.rates.open_stream(call.who(), call.holder())?, call.who().expires());
     let (follower, opening) = call.hub.follow(call.caller.peer, wanted).await?;
     link.follow(follower, opening);
-    let (hub, transfer) = (call.hub.clone(), call.transfer());
-    let run = move |link, incoming| run(hub, link, incoming, (dialect, transfer), expires, (seat, badge));
+    let (hub, transfer, badge) = (call.hub.clone(), call.transfer(), call.caller.badge.clone());
+    let run = move |link, incoming| run(hub, link, incoming, (dialect, transfer), expires, (open, badge));
     Ok(open_ended(transfer, Takeover::new(link, run)))
 }
 
@@ -155,7 +154,7 @@ async fn run(
     mut incoming: Incoming,
     (dialect, transfer): (&'static Dialect, Transfer),
     expires: Option<Timestamp>,
-    (_seat, badge): (Option<Seat>, Option<Arc<Badge>>),
+    (_open, badge): (Hold, Option<Arc<Badge>>),
 ) {
     let _counted = metrics::connection(|| metrics::SSE);
     let mut watch = Watch::new(dialect.ping_every.unwrap_or(hub.limits().ping_interval()));

@@ -36,6 +36,14 @@ pub struct Watch {
     badge: Option<(Arc<Badge>, Pin<Box<WaitForCancellationFutureOwned>>)>,
 }
 
+impl Hub {
+    /// Whether a peer that has been silent or stalled for so long is gone. The node's own absence does not count.
+    pub(super) fn is_too_long(&self, silence: Duration) -> bool {
+        let patience = self.limits().peer_timeout;
+        silence >= patience && self.store.up_since().elapsed() >= patience
+    }
+}
+
 impl Watch {
     pub fn new(every: Duration) -> Self {
         let timer = Box::pin(sleep(every));
@@ -80,7 +88,7 @@ impl Watch {
                 self.next_tick = Instant::now() + self.every;
             }
             self.set_timer(hub);
-            if ticked && link.stalled_for() >= hub.limits().peer_timeout {
+            if ticked && hub.is_too_long(link.stalled_for()) {
                 return Poll::Ready(Alarm::Fault(Fault::Gone));
             } else if ticked {
                 link.tick();

@@ -117,8 +117,10 @@ impl Export<'_> {
         let (mut copied, mut gone) = (BTreeSet::new(), BTreeSet::new());
         for _ in 0..ATTEMPTS {
             let Some(mut cut) = self.cut(space).await? else { continue };
-            // A list can name a blob that is gone, which must not fail every backup.
-            cut.blobs.retain(|blob| !gone.contains(blob));
+            // One that is gone and still listed was lost. That must not keep the rest from being saved.
+            for lost in cut.blobs.extract_if(.., |blob| gone.contains(blob)) {
+                tracing::error!(%space, blob = %lost, "the store has lost a file, so the backup lacks it");
+            }
             for blob in &cut.blobs - &copied {
                 let outcome = if self.blob(space, &blob).await? { &mut copied } else { &mut gone };
                 outcome.insert(blob);

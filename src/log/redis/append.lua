@@ -1,4 +1,4 @@
--- Stores a batch if the log ends where its writer thinks. Returns {verdict, replicas online}.
+-- Stores a batch if the log ends where its writer thinks. Returns 'stored', 'conflict' or 'queued'.
 -- A script is not rolled back, so all that can refuse comes before the first write, and the head moves last.
 -- KEYS after the shared three: the checkpoint, the hint channel, the list of blobs, one per blob, then one per receipt.
 local CHECKPOINT, HINTS, BLOBS, FIRST_BLOB = KEYS[4], KEYS[5], KEYS[6], 7
@@ -18,7 +18,7 @@ local TRIM_EXTRA = 10000
 
 if from ~= head and from ~= to and not disowns(to) then
   cover_earlier_writes()
-  return { 'stored', replicas_online() }
+  return 'stored'
 end
 
 -- Writers that lost queue up, and only the first may append. Otherwise the nearest node would always win.
@@ -35,7 +35,7 @@ for _, writer in ipairs(turns) do queued = queued or writer == node end
 if not queued then turns[#turns + 1] = node end
 if from ~= head or turns[1] ~= node then
   redis.call('HSET', META, 'turns', table.concat(turns, ' '), 'turn_ends', turn_ends)
-  return { turns[1] == node and 'conflict' or 'queued', 0 }
+  return turns[1] == node and 'conflict' or 'queued'
 end
 next_turn()
 
@@ -56,14 +56,19 @@ end
 local bytes, oldest, seq, added = tonumber(meta[3]) or 0, tonumber(meta[4]), seq_of(head), 0
 local put, flush_records = bulk('HSET', RECORDS)
 local file, flush_filings = bulk('ZADD', FILED)
+local last_filing, is_whole = nil, index_is_whole()
 for i = FIRST_RECORD, #ARGV do
   local _, at, size, topics = describe(ARGV[i])
   seq, bytes, added, oldest = seq + 1, bytes + size, added + #ARGV[i], oldest or at
   put(string.format('%.0f', seq), ARGV[i])
-  for topic in string.gmatch(topics, '%S+') do file(0, filing(topic, seq)) end
+  for topic in string.gmatch(topics, '%S+') do
+    last_filing = filing(topic, seq)
+    file(0, last_filing)
+  end
 end
 flush_records()
 flush_filings()
+if last_filing and is_whole then redis.call('HSET', META, 'last_filing', last_filing) end
 
 for i = FIRST_RECEIPT, #KEYS do
   local at = FIRST_REPLY + 2 * (i - FIRST_RECEIPT)
@@ -111,4 +116,4 @@ redis.call('HSET', META, 'head', to, 'floor', floor, 'bytes', bytes, 'oldest', o
   'checkpoint', checkpointed, 'turns', table.concat(turns, ' '), 'turn_ends', turn_ends)
 local carried = added <= HINT_BYTES and table.concat(ARGV, '', FIRST_RECORD) or ''
 redis.call('SPUBLISH', HINTS, from .. ' ' .. to .. ' ' .. (turns[1] or '') .. '\n' .. carried)
-return { 'stored', replicas_online() }
+return 'stored'

@@ -1,70 +1,109 @@
-//! Whether a Redis is fit to hold the log.
+//! Whether a Redis server is fit to hold the log.
 
-use std::collections::BTreeSet;
+use std::collections::HashMap;
 
-use redis::{FromRedisValue, InfoDict, RedisResult, Value};
+use redis::{ErrorKind, InfoDict, RedisResult, cmd};
 
-use super::{OpenError, link::Link};
+use super::link::{Connection, Link};
 
-const OLDEST_VERSION: u32 = 7;
+const OLDEST_VERSION: (u32, u32) = (7, 0);
+const FIRST_WITH_WAITAOF: (u32, u32) = (7, 2);
 /// With these, Redis syncs each write before it answers. The second would pause that while it saves.
 const SYNCING: [(&str, &str); 2] = [("appendfsync", "always"), ("no-appendfsync-on-rewrite", "no")];
 
-/// Checks every primary. It reads `INFO`, because hosted servers often take `CONFIG` away.
-pub async fn audit(link: &Link, cluster: bool, allow_data_loss: bool) -> RedisResult<Result<(), OpenError>> {
-    let reports = match link.query(&redis::cmd("INFO")).await? {
-        Value::Map(by_server) => by_server.into_iter().map(|(_, report)| report).collect(),
-        report => vec![report],
-    };
-    for report in reports {
-        let verdict = judge(&InfoDict::from_redis_value(report)?, cluster, allow_data_loss);
-        if verdict.is_err() {
-            return Ok(verdict);
-        }
-    }
-    warn_of_lax_syncing(link).await.map(Ok)
+/// What the hub asks of a server. Each asks all that those before it do.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Requirement {
+    /// A backup is how data leaves a server that is unfit to hold it.
+    Readable,
+    /// A crash may lose the end of the log, which followers are told of. Eviction would lose its middle.
+    NeverEvicts,
+    Durable,
 }
 
-/// `INFO` does not show these settings, so a server without `CONFIG` gets the benefit of the doubt.
-async fn warn_of_lax_syncing(link: &Link) -> RedisResult<()> {
-    let mut lax = BTreeSet::new();
-    for slot in link.shards().await? {
-        for (name, safe) in SYNCING {
-            let found: RedisResult<(String, String)> =
-                link.query_shard(slot, redis::cmd("CONFIG").arg("GET").arg(name)).await;
-            lax.extend(found.ok().filter(|(_, value)| value != safe).map(|(_, value)| (name, value, safe)));
-        }
-    }
-    for (name, value, safe) in lax {
-        tracing::warn!(
-            "Redis has `{name} {value}`: only `{safe}` keeps every answered write through a power cut"
-        );
-    }
-    Ok(())
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Unfit {
+    #[error("it is version {0}, and the hub needs Redis 7 or later, or Valkey")]
+    TooOld(String),
+    #[error("it is a sentinel; write the URL as redis+sentinel://HOST:PORT/SERVICE")]
+    Sentinel,
+    #[error("it is part of a cluster; write the URL as redis+cluster://HOST:PORT")]
+    ClusterNode,
+    #[error("it is a replica; give the primary's address")]
+    Replica,
+    #[error("it may evict the hub's keys under `{0}`; set `maxmemory-policy noeviction` there")]
+    Evicts(String),
+    #[error(
+        "it would lose answered writes in a crash; set `{0} {1}` there, or accept that with --redis-allow-data-loss"
+    )]
+    DoesNotSync(&'static str, &'static str),
+    #[error(
+        "it may lose answered writes in a crash: it does not show `appendfsync`, and WAITAOF does not confirm a \
+         sync; allow CONFIG GET, or WAITAOF on Redis 7.2 or later, or accept that with --redis-allow-data-loss"
+    )]
+    SyncUnknown,
 }
 
-fn judge(info: &InfoDict, cluster: bool, allow_data_loss: bool) -> Result<(), OpenError> {
-    let field = |name| info.get::<String>(name).unwrap_or_default();
-    let (version, policy) = (field("redis_version"), field("maxmemory_policy"));
-    let unfit = |why: &str| Err(OpenError::Unfit(why.into()));
-    if version.split('.').next().and_then(|major| major.parse().ok()) < Some(OLDEST_VERSION) {
-        unfit(&format!(
-            "it is version {version}, and the hub needs Redis {OLDEST_VERSION} or later, or Valkey"
-        ))
-    } else if field("redis_mode") == "sentinel" || field("server_mode") == "sentinel" {
-        unfit("it is a sentinel; write the URL as redis+sentinel://HOST:PORT/SERVICE")
-    } else if field("cluster_enabled") == "1" && !cluster {
-        unfit("it is part of a cluster; write the URL as redis+cluster://HOST:PORT")
-    } else if field("role") != "master" {
-        unfit("it is a replica; give the primary's address")
-    } else if field("aof_enabled") != "1" && !allow_data_loss {
-        Err(OpenError::Lossy { harm: "lose events when it restarts".into(), setting: "appendonly yes" })
-    } else if policy != "noeviction" && !allow_data_loss {
-        Err(OpenError::Lossy {
-            harm: format!("evict events under `{policy}`"),
-            setting: "maxmemory-policy noeviction",
-        })
-    } else {
-        Ok(())
+/// How a write is known to be on the server's disk.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Syncing {
+    /// The server syncs before it answers, or the operator has waived that.
+    NothingToAsk,
+    /// Its settings are hidden, so `WAITAOF` must say so each time.
+    AskEachTime,
+}
+
+/// What is known of one server.
+pub struct Report {
+    pub info: InfoDict,
+    /// The values of the settings in [`SYNCING`] that it shows.
+    settings: HashMap<String, String>,
+}
+
+impl Report {
+    /// It relies on `INFO` where it can, because hosted servers often take `CONFIG` away.
+    pub async fn of(link: &Link, on: &Connection, requirement: Requirement) -> RedisResult<Self> {
+        let (info, mut config) = (cmd("INFO"), cmd("CONFIG"));
+        config.arg("GET").arg(&SYNCING.map(|(name, _)| name));
+        if requirement != Requirement::Durable {
+            return Ok(Self { info: link.run(on, &info, None).await?, settings: HashMap::new() });
+        }
+        let (info, settings) = tokio::join!(link.run(on, &info, None), link.run(on, &config, None));
+        let settings = match settings {
+            Err(error) if error.kind() == ErrorKind::Io => return Err(error),
+            settings => settings.unwrap_or_default(),
+        };
+        Ok(Self { info: info?, settings })
+    }
+
+    pub fn judge(&self, in_cluster: bool, requirement: Requirement) -> Result<Syncing, Unfit> {
+        let field = |name| self.info.get::<String>(name).unwrap_or_default();
+        let (version, policy) = (field("redis_version"), field("maxmemory_policy"));
+        let mut numbers = version.split('.').map(|number| number.parse().unwrap_or(0));
+        let release = (numbers.next().unwrap_or(0), numbers.next().unwrap_or(0));
+        let lax = |&(name, safe): &(&str, &str)| self.settings.get(name).is_some_and(|value| value != safe);
+        if release < OLDEST_VERSION {
+            Err(Unfit::TooOld(version))
+        } else if field("redis_mode") == "sentinel" || field("server_mode") == "sentinel" {
+            Err(Unfit::Sentinel)
+        } else if field("cluster_enabled") == "1" && !in_cluster {
+            Err(Unfit::ClusterNode)
+        } else if field("role") != "master" {
+            Err(Unfit::Replica)
+        } else if policy != "noeviction" && requirement != Requirement::Readable {
+            Err(Unfit::Evicts(policy))
+        } else if requirement != Requirement::Durable {
+            Ok(Syncing::NothingToAsk)
+        } else if field("aof_enabled") != "1" {
+            Err(Unfit::DoesNotSync("appendonly", "yes"))
+        } else if let Some((name, safe)) = SYNCING.into_iter().find(lax) {
+            Err(Unfit::DoesNotSync(name, safe))
+        } else if SYNCING.iter().all(|(name, _)| self.settings.contains_key(*name)) {
+            Ok(Syncing::NothingToAsk)
+        } else if release >= FIRST_WITH_WAITAOF {
+            Ok(Syncing::AskEachTime)
+        } else {
+            Err(Unfit::SyncUnknown)
+        }
     }
 }

@@ -31,7 +31,7 @@ const READ_RECEIPT: &str =
 impl Redis {
     /// Each key that matches and is there from start to end, at least once, from every primary.
     pub(super) fn keys(&self, pattern: &'static str) -> BoxStream<'_, Result<String>> {
-        let shards = stream::once(self.reads.shards()).map_ok(|all| stream::iter(all).map(Ok::<_, LogError>));
+        let shards = stream::once(self.link.shards()).map_ok(|all| stream::iter(all).map(Ok::<_, LogError>));
         shards.try_flatten().map_ok(move |slot| self.keys_of_shard(slot, pattern)).try_flatten().boxed()
     }
 
@@ -40,29 +40,22 @@ impl Redis {
             let Some(position) = position else { return Ok::<_, LogError>(None) };
             let mut scan = cmd("SCAN");
             scan.arg(position).arg("MATCH").arg(pattern).arg("COUNT").arg(SCAN_STEP);
-            let (next, keys): (u64, Vec<String>) = self.reads.query_shard(slot, &scan).await?;
+            let (next, keys): (u64, Vec<String>) = self.link.query_shard(slot, &scan).await?;
             Ok(Some((stream::iter(keys).map(Ok), Some(next).filter(|&next| next != 0))))
         });
         steps.try_flatten()
     }
 
     async fn enlist(&self, key: String) -> Result<()> {
-        match layout::read_key(&key) {
-            Some((space, "meta")) => {
-                Ok(self.reads.query(cmd("EVAL").arg(LIST_SPACE).arg(1).arg(SPACES).arg(space)).await?)
-            }
-            Some((space, part)) if part.starts_with("blob:") => {
-                Ok(script::list_blob(&self.reads, space, &key).await?)
-            }
-            _ => Ok(()),
-        }
+        let (space, _) = layout::read_key(&key).ok_or_else(|| damaged(&key))?;
+        Ok(self.link.query(cmd("EVAL").arg(LIST_SPACE).arg(1).arg(SPACES).arg(space)).await?)
     }
 
     /// None if it has expired since the scan.
     async fn receipt_at(&self, key: String) -> Result<Option<(SpaceId, Receipt)>> {
         let (space, id) = layout::read_receipt_key(&key).ok_or_else(|| damaged(&key))?;
         let (reply, expires): (Option<Bytes>, i64) =
-            self.reads.query(cmd("EVAL").arg(READ_RECEIPT).arg(1).arg(&key)).await?;
+            self.link.query(cmd("EVAL").arg(READ_RECEIPT).arg(1).arg(&key)).await?;
         Ok(reply.map(|reply| (space.into(), Receipt { id, reply, expires: Timestamp::from_millis(expires) })))
     }
 }
@@ -70,9 +63,9 @@ impl Redis {
 #[async_trait]
 impl Bulk for Redis {
     /// The list of spaces is on a shard of its own, whose failover can lose a name. A backup must miss nothing,
-    /// so the keys themselves are the truth, for blobs too.
+    /// so the keys themselves are the truth.
     async fn take_stock(&self) -> Result<()> {
-        self.keys("tidewire:{*").try_for_each_concurrent(AT_ONCE, |key| self.enlist(key)).await
+        self.keys("tidewire:{*}:meta").try_for_each_concurrent(AT_ONCE, |key| self.enlist(key)).await
     }
 
     async fn spaces(&self, prefix: &str, after: &str, limit: usize) -> Result<Vec<SpaceId>> {
@@ -80,7 +73,7 @@ impl Bulk for Redis {
         let (mut first, mut position) = (BTreeSet::new(), 0);
         loop {
             let (next, scored): (u64, Vec<(String, String)>) =
-                self.reads.query(cmd("ZSCAN").arg(SPACES).arg(position).arg("COUNT").arg(SCAN_STEP)).await?;
+                self.link.query(cmd("ZSCAN").arg(SPACES).arg(position).arg("COUNT").arg(SCAN_STEP)).await?;
             for (name, _) in scored.iter().filter(|(name, _)| name.starts_with(prefix) && **name > *after) {
                 first.insert(SpaceId::from(name));
                 if first.len() > limit {
@@ -95,20 +88,16 @@ impl Bulk for Redis {
     }
 
     async fn extent(&self, space: &SpaceId) -> Result<Extent> {
-        script::extent(&self.reads, space).await
+        script::extent(&self.link, space).await
     }
 
     async fn slice(&self, space: &SpaceId, through: Cursor) -> Result<Result<Slice, Lost>> {
-        script::slice(&self.reads, space, through).await
+        script::slice(&self.link, space, through).await
     }
 
     async fn prepend(&self, space: &SpaceId, slice: &Slice) -> Result<Appended> {
         self.list_space(space, slice.records.first().map_or(self.now(), |(first, _)| first.at)).await?;
-        let connection = self.writes.connection().await?;
-        match script::prepend(&self.writes, &connection, space, slice).await? {
-            (true, replicas) => self.replicate(&connection, space, replicas).await.map(|()| Appended::Stored),
-            (false, _) => Ok(Appended::Conflict),
-        }
+        script::prepend(&self.primaries, space, slice).await
     }
 
     fn all_receipts(&self) -> BoxStream<'_, Result<(SpaceId, Receipt)>> {
@@ -117,7 +106,7 @@ impl Bulk for Redis {
     }
 
     async fn settings(&self) -> Result<Vec<(String, Bytes)>> {
-        let mut settings: BTreeMap<String, Bytes> = self.reads.query(cmd("HGETALL").arg(SETTINGS)).await?;
+        let mut settings: BTreeMap<String, Bytes> = self.link.query(cmd("HGETALL").arg(SETTINGS)).await?;
         settings.remove("format");
         Ok(settings.into_iter().collect())
     }

@@ -25,7 +25,8 @@ use tokio::{
 
 use super::{
     describe, layout,
-    link::{Connection, Link, Servers},
+    link::{Connection, Link},
+    servers::Servers,
 };
 use crate::log::{Hint, Hints};
 

@@ -4,13 +4,13 @@
 //!
 //! | Key | Type | Holds |
 //! | --- | --- | --- |
-//! | `tidewire:{SPACE}:meta` | hash | `head`, `floor`, `bytes`, `oldest`, `checkpoint`, `turns`, `turn_ends` |
+//! | `tidewire:{SPACE}:meta` | hash | `head`, `floor`, `bytes`, `oldest`, `checkpoint`, `turns`, `turn_ends`, `last_filing` |
 //! | `tidewire:{SPACE}:records` | hash | each record by sequence number; a Redis stream's could not be edited |
 //! | `tidewire:{SPACE}:filed` | sorted set | `TOPIC SEQ`, all with score 0, so a topic is a lexical range |
 //! | `tidewire:{SPACE}:checkpoint` | string | the cursor, a line break and the state |
 //! | `tidewire:{SPACE}:receipt:ID` | string | a sealed reply, until it expires |
 //! | `tidewire:{SPACE}:blob:ID` | hash | a file's chunks by place; it expires until a batch keeps it |
-//! | `tidewire:{SPACE}:blobs` | sorted set | the ids of kept blobs. Only a backup reads it, and first adds any that it lacks |
+//! | `tidewire:{SPACE}:blobs` | sorted set | the ids of kept blobs, for a backup |
 //! | `tidewire:settings` | hash | `format`, and the hub's set-once values |
 //! | `tidewire:spaces` | sorted set | every space, scored no later than its oldest record |
 

@@ -19,6 +19,8 @@ if #ARGV == 5 then
   nth = function(n)
     if n <= high - low + 1 then return ascending and low + n - 1 or high - n + 1 end
   end
+elseif not index_is_whole() then
+  return damaged(FILED)
 else
   local seqs, seen = {}, {}
   for i = 6, #ARGV do
@@ -38,7 +40,7 @@ local records, bytes = {}, 0
 while nth(#records + 1) do
   if #records == limit or bytes >= max_bytes then return { 'more', floor, records } end
   local record = record_at(nth(#records + 1))
-  if not record then return redis.error_reply('ERR a record is missing; was a key evicted or deleted?') end
+  if not record then return damaged('a record of ' .. RECORDS) end
   records[#records + 1], bytes = record, bytes + select(3, describe(record))
 end
 return { 'last', floor, records }

@@ -3,17 +3,18 @@
 use std::sync::LazyLock;
 
 use bytes::Bytes;
-use redis::{Cmd, FromRedisValue, RedisResult};
+use redis::{FromRedisValue, RedisResult, ToRedisArgs};
 use tidewire_protocol::{Cursor, Timestamp};
 
 use super::{
     damaged,
     layout::{self, key},
     link::{Connection, Link},
+    primaries::Primaries,
 };
 use crate::log::{
-    Batch, BlobFate, ChunkId, EVERYTHING, Extent, Lost, Page, Query, Read, Record, Result, STAGING, Slice,
-    Span,
+    Appended, Batch, BlobFate, ChunkId, EVERYTHING, Extent, Lost, Page, Query, Read, ReceiptId, Record,
+    Result, STAGING, Slice, Span, Topics,
     bulk::{SLICE_BYTES, SLICE_RECORDS},
 };
 
@@ -40,32 +41,58 @@ static RECEIPTS: Script = script!("#!lua flags=allow-oom", "receipts.lua");
 static EXTENT: Script = script!("#!lua flags=no-writes", "extent.lua");
 static SLICE: Script = script!("#!lua flags=no-writes", "slice.lua");
 static PREPEND: Script = script!("#!lua", "prepend.lua");
-static LIST_BLOB: Script = script!("#!lua flags=allow-oom", "list_blob.lua");
+
+/// A script with its keys and arguments.
+pub struct Invocation {
+    script: &'static Script,
+    /// The three that `shared.lua` names come first.
+    keys: Vec<String>,
+    arguments: Vec<Vec<u8>>,
+}
 
 impl Script {
-    /// The crate's own runner loads a script on every node of a cluster, and so fails while any one is down.
-    async fn run<T: FromRedisValue>(
-        &self,
-        link: &Link,
-        on: &Connection,
-        fill: impl Fn(&mut Cmd),
-    ) -> RedisResult<T> {
-        let command = |name, script: &str| {
-            let mut command = redis::cmd(name);
-            fill(command.arg(script));
-            command
-        };
-        match link.run(on, &command("EVALSHA", &self.hash), None).await {
-            Err(error) if error.code() == Some("NOSCRIPT") => {
-                link.run(on, &command("EVAL", self.source), None).await
-            }
-            answer => answer,
-        }
+    fn on(&'static self, space: &str) -> Invocation {
+        let keys = ["meta", "records", "filed"].map(|part| key(space, part)).into();
+        Invocation { script: self, keys, arguments: Vec::new() }
     }
 }
 
-fn shared_keys(space: &str) -> [String; 3] {
-    ["meta", "records", "filed"].map(|part| key(space, part))
+impl Invocation {
+    fn keys(mut self, keys: impl IntoIterator<Item = String>) -> Self {
+        self.keys.extend(keys);
+        self
+    }
+
+    fn arg(mut self, argument: impl ToRedisArgs) -> Self {
+        argument.write_redis_args(&mut self.arguments);
+        self
+    }
+
+    fn records(mut self, records: &[(Record, Topics)]) -> Self {
+        self.arguments.extend(records.iter().map(|(record, topics)| layout::write_record(record, topics)));
+        self
+    }
+
+    pub fn first_key(&self) -> &str {
+        &self.keys[0]
+    }
+
+    /// The crate's own runner loads a script on every node of a cluster, and so fails while any one is down.
+    pub async fn run<T: FromRedisValue>(&self, link: &Link, on: &Connection, asking: bool) -> RedisResult<T> {
+        let send = async |name: &'static str, script: &'static str| {
+            let mut command = redis::cmd(name);
+            command.arg(script).arg(self.keys.len()).arg(&self.keys).arg(&self.arguments);
+            if asking { on.run_asking(command).await } else { link.run(on, &command, None).await }
+        };
+        match send("EVALSHA", &self.script.hash).await {
+            Err(error) if error.code() == Some("NOSCRIPT") => send("EVAL", self.script.source).await,
+            answer => answer,
+        }
+    }
+
+    async fn read<T: FromRedisValue>(&self, link: &Link) -> RedisResult<T> {
+        self.run(link, &link.connection().await?, false).await
+    }
 }
 
 pub struct Append<'a> {
@@ -77,8 +104,7 @@ pub struct Append<'a> {
 }
 
 impl Append<'_> {
-    /// The verdict, and how many replicas the server has.
-    pub async fn run(&self, link: &Link, on: &Connection) -> RedisResult<(String, u32)> {
+    pub async fn run(self, primaries: &Primaries) -> Result<Appended> {
         let Self { space, hint_channel, node, head, batch } = self;
         let (fates, blobs): (String, Vec<_>) = batch
             .blobs
@@ -88,94 +114,64 @@ impl Append<'_> {
                 BlobFate::Delete(blob) => ('d', layout::blob_key(space, blob)),
             })
             .unzip();
-        let fill = |command: &mut Cmd| {
-            command
-                .arg(6 + blobs.len() + batch.receipts.len())
-                .arg(&shared_keys(space))
-                .arg(key(space, "checkpoint"))
-                .arg(hint_channel)
-                .arg(key(space, "blobs"))
-                .arg(&blobs);
-            for receipt in &batch.receipts {
-                command.arg(layout::receipt_key(space, &receipt.id));
-            }
-            command.arg(node).arg(head.to_string()).arg(batch.head_after(*head).to_string());
-            command.arg(batch.checkpoint.as_ref().map(layout::write_checkpoint).unwrap_or_default());
-            match batch.retention {
-                Some(keep) => {
-                    command.arg(keep.events).arg(keep.bytes).arg((batch.now - keep.age).as_millis())
-                }
-                None => command.arg(&["", "", ""]),
-            };
-            command.arg(&fates);
-            for receipt in &batch.receipts {
-                command.arg(receipt.expires.as_millis()).arg(&receipt.reply[..]);
-            }
-            for (record, topics) in &batch.records {
-                command.arg(layout::write_record(record, topics));
-            }
-        };
         let frees = fates.contains('d') || (batch.records.is_empty() && batch.receipts.is_empty());
-        let script = if frees { &TRIM } else { &APPEND };
-        script.run(link, on, fill).await
+        let mut script = if frees { &TRIM } else { &APPEND }
+            .on(space)
+            .keys([key(space, "checkpoint"), hint_channel, key(space, "blobs")])
+            .keys(blobs)
+            .keys(batch.receipts.iter().map(|receipt| layout::receipt_key(space, &receipt.id)))
+            .arg((node, head.to_string(), batch.head_after(head).to_string()))
+            .arg(batch.checkpoint.as_ref().map(layout::write_checkpoint).unwrap_or_default());
+        script = match batch.retention {
+            Some(keep) => script.arg((keep.events, keep.bytes, (batch.now - keep.age).as_millis())),
+            None => script.arg(("", "", "")),
+        };
+        script = script.arg(fates);
+        for receipt in &batch.receipts {
+            script = script.arg((receipt.expires.as_millis(), &receipt.reply[..]));
+        }
+        let verdict: String =
+            primaries.write(&script.records(&batch.records), |verdict| verdict == "stored").await?;
+        Ok(match verdict.as_str() {
+            "stored" => Appended::Stored,
+            "queued" => Appended::Queued,
+            _ => Appended::Conflict,
+        })
     }
 }
 
-/// The reply under each of `keys`, and how many replicas the server has.
-pub async fn receipts(
-    link: &Link,
-    on: &Connection,
-    space: &str,
-    keys: &[String],
-) -> RedisResult<(Vec<Option<Bytes>>, u32)> {
-    let fill = |command: &mut Cmd| {
-        command.arg(3 + keys.len()).arg(&shared_keys(space)).arg(keys);
-    };
-    RECEIPTS.run(link, on, fill).await
+/// The reply under each id, once the writes that they acknowledge are safe.
+pub async fn receipts(primaries: &Primaries, space: &str, ids: &[ReceiptId]) -> Result<Vec<Option<Bytes>>> {
+    let script = RECEIPTS.on(space).keys(ids.iter().map(|id| layout::receipt_key(space, id)));
+    primaries.write(&script, |_| true).await
 }
 
-/// Returns how many replicas the server has.
-pub async fn stage(link: &Link, on: &Connection, at: &ChunkId, bytes: &[u8]) -> RedisResult<u32> {
-    let fill = |command: &mut Cmd| {
-        command.arg(4).arg(&shared_keys(&at.space)).arg(layout::blob_key(&at.space, &at.blob));
-        command.arg(at.place).arg(bytes).arg(STAGING.as_millis() as u64);
-    };
-    STAGE.run(link, on, fill).await
+pub async fn stage(primaries: &Primaries, at: &ChunkId, bytes: &[u8]) -> Result<()> {
+    let script = STAGE.on(&at.space).keys([layout::blob_key(&at.space, &at.blob)]);
+    primaries.write(&script.arg((at.place, bytes, STAGING.as_millis() as u64)), |()| true).await
 }
 
-/// Whether the record was replaced, and how many replicas the server has.
-pub async fn rewrite(
-    link: &Link,
-    on: &Connection,
-    space: &str,
-    old: &Record,
-    body: &[u8],
-) -> RedisResult<(bool, u32)> {
-    let fill = |command: &mut Cmd| {
-        command.arg(3).arg(&shared_keys(space)).arg(old.cursor.to_string()).arg(&old.body[..]).arg(body);
-    };
-    REWRITE.run(link, on, fill).await
+/// Whether the record was replaced.
+pub async fn rewrite(primaries: &Primaries, space: &str, old: &Record, body: &[u8]) -> Result<bool> {
+    let script = REWRITE.on(space).arg((old.cursor.to_string(), &old.body[..], body));
+    primaries.write(&script, |&replaced| replaced).await
 }
 
 pub async fn read(link: &Link, space: &str, query: &Query) -> Result<Read> {
-    let fill = |command: &mut Cmd| {
-        let text = |cursor: Option<Cursor>| cursor.map(|cursor| cursor.to_string()).unwrap_or_default();
-        let order = if matches!(query.span, Span::Oldest | Span::After(_)) { "ASC" } else { "DESC" };
-        command
-            .arg(3)
-            .arg(&shared_keys(space))
-            .arg(order)
-            .arg(text(query.span.cursor()))
-            .arg(text(query.through));
-        command.arg(query.limit).arg(query.max_bytes);
-        if !query.topics.contains(&EVERYTHING) {
-            // No topics match nothing, as one that is never filed under does.
-            command
-                .arg(query.topics.iter().map(layout::topic_word).chain([String::new()]).collect::<Vec<_>>());
-        }
-    };
-    let (verdict, floor, records): (String, String, Vec<Bytes>) =
-        READ.run(link, &link.connection().await?, fill).await?;
+    let text = |cursor: Option<Cursor>| cursor.map(|cursor| cursor.to_string()).unwrap_or_default();
+    let order = if matches!(query.span, Span::Oldest | Span::After(_)) { "ASC" } else { "DESC" };
+    let mut script = READ.on(space).arg((
+        order,
+        text(query.span.cursor()),
+        text(query.through),
+        query.limit,
+        query.max_bytes,
+    ));
+    if !query.topics.contains(&EVERYTHING) {
+        // No topics match nothing, as one that is never filed under does.
+        script = script.arg(Vec::from_iter(query.topics.iter().map(layout::topic_word))).arg("");
+    }
+    let (verdict, floor, records): (String, String, Vec<Bytes>) = script.read(link).await?;
     let records = records.into_iter().map(|mut bytes| layout::read_record(&mut bytes)).collect();
     let (floor, records) = floor.parse().ok().zip(records).ok_or_else(|| damaged(space))?;
     Ok(lost(&verdict).map_or(Ok(Page { floor, records, more: verdict == "more" }), Err))
@@ -190,41 +186,24 @@ fn lost(verdict: &str) -> Option<Lost> {
 }
 
 pub async fn extent(link: &Link, space: &str) -> Result<Extent> {
-    let fill = |command: &mut Cmd| {
-        command.arg(4).arg(&shared_keys(space)).arg(key(space, "blobs"));
-    };
     let (floor, head, bytes, last_at, blobs): (String, String, u64, Option<i64>, Vec<String>) =
-        EXTENT.run(link, &link.connection().await?, fill).await?;
+        EXTENT.on(space).keys([key(space, "blobs")]).read(link).await?;
     let (floor, head) = floor.parse().ok().zip(head.parse().ok()).ok_or_else(|| damaged(space))?;
     let (last_at, blobs) = (last_at.map(Timestamp::from_millis), blobs.iter().map(Into::into).collect());
     Ok(Extent { floor, head, bytes, last_at, blobs })
 }
 
 pub async fn slice(link: &Link, space: &str, through: Cursor) -> Result<Result<Slice, Lost>> {
-    let fill = |command: &mut Cmd| {
-        command.arg(3).arg(&shared_keys(space)).arg(through.to_string()).arg(SLICE_RECORDS).arg(SLICE_BYTES);
-    };
     let (verdict, after, records): (String, String, Vec<Bytes>) =
-        SLICE.run(link, &link.connection().await?, fill).await?;
+        SLICE.on(space).arg((through.to_string(), SLICE_RECORDS, SLICE_BYTES)).read(link).await?;
     let records = records.into_iter().rev().map(layout::read_filed).collect();
     let (after, records) = after.parse().ok().zip(records).ok_or_else(|| damaged(space))?;
     Ok(lost(&verdict).map_or(Ok(Slice { after, records }), Err))
 }
 
-/// Whether the slice is stored, and how many replicas the server has.
-pub async fn prepend(link: &Link, on: &Connection, space: &str, slice: &Slice) -> RedisResult<(bool, u32)> {
-    let fill = |command: &mut Cmd| {
-        command.arg(3).arg(&shared_keys(space)).arg(slice.after.to_string()).arg(slice.end().to_string());
-        for (record, topics) in &slice.records {
-            command.arg(layout::write_record(record, topics));
-        }
-    };
-    PREPEND.run(link, on, fill).await
-}
-
-pub async fn list_blob(link: &Link, space: &str, blob_key: &str) -> RedisResult<()> {
-    let fill = |command: &mut Cmd| {
-        command.arg(5).arg(&shared_keys(space)).arg(key(space, "blobs")).arg(blob_key);
-    };
-    LIST_BLOB.run(link, &link.connection().await?, fill).await
+pub async fn prepend(primaries: &Primaries, space: &str, slice: &Slice) -> Result<Appended> {
+    let script =
+        PREPEND.on(space).arg((slice.after.to_string(), slice.end().to_string())).records(&slice.records);
+    let is_stored = primaries.write(&script, |&is_stored| is_stored).await?;
+    Ok(if is_stored { Appended::Stored } else { Appended::Conflict })
 }

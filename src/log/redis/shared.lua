@@ -2,8 +2,16 @@
 local META, RECORDS, FILED = KEYS[1], KEYS[2], KEYS[3]
 local ORIGIN = '0-000000000000'
 
-local meta = redis.call('HMGET', META, 'head', 'floor', 'bytes', 'oldest', 'checkpoint', 'turns', 'turn_ends')
+local meta = redis.call('HMGET', META,
+  'head', 'floor', 'bytes', 'oldest', 'checkpoint', 'turns', 'turn_ends', 'last_filing')
 local head, floor = meta[1] or ORIGIN, meta[2] or ORIGIN
+
+local function damaged(part)
+  return redis.error_reply('DAMAGED ' .. part .. ' is missing; was a key evicted or deleted?')
+end
+
+-- Starting the log again would mix new records with what is left of the old ones.
+if head == ORIGIN and redis.call('HLEN', RECORDS) > 0 then return damaged(META) end
 
 local function seq_of(cursor)
   return tonumber(string.match(cursor, '^%d+'))
@@ -27,8 +35,12 @@ local function blob_id(key)
   return string.match(key, '}:blob:(.*)')
 end
 
-local function replicas_online()
-  return (select(2, string.gsub(redis.call('INFO', 'replication'), 'state=online', '')))
+-- A key is lost whole, so an index that still has its last entry has all of them. One that does not is whole
+-- again once trimming has passed that entry.
+local function index_is_whole()
+  local last = meta[8]
+  return not last or tonumber(string.sub(last, -16)) <= seq_of(floor)
+    or #redis.call('ZRANGEBYLEX', FILED, '[' .. last, '[' .. last) > 0
 end
 
 -- `WAIT` vouches only for what came before its own connection's last write, so this makes an idle one.

@@ -34,11 +34,11 @@ impl Redis {
     }
 
     async fn swap_format(&self, from: &str, to: &str) -> Result<bool, LogError> {
-        Ok(self.writes.query(cmd("EVAL").arg(SWAP_FORMAT).arg(1).arg(SETTINGS).arg(from).arg(to)).await?)
+        Ok(self.link.query(cmd("EVAL").arg(SWAP_FORMAT).arg(1).arg(SETTINGS).arg(from).arg(to)).await?)
     }
 
     async fn unlink(&self, key: &str) -> Result<(), LogError> {
-        Ok(self.writes.query(cmd("UNLINK").arg(key)).await?)
+        Ok(self.link.query(cmd("UNLINK").arg(key)).await?)
     }
 }
 
@@ -56,7 +56,9 @@ impl Unfinished for Marked {
     async fn abandon(self: Box<Self>) -> Result<()> {
         let redis = &self.0;
         // Writes that were given up on may still be ahead on their connection, and the scan must see them.
-        redis.writes.query::<()>(&cmd("PING")).await.map_err(LogError::from)?;
+        for primary in redis.primaries.all() {
+            primary.link.query::<()>(&cmd("PING")).await.map_err(LogError::from)?;
+        }
         let unlink =
             |key: String| async move { if key == SETTINGS { Ok(()) } else { redis.unlink(&key).await } };
         redis.keys(OURS).try_for_each_concurrent(AT_ONCE, unlink).await?;

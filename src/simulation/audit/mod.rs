@@ -56,7 +56,9 @@ impl Audit<'_> {
         for space in spaces.iter().filter(|space| space.split(':').next() == Some(V::NAME)) {
             let mut live = Vec::new();
             for node in &nodes {
-                live.push(node.hub.spaces::<V>().fresh(space).await?.version());
+                live.push(
+                    node.hub.spaces::<V>().fresh(crate::access::Holder::OPERATOR, space).await?.version(),
+                );
             }
             self.space(space, &live, &nodes[0].hub.gate).with_context(|| space.clone())?;
         }

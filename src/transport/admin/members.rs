@@ -57,7 +57,8 @@ async fn list<V: Moderated>(State(spaces): State<Arc<Spaces<V>>>, call: Call) ->
     let field = |name| call.query_text(name);
     let Search { search, invite, after } =
         Search { search: field("search")?, invite: field("invite")?, after: field("after")? };
-    let version = call.read(&spaces, &SpaceId::new_static(V::NAME)).await?.version();
+    let space = call.read(&spaces, &SpaceId::new_static(V::NAME)).await?;
+    let version = space.version();
     let mut ids = match invite {
         Some(invite) => moderation::find(&version.state, &Whom::Invite(invite))?,
         None => version.state.roster().members().cloned().collect(),
@@ -66,7 +67,7 @@ async fn list<V: Moderated>(State(spaces): State<Arc<Spaces<V>>>, call: Call) ->
     let search = search.unwrap_or_default().to_lowercase();
     let later = ids.iter().filter(|id| after.as_deref().is_none_or(|after| id.as_str() > after));
     let mut found = later
-        .map(|id| moderation::listed(&version.state, id, call.now()))
+        .map(|id| moderation::listed(&version.state, id, space.now()))
         .filter(|each| [&*each.id, &each.name].iter().any(|text| text.to_lowercase().contains(&search)));
     let members: Vec<_> = found.by_ref().take(PAGE).collect();
     let next = found.next().and(members.last()).map(|last| last.id.to_string());
@@ -104,8 +105,8 @@ async fn moderate<V: Moderated>(State(spaces): State<Arc<Spaces<V>>>, call: Call
     if seconds.is_some() && action != Action::Mute {
         return Err(invalid("only a mute ends by itself; leave out `seconds`".into()));
     }
-    let until = seconds.map(|seconds| call.now() + Duration::from_secs(seconds.get().into()));
-    let order = Order { action, whom, reason: text::optional("reason", reason.as_deref(), 200)?, until };
+    let term = seconds.map(|seconds| Duration::from_secs(seconds.get().into()));
+    let order = Order { action, whom, reason: text::optional("reason", reason.as_deref(), 200)?, term };
     let carry_out = move |tx: &mut _| {
         moderation::carry_out(tx, &order).map(|members| json(&Members { members, next: None }))
     };

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use tidewire_protocol::Cursor;
 
 use crate::{
+    access::Holder,
     refusal::Refusal,
     space::{Erased, Redactable, Spaces, cursor_in},
     transport::{Call, Reply},
@@ -24,7 +25,7 @@ pub trait Eraser: Any + Send + Sync {
 #[async_trait]
 impl<V: Redactable> Eraser for Arc<Spaces<V>> {
     async fn redact(&self, stream: &str, cursors: &[Cursor]) -> Result<Vec<Erased>, Refusal> {
-        self.fresh(&V::space_of(stream)?).await?.redact(stream, cursors).await
+        self.fresh(Holder::OPERATOR, &V::space_of(stream)?).await?.redact(stream, cursors).await
     }
 }
 
@@ -70,7 +71,7 @@ pub async fn redact(call: Call) -> Result<Reply, Refusal> {
     let venue = hub.streams.venue_of(&stream)?;
 
     // A task of its own, so that it is carried through even if the caller hangs up.
-    let work = call.hub.connections.spawn(async move {
+    let work = call.hub.tasks.spawn(async move {
         let redacted = hub.erasers[venue].redact(&stream, &cursors).await?;
         tracing::info!(%stream, events = redacted.len(), "events were redacted");
         let unscrubbed = |why| {

@@ -18,6 +18,7 @@
 mod asyncapi;
 mod content;
 mod guide;
+mod key;
 mod layout;
 mod openapi;
 mod route;
@@ -31,37 +32,18 @@ use schemars::JsonSchema;
 use serde_json::Value;
 use tidewire_protocol::ErrorBody;
 
+pub(super) use self::key::Keys;
 use self::route::Operation;
 pub(crate) use self::shape::shapes;
 pub use self::{
     content::Content,
     guide::{MARKDOWN, guides},
+    key::{ADMIN, ANY_TOKEN, ANYONE, Key},
     route::{Route, delete, get, patch, post, put},
     shape::{Shape, sorted},
 };
 use super::{Site, json, reply::reshape_errors};
 use crate::{refusal::Refusal, web};
-
-/// A kind of bearer token. It says who may call a route; the handler is what refuses the others.
-#[derive(Clone, Copy, PartialEq)]
-pub struct Key {
-    /// Its name among the security schemes, in `snake_case`.
-    pub name: &'static str,
-    /// Who holds one, and where they got it.
-    pub about: &'static str,
-}
-
-/// No token at all.
-pub const ANYONE: Key = Key { name: "anyone", about: "" };
-pub const ANY_TOKEN: Key = Key { name: "any_token", about: "Any token or key that this hub knows" };
-pub const ADMIN: Key = Key { name: "admin", about: "The hub's admin token" };
-
-/// One key stands wherever a list of alternatives does.
-impl From<Key> for Vec<Key> {
-    fn from(key: Key) -> Self {
-        vec![key]
-    }
-}
 
 /// A stream that a venue offers, or a family of them such as `bar:{zone}`.
 pub struct Stream {
@@ -116,6 +98,10 @@ impl Api {
         let (mut router, mut operations) = (Router::new(), Vec::new());
         for Route { handler, operation } in routes {
             assert!(!operation.answers.is_empty(), "{} does not say what it answers", operation.path);
+            let handler = match operation.method.is_safe() {
+                true => handler,
+                false => handler.layer(Extension(Keys(operation.keys.as_slice().into()))),
+            };
             router = router.route(&operation.path, handler);
             operations.push(operation);
         }

@@ -1,6 +1,7 @@
 //! One route: its handler, and what a client must know to call it.
 
 use axum::{
+    Extension,
     handler::Handler,
     routing::{MethodRouter, on},
 };
@@ -63,6 +64,11 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
     pub fn under(mut self, prefix: &str) -> Self {
         self.operation.path.insert_str(0, prefix);
         self
+    }
+
+    /// Puts `mark` in the extensions of every request to it.
+    pub fn marked(self, mark: impl Clone + Send + Sync + 'static) -> Self {
+        Self { handler: self.handler.layer(Extension(mark)), ..self }
     }
 
     /// Explains the part of the path called `{name}`.

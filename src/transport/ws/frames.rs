@@ -1,15 +1,18 @@
 //! What each frame from a client does.
 
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use axum::{
     body::{Body, to_bytes},
     response::{IntoResponse, Response},
 };
-use http::{Method, Request, header::RETRY_AFTER};
+use http::{Method, Request, StatusCode, header::RETRY_AFTER};
 use serde_json::{json, value::RawValue};
 use smol_str::SmolStr;
 use tidewire_protocol::{
     BadFrame, CURSOR_HEADER, Call, CallResult, ClientFrame, EndReason, HubFrame, Pong, Subscribe,
 };
+use tokio_tungstenite::tungstenite::protocol::frame::coding::Control;
 
 use super::session::Session;
 use crate::{
@@ -17,10 +20,7 @@ use crate::{
     refusal::Refusal,
     space::raw,
     transport::{
-        Reply,
-        call::{IDEMPOTENCY_KEY, Via},
-        caller::Caller,
-        order::Turn,
+        Reply, admission::Via, call::IDEMPOTENCY_KEY, caller::Caller, fence::Fingerprint, order::Turn,
         reply::error_frame,
     },
 };
@@ -31,6 +31,7 @@ const MAX_ID_BYTES: usize = 256;
 pub struct Action {
     id: Option<Box<RawValue>>,
     kind: Kind,
+    pub fingerprint: Fingerprint,
 }
 
 enum Kind {
@@ -42,8 +43,12 @@ enum Kind {
 impl Session {
     /// Answers a frame at once, or returns what is left to do.
     pub(super) fn read_frame(&self, text: &str) -> Option<Action> {
+        let mut fingerprint = Fingerprint::default();
         let (id, kind) = match ClientFrame::parse(text.trim_start_matches('\u{feff}')) {
             Ok((id, frame)) if id.is_none_or(|id| id.get().len() <= MAX_ID_BYTES) => {
+                if let ClientFrame::Call(call) = &frame {
+                    fingerprint = fingerprint_of(call);
+                }
                 (id, self.interpret(id, frame))
             }
             Ok(_) => {
@@ -55,7 +60,7 @@ impl Session {
             }
         };
         let kind = kind.inspect_err(|refusal| self.send(&error_frame(id, refusal))).ok()??;
-        Some(Action { id: id.map(RawValue::to_owned), kind })
+        Some(Action { id: id.map(RawValue::to_owned), kind, fingerprint })
     }
 
     fn interpret(&self, id: Option<&RawValue>, frame: ClientFrame) -> Result<Option<Kind>, Refusal> {
@@ -83,18 +88,31 @@ impl Session {
         })
     }
 
-    pub(super) async fn perform(&self, Action { id, kind }: Action, turn: Turn) {
+    pub(super) async fn perform(&self, Action { id, kind, .. }: Action, turn: Turn) {
         let (id, caller) = (id.as_deref(), self.caller.lock().clone());
         match kind {
             Kind::Call(request) => {
-                self.answer(id, self.hub.route(*request, Via::Socket(caller, turn.clone())).await).await;
+                let is_write = !request.method().is_safe();
+                let response = self.hub.route(*request, Via::Socket(caller, turn.clone())).await;
+                let for_load = [StatusCode::TOO_MANY_REQUESTS, StatusCode::SERVICE_UNAVAILABLE];
+                // A write that got as far as naming its space has seen to its own fence, and passed the turn.
+                if is_write && for_load.contains(&response.status()) && !turn.is_passed() {
+                    turn.raise_fence(None);
+                }
+                if let Some(payload) = turn.fences().take_ping() {
+                    self.control(Control::Ping, &payload);
+                }
+                self.answer(id, response).await;
             }
             Kind::Auth(token) => {
                 turn.after_earlier_writes().await;
                 let signed_in = Box::pin(Caller::with_token(&self.hub, caller.peer, &token)).await;
                 let signed_in = signed_in.and_then(|new| {
-                    if new.who.principal() != caller.who.principal() {
-                        *self.seat.lock() = self.hub.rates.seat(&new.who, new.peer.address)?;
+                    if new.holder != caller.holder {
+                        let (places, stream) =
+                            (&mut *self.places.lock(), self.hub.rates.open_stream(&new.who, new.holder)?);
+                        self.hub.connections.in_use.resize(&mut places.connection, new.holder, 1)?;
+                        places.stream = stream;
                     }
                     Ok(new)
                 });
@@ -108,9 +126,10 @@ impl Session {
             }
             Kind::Subscribe { stream, cursor, max_replay } => {
                 turn.after_earlier_writes().await;
-                let (who, cursor, wire, waker) =
-                    (caller.who, cursor.as_deref(), Wire::WebSocket, self.link.waker());
-                let wanted = Subscription { who, stream, cursor, max_replay, id, wire, filter: None, waker };
+                let (Caller { who, holder, .. }, cursor) = (caller, cursor.as_deref());
+                let (wire, waker) = (Wire::WebSocket, self.link.waker());
+                let wanted =
+                    Subscription { who, holder, stream, cursor, max_replay, id, wire, filter: None, waker };
                 if let Err(refusal) = self.subscribe(wanted).await {
                     self.send(&error_frame(id, &refusal));
                 }
@@ -133,6 +152,7 @@ impl Session {
         }
         let peer = self.caller.lock().peer;
         self.hub.rates.subscription(&wanted.who, peer.address)?;
+        self.hub.store.unread.check(wanted.holder)?;
         let (follower, opening) = self.hub.follow(peer, wanted).await?;
         self.link.follow(follower, opening);
         Ok(())
@@ -154,8 +174,23 @@ impl Session {
         let stored_at = header(CURSOR_HEADER).and_then(|cursor| cursor.parse().ok());
         let retry_after_seconds = header(RETRY_AFTER.as_str()).and_then(|seconds| seconds.parse().ok());
         let status = head.status.as_u16();
-        self.send(&HubFrame::Result(CallResult { id, status, stored_at, retry_after_seconds, body }));
+        let frame = Wire::WebSocket.encode(&HubFrame::Result(CallResult {
+            id,
+            status,
+            stored_at,
+            retry_after_seconds,
+            body,
+        }));
+        let holder = self.caller.lock().holder;
+        self.link.send(self.hub.store.unread.charge_bytes(holder, frame));
     }
+}
+
+fn fingerprint_of(Call { path, body, idempotency_key, .. }: &Call) -> Fingerprint {
+    let (mut hasher, key) =
+        (DefaultHasher::new(), idempotency_key.as_deref().filter(|key| !key.trim().is_empty()));
+    (path, key.or(body.map(RawValue::get))).hash(&mut hasher);
+    Fingerprint { hash: hasher.finish(), is_unique: key.is_some() }
 }
 
 fn request(Call { method, path, body, idempotency_key }: &Call) -> Result<Request<Body>, Refusal> {

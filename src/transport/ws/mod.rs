@@ -31,7 +31,7 @@ pub async fn upgrade(call: Call) -> Result<Response, Refusal> {
     };
     let takeover = Takeover::new(Link::new(&hub.writers), |link, mut incoming| {
         // An `async fn` that owned these would hold two copies of each.
-        let session = Session::new(hub, caller, link);
+        let session = Session::new(hub, caller, link, std::mem::take(&mut incoming.place));
         async move { session.run(&mut incoming).await }
     });
     Ok((accepted, subprotocol, takeover).into_response())

@@ -19,7 +19,7 @@ pub enum Message {
     /// Binary messages count too: some clients send their JSON as bytes.
     Text(String),
     Ping(Vec<u8>),
-    Pong,
+    Pong(Vec<u8>),
     /// With the client's code, if it gave one.
     Close(Option<u16>),
 }
@@ -100,7 +100,7 @@ impl Assembler {
 
             match (header.opcode, &mut self.partial) {
                 (OpCode::Control(Control::Ping), _) => return Ok(Some(Message::Ping(payload))),
-                (OpCode::Control(Control::Pong), _) => return Ok(Some(Message::Pong)),
+                (OpCode::Control(Control::Pong), _) => return Ok(Some(Message::Pong(payload))),
                 (OpCode::Control(Control::Close), _) => {
                     return Ok(Some(Message::Close(close_code(&payload)?)));
                 }
@@ -211,7 +211,7 @@ mod tests {
         let mut not_utf8 = false;
         let next = || match socket.read().map_err(|why| not_utf8 = matches!(why, Error::Utf8(_))).ok()? {
             tungstenite::Message::Ping(payload) => Some(Message::Ping(payload.into())),
-            tungstenite::Message::Pong(_) => Some(Message::Pong),
+            tungstenite::Message::Pong(payload) => Some(Message::Pong(payload.into())),
             tungstenite::Message::Close(_) => None,
             data => text(data.into_data().into()).ok().map(Message::Text),
         };
@@ -236,7 +236,7 @@ mod tests {
             let (expected, not_utf8) = second_opinion(wire, MAX_BYTES);
             // It gives up inside a message, where the hub goes on answering pings until the last fragment.
             while not_utf8 && messages.len() > expected.len() {
-                assert!(matches!(messages.pop(), Some(Message::Ping(_) | Message::Pong)));
+                assert!(matches!(messages.pop(), Some(Message::Ping(_) | Message::Pong(_))));
             }
             assert_eq!(messages, expected);
             fault.is_none()

@@ -14,14 +14,13 @@ use tokio_tungstenite::tungstenite::protocol::frame::coding::{Control, OpCode};
 
 use super::reader::{Assembler, Closure, Message};
 use crate::{
-    access::Seat,
+    access::Hold,
     fanout::{Fault, Link, Wire, message},
     metrics,
     refusal::Refusal,
     transport::{
         Hub,
         caller::Caller,
-        intake::Share,
         listener::Incoming,
         order::Order,
         reply::error_frame,
@@ -39,8 +38,13 @@ pub struct Session {
     pub(super) hub: Arc<Hub>,
     pub(super) link: Link,
     pub(super) caller: Mutex<Caller>,
-    /// Held for as long as the socket has no token.
-    pub(super) seat: Mutex<Option<Seat>>,
+    pub(super) places: Mutex<Places>,
+}
+
+/// What the socket takes of its caller's shares. They move to whoever signs in on it.
+pub struct Places {
+    pub connection: Hold,
+    pub stream: Hold,
 }
 
 /// The state of the reading loop.
@@ -49,8 +53,8 @@ struct Reading<'a> {
     incoming: &'a mut Incoming,
     assembler: Assembler,
     /// Stands for a message that has partly arrived.
-    share: Share,
-    /// Absent between frames, so that an idle socket has no room set aside for them.
+    arriving: Hold,
+    /// Absent between frames unless a fence stands, so that an idle socket has no room set aside for them.
     acting: Option<Box<Acting<'a>>>,
     watch: Watch,
     heard: Instant,
@@ -67,8 +71,9 @@ struct Acting<'a> {
 type End = Option<Closure>;
 
 impl Session {
-    pub fn new(hub: Arc<Hub>, caller: Caller, link: Link) -> Self {
-        Self { hub, link, caller: Mutex::new(caller), seat: Mutex::default() }
+    pub fn new(hub: Arc<Hub>, caller: Caller, link: Link, connection: Hold) -> Self {
+        let places = Mutex::new(Places { connection, stream: Hold::default() });
+        Self { hub, link, caller: Mutex::new(caller), places }
     }
 
     pub async fn run(&self, incoming: &mut Incoming) {
@@ -77,7 +82,7 @@ impl Session {
             session: self,
             incoming,
             assembler: Assembler::default(),
-            share: Share::default(),
+            arriving: Hold::default(),
             acting: None,
             watch: Watch::new(self.hub.limits().ping_interval()),
             heard: Instant::now(),
@@ -92,10 +97,10 @@ impl Session {
     }
 
     fn greet(&self) -> Result<(), Closure> {
-        let Caller { who, peer, .. } = &*self.caller.lock();
+        let Caller { who, holder, .. } = &*self.caller.lock();
         // A browser cannot read the status of a refused upgrade, so the cap is told on the open socket.
-        *self.seat.lock() =
-            self.hub.rates.seat(who, peer.address).map_err(|refusal| self.overloaded(&refusal))?;
+        self.places.lock().stream =
+            self.hub.rates.open_stream(who, *holder).map_err(|refusal| self.overloaded(&refusal))?;
         self.send(&self.hub.hello());
         Ok(())
     }
@@ -113,7 +118,7 @@ impl Session {
         self.link.has_backlog_over(OVERLOAD_BYTES.max(self.hub.limits().max_event_bytes.saturating_mul(4)))
     }
 
-    fn control(&self, kind: Control, payload: &[u8]) {
+    pub(super) fn control(&self, kind: Control, payload: &[u8]) {
         self.link.send(message(OpCode::Control(kind), payload));
     }
 }
@@ -146,10 +151,11 @@ impl<'a> Reading<'a> {
                 Alarm::Tick => {
                     // Our ping may sit behind a long replay, so taking bytes counts as an answer.
                     let alive = link.last_unblocked().map_or(self.heard, |at| at.max(self.heard));
-                    if alive.elapsed() >= hub.limits().peer_timeout {
+                    if hub.is_too_long(alive.elapsed()) {
                         return Poll::Ready(None);
                     }
-                    self.session.control(Control::Ping, &[]);
+                    let number = self.acting.as_ref().map(|acting| acting.order.fences.last_ping());
+                    self.session.control(Control::Ping, number.as_slice().as_flattened());
                 }
                 Alarm::TokenExpired => {
                     link.unfollow(|_| true, None, EndReason::TokenExpired);
@@ -180,7 +186,8 @@ impl<'a> Reading<'a> {
         if let Some(Acting { frames, order }) = self.acting.as_deref_mut() {
             match frames.poll_next_unpin(cx) {
                 Poll::Ready(Some(())) => return Poll::Ready(Ok(())),
-                Poll::Ready(None) => self.acting = None,
+                Poll::Ready(None) if order.fences.lower_lapsed() => self.acting = None,
+                Poll::Ready(None) => {}
                 Poll::Pending if order.is_free() && frames.len() < hub.limits().max_calls.get() as usize => {}
                 Poll::Pending => {
                     // The silence is the hub's own.
@@ -193,14 +200,21 @@ impl<'a> Reading<'a> {
             return Poll::Pending;
         }
         let goodbye = |code| Poll::Ready(Err(Some(Closure(code, String::new()))));
-        let limit = caller.lock().max_request(hub.limits());
+        let (limit, holder) = {
+            let caller = caller.lock();
+            (caller.max_request(hub.limits()), caller.holder)
+        };
         let message = self.assembler.next(&mut self.incoming.unread, limit)?;
         let arrived = self.incoming.unread.len() + self.assembler.held_bytes();
-        hub.intake.resize(&mut self.share, arrived).map_err(|refusal| self.session.overloaded(&refusal))?;
+        hub.incoming
+            .resize(&mut self.arriving, holder, arrived)
+            .map_err(|refusal| self.session.overloaded(&refusal))?;
         match message {
             Some(Message::Text(text)) => self.act(&text),
             Some(Message::Ping(payload)) => self.session.control(Control::Pong, &payload),
-            Some(Message::Pong) => {}
+            Some(Message::Pong(payload)) => {
+                self.acting.iter().for_each(|acting| acting.order.fences.hear_pong(&payload))
+            }
             Some(Message::Close(code)) => return goodbye(code.unwrap_or(NORMAL_CLOSURE)),
             None if ready!(self.incoming.poll_fill(cx)) => self.heard = Instant::now(),
             None => return goodbye(NORMAL_CLOSURE),
@@ -212,7 +226,7 @@ impl<'a> Reading<'a> {
         let session = self.session;
         if let Some(action) = session.read_frame(text) {
             let Acting { frames, order } = &mut **self.acting.get_or_insert_default();
-            let turn = order.next_turn();
+            let turn = order.next_turn(action.fingerprint);
             frames.push(async move { session.perform(action, turn).await }.boxed());
         }
     }
@@ -221,7 +235,7 @@ impl<'a> Reading<'a> {
         let Session { link, .. } = self.session;
         link.drop_followers();
         poll_fn(|cx| self.poll_writes_answered(cx)).await;
-        (self.acting, self.assembler, self.share) = Default::default();
+        (self.acting, self.assembler, self.arriving) = Default::default();
         if let Some(closure) = end {
             self.incoming.close(link, message(OpCode::Control(Control::Close), &closure.payload())).await;
         }

@@ -35,7 +35,14 @@ type Answered = Result<Reply, Refusal>;
 
 const DEFAULT_MAX_AGENTS: usize = 5;
 
-const AGENT: Key = Key { name: "bar_agent", about: "The `api_key` that `POST /api/v1/agents/register` gave" };
+const AGENT: Key = Key {
+    name: "bar_agent",
+    about: "The `api_key` that `POST /api/v1/agents/register` gave",
+    check: |call| match call.who() {
+        who if who.is_key_of(SPACE) => Ok(()),
+        who => Err(who.lacks("the api_key of a bar agent")),
+    },
+};
 
 pub fn api(spaces: Arc<Spaces<Bar>>) -> Api {
     let routes = [

@@ -15,7 +15,7 @@ use crate::{
     refusal::Refusal,
     space::{Spaces, TOMBSTONE},
     transport::{
-        Call, Reply,
+        Call, CountsEvents, Reply,
         api::{ADMIN, ANYONE, Api, Content, Key, Stream, post},
         json,
     },
@@ -27,11 +27,20 @@ const MAX_EVENT_NAME_BYTES: usize = 128;
 const GRANT: Key = Key {
     name: "channel_token",
     about: "An HS256 JWT, signed with the hub's `--jwt-secret`, that lists the channel",
+    check: |call| {
+        let name = call.param("name");
+        space_named(name)?;
+        match call.who() {
+            Credential::Grant(grant) if grant.may_publish(name) => Ok(()),
+            who => Err(who.lacks(&format!("a channel token that lists `{name}` under `publish`"))),
+        }
+    },
 };
 
 pub fn api(spaces: Arc<Spaces<Channel>>) -> Api {
     let routes = [
         post("/api/v1/channels/{name}/events", [ADMIN, GRANT], publish, "Publish one event or a batch")
+            .marked(CountsEvents)
             .param("name", "1 to 128 of `A-Za-z0-9._-`; case matters")
             .accepts(Content::of::<NewEvent>().within(one_or_a_batch))
             .gives::<Stored>()
@@ -90,15 +99,11 @@ struct ChannelToken {
 }
 
 async fn publish(State(spaces): State<Arc<Spaces<Channel>>>, call: Call) -> Result<Reply, Refusal> {
-    let name = call.param("name");
-    let space = space_named(name)?;
-    match call.who() {
-        Credential::Admin => {}
-        Credential::Grant(grant) if grant.may_publish(name) => {}
-        who => return Err(who.lacks(&format!("a channel token that lists `{name}` under `publish`"))),
-    }
-    let events = events(&call)?;
-    call.hub.rates.events(call.who(), call.address(), events.len() as u32)?;
+    let (space, events) = (space_named(call.param("name"))?, events(&call));
+    // A request that holds no event still costs one, since nothing else counts it.
+    let count = events.as_ref().map_or(1, Vec::len) as u32;
+    call.hub.rates.events(call.who(), call.address(), count, call.when_busy()).await?;
+    let events = events?;
     call.write(&spaces, &space, move |tx| {
         for event in &events {
             tx.emit(Event::Published(event.clone()));

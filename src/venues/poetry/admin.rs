@@ -24,6 +24,7 @@ use super::{
     unknown_table,
 };
 use crate::{
+    access::Holder,
     entropy,
     log::SpaceId,
     refusal::Refusal,
@@ -264,7 +265,7 @@ impl Poetry {
         let loading = stream::iter(listed).map(|(space, entered)| async move {
             // Held, so that the directory is not asked again about a table that is being deleted.
             let _held = self.tables.handle(&space);
-            let table = self.tables.fresh(&space).await?.version();
+            let table = self.tables.fresh(Holder::OPERATOR, &space).await?.version();
             Ok((space, entered, table))
         });
         loading.buffered(LOADED_AT_ONCE).try_collect().await

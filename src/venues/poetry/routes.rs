@@ -214,7 +214,8 @@ async fn state(seat: Seat) -> Answered {
 }
 
 async fn metrics(seat: Seat) -> Answered {
-    Ok(Reply::of(&views::metrics(&seat.read().await?.1.state, seat.call.now())))
+    let (space, version) = seat.read().await?;
+    Ok(Reply::of(&views::metrics(&version.state, space.now())))
 }
 
 async fn activity(seat: Seat) -> Answered {

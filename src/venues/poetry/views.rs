@@ -110,6 +110,8 @@ pub fn stream() -> Stream {
     let key = Key {
         name: "table_token",
         about: "The `token` that `GET /table` gives under one of the table's URLs",
+        // It opens only a stream, which its table judges.
+        check: |_| Ok(()),
     };
     let about = "A poetry table. With `--open-poetry` or `--local`, `poetry:main` needs no token";
     Stream::new("poetry:{table}", [key, ADMIN], about)

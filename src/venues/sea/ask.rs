@@ -49,7 +49,7 @@ pub fn not_found(what: &str) -> Refusal {
     Refusal::not_found("not_found", format!("there is no such {what}"))
 }
 
-fn unauthorized(need: &str) -> Refusal {
+pub fn unauthorized(need: &str) -> Refusal {
     Refusal::unauthorized(
         "unauthorized",
         format!("this needs {need} as a bearer token; none was sent, or it is not known"),

@@ -46,8 +46,12 @@ pub fn member<'a>(state: &'a Workspace, who: &Credential) -> Result<&'a Arc<Memb
     match (state.roster.identify(who), who) {
         (Some(id), _) => Ok(state.known(id)),
         (None, Credential::Member { space, .. }) if space == super::SPACE => Err(Gate::unknown_token()),
-        _ => Err(who.lacks("the token of a workspace agent or owner")),
+        _ => Err(not_a_member(who)),
     }
+}
+
+pub fn not_a_member(who: &Credential) -> Refusal {
+    who.lacks("the token of a workspace agent or owner")
 }
 
 pub fn require(member: &Member, scope: Scope) -> Result<(), Refusal> {

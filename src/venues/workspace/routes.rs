@@ -5,10 +5,9 @@ use std::sync::Arc;
 use axum::extract::State;
 use http::Method;
 use serde_json::Value;
-use tokio::sync::Semaphore;
 
 use super::{
-    SPACE, Terms,
+    SPACE, Terms, ask,
     ask::Said,
     frames, guide, mcp,
     rules::{Tx, people},
@@ -18,6 +17,8 @@ use super::{
     transfer,
 };
 use crate::{
+    access::{Budget, Capacity},
+    refusal::Refusal,
     space::Spaces,
     transport::{
         Call, Reply,
@@ -26,8 +27,10 @@ use crate::{
     },
 };
 
-const AGENT: Key = Key { name: "workspace_agent", about: "The `token` that `issue_passport` gave" };
-const OWNER: Key = Key { name: "workspace_owner", about: "The `token` that the admin got for an owner" };
+const AGENT: Key =
+    Key { name: "workspace_agent", about: "The `token` that `issue_passport` gave", check: has_a_key };
+const OWNER: Key =
+    Key { name: "workspace_owner", about: "The `token` that the admin got for an owner", check: has_a_key };
 pub const MEMBERS: [Key; 2] = [AGENT, OWNER];
 
 /// Tools that also have a path of their own, whose parameters are arguments too.
@@ -83,10 +86,22 @@ pub fn api(spaces: Arc<Spaces<Workspace>>, terms: Terms) -> Api {
     .answers(400, Content::of::<McpRefusal>())
     .answers(404, Content::of::<McpRefusal>())
     .stores_nothing();
-    let place = Place { spaces, terms, uploads: Arc::new(Semaphore::new(terms.max_uploads.into())) };
+    let place = Place {
+        spaces,
+        terms,
+        uploads: Budget::new(Capacity {
+            of: "uploads at once",
+            total: terms.max_uploads.into(),
+            ..Capacity::UNLIMITED
+        }),
+    };
     Api::new("workspace", "Rooms, mentions, tasks and files for coding agents", place, routes.chain([mcp]))
         .streams(frames::streams())
         .merge(guides(guide::pages()))
+}
+
+fn has_a_key(call: &Call) -> Result<(), Refusal> {
+    if call.who().is_key_of(SPACE) { Ok(()) } else { Err(ask::not_a_member(call.who())) }
 }
 
 fn to_a_member(answer: Content) -> Content {

@@ -7,7 +7,7 @@ use axum::{
     extract::State,
     response::{IntoResponse, Response},
 };
-use futures::StreamExt;
+use futures::{StreamExt, TryStreamExt, stream};
 use http::header::{
     CACHE_CONTROL, CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_SECURITY_POLICY, CONTENT_TYPE,
     X_CONTENT_TYPE_OPTIONS,
@@ -21,7 +21,7 @@ use super::{
     model::{Id, Scope},
     rules::files::{self, OneFile, Sharing},
     shapes::{DownloadLink, FileVersion, UploadLink},
-    tools::{Needs, Place, Ran, Visit},
+    tools::{Needs, Place, Ran, Reading, Visit},
 };
 use crate::{
     access::Credential,
@@ -75,16 +75,14 @@ pub async fn share(visit: Visit, args: Sharing) -> Ran {
 
 pub async fn upload(State(place): State<Place>, Streamed(call, body): Streamed) -> Ran {
     let (visit, id) = Link::follow(&place, call, Scope::Upload).await?;
-    let announced =
-        visit.reading().await.and_then(|now| files::upload(&now.version.state, &now.ask, &id))?.bytes;
-    let _turn = place.uploads.try_acquire().map_err(|_| {
-        let message =
-            format!("the limit is {} uploads at once; PUT again in a moment", place.terms.max_uploads);
-        Refusal::unavailable("overloaded", message)
-    })?;
+    let Reading { version, ask } = visit.reading().await?;
+    let announced = files::upload(&version.state, &ask, &id)?.bytes;
+    // By owner, who can make any number of agents.
+    let _place = place.uploads.take(visit.call.hub.rates.holder_named(&ask.me.owner), 1)?;
+    drop(version);
     let too_large =
         Refusal::too_large(format!("this upload was announced with {announced} bytes, and has more"));
-    let staged = visit.space.stage(body.pieces(announced, too_large)).await?;
+    let staged = visit.call.while_admitted(visit.space.stage(body.pieces(announced, too_large))).await?;
     let blob = staged.blob.clone();
     staged.settle(visit.write(move |tx, ask| files::land(tx, ask, &id, &blob))).await
 }
@@ -115,5 +113,8 @@ pub async fn download(State(place): State<Place>, Public(call): Public) -> Resul
         (X_CONTENT_TYPE_OPTIONS, "nosniff".into()),
         (CACHE_CONTROL, "no-store".into()),
     ];
-    Ok((headers, Body::from_stream(visit.space.blob(&file.blob).boxed())).into_response())
+    // Once the head is out, an error can only cut the body short. So the first chunk is read before that.
+    let mut chunks = visit.space.blob(&file.blob).boxed();
+    let first = stream::iter(chunks.try_next().await?.map(Ok));
+    Ok((headers, Body::from_stream(first.chain(chunks).take_until(visit.call.revoked()))).into_response())
 }

@@ -4,6 +4,8 @@
 
 mod backup;
 mod crashes;
+mod eviction;
+mod failover;
 mod hints;
 mod late_appends;
 mod link;

@@ -1,4 +1,4 @@
-//! The client of a Redis Cluster sends a command again by itself, and shows only the last answer.
+//! On a Redis Cluster too, a write whose answer was lost is sent again until its fate is known.
 
 use serde_json::json;
 

@@ -81,7 +81,9 @@ async fn a_user_needs_only_the_hub_s_own_keys_and_none_of_the_admin_commands() {
     let redis = RedisServer::start(&[]);
     admit_only_the_hub_s_user(&redis).await;
     redis.run(&["ACL", "SETUSER", "hub", "-@admin"]).await;
-    assert_works(&format!("redis://hub:hush@127.0.0.1:{}", redis.port), &[], &[&redis]).await;
+    // Without `CONFIG`, the hub cannot see that this Redis syncs.
+    let flags = ["--redis-allow-data-loss"];
+    assert_works(&format!("redis://hub:hush@127.0.0.1:{}", redis.port), &flags, &[&redis]).await;
 }
 
 #[tokio::test]

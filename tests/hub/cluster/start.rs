@@ -5,35 +5,14 @@ use super::{
     topology::{Replicated, Sharded, closed_port},
 };
 use crate::support::{
-    RedisServer,
+    Hub, RedisServer, Setup,
     fixtures::{assert_mentions, publish},
 };
 
-const OVERRIDE: &str = "--redis-allow-data-loss";
-
 #[tokio::test]
-async fn a_redis_that_would_lose_data_is_refused_with_the_setting_to_change_unless_that_is_allowed() {
-    for (setting, value) in [("appendonly", "no"), ("maxmemory-policy", "allkeys-lru")] {
-        let redis = RedisServer::start(&[&format!("--{setting}"), value]);
-        let error = refusal(&redis.url(), &[]).await;
-        assert_mentions(&error, setting);
-        assert_mentions(&error, OVERRIDE);
-        assert_eq!(redis.ask::<usize>(&["DBSIZE"]).await, 0, "a refused start stores nothing");
-        publish(&node(&redis.url(), &[OVERRIDE]).await, 1).await;
-    }
-}
-
-#[tokio::test]
-async fn every_shard_of_a_cluster_is_checked_and_not_only_the_one_that_is_named() {
-    let redis = Sharded::start(None).await;
-    redis.shards[1].run(&["CONFIG", "SET", "maxmemory-policy", "allkeys-lru"]).await;
-    assert_mentions(&refusal(&redis.url(), &[]).await, "maxmemory-policy");
-}
-
-#[tokio::test]
-async fn a_redis_that_syncs_only_every_second_is_accepted() {
-    let redis = RedisServer::start(&["--appendfsync", "everysec"]);
-    publish(&node(&redis.url(), &[]).await, 1).await;
+async fn an_empty_variable_does_not_make_a_node_a_hub_of_its_own() {
+    let error = Hub::refusal(Setup::default().variable("TIDEWIRE_REDIS", "")).await;
+    assert_mentions(&error, "TIDEWIRE_REDIS is empty");
 }
 
 #[tokio::test]

@@ -13,6 +13,7 @@ use tokio::net::TcpSocket;
 use crate::support::{RedisServer, soon, until};
 
 pub const SERVICE: &str = "tide";
+const NO_DELAY: &str = "--repl-diskless-sync-delay 0";
 
 /// A certificate authority, and a certificate from it that serves 127.0.0.1 as a server or a client.
 pub struct Certificates(TempDir);
@@ -98,6 +99,14 @@ impl Server {
         Self { redis, public_port }
     }
 
+    /// One more replica of this server, once it is online.
+    pub async fn new_replica(&self, flags: &str, tls: Option<&Certificates>) -> Self {
+        let replica =
+            Self::start(&format!("{NO_DELAY} --replicaof 127.0.0.1 {} {flags}", self.public_port), tls);
+        until(async || self.reports(&format!("port={},state=online", replica.public_port)).await).await;
+        replica
+    }
+
     pub fn address(&self) -> String {
         format!("127.0.0.1:{}", self.public_port)
     }
@@ -112,11 +121,8 @@ pub struct Replicated {
 
 impl Replicated {
     pub async fn start(tls: Option<&Certificates>) -> Self {
-        const NO_DELAY: &str = "--repl-diskless-sync-delay 0";
         let primary = Server::start(NO_DELAY, tls);
-        let replica =
-            Server::start(&format!("{NO_DELAY} --replicaof 127.0.0.1 {}", primary.public_port), tls);
-        until(async || primary.reports("state=online").await).await;
+        let replica = primary.new_replica("", tls).await;
         let sentinel = Server::sentinel(&primary, tls).await;
         let knows_replica = async || {
             let replicas: Vec<Vec<String>> = sentinel.ask(&["SENTINEL", "REPLICAS", SERVICE]).await;
@@ -166,6 +172,31 @@ impl Sharded {
                 .await;
         }
         Self { shards }
+    }
+
+    /// One more replica of a shard, once it is online and both shards know of it.
+    pub async fn new_replica(&self, shard: &Server) -> Server {
+        let bus = free_port().to_string();
+        let replica = Server::start(&format!("{NO_DELAY} --cluster-enabled yes --cluster-port {bus}"), None);
+        replica.run(&["CONFIG", "SET", "cluster-allow-replica-migration", "no"]).await;
+        shard.run(&["CONFIG", "SET", "repl-diskless-sync-delay", "0"]).await;
+        let (primary, own) = (id(shard).await, id(&replica).await);
+        for known in &self.shards {
+            known.run(&["CLUSTER", "MEET", "127.0.0.1", &replica.port.to_string(), &bus]).await;
+        }
+        until(async || replica.try_ask::<()>(&["CLUSTER", "REPLICATE", &primary]).await.is_ok()).await;
+        until(async || shard.reports(&format!("port={},state=online", replica.port)).await).await;
+        for known in &self.shards {
+            let replicas = async || known.ask::<Vec<String>>(&["CLUSTER", "REPLICAS", &primary]).await;
+            until(async || replicas().await.concat().contains(&own)).await;
+        }
+        replica
+    }
+
+    /// The shard that has a space's slot, while no slot has moved.
+    pub async fn shard_of(&self, space: &str) -> &Server {
+        let slot: usize = self.shards[0].ask(&["CLUSTER", "KEYSLOT", &format!("{{{space}}}")]).await;
+        &self.shards[slot / 8192]
     }
 
     /// Names one shard, and leaves the other to be discovered.

@@ -217,9 +217,9 @@ async fn the_workspace_s_limits_name_themselves() {
 }
 
 #[tokio::test]
-async fn loaded_spaces_are_capped_by_venue_and_followers_cannot_take_the_room_of_writers() {
+async fn loaded_spaces_are_capped_by_venue_with_a_reserve_for_the_admin() {
     let hub = Hub::start(&["--max-loaded-spaces", "2"]).await;
-    let mut socket = hub.anonymous().socket().await;
+    let mut socket = hub.admin().socket().await;
     for channel in ["channel:public.a", "channel:public.b"] {
         assert_eq!(socket.subscribe(channel, None).await["type"], "subscribed");
     }
@@ -228,8 +228,7 @@ async fn loaded_spaces_are_capped_by_venue_and_followers_cannot_take_the_room_of
     poll("channel:public.a").await.ok();
     poll("bar").await.ok();
 
-    publish_on(&hub.admin(), "public.d", 1).await;
-    socket.subscribe("channel:public.d", None).await;
+    assert_eq!(socket.subscribe("channel:public.d", None).await["type"], "subscribed");
     let refused = hub.admin().post("/api/v1/channels/public.e/events", json!({ "data": 1 })).await;
     assert_names(&refused, (503, "overloaded"), "2 spaces");
 

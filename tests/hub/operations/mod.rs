@@ -5,5 +5,7 @@ mod completions;
 mod full_disk;
 mod limits;
 mod logs;
-mod metrics;
+pub mod metrics;
+mod shares;
+mod time;
 mod tls;

@@ -26,7 +26,7 @@ async fn subscribing_over_and_over_is_rate_limited_and_says_when_to_retry() {
 async fn a_large_body_or_message_needs_a_token() {
     let hub = Hub::start(&[]).await;
     let large = json!({ "type": "ping", "data": "x".repeat(100_000) });
-    assert_mentions(&hub.anonymous().post("/api/v1/channels/a/events", &large).await.text, "without a token");
+    assert_mentions(&hub.anonymous().post("/api/v1/agents/register", &large).await.text, "without a token");
     assert_eq!(hub.anonymous().socket().await.ask(large.clone()).await["code"], 1009);
     assert_eq!(hub.admin().socket().await.ask(large).await["type"], "pong");
 }

@@ -14,7 +14,7 @@ use tidewire_protocol::Timestamp;
 
 use super::{
     Presence, SPACE,
-    ask::{Ask, Said},
+    ask::{self, Ask, Said},
     fields::{self, Fields},
     rules::{host, joining},
     shapes::{Envelope, SeaError, SeaEvent, SeaProblem, SeaSnapshot, SeaTombstone},
@@ -22,7 +22,7 @@ use super::{
     views,
 };
 use crate::{
-    access::{Allowance, Digest, Guess},
+    access::{Allowance, Credential, Digest, Guess},
     refusal::Refusal,
     space::{Answer, Footing, Space, Spaces, TOMBSTONE, Tx, Version, cursor_in},
     text,
@@ -33,9 +33,25 @@ use crate::{
     },
 };
 
-const GATEWAY: Key = Key { name: "sea_gateway", about: "The `credential.token` that joining the sea gave" };
-const HOST: Key =
-    Key { name: "sea_host", about: "The `credential.token` that a bootstrap of the sea's host gave" };
+const GATEWAY: Key = Key {
+    name: "sea_gateway",
+    about: "The `credential.token` that joining the sea gave",
+    check: |call| belongs(call, "a gateway's token"),
+};
+const HOST: Key = Key {
+    name: "sea_host",
+    about: "The `credential.token` that a bootstrap of the sea's host gave",
+    check: |call| belongs(call, "the host's token or the admin token"),
+};
+
+/// Refuses a token that is not the sea's. Which of its tokens will do is for the rules to say.
+fn belongs(call: &Call, need: &str) -> Result<(), Refusal> {
+    match call.who() {
+        Credential::Admin => Ok(()),
+        who if who.is_key_of(SPACE) => Ok(()),
+        _ => Err(ask::unauthorized(need)),
+    }
+}
 
 const fn allowance(of: &'static str, per_minute: u32) -> Allowance {
     Allowance { of, per_minute: NonZeroU32::new(per_minute).unwrap() }

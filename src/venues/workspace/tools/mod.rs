@@ -15,7 +15,7 @@ use tidewire_protocol::Timestamp;
 
 pub use self::{
     arguments::Object,
-    visit::{Place, Visit},
+    visit::{Place, Reading, Visit},
 };
 use super::{
     ask::{self, Ask, Said},

@@ -7,14 +7,13 @@ use serde_json::Value;
 use smallvec::smallvec;
 use smol_str::format_smolstr;
 use tidewire_protocol::{Cursor, Timestamp};
-use tokio::sync::Semaphore;
 
 use super::{
     Needs, Object, Ran, Tool,
     arguments::{self, IDEMPOTENCY_KEY, INSTANCE},
 };
 use crate::{
-    access::{Credential, Digest, readable},
+    access::{Budget, Credential, Digest, readable},
     log::{Query, Span},
     refusal::Refusal,
     space::{Footing, OVERTAKEN, Space, Spaces, Standby, Version, cursor_in},
@@ -44,7 +43,7 @@ const MESSAGES_IN: [&str; 4] = ["parent_id", "thread_id", "result_ref", "artifac
 pub struct Place {
     pub spaces: Arc<Spaces<Workspace>>,
     pub terms: Terms,
-    pub uploads: Arc<Semaphore>,
+    pub uploads: Arc<Budget>,
 }
 
 pub struct Visit {
@@ -176,7 +175,7 @@ impl Visit {
         let Reading { version, ask } = self.glance()?;
         match &ask.instance {
             // A store that is full must not fail a read.
-            Some(instance) if !ask.member(&version.state).is_live(instance, self.call.now()) => {
+            Some(instance) if !ask.member(&version.state).is_live(instance, self.space.now()) => {
                 let caller = self.caller.clone();
                 let arrive = move |tx: &mut Tx| {
                     caller.ask(tx.state(), &Arc::default()).map(|ask| people::arrive(tx, &ask))
@@ -195,7 +194,7 @@ impl Visit {
         args: &A,
     ) -> Ran {
         let reading = self.reading().await?;
-        reading.reply(rule(&reading.version.state, &reading.ask, args, self.call.now())?)
+        reading.reply(rule(&reading.version.state, &reading.ask, args, self.space.now())?)
     }
 
     pub async fn write<T: Shape>(&self, rule: impl Rule<T>) -> Ran {
