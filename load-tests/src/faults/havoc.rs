@@ -1,4 +1,4 @@
-//! What is killed and when, and whether the hub comes back from it.
+//! Which fault strikes when, and whether the hub comes back from it.
 //!
 //! A restart would hide a leak. So the first node on Redis is never killed, and the embedded store's only node
 //! is left alone through the middle of the run.
@@ -15,7 +15,9 @@ use anyhow::{Context, Result, ensure};
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 
 use super::{
+    greed::Greed,
     hub::{Hub, Part, Store},
+    sentinel::Replicated,
     traffic::{PATIENCE, Traffic},
     trend::Trend,
 };
@@ -35,9 +37,9 @@ const TICK: Duration = Duration::from_millis(20);
 /// What a hub went through.
 #[derive(Default)]
 pub struct Toll {
-    /// The faults after which every stream took a write again, by what they killed.
+    /// The faults after which every stream took a write again, by name.
     pub survived: BTreeMap<&'static str, usize>,
-    /// From the restart until that write, at the worst.
+    /// From the restart, the failover or the greedy client's arrival until that write, at the worst.
     pub slowest_recovery: Duration,
     pub trend: Trend,
 }
@@ -47,25 +49,38 @@ pub struct Toll {
 struct Strike {
     name: &'static str,
     after: Duration,
+    fault: Fault,
+}
+
+#[derive(Debug, PartialEq)]
+enum Fault {
     /// In the order of their restart: a node does not start without its Redis.
-    victims: &'static [Part],
-    down_for: Duration,
+    Kill(&'static [Part], Duration),
+    Failover,
+    /// At the node with this number.
+    Greed(usize),
 }
 
 impl Strike {
     fn draw(store: Store, dice: &mut StdRng) -> Self {
+        use Fault::{Failover, Greed, Kill};
         let [after, down] =
             [MS_BETWEEN_FAULTS, MS_DOWN].map(|ms| Duration::from_millis(dice.random_range(ms)));
-        let (name, victims, down_for): (_, &[_], _) = match (store, dice.random_range(0..20)) {
-            (Store::Embedded, _) => ("the node", &[Part::Node(0)], down),
-            (Store::Redis, 0..5) => ("one node", &[Part::Node(1)], down),
-            (Store::Redis, 5..10) => ("one node", &[Part::Node(2)], down),
-            (Store::Redis, 10..12) => ("two nodes", &[Part::Node(1), Part::Node(2)], down),
-            (Store::Redis, 12..17) => ("Redis", &[Part::Redis], down),
-            (Store::Redis, 17) => ("Redis for 12 s", &[Part::Redis], LONG_OUTAGE),
-            (Store::Redis, _) => ("Redis and two nodes", &[Part::Redis, Part::Node(1), Part::Node(2)], down),
+        let (name, fault) = match (store, dice.random_range(0..22)) {
+            (Store::Embedded, 20..) => ("a greedy client", Greed(0)),
+            (Store::Embedded, _) => ("killing the node", Kill(&[Part::Node(0)], down)),
+            (_, 20..) => ("a greedy client", Greed(1)),
+            (_, 0..5) => ("killing one node", Kill(&[Part::Node(1)], down)),
+            (_, 5..10) => ("killing one node", Kill(&[Part::Node(2)], down)),
+            (Store::Sentinel, _) => ("a planned failover", Failover),
+            (Store::Redis, 10..12) => ("killing two nodes", Kill(&[Part::Node(1), Part::Node(2)], down)),
+            (Store::Redis, 12..17) => ("killing Redis", Kill(&[Part::Redis], down)),
+            (Store::Redis, 17) => ("killing Redis for 12 s", Kill(&[Part::Redis], LONG_OUTAGE)),
+            (Store::Redis, _) => {
+                ("killing Redis and two nodes", Kill(&[Part::Redis, Part::Node(1), Part::Node(2)], down))
+            }
         };
-        Self { name, after, victims, down_for }
+        Self { name, after, fault }
     }
 }
 
@@ -82,13 +97,13 @@ pub struct Havoc<'a> {
 
 impl<'a> Havoc<'a> {
     pub fn new(hub: &'a mut Hub, traffic: &'a Traffic, length: Duration, seed: u32) -> Self {
-        let (dice, watching) = (StdRng::seed_from_u64(seed.into()), hub.store == Store::Redis);
+        let (dice, watching) = (StdRng::seed_from_u64(seed.into()), hub.store != Store::Embedded);
         Self { hub, traffic, dice, began: Instant::now(), length, watching, toll: Toll::default() }
     }
 
     /// Returns at the end of the run, with every part up.
     pub fn work(mut self, sabotage: bool) -> Result<Toll> {
-        if sabotage {
+        if sabotage && self.hub.store != Store::Sentinel {
             self.rewind()?;
         }
         if self.hub.store == Store::Embedded {
@@ -113,27 +128,56 @@ impl<'a> Havoc<'a> {
             }
             self.wait(strike.after)?;
             let second = self.began.elapsed().as_secs();
-            eprintln!("{second:>5} s, on {}: killing {}", self.hub.store, strike.name);
-            self.strike(&strike).with_context(|| format!("killing {} at {second} s", strike.name))?;
+            eprintln!("{second:>5} s, on {}: {}", self.hub.store, strike.name);
+            self.strike(&strike).with_context(|| format!("{} at {second} s", strike.name))?;
             *self.toll.survived.entry(strike.name).or_default() += 1;
         }
     }
 
     fn strike(&mut self, strike: &Strike) -> Result<()> {
-        strike.victims.iter().try_for_each(|&part| self.hub.process(part).kill())?;
-        self.wait(strike.down_for)?;
-        let restarted = Instant::now();
-        strike.victims.iter().try_for_each(|&part| self.hub.process(part).restart())?;
+        match strike.fault {
+            Fault::Kill(victims, down_for) => {
+                victims.iter().try_for_each(|&part| self.hub.process(part).kill())?;
+                self.wait(down_for)?;
+                let restarted = Instant::now();
+                victims.iter().try_for_each(|&part| self.hub.process(part).restart())?;
+                self.recover(restarted)
+            }
+            Fault::Failover => {
+                let redis =
+                    |this: &Self| this.hub.replicated.as_ref().expect("only drawn for Sentinel").primary();
+                let old = redis(self)?;
+                self.wait_until("the sentinel took the order", |this| {
+                    this.hub.replicated.as_ref().map_or(Ok(false), Replicated::order_failover)
+                })?;
+                let ordered = Instant::now();
+                self.wait_until("a replica was promoted", |this| Ok(redis(this)? != old))?;
+                self.recover(ordered)
+            }
+            Fault::Greed(node) => {
+                let round = self.toll.survived.values().sum();
+                let greed = Greed::take_all(self.hub.addresses()[node], round)?;
+                greed.check_others(round)?;
+                self.recover(Instant::now())
+            }
+        }
+    }
 
+    fn recover(&mut self, since: Instant) -> Result<()> {
         let before = self.traffic.acknowledged();
-        while iter::zip(&before, self.traffic.acknowledged()).any(|(&before, now)| now == before) {
-            ensure!(
-                restarted.elapsed() < PATIENCE,
-                "a stream took no write for {PATIENCE:?} after the restart"
-            );
+        self.wait_until("every stream took a write", |this| {
+            Ok(iter::zip(&before, this.traffic.acknowledged()).all(|(&before, now)| now > before))
+        })?;
+        self.toll.slowest_recovery = self.toll.slowest_recovery.max(since.elapsed());
+        Ok(())
+    }
+
+    fn wait_until(&mut self, what: &str, holds: impl Fn(&Self) -> Result<bool>) -> Result<()> {
+        let began = Instant::now();
+        while !holds(self)? {
+            ensure!(began.elapsed() < PATIENCE, "{PATIENCE:?} passed before {what}");
             self.wait(TICK)?;
         }
-        self.toll.slowest_recovery = self.toll.slowest_recovery.max(restarted.elapsed());
         Ok(())
     }
 
@@ -182,7 +226,11 @@ mod tests {
     #[test]
     fn on_redis_every_part_is_killed_but_the_watched_node() {
         let strikes = strikes(1);
-        let is_killed = |part| strikes.iter().any(|strike| strike.victims.contains(&part));
+        let is_killed = |part| {
+            strikes
+                .iter()
+                .any(|strike| matches!(strike.fault, Fault::Kill(parts, _) if parts.contains(&part)))
+        };
         assert_eq!(
             [WATCHED, Part::Node(1), Part::Node(2), Part::Redis].map(is_killed),
             [false, true, true, true]

@@ -5,17 +5,24 @@ use std::{fmt, fs, net::SocketAddr, path::Path, process::Command};
 use anyhow::{Context, Result, ensure};
 use clap::ValueEnum;
 
+use super::{greed, sentinel::Replicated};
 use crate::server::{Process, Redis, Server};
 
 const NODES_ON_REDIS: usize = 3;
 /// The audit reads the whole history, so none may be trimmed.
 const KEEP_ALL: [&str; 4] = ["--channel-retain-events", "100000000", "--channel-retain-bytes", "100GiB"];
+/// Callers keep their shares, which `--no-rate-limits` would lift. Only the rates are out of the way.
+const FAST_RATES: [&str; 4] = ["--requests-per-second", "100000", "--lines-per-minute", "1000000"];
+/// No secret: it guards a hub that listens on loopback.
+const JWT_SECRET: [&str; 2] = ["--jwt-secret", "load-test-jwt-secret-for-loopback-only"];
 const ANY_CORE: &[usize] = &[];
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum Store {
     Embedded,
     Redis,
+    /// Redis with two replicas, and planned failovers
+    Sentinel,
 }
 
 impl fmt::Display for Store {
@@ -23,6 +30,7 @@ impl fmt::Display for Store {
         f.pad(match self {
             Self::Embedded => "the embedded store",
             Self::Redis => "Redis",
+            Self::Sentinel => "Sentinel",
         })
     }
 }
@@ -37,19 +45,25 @@ pub struct Hub {
     pub store: Store,
     nodes: Vec<Process>,
     redis: Option<Redis>,
+    pub replicated: Option<Replicated>,
 }
 
 impl Hub {
     pub fn start(store: Store, server: &dyn Server) -> Result<Self> {
         let redis = (store == Store::Redis).then(|| Redis::start_on(ANY_CORE)).transpose()?;
+        let replicated = (store == Store::Sentinel).then(Replicated::start).transpose()?;
+        let url = redis.as_ref().map(Redis::url).or(replicated.as_ref().map(Replicated::url));
         let command = |address, data: &Path| {
-            let mut command = server.command(address, data)?;
-            command.args(KEEP_ALL).args(redis.iter().flat_map(|redis| ["--redis".into(), redis.url()]));
+            let benchmarked = server.command(address, data)?;
+            let mut command = Command::new(benchmarked.get_program());
+            command.args(benchmarked.get_args().filter(|&flag| flag != "--no-rate-limits"));
+            command.args(KEEP_ALL).args(FAST_RATES).args(JWT_SECRET).args(greed::LIMITS);
+            command.args(url.iter().flat_map(|url| ["--redis", url]));
             Ok(command)
         };
-        let count = if redis.is_some() { NODES_ON_REDIS } else { 1 };
+        let count = if url.is_some() { NODES_ON_REDIS } else { 1 };
         let nodes = (0..count).map(|_| Process::start(command, &server.probe(), ANY_CORE));
-        Ok(Self { store, nodes: nodes.collect::<Result<_>>()?, redis })
+        Ok(Self { store, nodes: nodes.collect::<Result<_>>()?, redis, replicated })
     }
 
     /// They stay the same across restarts.
@@ -88,7 +102,8 @@ impl Hub {
     }
 
     pub fn show_logs(&self) {
-        for process in self.nodes.iter().chain(self.redis.iter().map(|redis| &redis.process)) {
+        let servers = self.redis.iter().chain(self.replicated.iter().flat_map(|all| &all.servers));
+        for process in self.nodes.iter().chain(servers.map(|redis| &redis.process)) {
             eprintln!("On {}, at {}:", self.store, process.address);
             process.show_log();
         }

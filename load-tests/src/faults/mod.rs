@@ -1,4 +1,5 @@
-//! Kills nodes and Redis at random under traffic on every venue, and looks for anything lost.
+//! Kills nodes and Redis, orders failovers and lets a greedy client loose, at random and under traffic on every
+//! venue, and looks for anything lost.
 //!
 //! Each store has a [`hub`] of its own, and they run side by side. One thread makes the [`traffic`] while
 //! another works [`havoc`] and takes the [`trend`] of a node that it spares. At the end the [`audit`] holds
@@ -7,9 +8,11 @@
 //! The seed fixes every choice that is made here. How they interleave is up to the machine.
 
 mod audit;
+mod greed;
 mod havoc;
 mod hub;
 mod report;
+mod sentinel;
 mod traffic;
 mod trend;
 
@@ -62,7 +65,10 @@ pub fn run(options: &Options) -> Result<()> {
     let seed = options.seed.unwrap_or_else(rand::random);
     let is_chosen = |store: &&Store| options.stores.is_empty() || options.stores.contains(store);
     let stores: Vec<_> = Store::value_variants().iter().filter(is_chosen).copied().collect();
-    server::require(stores.contains(&Store::Redis).then_some(Redis::PACKAGE).into_iter())?;
+    server::require(
+        stores.iter().any(|&store| store != Store::Embedded).then_some(Redis::PACKAGE).into_iter(),
+    )?;
+    host::allow_connections(3000)?;
     let server = Contender::Tidewire.prepare(options.hub.as_deref())?;
 
     let heading = format!("Seed {seed}, for {}", humantime::format_duration(options.length));
@@ -103,7 +109,10 @@ fn endure(hub: &mut Hub, options: &Options, seed: u32) -> Result<Outcome> {
         traffic.finish();
         (toll, clients.join().expect("the traffic does not panic"))
     });
-    let (toll, evidence) = (toll?, evidence?);
+    let (toll, mut evidence) = (toll?, evidence?);
+    if hub.store == Store::Sentinel {
+        evidence.streams.iter_mut().for_each(audit::excuse_unconfirmed);
+    }
     let mut findings = audit::examine(&evidence);
     hub.panics().into_iter().for_each(|line| findings.add(audit::Loss::Unexpected, || line));
     Ok(Outcome { store: hub.store, toll, findings })

@@ -14,7 +14,7 @@ use crate::{
 
 /// Each of 5,000 agents then acts every 5 s.
 const INTERVAL: Duration = Duration::from_millis(1);
-/// A connection that waits for its agent's first turn must not be closed as idle.
+/// A connection that waits for its agent's first turn must not be closed for sending no request.
 const FLAGS: [&str; 2] = ["--header-timeout", "60s"];
 
 /// Agents on sockets and observers of the whole room, against a channel with as many deliveries a second.

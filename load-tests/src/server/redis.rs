@@ -1,8 +1,10 @@
 //! The Redis under a cluster: as durable as the embedded store, and asked for its own accounts.
 
 use std::{
+    fs,
     io::{Read, Write},
-    net::{SocketAddr, TcpStream},
+    net::{Shutdown, SocketAddr, TcpStream},
+    path::Path,
     process::Command,
     time::Duration,
 };
@@ -27,13 +29,43 @@ impl Redis {
     }
 
     pub fn start_on(cores: &[usize]) -> Result<Self> {
+        Self::start_with(cores, &[])
+    }
+
+    /// A replica of this one, which has begun to copy it.
+    pub fn new_replica(&self) -> Result<Self> {
+        let primary = self.process.address;
+        Self::start_with(&[], &["--replicaof", &primary.ip().to_string(), &primary.port().to_string()])
+    }
+
+    /// A sentinel that watches this one under the name `service`, and fails over only when it is told to.
+    pub fn new_sentinel(&self, service: &str) -> Result<Self> {
+        let command = |address: SocketAddr, data: &Path| {
+            let (primary, file) = (self.process.address, data.join("sentinel.conf"));
+            let settings = format!(
+                "bind {}\nport {}\nsentinel monitor {service} {} {} 1\nsentinel failover-timeout {service} 10000\n",
+                address.ip(),
+                address.port(),
+                primary.ip(),
+                primary.port()
+            );
+            fs::write(&file, settings)?;
+            let mut command = Command::new(PROGRAM);
+            command.arg(file).arg("--sentinel").arg("--dir").arg(data);
+            Ok(command)
+        };
+        Ok(Self { process: Process::start(command, &PING, &[]).context("starting a sentinel")? })
+    }
+
+    fn start_with(cores: &[usize], flags: &[&str]) -> Result<Self> {
         let command = |address: SocketAddr, data: &_| {
             let mut command = Command::new(PROGRAM);
             command
                 .args(["--bind", &address.ip().to_string(), "--port", &address.port().to_string()])
                 .args(["--appendonly", "yes", "--appendfsync", "always", "--save", ""])
-                .args(["--maxmemory-policy", "noeviction", "--dir"])
-                .arg(data);
+                .args(["--maxmemory-policy", "noeviction", "--repl-diskless-sync-delay", "0", "--dir"])
+                .arg(data)
+                .args(flags);
             Ok(command)
         };
         Ok(Self { process: Process::start(command, &PING, cores).context("starting Redis")? })
@@ -53,13 +85,20 @@ impl Redis {
         self.info("used_memory_dataset")
     }
 
-    fn info(&self, field: &str) -> Result<f64> {
+    /// The answer to a command, as it comes on the wire.
+    pub fn ask(&self, command: &str) -> Result<String> {
         let mut stream = TcpStream::connect_timeout(&self.process.address, INFO_TIMEOUT)?;
         stream.set_read_timeout(Some(INFO_TIMEOUT))?;
-        stream.write_all(b"INFO\r\nQUIT\r\n")?;
-        let mut info = String::new();
-        stream.read_to_string(&mut info).context("reading Redis's INFO")?;
-        info.lines()
+        stream.write_all(format!("{command}\r\n").as_bytes())?;
+        stream.shutdown(Shutdown::Write)?;
+        let mut answer = String::new();
+        stream.read_to_string(&mut answer).with_context(|| format!("asking Redis `{command}`"))?;
+        Ok(answer)
+    }
+
+    fn info(&self, field: &str) -> Result<f64> {
+        self.ask("INFO")?
+            .lines()
             .find_map(|line| line.strip_prefix(field)?.strip_prefix(':')?.parse().ok())
             .with_context(|| format!("Redis's INFO has no figure for `{field}`"))
     }

@@ -1,6 +1,7 @@
 //! Holds what writers were told and what followers were sent against the hub's history.
 //!
-//! No fault of a run excuses a loss: every store syncs a write before anyone hears of it.
+//! No fault of a run excuses a loss: every store syncs a write before anyone hears of it. Only a failover may
+//! undo an event that a follower has seen, if no writer was told of it, and then the follower must be told.
 
 mod evidence;
 #[cfg(test)]
@@ -94,6 +95,27 @@ pub fn examine(evidence: &Evidence) -> Findings {
     }
     evidence.surprises.iter().for_each(|surprise| findings.add(Loss::Unexpected, || surprise.clone()));
     findings
+}
+
+/// Takes out of the followers' steps what a failover undid, wherever `history_rewritten` told them so.
+pub fn excuse_unconfirmed(Record { history, followers, .. }: &mut Record) {
+    let is_undone = |step: &mut Step| match *step {
+        Step::Event { cursor, .. } => position(history, cursor).is_none_or(|at| history[at].cursor != cursor),
+        // The history lacks the events that a stream does not show, so it cannot confirm such a cursor.
+        Step::Passed(_) => true,
+        Step::Began(_) | Step::Resynced { .. } => false,
+    };
+    for steps in followers {
+        for mut step in std::mem::take(steps) {
+            if let Step::Resynced { reason, asked_for, .. } = &mut step
+                && &**reason == "history_rewritten"
+            {
+                *asked_for = true;
+                while steps.pop_if(is_undone).is_some() {}
+            }
+            steps.push(step);
+        }
+    }
 }
 
 impl Findings {

@@ -166,3 +166,16 @@ fn a_surprise_is_a_loss() {
         Evidence { streams: Vec::new(), setbacks: BTreeMap::new(), surprises: vec!["a 500".into()] };
     assert_eq!(examine(&evidence).losses[&Unexpected].first, "a 500");
 }
+
+#[test]
+fn a_failover_excuses_an_undone_event_only_if_its_follower_is_told() {
+    let undone = Step::Event { cursor: Cursor::new(4, 0), digest: 0, transport: "SSE" };
+    let told = Step::Resynced { cursor: cursor(6), reason: "history_rewritten".into(), asked_for: false };
+    for (next, expected) in [(told, vec![]), (event(6), vec![Unstored])] {
+        let found = losses(|record| {
+            record.followers[0] = vec![event(2), undone.clone(), next, event(8)];
+            excuse_unconfirmed(record);
+        });
+        assert_eq!(found, expected);
+    }
+}

@@ -47,6 +47,10 @@ struct Answer {
 }
 
 impl Answer {
+    fn is_past_a_rate(&self) -> bool {
+        self.status == 429 && self.code().is_none_or(|code| code == "rate_limited")
+    }
+
     /// The venues put it in one of two places, or have none.
     fn code(&self) -> Option<&str> {
         self.body["error"]["code"].as_str().or(self.body["code"].as_str())
@@ -112,8 +116,12 @@ impl<'a> Writer<'a> {
         let deadline = Instant::now() + PATIENCE;
         loop {
             let setback = match timeout(ONE_TRY, self.attempt(call)).await {
-                Ok(Ok(answer)) if answer.status != 503 => return Ok(answer),
-                Ok(Ok(answer)) => answer.code().map_or("503".into(), |code| format!("503 {code}")),
+                // A venue may have a rate of its own. A share that another client has used up is no setback.
+                Ok(Ok(answer)) if answer.code() == Some("overloaded") => return Ok(answer),
+                Ok(Ok(answer)) if answer.status == 503 || answer.is_past_a_rate() => {
+                    format!("{} {}", answer.status, answer.code().unwrap_or_default()).trim().to_owned()
+                }
+                Ok(Ok(answer)) => return Ok(answer),
                 Ok(Err(_)) => "no connection".into(),
                 Err(_) => bail!("{} was not answered within {ONE_TRY:?}", call.path),
             };
