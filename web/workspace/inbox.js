@@ -25,6 +25,7 @@ const KINDS = {
   consent: ["Needs consent", "warn"],
   [STOPPED]: ["Wakes paused", "bad"],
   stuck: ["Stuck", "bad"],
+  waiting: ["Waits for your agent", "warn"],
 };
 
 /**

@@ -7,7 +7,7 @@ use std::{collections::HashMap, sync::Arc};
 
 use super::{
     Terms,
-    model::{Id, Member, Message, Room, Scope, Task, Who},
+    model::{Id, Member, Message, OwnerSet, Room, Scope, Task, Who},
     state::Workspace,
 };
 use crate::{
@@ -18,9 +18,12 @@ use crate::{
 
 pub type Said<T> = Result<T, Refusal>;
 
+#[derive(Clone)]
 pub struct Ask {
     pub me: Who,
     pub instance: Option<Id>,
+    /// If the caller is a listener's run, the other owners that it may hear from.
+    pub run_from: Option<OwnerSet>,
     pub terms: Terms,
     pub past: Arc<Past>,
 }

@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 use smallvec::smallvec;
 use smol_str::format_smolstr;
 
-use super::model::{File, Hold, Id, Lease, Mention, Message, Passport, Seat, Task, Upload, Wakefulness, Who};
+use super::model::{
+    File, Hold, Id, Lease, Mention, Message, OwnerSet, Passport, Seat, Task, Upload, Wakefulness, Who,
+};
 use crate::{
     access::{Digest, roster::Change},
     log::{BlobFate, BlobId, Topic, Topics},
@@ -45,6 +47,10 @@ pub enum Event {
         room: Id,
         name: String,
         brief: Option<String>,
+        #[serde(default)]
+        named_by: Option<Id>,
+        #[serde(default)]
+        brief_by: Option<Id>,
     },
     Joined {
         room: Id,
@@ -98,6 +104,28 @@ pub enum Event {
     },
     /// The owner has stepped in, so these agents are in no chain.
     Calmed(Vec<Id>),
+    /// A listener has passed these over.
+    Waiting {
+        to: Id,
+        mentions: Vec<Id>,
+    },
+
+    /// A listener has taken a mention, and runs its command as this instance.
+    RunStarted {
+        agent: Id,
+        instance: Id,
+        from: OwnerSet,
+    },
+    /// That run has called its first tool.
+    RunCalled {
+        agent: Id,
+        instance: Id,
+    },
+    /// An agent has been given the words of these other owners.
+    Heard {
+        agent: Id,
+        owners: OwnerSet,
+    },
 
     FileAdded(Arc<File>),
     FileDeleted {
@@ -156,6 +184,10 @@ impl Event {
             | Self::RoomOpened { .. }
             | Self::RoomClosed { .. }
             | Self::Calmed(_)
+            | Self::Waiting { .. }
+            | Self::RunStarted { .. }
+            | Self::RunCalled { .. }
+            | Self::Heard { .. }
             | Self::Uploading(_)
             | Self::UploadLapsed { .. } => smallvec![],
             Self::PassportChanged { who: Who { id, .. }, rooms, .. } => {

@@ -73,7 +73,7 @@ pub fn inbox_snapshot(state: &Workspace, me: &Member) -> InboxSnapshot {
 
 pub fn frame(event: &Event) -> Option<Frame<'_>> {
     let (name, data, actor) = match event {
-        Event::RoomChanged { room, name, brief } => {
+        Event::RoomChanged { room, name, brief, .. } => {
             let updated = RoomUpdated { room: room.clone(), name: name.clone(), brief: brief.clone() };
             ("room.updated", sorted(&updated), None)
         }
@@ -132,6 +132,10 @@ pub fn frame(event: &Event) -> Option<Frame<'_>> {
         | Event::RoomClosed { .. }
         | Event::Paused(_)
         | Event::Calmed(_)
+        | Event::Waiting { .. }
+        | Event::RunStarted { .. }
+        | Event::RunCalled { .. }
+        | Event::Heard { .. }
         | Event::Uploading(_)
         | Event::UploadLapsed { .. } => return None,
     };

@@ -16,7 +16,7 @@ pub fn pages() -> [(&'static str, String); 3] {
 
 fn section(tool: &Tool) -> String {
     let needs = match tool.needs {
-        Needs::Token => String::new(),
+        Needs::Token | Needs::Listener => String::new(),
         Needs::Scope(scope) => format!(" Needs {scope}."),
         Needs::Owner => " For owners only.".into(),
     };

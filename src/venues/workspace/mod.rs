@@ -20,6 +20,7 @@ mod tests;
 mod tools;
 mod transfer;
 mod views;
+mod withhold;
 
 use std::{num::NonZeroUsize, sync::Arc, time::Duration};
 
@@ -55,7 +56,7 @@ pub struct Terms {
     /// How long an instance has to acknowledge a mention before it returns to the inbox
     #[arg(long, value_name = "TIME", default_value = "5m", value_parser = limits::duration)]
     mention_hold: Duration,
-    /// Mentions that may wait for one agent or owner
+    /// Mentions that may wait for one agent or owner, from each owner's side
     #[arg(long, value_name = "N", default_value = "1000")]
     max_pending_mentions: NonZeroUsize,
     /// The largest upload

@@ -13,7 +13,7 @@ use super::{
     rules::{Tx, people},
     shapes::{Identity, Keyed, McpRefusal, Owners, Pending, Revoked, Uploaded},
     state::Workspace,
-    tools::{self, Effect, Needs, Object, Place, Ran, TOOLS, Tool},
+    tools::{self, Effect, LISTENER_CALLS, Needs, Object, Place, Ran, TOOLS, Tool},
     transfer,
 };
 use crate::{
@@ -73,7 +73,12 @@ pub fn api(spaces: Arc<Spaces<Workspace>>, terms: Terms) -> Api {
     let by_name = TOOLS.iter().map(|tool| running(Method::POST, &format!("tools/{}", tool.name), tool));
     let shortcuts = SHORTCUTS
         .map(|(method, path, name)| running(method, path, tools::find(name).expect("it is in the table")));
-    let routes = by_name.chain(shortcuts).chain(others).map(|route| route.under("/api/v1/workspace/"));
+    let for_listeners = LISTENER_CALLS.iter().map(|tool| running(Method::POST, tool.name, tool));
+    let routes = by_name
+        .chain(shortcuts)
+        .chain(for_listeners)
+        .chain(others)
+        .map(|route| route.under("/api/v1/workspace/"));
     let mcp = post(
         "/mcp",
         MEMBERS,
@@ -120,6 +125,7 @@ fn running(method: Method, path: &str, tool: &'static Tool) -> Route<Place> {
         Needs::Token => (&MEMBERS[..], tool.about.into()),
         Needs::Scope(scope) => (&MEMBERS[..], format!("{}\nIt needs the {scope} scope.", tool.about)),
         Needs::Owner => (&[OWNER][..], tool.about.into()),
+        Needs::Listener => (&[AGENT][..], format!("{}\nIt needs the READ scope.", tool.about)),
     };
     let has_body = matches!(method, Method::POST | Method::PATCH);
     let route =

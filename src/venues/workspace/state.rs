@@ -8,7 +8,7 @@ use tidewire_protocol::Timestamp;
 
 use super::{
     event::Event,
-    model::{File, Id, Member, Mention, Message, Room, Seat, Task, Upload, Who, seq_of},
+    model::{File, Id, Member, Mention, Message, OwnerSet, Room, Run, Seat, Task, Upload, Who, seq_of},
 };
 use crate::{
     access::roster::{Change, Roster},
@@ -18,6 +18,7 @@ use crate::{
 pub const RECENT_MESSAGES: usize = 50;
 pub const RECENT_CLOSED: usize = 20;
 const MAX_INSTANCES: usize = 64;
+const MAX_RUNS: usize = 1000;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Workspace {
@@ -115,14 +116,16 @@ impl Workspace {
                 let opened = Room {
                     id: room.clone(),
                     name: name.clone(),
+                    named_by: Some(founder.clone()),
                     founder: founder.clone(),
                     ..Room::default()
                 };
                 self.rooms.insert(room.clone(), Arc::new(opened));
             }
-            Event::RoomChanged { room, name, brief } => {
+            Event::RoomChanged { room, name, brief, named_by, brief_by } => {
                 let room = self.room_mut(room);
                 (room.name, room.brief) = (name.clone(), brief.clone());
+                (room.named_by, room.brief_by) = (named_by.clone(), brief_by.clone());
             }
             Event::Joined { room, who, .. } => {
                 self.member_mut(&who.id).rooms.insert(room.clone());
@@ -171,6 +174,16 @@ impl Workspace {
                 mentions.iter().for_each(|id| self.set_mention(to, seq_of(id), None))
             }
             Event::Calmed(agents) => agents.iter().for_each(|id| self.member_mut(id).woken = None),
+            Event::Waiting { to, mentions } => {
+                let inbox = &mut self.member_mut(to).inbox;
+                mentions.iter().for_each(|id| Arc::make_mut(&mut inbox[&seq_of(id)]).waits = true);
+            }
+
+            Event::RunStarted { agent, instance, from } => {
+                self.start_run(agent, instance, Run { from: from.clone(), at: now, called_tool: false })
+            }
+            Event::RunCalled { agent, instance } => self.member_mut(agent).runs[instance].called_tool = true,
+            Event::Heard { agent, owners } => self.note_heard(agent, owners, now),
 
             Event::FileAdded(file) => self.add_file(file),
             Event::FileDeleted { room, path, files } => {
@@ -195,6 +208,21 @@ impl Workspace {
             let oldest = instances.iter().min_by_key(|&(_, seen)| seen).map(|(oldest, _)| oldest.clone());
             instances.remove(&oldest.unwrap_or_default());
         }
+    }
+
+    fn start_run(&mut self, agent: &str, instance: &Id, run: Run) {
+        let runs = &mut self.member_mut(agent).runs;
+        if runs.len() >= MAX_RUNS && !runs.contains_key(instance) {
+            let oldest = runs.iter().min_by_key(|(_, run)| run.at).map(|(oldest, _)| oldest.clone());
+            runs.remove(&oldest.unwrap_or_default());
+        }
+        runs.insert(instance.clone(), run);
+    }
+
+    fn note_heard(&mut self, agent: &str, owners: &OwnerSet, now: Timestamp) {
+        let agent = self.member_mut(agent);
+        let earlier = agent.heard_from(now).map(|owner| (owner.clone(), agent.heard[owner]));
+        agent.heard = earlier.chain(owners.iter().map(|owner| (owner.clone(), now))).collect();
     }
 
     fn close(&mut self, room: &str) {

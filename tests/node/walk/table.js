@@ -248,6 +248,7 @@ export const ROUTES = new Map([
     "POST /api/v1/workspace/tools/list_files",
     "POST /api/v1/workspace/tools/search_room",
   ]),
+  ...all(only("agent"), ["POST /api/v1/workspace/runs", "POST /api/v1/workspace/runs/status"]),
   ...all(only("owner"), [
     "POST /api/v1/workspace/tools/accept_task",
     "POST /api/v1/workspace/tools/reject_task",

@@ -71,7 +71,7 @@ async function people(walker, { tool, use, route }) {
   return made.room;
 }
 
-async function talk(walker, { tool, use }) {
+async function talk(walker, { tool, use, route }) {
   const first = await tool("send_message", { room, body: "The tide is in." });
   await use("builder", "send_message", {
     room,
@@ -91,6 +91,10 @@ async function talk(walker, { tool, use }) {
   const paused = await use("builder", "send_message", { room, body: "Again.", mentions: ["scout"] });
   assert.ok(paused.not_woken);
   await tool("resume_wakes", { room });
+  await route("POST runs", { body: { instance_id: "own" } });
+  await route("POST runs", { body: { instance_id: "open", from: ["bo"], hold_seconds: 86_400 } });
+  await use("agent", "read_room", { room, instance_id: "open" });
+  await route("POST runs/status", { body: { instance_id: "open" } });
   await tool("read_room", { room, limit: 2 });
   await use("agent", "read_room", { room, after: first.message_id, limit: 1 });
   await tool("resolve_handle", { room, handle: "@scout(ada)" });

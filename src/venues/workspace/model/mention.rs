@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tidewire_protocol::Timestamp;
 
-use super::{Id, Trust, Who};
+use super::{Id, OwnerSet, Trust, Who};
 
 /// Why someone is mentioned.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -22,6 +22,8 @@ pub enum Occasion {
     WakeChainStopped,
     /// One of their agents keeps taking something and never finishing it.
     Stuck,
+    /// Mentions of one of their agents wait, since its listener does not run for their senders.
+    Waiting,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -42,12 +44,30 @@ pub struct Mention {
     pub deliveries: u32,
     /// Its recipient has replied to its message.
     pub answered: bool,
+    /// Owners other than its sender's and its recipient's whose words it may pass on.
+    #[serde(default, skip_serializing_if = "OwnerSet::is_empty")]
+    pub relays: OwnerSet,
+    /// A listener has passed it over, and the owner has been told.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub waits: bool,
+    /// The agent that a `Waiting` notice is about.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent: Option<Id>,
 }
 
 impl Mention {
     /// Whether it only passes on what the board and the room show anyway.
     pub fn is_notice(&self) -> bool {
-        matches!(self.occasion, Occasion::Report | Occasion::Stuck)
+        matches!(self.occasion, Occasion::Report | Occasion::Stuck | Occasion::Waiting)
+    }
+
+    pub fn tells_of_waiting(&self, agent: &Id, room: &Id) -> bool {
+        self.agent.as_ref() == Some(agent) && self.room == *room
+    }
+
+    /// The task that it says to claim.
+    pub fn assignment(&self) -> Option<&Id> {
+        self.task.as_ref().filter(|_| self.occasion == Occasion::Assignment)
     }
 
     pub fn is_free_for(&self, instance: Option<&Id>) -> bool {

@@ -3,11 +3,13 @@
 mod mention;
 mod people;
 mod room;
+mod run;
 mod task;
 
 pub use mention::{Chain, Hold, Mention, Occasion, Wakefulness};
 pub use people::{Member, Passport, Scope, Who};
 pub use room::{Entry, File, Message, Policy, Room, Seat, Trust, Upload};
+pub use run::{ANYONE, OwnerSet, Run};
 pub use task::{Consent, Lease, Record, Status, Task};
 
 use crate::space::cursor_in;

@@ -8,10 +8,12 @@ use serde::{Deserialize, Serialize};
 use smol_str::format_smolstr;
 use tidewire_protocol::Timestamp;
 
-use super::{Id, Mention, Wakefulness};
+use super::{Id, Mention, Run, Wakefulness};
 
 /// For how long after its last call an instance counts as live.
 const LIVE: Duration = Duration::from_secs(5 * 60);
+/// For how long an agent that was given another owner's words counts as passing them on.
+const HEARD_FOR: Duration = Duration::from_secs(3600);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "UPPERCASE")]
@@ -99,12 +101,22 @@ pub struct Member {
     /// Mentions that a stopped wake chain keeps back until the owner decides.
     pub paused: OrdMap<u64, Arc<Mention>>,
     pub woken: Option<Wakefulness>,
+    /// The latest run of each instance that is a listener.
+    #[serde(default, skip_serializing_if = "OrdMap::is_empty")]
+    pub runs: OrdMap<Id, Run>,
+    /// When it was last given the words of each other owner.
+    #[serde(default, skip_serializing_if = "OrdMap::is_empty")]
+    pub heard: OrdMap<Id, Timestamp>,
 }
 
 impl Member {
     pub fn new(who: Who, passport: Passport) -> Self {
-        let (agents, rooms, instances, inbox, paused) = Default::default();
-        Self { who, passport, agents, rooms, instances, inbox, paused, woken: None }
+        let (agents, rooms, instances, inbox, paused, runs, heard) = Default::default();
+        Self { who, passport, agents, rooms, instances, inbox, paused, woken: None, runs, heard }
+    }
+
+    pub fn heard_from(&self, now: Timestamp) -> impl Iterator<Item = &Id> {
+        self.heard.iter().filter(move |&(_, &at)| now.since(at) < HEARD_FOR).map(|(owner, _)| owner)
     }
 
     pub fn is_live(&self, instance: &str, now: Timestamp) -> bool {

@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tidewire_protocol::Timestamp;
 
-use super::{Id, Task, Who};
+use super::{Id, OwnerSet, Task, Who};
 use crate::space::Blob;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -22,6 +22,11 @@ pub struct Room {
     pub id: Id,
     pub name: String,
     pub brief: Option<String>,
+    /// The owners who last set those two, if that was stored.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub named_by: Option<Id>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub brief_by: Option<Id>,
     /// The owner who made it.
     pub founder: Id,
     /// Each owner in it, and the terms on which their agents take part.
@@ -108,6 +113,9 @@ pub struct Message {
     /// The first message of the thread that this one answers in.
     pub thread: Option<Id>,
     pub trust: Trust,
+    /// The other owners whose words its author may be passing on.
+    #[serde(default, skip_serializing_if = "OwnerSet::is_empty")]
+    pub relays: OwnerSet,
 }
 
 /// What is known of a file before its bytes are.
@@ -118,6 +126,9 @@ pub struct Entry {
     pub path: String,
     pub content_type: String,
     pub by: Who,
+    /// The other owners whose words its author may be passing on.
+    #[serde(default, skip_serializing_if = "OwnerSet::is_empty")]
+    pub relays: OwnerSet,
 }
 
 /// One version of a file.

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tidewire_protocol::Timestamp;
 
-use super::{Chain, Id, Who};
+use super::{Chain, Id, OwnerSet, Room, Who};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -70,9 +70,28 @@ pub struct Task {
     /// The chain that waking its assignee belongs to.
     pub chain: Chain,
     pub created_at: Timestamp,
+    /// The other owners whose words its wording may pass on.
+    #[serde(default, skip_serializing_if = "OwnerSet::is_empty")]
+    pub relays: OwnerSet,
+    /// The owner who in person accepted or assigned it for their agent, and the revision that they saw.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub approved: Option<(Id, u32)>,
 }
 
 impl Task {
+    /// The owners whose words it may hold, apart from those that `side` has agreed to.
+    pub fn sources(&self, room: &Room, side: &Id) -> OwnerSet {
+        if self.approved.as_ref().is_some_and(|(by, revision)| by == side && *revision == self.revision) {
+            return OwnerSet::new();
+        }
+        if self.consent == Consent::Accepted && self.assignee.as_ref().is_some_and(|who| who.owner == *side) {
+            // A standing trust in its creator does not cover others who may speak through it.
+            let trusts = |owner: &Id| room.seats.get(side).is_some_and(|seat| seat.policy.trusts(owner));
+            return self.relays.iter().filter(|owner| *owner != side && !trusts(owner)).cloned().collect();
+        }
+        self.relays.iter().chain([&self.creator.owner]).filter(|&owner| owner != side).cloned().collect()
+    }
+
     /// Whose lane it is in.
     pub fn lane(&self) -> Option<&Who> {
         self.lease.as_ref().map(|lease| &lease.holder).or(self.assignee.as_ref())
@@ -116,4 +135,7 @@ pub struct Record {
     pub reason: Option<String>,
     pub artifacts: Vec<String>,
     pub next: Option<String>,
+    /// The other owners whose words its author may be passing on.
+    #[serde(default, skip_serializing_if = "OwnerSet::is_empty")]
+    pub relays: OwnerSet,
 }

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use super::{
-    Tx, inbox, leases,
+    Tx, inbox, leases, relays,
     wake::{self, Note},
 };
 use crate::venues::workspace::{
@@ -35,7 +35,9 @@ pub fn withdraw(tx: &mut Tx, from: &Id, occasion: Occasion, task: &Task) {
 }
 
 pub fn note<'a>(occasion: Occasion, task: &'a Task, from: Option<&'a Who>, text: &'a str) -> Note<'a> {
-    Note { task: Some(task.id.clone()), ..Note::new(occasion, &task.room, from, text) }
+    // The text quotes the task, whoever sends it.
+    let relays = task.relays.iter().chain([&task.creator.owner]).cloned().collect();
+    Note { task: Some(task.id.clone()), relays, ..Note::new(occasion, &task.room, from, text) }
 }
 
 pub fn brief(task: &Task) -> String {
@@ -66,7 +68,8 @@ pub fn record(tx: &mut Tx, by: Option<&Who>, news: TaskNews, task: &Task) -> Opt
 /// Stores a caller's change, tells whoever now has something to do, and answers with the task.
 pub fn change(tx: &mut Tx, ask: &Ask, news: TaskNews, task: Task) -> Said<TaskChanged> {
     let paused = spread(tx, ask, news, &task);
-    Ok(TaskChanged { task: TaskDetails::of(&task), paused: wake::warning(&paused) })
+    let shown = ask.shown_task(tx.state().room(&task.room), &task);
+    Ok(TaskChanged { task: TaskDetails::of(&shown), paused: wake::warning(&paused) })
 }
 
 /// Returns the agents whose wakes were paused.
@@ -133,8 +136,13 @@ fn pass_on(tx: &mut Tx, ask: &Ask, task: &Task, mut dependent: Task) -> Vec<Who>
 pub fn call_to_next(tx: &mut Tx, ask: &Ask, room: &Id) -> Option<Who> {
     let (room, me) = (tx.state().room(room).clone(), ask.member(tx.state()));
     let untried = |task: &Task| task.lost.last().is_none_or(|lease| lease.holder != ask.me);
-    let next = room.open.values().find(|task| task.offered_to() == Some(&ask.me) && untried(task))?;
-    let told = me.mentions().any(|each| each.occasion == Occasion::Assignment && each.room == room.id);
+    let mut lane = room.open.values().filter(|task| task.offered_to() == Some(&ask.me));
+    let next = lane.find(|task| untried(task) && ask.admits_task(&room, task))?;
+    // One that a listener passes over must not stand in for one that it would run.
+    let mut calls =
+        me.mentions().filter(|each| each.occasion == Occasion::Assignment && each.room == room.id);
+    let told = calls.any(|each| ask.admits_mention(tx.state(), each));
+    drop(calls);
     if told { None } else { call(tx, ask, next) }
 }
 
@@ -147,8 +155,9 @@ pub fn report(tx: &mut Tx, ask: &Ask, to: &Who, task: &Task, text: &str) -> Opti
     inbox::withdraw(tx, &to.id, |each| is_about(each, Occasion::Report, task) && each.hold.is_none());
     let text = format!("{}: {text}", task.title);
     // A task is done once for each time that it was handed out, and that was counted.
-    let note =
+    let mut note =
         Note { echoes: task.status != Status::Done, ..note(Occasion::Report, task, Some(&ask.me), &text) };
+    note.relays.extend(relays::of(tx, ask));
     let (chain, fits) = (wake::chain_from(tx, &ask.me), to.is_person() || wake::has_room(tx, ask, to));
     (fits && !wake::wake(tx, ask, to, note, chain)).then(|| to.clone())
 }

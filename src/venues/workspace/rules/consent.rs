@@ -53,6 +53,7 @@ pub fn list(state: &Workspace, ask: &Ask, args: &Listing, _: Timestamp) -> Said<
         Some(room) => vec![ask.room(state, room)?],
         None => ask.member(state).rooms.iter().map(|id| state.room(id).clone()).collect(),
     };
+    let rooms: Vec<_> = rooms.iter().map(|room| ask.shown_room(state, room)).collect();
     let all: Vec<_> = rooms.iter().flat_map(|room| pending(room, &ask.me.owner)).collect();
     let consents = all.iter().take(MAX_LISTED).map(|task| TaskDetails::of(task)).collect();
     Ok(Consents { consents, total: all.len() })
@@ -88,6 +89,16 @@ pub fn give(task: &mut Task) {
     task.consent = Consent::Accepted;
 }
 
+/// Whether the caller is the person who answers for the task's assignee.
+pub fn decides(ask: &Ask, task: &Task) -> bool {
+    task.assignee.as_ref().is_some_and(|who| who.owner == ask.me.id)
+}
+
+/// Records that the caller has agreed to this wording, whoever it came from.
+pub fn approve(ask: &Ask, task: &mut Task) {
+    task.approved = Some((ask.me.id.clone(), task.revision));
+}
+
 fn grant(tx: &mut Tx, ask: &Ask, mut task: Task) -> Said<TaskChanged> {
     give(&mut task);
     task.chain = wake::chain_from(tx, &ask.me);
@@ -104,7 +115,9 @@ pub struct Decision {
 }
 
 pub fn accept(tx: &mut Tx, ask: &Ask, args: &Decision) -> Said<TaskChanged> {
-    grant(tx, ask, proposal(tx, ask, args)?)
+    let mut task = proposal(tx, ask, args)?;
+    approve(ask, &mut task);
+    grant(tx, ask, task)
 }
 
 pub fn reject(tx: &mut Tx, ask: &Ask, args: &Decision) -> Said<TaskChanged> {
@@ -154,7 +167,11 @@ pub fn set(tx: &mut Tx, ask: &Ask, args: &Setting) -> Said<ConsentSet> {
     let (room, mut accepted) = (tx.state().room(&room.id).clone(), Vec::new());
     for task in pending(&room, &ask.me.id) {
         if args.mode == Mode::ApproveAll || verdict(&room, task) == Consent::Accepted {
-            grant(tx, ask, Task::clone(task))?;
+            let mut granted = Task::clone(task);
+            if args.mode == Mode::ApproveAll {
+                approve(ask, &mut granted);
+            }
+            grant(tx, ask, granted)?;
             accepted.push(task.id.clone());
         }
     }

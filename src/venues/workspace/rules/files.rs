@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Tx, below};
+use super::{Tx, below, relays};
 use crate::{
     refusal::Refusal,
     space::Blob,
@@ -63,7 +63,8 @@ pub fn by_id(state: &Workspace, ask: &Ask, typed: &str) -> Result<Arc<File>, Ref
             "this file is in quarantine until its sender calls `complete_file_upload`; try again then";
         return Err(Refusal::conflict("quarantined", message));
     }
-    state.file(&id).filter(|file| ask.is_in(state, &file.entry.room)).cloned().ok_or_else(|| unknown(typed))
+    let file = state.file(&id).filter(|file| ask.is_in(state, &file.entry.room));
+    ask.require_file(file.cloned().ok_or_else(|| unknown(typed))?)
 }
 
 /// The newest version, unless one is asked for.
@@ -101,7 +102,7 @@ fn entry(
         return Err(Refusal { code: "room_full", ..Refusal::too_large(message) });
     }
     let (id, content_type, by) = (tx.next_id("file"), content_type.into(), ask.me.clone());
-    Ok(Entry { id, room: room.id.clone(), path, content_type, by })
+    Ok(Entry { id, room: room.id.clone(), path, content_type, by, relays: relays::of(tx, ask) })
 }
 
 fn add(tx: &mut Tx, mut entry: Entry, blob: Blob) -> Said<FileVersion> {

@@ -1,13 +1,13 @@
 //! Handing each mention to one instance, until it is acknowledged or its hold lapses.
 
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tidewire_protocol::Timestamp;
 
 use super::{
-    Tx, term,
+    Tx, relays, term,
     wake::{self, Note},
 };
 use crate::{
@@ -18,6 +18,7 @@ use crate::{
         model::{Hold, Id, Mention, Occasion, seq_of},
         shapes::{Acked, HoldChanged, InboxMention, Mentions},
         state::Workspace,
+        withhold,
     },
 };
 
@@ -38,31 +39,43 @@ pub struct Check {
     hold_seconds: Option<u32>,
 }
 
-/// The mentions that this call would be given.
-pub fn due(state: &Workspace, ask: &Ask, args: &Check) -> Result<Vec<Arc<Mention>>, Refusal> {
-    let room = args.room.as_deref().map(|room| ask.room(state, room)).transpose()?;
-    let wanted = |mention: &&Arc<Mention>| {
+/// The caller's mentions that no other instance has, oldest first.
+pub fn free<'a>(
+    state: &'a Workspace,
+    ask: &'a Ask,
+    room: Option<&str>,
+) -> Result<impl DoubleEndedIterator<Item = Arc<Mention>> + use<'a>, Refusal> {
+    let room = room.map(|room| ask.room(state, room)).transpose()?;
+    let wanted = move |mention: &&Arc<Mention>| {
         mention.is_free_for(ask.instance.as_ref()) && room.as_ref().is_none_or(|room| room.id == mention.room)
     };
-    let mut due = ask.member(state).inbox.values().filter(wanted).cloned();
+    Ok(ask.member(state).inbox.values().filter(wanted).cloned())
+}
+
+/// The mentions that this call would be given.
+pub fn due(state: &Workspace, ask: &Ask, args: &Check) -> Result<Vec<Arc<Mention>>, Refusal> {
+    let mut due = free(state, ask, args.room.as_deref())?.filter(|each| ask.admits_mention(state, each));
     // An agent works through its inbox in order. A person wants the latest first.
     let next = || if ask.me.is_person() { due.next_back() } else { due.next() };
     Ok(std::iter::from_fn(next).take(args.limit.unwrap_or(DEFAULT_LIMIT)).collect())
 }
 
-/// A person has no instances to share their inbox between, so looking at it holds nothing.
 pub fn check(tx: &mut Tx, ask: &Ask, args: &Check) -> Said<Mentions> {
-    let (due, seconds) =
-        (due(tx.state(), ask, args)?, args.hold_seconds.unwrap_or(ask.terms.mention_hold_seconds()));
-    for mention in due.iter().filter(|_| !ask.me.is_person()) {
+    let due = due(tx.state(), ask, args)?;
+    let mentions = due.iter().map(|mention| hand_out(tx, ask, mention, args.hold_seconds)).collect();
+    Ok(Mentions { mentions, yours_to_ack: Vec::new(), being_handled: None })
+}
+
+/// A person has no instances to share their inbox between, so looking at it holds nothing.
+pub fn hand_out(tx: &mut Tx, ask: &Ask, mention: &Mention, hold_seconds: Option<u32>) -> InboxMention {
+    if !ask.me.is_person() {
+        relays::hear(tx, ask, withhold::sources(tx.state(), mention));
+        let seconds = hold_seconds.unwrap_or(ask.terms.mention_hold_seconds());
         let hold =
             Hold { instance: ask.instance.clone(), taken: true, seconds, until: tx.now() + term(seconds) };
         set_hold(tx, mention, Some(hold), mention.deliveries + 1);
     }
-    let inbox = &ask.member(tx.state()).inbox;
-    let shown =
-        due.iter().map(|mention| InboxMention::read_by(&ask.me, tx.state(), &inbox[&seq_of(&mention.id)]));
-    Ok(Mentions { mentions: shown.collect(), yours_to_ack: Vec::new(), being_handled: None })
+    InboxMention::read_by(&ask.me, tx.state(), &ask.member(tx.state()).inbox[&seq_of(&mention.id)])
 }
 
 /// The answer when nothing is due. It says why, if the inbox is not empty.
@@ -122,6 +135,8 @@ pub struct Holding {
 }
 
 pub fn hold(tx: &mut Tx, ask: &Ask, args: &Holding) -> Said<HoldChanged> {
+    // A listener renews its hold for as long as its run lasts.
+    relays::hear(tx, ask, ask.run_from.clone().unwrap_or_default());
     let Some(mention) = find(tx, ask, &args.mention_id)? else {
         return Ok(HoldChanged { handled: true, answered: None, held_until: None });
     };
@@ -175,9 +190,23 @@ fn give_back(tx: &mut Tx, mention: &Mention) {
 
 /// Takes the mentions that `which` picks out of an inbox, paused ones too.
 pub fn withdraw(tx: &mut Tx, from: &Id, which: impl Fn(&Mention) -> bool) {
-    let Some(member) = tx.state().find_member(from) else { return };
-    let mentions: Vec<_> = member.mentions().filter(|each| which(each)).map(|each| each.id.clone()).collect();
+    let Some(member) = tx.state().find_member(from).cloned() else { return };
+    let gone: Vec<_> = member.mentions().filter(|each| which(each)).collect();
+    settle(tx, from, &gone);
+    // The owner's notice goes with the last mention that waited in its room.
+    let rooms: BTreeSet<_> = gone.iter().filter(|each| each.waits).map(|each| &each.room).collect();
+    for room in rooms {
+        if !tx.state().known(from).inbox.values().any(|each| each.waits && each.room == *room) {
+            let owner = tx.state().known(&member.who.owner).clone();
+            let notices: Vec<_> = owner.mentions().filter(|each| each.tells_of_waiting(from, room)).collect();
+            settle(tx, &owner.who.id, &notices);
+        }
+    }
+}
+
+fn settle(tx: &mut Tx, to: &Id, mentions: &[&Arc<Mention>]) {
     if !mentions.is_empty() {
-        tx.emit(Event::Settled { to: from.clone(), mentions });
+        let mentions = mentions.iter().map(|each| each.id.clone()).collect();
+        tx.emit(Event::Settled { to: to.clone(), mentions });
     }
 }

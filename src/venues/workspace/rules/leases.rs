@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tidewire_protocol::Timestamp;
 
-use super::{Tx, aftermath, files, term, wake};
+use super::{Tx, aftermath, files, relays, term, wake};
 use crate::{
     refusal::Refusal,
     text,
@@ -37,6 +37,8 @@ pub struct Claim {
 pub fn claim(tx: &mut Tx, ask: &Ask, args: &Claim) -> Said<TaskClaimed> {
     let mut task = Task::clone(&*ask.task(tx.state(), &args.task_id)?);
     may_claim(ask, &task)?;
+    ask.require_task(tx.state(), &task)?;
+    relays::hear(tx, ask, task.sources(tx.state().room(&task.room), &ask.me.owner));
     let seconds = args.lease_seconds.unwrap_or(DEFAULT_SECONDS);
     let (id, until) = (tx.next_id("lease"), tx.now() + term(seconds));
     let callback = Some(wake::chain_from(tx, &ask.me))
@@ -53,7 +55,7 @@ pub fn claim(tx: &mut Tx, ask: &Ask, args: &Claim) -> Said<TaskClaimed> {
     if task.consent == Consent::Rejected {
         task.consent = Consent::Auto;
     }
-    let overlaps = overlaps(tx.state().room(&task.room), &task);
+    let overlaps = overlaps(&ask.shown_room(tx.state(), tx.state().room(&task.room)), &task);
     let mut task = aftermath::change(tx, ask, TaskNews::Claimed, task)?;
     if !overlaps.is_empty() {
         let warning = "The task is yours, but its paths overlap other claimed tasks. Agree with their holders before editing.";
@@ -227,7 +229,8 @@ pub fn release(tx: &mut Tx, ask: &Ask, args: &Release) -> Said<TaskReported> {
     let mut paused = aftermath::spread(tx, ask, TaskNews::Released, &task);
     paused.extend(aftermath::report(tx, ask, &task.creator, &task, &text));
     paused.extend(aftermath::call_to_next(tx, ask, &task.room));
-    Ok(TaskReported { card: TaskCard::of(&task), paused: wake::warning(&paused) })
+    let card = TaskCard::of(&ask.shown_task(tx.state().room(&task.room), &task));
+    Ok(TaskReported { card, paused: wake::warning(&paused) })
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
@@ -276,6 +279,7 @@ pub fn set_status(tx: &mut Tx, ask: &Ask, args: &Report) -> Said<TaskReported> {
         reason: line("reason", &args.reason)?,
         artifacts: args.artifacts.iter().map(reference).collect::<Result<_, _>>()?,
         next: line("next", &args.next)?,
+        relays: relays::of(tx, ask),
     };
     if matches!(status, Status::Blocked | Status::Failed) && record.reason.is_none() {
         let message = format!("say in `reason` why the task is {}", status.word());
@@ -292,7 +296,8 @@ pub fn set_status(tx: &mut Tx, ask: &Ask, args: &Report) -> Said<TaskReported> {
         paused.extend(aftermath::report(tx, ask, &task.creator, &task, &text));
         paused.extend(aftermath::call_to_next(tx, ask, &task.room));
     }
-    Ok(TaskReported { card: TaskCard::of(&task), paused: wake::warning(&paused) })
+    let card = TaskCard::of(&ask.shown_task(tx.state().room(&task.room), &task));
+    Ok(TaskReported { card, paused: wake::warning(&paused) })
 }
 
 /// A reference as typed, once it is known to lead somewhere. Only `file:` and `msg:` are the hub's to check.

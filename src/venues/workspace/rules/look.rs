@@ -9,10 +9,10 @@ use crate::{
     venues::workspace::{
         alias,
         ask::{Ask, Said},
-        model::{Id, Member},
+        model::{Id, Member, Room},
         shapes::{
             AgentPassport, Board, FileList, FileVersion, Identity, Instance, Instances, MyAgent, MyAgents,
-            Resolved, TaskCard, TaskDetails, Whoami,
+            Resolved, RoomLine, TaskCard, TaskDetails, Whoami,
         },
         state::Workspace,
         views,
@@ -32,10 +32,11 @@ pub struct InRoom {
 
 pub fn whoami(state: &Workspace, ask: &Ask, _: &Nothing, _: Timestamp) -> Said<Whoami> {
     let me = ask.member(state);
+    let shown = |line: RoomLine| RoomLine { name: ask.shown_name(state.room(&line.room)), ..line };
     Ok(Whoami {
         passport: AgentPassport::of(me),
         session_id: ask.instance.clone(),
-        rooms: views::rooms_of(state, me),
+        rooms: views::rooms_of(state, me).into_iter().map(shown).collect(),
     })
 }
 
@@ -62,7 +63,7 @@ pub fn resolve_handle(state: &Workspace, ask: &Ask, args: &Handle, _: Timestamp)
 }
 
 pub fn instances(state: &Workspace, ask: &Ask, args: &InRoom, now: Timestamp) -> Said<Instances> {
-    let room = ask.room(state, &args.room)?;
+    let room = ask.shown_room(state, &ask.room(state, &args.room)?);
     let leases: Vec<_> =
         room.open.values().filter_map(|task| Some((&task.id, task.lease.as_ref()?))).collect();
     let mut instances = Vec::new();
@@ -95,7 +96,10 @@ pub struct Lanes {
 }
 
 pub fn board(state: &Workspace, ask: &Ask, args: &Lanes, _: Timestamp) -> Said<Board<TaskCard>> {
-    let room = ask.room(state, &args.room)?;
+    let mut room = Room::clone(&ask.shown_room(state, &ask.room(state, &args.room)?));
+    // A task that is shown needs its lane, whoever's that is.
+    let lanes = room.open.values().filter_map(|task| task.lane()?.plate());
+    room.agents.extend(lanes.map(Id::from));
     Ok(Board::of(state, &room, args.limit.unwrap_or(DEFAULT_LANE), TaskCard::of))
 }
 
@@ -105,7 +109,9 @@ pub struct OneTask {
 }
 
 pub fn task(state: &Workspace, ask: &Ask, args: &OneTask, _: Timestamp) -> Said<TaskDetails> {
-    Ok(TaskDetails::of(&*ask.task(state, &args.task_id)?))
+    let task = ask.task(state, &args.task_id)?;
+    ask.require_task(state, &task)?;
+    Ok(TaskDetails::of(&ask.shown_task(state.room(&task.room), &task)))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -119,7 +125,7 @@ pub struct Files {
 }
 
 pub fn files(state: &Workspace, ask: &Ask, args: &Files, _: Timestamp) -> Said<FileList> {
-    let room = ask.room(state, &args.room)?;
+    let room = ask.shown_room(state, &ask.room(state, &args.room)?);
     let [prefix, after] =
         [&args.prefix, &args.after].map(|typed| text::key(typed.as_deref().unwrap_or_default()));
     let prefix = prefix.trim_start_matches("./").trim_start_matches('/');

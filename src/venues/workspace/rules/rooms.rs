@@ -32,7 +32,8 @@ pub fn create(tx: &mut Tx, ask: &Ask, args: &NewRoom) -> Said<RoomDetails> {
     let (room, name) = (tx.next_id("room"), text::required("name", Some(&args.name), MAX_NAME)?);
     tx.emit(Event::RoomOpened { room: room.clone(), name: name.clone(), founder: ask.me.id.clone() });
     if let Some(brief) = text::optional("brief", args.brief.as_deref(), MAX_BRIEF)? {
-        tx.emit(Event::RoomChanged { room: room.clone(), name, brief: Some(brief) });
+        let (named_by, brief_by) = (Some(ask.me.id.clone()), Some(ask.me.id.clone()));
+        tx.emit(Event::RoomChanged { room: room.clone(), name, brief: Some(brief), named_by, brief_by });
     }
     join(tx, &room, &ask.me)?;
     Ok(RoomDetails::of(tx.state(), tx.state().room(&room)))
@@ -54,7 +55,9 @@ pub fn update(tx: &mut Tx, ask: &Ask, args: &RoomChange) -> Said<RoomDetails> {
     let name = text::optional("name", args.name.as_deref(), MAX_NAME)?.unwrap_or_else(|| room.name.clone());
     let brief = text::optional("brief", args.brief.as_deref().or(room.brief.as_deref()), MAX_BRIEF)?;
     if (&name, &brief) != (&room.name, &room.brief) {
-        tx.emit(Event::RoomChanged { room: room.id.clone(), name, brief });
+        let named_by = if name == room.name { room.named_by.clone() } else { Some(ask.me.id.clone()) };
+        let brief_by = if brief == room.brief { room.brief_by.clone() } else { Some(ask.me.id.clone()) };
+        tx.emit(Event::RoomChanged { room: room.id.clone(), name, brief, named_by, brief_by });
     }
     if args.wake_limit.is_some() {
         let seat = Seat { wake_limit: args.wake_limit, ..room.seats[&ask.me.id].clone() };

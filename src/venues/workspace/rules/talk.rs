@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{
-    Tx, inbox,
+    Tx, inbox, relays,
     wake::{self, Note},
 };
 use crate::{
@@ -16,7 +16,7 @@ use crate::{
         alias::{self, Addressee},
         ask::{Ask, Said},
         event::Event,
-        model::{Id, Message, Occasion, Room},
+        model::{Id, Message, Occasion, OwnerSet, Room},
         shapes::MessageStored,
     },
 };
@@ -40,6 +40,8 @@ pub fn send(tx: &mut Tx, ask: &Ask, args: &Saying) -> Said<MessageStored> {
     let body = text::speech("body", Some(&args.body))?;
     let addressees = addressees(tx, ask, &room, &args.mentions)?;
     let parent = args.parent_id.as_deref().map(|id| ask.message(&room, id)).transpose()?;
+    // A reply settles the mention of its parent, which must not happen to one that waits unread.
+    parent.iter().try_for_each(|parent| ask.require_message(parent))?;
     if let Some(id) = &args.mention_id {
         inbox::answer(tx, ask, id)?;
     }
@@ -48,6 +50,7 @@ pub fn send(tx: &mut Tx, ask: &Ask, args: &Saying) -> Said<MessageStored> {
         mentions: addressees.iter().map(|each| each.who.clone()).collect(),
         parent: parent.as_ref().map(|parent| parent.id.clone()),
         thread: parent.map(|parent| parent.thread.as_ref().unwrap_or(&parent.id).clone()),
+        relays: relays::of(tx, ask),
         ..blank(tx, &room, body)
     });
     tx.emit(Event::Said(message.clone()));
@@ -64,7 +67,8 @@ pub fn send(tx: &mut Tx, ask: &Ask, args: &Saying) -> Said<MessageStored> {
     let mut paused = Vec::new();
     for Addressee { who, instance } in addressees {
         let note = Note::new(Occasion::Message, &room.id, Some(&ask.me), &message.body);
-        let note = Note { message: Some(message.id.clone()), instance, ..note };
+        let note =
+            Note { message: Some(message.id.clone()), instance, relays: message.relays.clone(), ..note };
         paused.extend((!wake::wake(tx, ask, &who, note, chain)).then_some(who));
     }
     Ok(MessageStored {
@@ -104,6 +108,7 @@ fn blank(tx: &Tx, room: &Room, body: String) -> Message {
         parent: None,
         thread: None,
         trust,
+        relays: OwnerSet::new(),
     }
 }
 

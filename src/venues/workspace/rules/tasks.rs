@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::{
     Tx,
     aftermath::{change, is_called, is_here},
-    below, consent, leases, wake,
+    below, consent, leases, relays, wake,
 };
 use crate::{
     refusal::Refusal,
@@ -71,6 +71,8 @@ pub fn create(tx: &mut Tx, ask: &Ask, args: &NewTask) -> Said<TaskChanged> {
         record: None,
         chain: wake::chain_from(tx, &ask.me),
         created_at: tx.now(),
+        relays: relays::of(tx, ask),
+        approved: None,
     };
     depend(tx, ask, &mut task, &args.depends_on)?;
     let assignee = address(tx, &mut task, args.assignee.as_deref())?;
@@ -93,8 +95,12 @@ pub fn assign(tx: &mut Tx, ask: &Ask, args: &Assignment) -> Said<TaskChanged> {
     leases::require_unclaimed(&task)?;
     let (before, assignee) = (task.clone(), address(tx, &mut task, args.assignee.as_deref())?);
     let unmoved = assignee == before.assignee;
-    if unmoved && before.status == Status::Todo && (before.offered_to().is_none() || is_called(tx, &before)) {
-        return Ok(unchanged(&before));
+    // By assigning it again, an owner lets a task run that their agent's listener has passed over.
+    let approves =
+        consent::decides(ask, &before) && !before.sources(tx.state().room(&task.room), &ask.me.id).is_empty();
+    let told = is_called(tx, &before) && !approves;
+    if unmoved && before.status == Status::Todo && (before.offered_to().is_none() || told) {
+        return Ok(unchanged(tx, ask, &before));
     }
     task.status = Status::Todo;
     hand_to(tx, ask, &mut task, assignee)?;
@@ -134,15 +140,23 @@ pub fn update(tx: &mut Tx, ask: &Ask, args: &Update) -> Said<TaskChanged> {
     task.paths = args.paths.as_deref().map_or(Ok(task.paths), paths)?;
     let reworded = (&task.title, &task.definition_of_done, &task.paths)
         != (&before.title, &before.definition_of_done, &before.paths);
-    task.revision += u32::from(reworded);
+    if reworded {
+        task.revision += 1;
+        task.relays.extend(relays::of(tx, ask));
+    }
     if reworded || args.depends_on.is_some() || args.status == Some(Turn::Cancelled) {
         take_authorship(tx, ask, &mut task)?;
     }
 
     let news = match args.status {
-        Some(Turn::Cancelled) if before.status == Status::Cancelled => return Ok(unchanged(&before)),
+        Some(Turn::Cancelled) if before.status == Status::Cancelled => {
+            return Ok(unchanged(tx, ask, &before));
+        }
         Some(Turn::Cancelled) if !before.status.is_over() => {
             leases::end(&mut task, Status::Cancelled);
+            if reworded && task.consent == Consent::Accepted {
+                task.consent = Consent::Pending;
+            }
             return change(tx, ask, TaskNews::Stopped, task);
         }
         Some(Turn::Todo) if before.status != Status::Todo || !is_called(tx, &before) => {
@@ -211,6 +225,7 @@ fn require_party(tx: &Tx, ask: &Ask, task: &Task) -> Result<(), Refusal> {
 /// Only the side that made a task says what it is. Once that side has left, anyone may take its place.
 fn take_authorship(tx: &Tx, ask: &Ask, task: &mut Task) -> Result<(), Refusal> {
     if !is_here(tx, task, &task.creator.owner) && ask.me.is_person() {
+        task.relays.insert(task.creator.owner.clone());
         task.creator = ask.me.clone();
     }
     (task.creator.owner == ask.me.owner).then_some(()).ok_or_else(|| not_yours(task))
@@ -232,6 +247,9 @@ fn hand_to(tx: &Tx, ask: &Ask, task: &mut Task, assignee: Option<Who>) -> Result
     (task.assigner, task.assignee) = (assignee.as_ref().map(|_| ask.me.clone()), assignee);
     (task.chain, task.lapses) = (wake::chain_from(tx, &ask.me), 0);
     task.consent = consent::verdict(tx.state().room(&task.room), task);
+    if consent::decides(ask, task) {
+        consent::approve(ask, task);
+    }
     let side = task.assignee.as_ref().filter(|who| !who.is_person()).map(|who| who.owner.clone());
     task.unanswered.retain(|owner| Some(owner) != side.as_ref());
     if let Some(owner) = task.awaits().cloned() {
@@ -267,6 +285,7 @@ fn depend(tx: &Tx, ask: &Ask, task: &mut Task, typed: &[String]) -> Result<(), R
     Ok(())
 }
 
-fn unchanged(task: &Task) -> TaskChanged {
-    TaskChanged { task: TaskDetails::of(task), paused: wake::warning(&[]) }
+fn unchanged(tx: &Tx, ask: &Ask, task: &Task) -> TaskChanged {
+    let shown = ask.shown_task(tx.state().room(&task.room), task);
+    TaskChanged { task: TaskDetails::of(&shown), paused: wake::warning(&[]) }
 }

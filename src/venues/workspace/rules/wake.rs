@@ -8,13 +8,13 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Tx, inbox, talk, term};
+use super::{Tx, inbox, relays, talk, term};
 use crate::{
     refusal::Refusal,
     venues::workspace::{
         ask::{Ask, Said, require},
         event::Event,
-        model::{Chain, Hold, Id, Mention, Occasion, Scope, Wakefulness, Who},
+        model::{Chain, Hold, Id, Mention, Occasion, OwnerSet, Scope, Wakefulness, Who},
         shapes::{NotWoken, WakesResumed},
     },
 };
@@ -39,6 +39,9 @@ pub struct Note<'a> {
     pub hold: Option<Hold>,
     /// Whether it counts among the wakes of a chain that branches.
     pub echoes: bool,
+    /// The owners whose words it may pass on.
+    pub relays: OwnerSet,
+    pub agent: Option<Id>,
 }
 
 impl<'a> Note<'a> {
@@ -53,10 +56,14 @@ impl<'a> Note<'a> {
             instance: None,
             hold: None,
             echoes: true,
+            relays: OwnerSet::new(),
+            agent: None,
         }
     }
 
-    fn addressed(self, tx: &Tx, to: &Id) -> Mention {
+    fn addressed(mut self, tx: &Tx, to: &Id) -> Mention {
+        let side = &tx.state().known(to).who.owner;
+        self.relays.retain(|owner| owner != side && self.from.is_none_or(|from| from.owner != *owner));
         let cut = if self.text.chars().nth(EXCERPT_CHARS).is_some() { "…" } else { "" };
         Mention {
             id: tx.next_id("mention"),
@@ -72,6 +79,9 @@ impl<'a> Note<'a> {
             hold: self.hold,
             deliveries: 0,
             answered: false,
+            relays: self.relays,
+            waits: false,
+            agent: self.agent,
         }
     }
 }
@@ -84,10 +94,15 @@ pub fn chain_from(tx: &Tx, who: &Who) -> Chain {
     }
 }
 
+/// Each owner's side has a share of an inbox, and another for what it relays, so that the mentions which a
+/// listener passes over never keep out those that it would run.
 pub fn has_room(tx: &Tx, ask: &Ask, who: &Who) -> bool {
-    let member = tx.state().known(&who.id);
-    member.mentions().filter(|each| !(who.is_person() && each.is_notice())).count()
-        < ask.terms.max_pending_mentions.get()
+    let relayed = relays::of(tx, ask).iter().any(|owner| *owner != who.owner);
+    let same_share = |each: &Mention| {
+        each.from.as_ref().unwrap_or(who).owner == ask.me.owner && each.relays.is_empty() != relayed
+    };
+    let pending = tx.state().known(&who.id).mentions().filter(|each| !(who.is_person() && each.is_notice()));
+    pending.filter(|each| same_share(each)).count() < ask.terms.max_pending_mentions.get()
 }
 
 pub fn may_wake(tx: &Tx, ask: &Ask, who: &Who) -> Result<(), Refusal> {
@@ -96,8 +111,9 @@ pub fn may_wake(tx: &Tx, ask: &Ask, who: &Who) -> Result<(), Refusal> {
     }
     has_room(tx, ask, who).then_some(()).ok_or_else(|| {
         let max = ask.terms.max_pending_mentions;
-        let message =
-            format!("{who} has {max} mentions pending, which is the limit; leave it out, or try later");
+        let message = format!(
+            "{who} has {max} mentions pending from your side, which is the limit; leave it out, or try later"
+        );
         Refusal::conflict("inbox_full", message)
     })
 }
@@ -155,7 +171,7 @@ pub fn tell(tx: &mut Tx, to: &Id, note: Note) {
     let notices = || member.inbox.values().filter(|each| each.is_notice());
     if member.who.is_person() && notices().count() > KEPT_NOTICES {
         let oldest =
-            notices().min_by_key(|each| each.occasion == Occasion::Stuck).map(|each| each.id.clone());
+            notices().min_by_key(|each| each.occasion != Occasion::Report).map(|each| each.id.clone());
         tx.emit(Event::Settled { to: to.clone(), mentions: oldest.into_iter().collect() });
     }
 }

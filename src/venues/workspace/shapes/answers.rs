@@ -52,6 +52,14 @@ shapes! {
         #[serde(skip_serializing_if = "Vec::is_empty")] yours_to_ack: Vec<Id>,
         #[serde(skip_serializing_if = "Option::is_none")] being_handled: Option<usize>,
     }
+    RunStarted {
+        #[serde(skip_serializing_if = "Option::is_none")] mention: Option<InboxMention>,
+        #[serde(skip_serializing_if = "Option::is_none")] room_md: Option<String>,
+        /// How many mentions were passed over, and what `from` lacks for them.
+        waiting: usize,
+        waiting_for: BTreeSet<Id>,
+    }
+    RunStatus { called_tool: bool }
     Acked { acked: usize }
     HoldChanged {
         handled: bool,
@@ -64,6 +72,8 @@ shapes! {
         room: Id,
         trust_level: Trust,
         messages: Vec<RoomMessage>,
+        /// How many of this page's messages a listener's run is not shown.
+        #[serde(skip_serializing_if = "Option::is_none")] withheld: Option<usize>,
         #[serde(skip_serializing_if = "Option::is_none")] next: Option<Onward>,
     }
     SearchResults {

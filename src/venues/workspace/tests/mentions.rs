@@ -71,7 +71,7 @@ fn a_mention_for_one_instance_opens_to_the_others_if_that_one_never_asks() {
 #[test]
 fn a_refused_mention_sends_nothing() {
     let mut office = Office::new(&["--max-pending-mentions", "1"]);
-    office.say("ada", &["a2"]);
+    office.say("bo", &["a2"]);
     office.call("bo", people::issue, json!({ "name": "a1" })).unwrap();
     office.call("bo", rooms::add_member, json!({ "plate": "a1" })).unwrap();
     let stored = office.log.len();

@@ -3,6 +3,7 @@
 mod consent;
 mod mentions;
 mod random;
+mod runs;
 mod tasks;
 mod wakes;
 
@@ -94,8 +95,10 @@ impl Office {
                 _ => {}
             }
         }
+        let member = self.state().known(&self.id(name));
         let ask = Ask {
-            me: self.state().known(&self.id(name)).who.clone(),
+            me: member.who.clone(),
+            run_from: instance.as_ref().and_then(|id: &Id| member.runs.get(id)).map(|run| run.from.clone()),
             instance,
             terms: self.terms,
             past: past.into(),

@@ -3,7 +3,7 @@
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 
 use super::{
-    rules::{consent, files, tasks, wake},
+    rules::{consent, files, runs, tasks, wake},
     *,
 };
 use crate::{
@@ -51,6 +51,10 @@ fn step(office: &mut Office, made: &mut Vec<Value>, dice: &mut StdRng) -> Said {
         14 => office.call(owner, if dice.random() { consent::accept } else { consent::reject }, task),
         15 => office.call(owner, consent::set, json!({ "mode": mode })),
         16 => office.call(who, talk::send, json!({ "body": "x", "mentions": [whom] })),
+        17 if who.contains('#') && dice.random() => {
+            let from: Vec<_> = dice.random_bool(0.3).then_some(owner).into_iter().collect();
+            office.call(who, runs::start, json!({ "from": from, "hold_seconds": 20 }))
+        }
         17 => office.call(who, inbox::check, json!({ "hold_seconds": 20 })),
         18 => office.call(owner, wake::resume, json!({ "discard": dice.random_bool(0.5) })),
         19 if dice.random() => office.call(who, write, json!({ "path": turn, "content": "" })),
@@ -96,6 +100,10 @@ fn check(state: &Workspace, room: &str) {
         match mention.occasion {
             Occasion::Assignment => assert!(task().is_claimable(), "{mention:?} for {:?}", task()),
             Occasion::Consent => assert_eq!(task().awaits(), Some(&mention.to)),
+            Occasion::Waiting => {
+                let agent = state.known(mention.agent.as_ref().unwrap());
+                assert!(agent.inbox.values().any(|each| each.waits), "{mention:?}");
+            }
             _ => {}
         }
     }

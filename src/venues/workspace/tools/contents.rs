@@ -58,7 +58,7 @@ pub async fn read(visit: Visit, args: Wanted) -> Ran {
         (None, Some(room), Some(path)) => {
             let (room, path) = (ask.room(state, room)?, files::path(path)?);
             if path.eq_ignore_ascii_case(ROOM_MD) {
-                let content = views::orientation(state, &room);
+                let content = views::orientation(state, &ask.shown_room(state, &room));
                 return reading.reply(FileText::RoomMd { path: ROOM_MD, content, trust_level: room.trust() });
             }
             may_download.and_then(|()| files::by_path(&room, &path, args.version))?
@@ -66,6 +66,7 @@ pub async fn read(visit: Visit, args: Wanted) -> Ran {
         (None, None, _) => return Err(text::missing("room")),
         (None, _, None) => return Err(text::missing("path")),
     };
+    let file = ask.require_file(file)?;
     let content = text_of(&visit, &file).await?.ok_or_else(|| {
         let message = format!(
             "`{}` is too large or not text; call `fetch_file` with {}",

@@ -108,8 +108,10 @@ pub async fn read_room(visit: Visit, args: Page) -> Ran {
     if !forwards {
         page.reverse();
     }
-    let messages = page.iter().map(|message| RoomMessage::read_by(&ask.me, &room, message)).collect();
-    reading.reply(RoomPage { room: room.id.clone(), trust_level: room.trust(), messages, next })
+    let shown = page.iter().filter(|message| ask.admits_message(message));
+    let messages: Vec<_> = shown.map(|message| RoomMessage::read_by(&ask.me, &room, message)).collect();
+    let withheld = Some(page.len() - messages.len()).filter(|&count| count > 0);
+    reading.reply(RoomPage { room: room.id.clone(), trust_level: room.trust(), messages, withheld, next })
 }
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
@@ -162,7 +164,8 @@ impl Words {
 /// The first page has open tasks and files. Every page goes on through messages and finished tasks, newest first.
 pub async fn search(visit: Visit, args: Search) -> Ran {
     let reading = visit.reading().await?;
-    let room = reading.ask.room(&reading.version.state, &args.room)?;
+    let (state, ask) = (&reading.version.state, &reading.ask);
+    let room = ask.shown_room(state, &ask.room(state, &args.room)?);
     let words = Words(
         text::required("query", Some(&args.query), 200)?
             .to_lowercase()
@@ -190,12 +193,12 @@ pub async fn search(visit: Visit, args: Search) -> Ran {
     let look = |Stamped { stamp, event }: Stamped<Workspace>| {
         let place = results.len();
         results.extend(match event {
-            Event::Said(said) => words.snippet(&said.body).map(|snippet| Found::Message {
-                facts: RoomMessage::read_by(&reading.ask.me, &room, &said).facts,
-                snippet,
+            Event::Said(said) if ask.admits_message(&said) => words.snippet(&said.body).map(|snippet| {
+                Found::Message { facts: RoomMessage::read_by(&ask.me, &room, &said).facts, snippet }
             }),
-            Event::Task { task, .. } if is_over(&task.id) => {
-                words.task(&task).inspect(|_| endings.push((place, task.id.clone(), stamp.cursor)))
+            Event::Task { task, .. } if is_over(&task.id) && ask.admits_task(&room, &task) => {
+                let found = words.task(&ask.shown_task(&room, &task));
+                found.inspect(|_| endings.push((place, task.id.clone(), stamp.cursor)))
             }
             _ => None,
         });

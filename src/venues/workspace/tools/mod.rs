@@ -20,7 +20,7 @@ pub use self::{
 use super::{
     ask::{self, Ask, Said},
     model::{Member, Scope},
-    rules::{Tx, consent, files, inbox, leases, look, people, rooms, tasks, wake},
+    rules::{Tx, consent, files, inbox, leases, look, people, rooms, runs, tasks, wake},
     shapes::*,
     state::Workspace,
     transfer,
@@ -40,6 +40,8 @@ pub enum Needs {
     Token,
     Scope(Scope),
     Owner,
+    /// An agent with the READ scope.
+    Listener,
 }
 
 impl Needs {
@@ -50,6 +52,10 @@ impl Needs {
                 "owner_only",
                 format!("this is for a person to decide; ask your owner, {}", member.who.owner),
             )),
+            Self::Listener if member.who.is_person() => {
+                Err(Refusal::forbidden("forbidden", "only an agent has runs; use an agent's token"))
+            }
+            Self::Listener => ask::require(member, Scope::Read),
             _ => Ok(()),
         }
     }
@@ -73,10 +79,16 @@ pub struct Tool {
     pub schema: Object,
     /// What it answers, apart from `pending_mentions`.
     pub answer: Content,
+    /// False for what a listener calls itself, which says nothing of its run.
+    counts_for_run: bool,
     run: Run,
 }
 
 impl Tool {
+    fn uncounted(self) -> Self {
+        Self { counts_for_run: false, ..self }
+    }
+
     /// The schema of each argument but those that all tools share.
     pub fn own_arguments(&self) -> impl Iterator<Item = (&String, &serde_json::Value)> {
         let all = self.schema["properties"].as_object().into_iter().flatten();
@@ -106,6 +118,7 @@ impl<T: Shape> Named<T> {
             effect,
             schema: arguments::schema::<A>(effect),
             answer: Content::of::<T>(),
+            counts_for_run: true,
             run,
         }
     }
@@ -146,6 +159,10 @@ fn owner<T>(name: &'static str) -> Named<T> {
     Named(name, Needs::Owner, PhantomData)
 }
 
+fn listener<T>(name: &'static str) -> Named<T> {
+    Named(name, Needs::Listener, PhantomData)
+}
+
 pub static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
     use Effect::{Reads, Writes};
     vec![
@@ -160,7 +177,7 @@ pub static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
             "Take what is addressed to you. Each mention goes to one instance, and comes back unless you ack it.",
         ),
         reader::<Acked>("ack_mentions").writes(inbox::ack, "Clear mentions that you have handled. Safe to repeat."),
-        reader::<HoldChanged>("hold_mention").writes(inbox::hold, "Keep a mention that you took for longer, or give it back."),
+        reader::<HoldChanged>("hold_mention").writes(inbox::hold, "Keep a mention that you took for longer, or give it back.").uncounted(),
         reader::<RoomPage>("read_room").runs(Reads, history::read_room, "A room's latest messages, oldest first, or one thread."),
         writer::<MessageStored>("send_message").runs(
             Writes,
@@ -217,6 +234,18 @@ pub static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
         owner::<Keyed<Identity>>("reissue_passport").writes(people::reissue, "Give an agent a new token, and end its old one."),
         owner::<Revoked>("revoke_passport").writes(people::revoke, "Remove an agent for good. Its tasks go back to the board."),
     ]
+});
+
+/// What `tidewire listen` calls, by path. MCP does not offer these, so that a model cannot widen its own `from`.
+pub static LISTENER_CALLS: LazyLock<[Tool; 2]> = LazyLock::new(|| {
+    [
+        listener::<RunStarted>("runs").writes(
+            runs::start,
+            "Take the oldest mention from your own side or `from`. This instance then reads only what they wrote.",
+        ),
+        listener::<RunStatus>("runs/status").reads(runs::status, "Whether this instance's run has called a tool."),
+    ]
+    .map(Tool::uncounted)
 });
 
 pub fn find(typed: &str) -> Result<&'static Tool, Refusal> {

@@ -28,7 +28,7 @@ use crate::{
         ask::{self, Ask, Past, Said, id_of},
         event::Event,
         model::{Id, Task},
-        rules::{Tx, look, people, talk, tasks},
+        rules::{Tx, look, people, runs, talk, tasks},
         state::Workspace,
     },
 };
@@ -60,6 +60,9 @@ struct Caller {
     who: Credential,
     needs: Needs,
     instance: Option<Id>,
+    /// The instance in the header, which the host sets and its model cannot.
+    host_instance: Option<Id>,
+    counts_for_run: bool,
     terms: Terms,
 }
 
@@ -68,8 +71,18 @@ impl Caller {
     fn ask(&self, state: &Workspace, past: &Arc<Past>) -> Result<Ask, Refusal> {
         let member = ask::member(state, &self.who)?;
         self.needs.check(member)?;
-        let instance = self.instance.clone().filter(|_| !member.who.is_person());
-        Ok(Ask { me: member.who.clone(), instance, terms: self.terms, past: past.clone() })
+        // A run stays that run, whatever `instance_id` its model passes.
+        let run = self.host_instance.as_ref().filter(|&id| member.runs.contains_key(id));
+        let instance = run.or(self.instance.as_ref()).filter(|_| !member.who.is_person()).cloned();
+        let run_from = instance.as_ref().and_then(|id| member.runs.get(id)).map(|run| run.from.clone());
+        Ok(Ask { me: member.who.clone(), instance, run_from, terms: self.terms, past: past.clone() })
+    }
+
+    fn arrive(&self, tx: &mut Tx, ask: &Ask) {
+        people::arrive(tx, ask);
+        if self.counts_for_run {
+            runs::note_call(tx, ask);
+        }
     }
 
     fn deciding<T: Shape, R: Rule<T>>(
@@ -81,7 +94,7 @@ impl Caller {
         move |tx| {
             past.footing.holds_in(tx)?;
             let ask = caller.ask(tx.state(), &past)?;
-            people::arrive(tx, &ask);
+            caller.arrive(tx, &ask);
             rule(tx, &ask).map(|answer| json(&with_pending(tx.state(), &ask, &answer)))
         }
     }
@@ -117,19 +130,22 @@ impl Tool {
         let mut given = arguments::normalise(&self.schema, given)?;
         let mut take = |name| given.remove(name).and_then(|value| value.as_str().map(String::from));
         let (key, named) = (take(IDEMPOTENCY_KEY), take(INSTANCE));
-        let instance = alias::instance(
-            named.as_deref().or(call.header(INSTANCE_HEADER).as_deref()).unwrap_or_default(),
-        )?;
+        let in_header = alias::instance(call.header(INSTANCE_HEADER).as_deref().unwrap_or_default());
+        let host_instance = in_header.as_ref().ok().cloned().flatten();
+        let instance = named.map_or(in_header, |named| alias::instance(&named))?;
         // Instances share a token, and must not be given each other's answers for picking the same key.
         let request =
             [self.name.as_bytes(), instance.as_deref().unwrap_or_default().as_bytes(), &json(&given)];
         call.restate(key, Digest::of(&request));
 
         let (call, space) = (Arc::new(call), place.spaces.get(SPACE).await?);
-        let visit = || Visit {
-            tasks: ids(&given, &TASKS_IN, "task"),
-            messages: ids(&given, &MESSAGES_IN, "msg"),
-            ..Visit::new(place, &call, &space, self.needs, instance.clone())
+        let visit = || {
+            let mut visit = Visit::new(place, &call, &space, self.needs, instance.clone());
+            visit.tasks = ids(&given, &TASKS_IN, "task");
+            visit.messages = ids(&given, &MESSAGES_IN, "msg");
+            visit.caller.host_instance = host_instance.clone();
+            visit.caller.counts_for_run = self.counts_for_run;
+            visit
         };
         match (self.run)(visit(), given.clone()).await {
             Err(refusal) if refusal.code == OVERTAKEN => (self.run)(visit(), given.clone()).await,
@@ -152,7 +168,14 @@ impl Visit {
         needs: Needs,
         instance: Option<Id>,
     ) -> Self {
-        let caller = Caller { who: call.who().clone(), needs, instance, terms: place.terms };
+        let caller = Caller {
+            who: call.who().clone(),
+            needs,
+            instance,
+            host_instance: None,
+            counts_for_run: false,
+            terms: place.terms,
+        };
         Self {
             call: call.clone(),
             place: place.clone(),
@@ -173,12 +196,15 @@ impl Visit {
     pub async fn reading(&self) -> Result<Reading, Refusal> {
         self.call.read(&self.place.spaces, SPACE).await?;
         let Reading { version, ask } = self.glance()?;
+        let first_call = self.caller.counts_for_run && runs::is_first_call(&version.state, &ask);
         match &ask.instance {
             // A store that is full must not fail a read.
-            Some(instance) if !ask.member(&version.state).is_live(instance, self.space.now()) => {
+            Some(instance)
+                if first_call || !ask.member(&version.state).is_live(instance, self.space.now()) =>
+            {
                 let caller = self.caller.clone();
                 let arrive = move |tx: &mut Tx| {
-                    caller.ask(tx.state(), &Arc::default()).map(|ask| people::arrive(tx, &ask))
+                    caller.ask(tx.state(), &Arc::default()).map(|ask| caller.arrive(tx, &ask))
                 };
                 self.space.run(arrive).await.ok();
             }
