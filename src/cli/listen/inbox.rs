@@ -50,27 +50,57 @@ pub enum Standing {
     Lost,
 }
 
+/// A mention to run the command for.
+pub struct Taken {
+    pub mention: Mention,
+    pub room_md: String,
+}
+
+/// The mentions that this listener has passed over.
+#[derive(Default, Deserialize, PartialEq)]
+pub struct Waiting {
+    #[serde(rename = "waiting")]
+    pub count: usize,
+    /// What `--from` lacks for them.
+    #[serde(rename = "waiting_for")]
+    pub senders: Vec<String>,
+}
+
 pub struct Inbox {
     client: Client,
     pub instance: String,
     room: Option<String>,
+    from: Vec<String>,
 }
 
 impl Inbox {
-    pub fn new(client: Client, instance: String, room: Option<&str>) -> Self {
-        Self { client, instance, room: room.map(Into::into) }
+    pub fn new(client: Client, instance: String, room: Option<&str>, from: &[String]) -> Self {
+        Self { client, instance, room: room.map(Into::into), from: from.into() }
     }
 
-    pub async fn take(&mut self, hold: Duration) -> Result<Option<Mention>, Error> {
+    pub async fn take(&mut self, hold: Duration) -> Result<(Option<Taken>, Waiting), Error> {
         #[derive(Deserialize)]
-        struct Taken {
-            mentions: Vec<Mention>,
+        struct Started {
+            mention: Option<Mention>,
+            #[serde(default)]
+            room_md: String,
+            #[serde(flatten)]
+            waiting: Waiting,
         }
         // The key stays the same until there is an answer, so a lost answer does not use up a delivery.
         let key = format!("{:032x}", rand::random::<u128>());
-        let asking =
-            json!({ "room": self.room, "limit": 1, "hold_seconds": seconds(hold), "idempotency_key": key });
-        self.call("check_mentions", asking).await.map(|Taken { mut mentions }| mentions.pop())
+        let asking = json!({ "room": self.room, "from": self.from, "hold_seconds": seconds(hold), "idempotency_key": key });
+        let Started { mention, room_md, waiting } = self.call("runs", asking).await?;
+        Ok((mention.map(|mention| Taken { mention, room_md }), waiting))
+    }
+
+    /// Whether the command has called a tool as this instance since the last mention was taken.
+    pub async fn called_tool(&mut self) -> Result<bool, Error> {
+        #[derive(Deserialize)]
+        struct Status {
+            called_tool: bool,
+        }
+        self.call("runs/status", json!({})).await.map(|Status { called_tool }| called_tool)
     }
 
     /// Keeps the mention from every instance for this long from now. No time at all gives it back.
@@ -82,7 +112,7 @@ impl Inbox {
             answered: bool,
         }
         let asking = json!({ "mention_id": mention.mention_id, "hold_seconds": seconds(time) });
-        match self.call("hold_mention", asking).await {
+        match self.call("tools/hold_mention", asking).await {
             Ok(Held { handled: false, answered: false }) => Ok(Standing::Held),
             Ok(_) => Ok(Standing::Handled),
             Err(error) if error.code() == Some("hold_lost") => Ok(Standing::Lost),
@@ -91,27 +121,17 @@ impl Inbox {
     }
 
     pub async fn ack(&mut self, mention: &Mention) -> Result<(), Error> {
-        self.call("ack_mentions", json!({ "mention_ids": [mention.mention_id] })).await.map(|IgnoredAny| ())
+        self.call("tools/ack_mentions", json!({ "mention_ids": [mention.mention_id] }))
+            .await
+            .map(|IgnoredAny| ())
     }
 
-    /// The `ROOM.md` of the mention's room, unless the agent has just left that.
-    pub async fn orientation(&mut self, mention: &Mention) -> Result<Option<String>, Error> {
-        #[derive(Deserialize)]
-        struct File {
-            content: String,
-        }
-        match self.call("read_file", json!({ "room": mention.room, "path": "ROOM.md" })).await {
-            Err(error) if error.code() == Some("unknown_room") => Ok(None),
-            read => read.map(|File { content }| Some(content)),
-        }
-    }
-
-    async fn call<T: DeserializeOwned>(&mut self, tool: &str, mut arguments: Value) -> Result<T, Error> {
+    async fn call<T: DeserializeOwned>(&mut self, route: &str, mut arguments: Value) -> Result<T, Error> {
         arguments["instance_id"] = self.instance.as_str().into();
         loop {
-            match self.client.tool(tool, arguments.clone()).await {
+            match self.client.post(&format!("/api/v1/workspace/{route}"), &arguments).await {
                 Err(error @ (Error::GaveUp { .. } | Error::InDoubt(_))) => {
-                    notice(&format!("{tool}: {error}; trying again"));
+                    notice(&format!("{route}: {error}; trying again"));
                     tokio::time::sleep(BREATH).await;
                 }
                 answer => return answer,

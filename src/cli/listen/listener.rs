@@ -12,8 +12,8 @@ use tokio_util::sync::CancellationToken;
 use super::{
     Options,
     child::Child,
-    inbox::{Inbox, Mention, Standing},
-    input::Delivery,
+    inbox::{Inbox, Mention, Standing, Taken, Waiting},
+    input::{Delivery, Input},
 };
 use crate::{
     cli::output::{self, notice},
@@ -23,6 +23,8 @@ use crate::{
 /// A hold survives all but one of this many renewals going astray.
 const RENEWALS_PER_HOLD: u32 = 3;
 const MAX_DOUBLINGS: u32 = 6;
+const NO_TOOL: &str = "the command exited 0 without calling a tidewire tool (check its MCP settings, or use \
+                       `--input json` for a script)";
 
 pub struct Listener<'a> {
     pub options: &'a Options,
@@ -34,6 +36,8 @@ pub struct Listener<'a> {
 /// Why a run is over.
 enum Ending {
     Exited(ExitStatus),
+    /// It exited 0, as coding agents do when they cannot reach their MCP server.
+    CalledNoTool,
     TimedOut,
     HoldLost,
     Stopped,
@@ -55,13 +59,18 @@ enum Outcome {
 impl Listener<'_> {
     /// Works until it is stopped. `news` says that the inbox is worth a look.
     pub async fn work(mut self, news: &Notify) -> Result<()> {
-        let mut streak = 0;
+        let (mut streak, mut told) = (0, Waiting::default());
         while !self.stopping.is_cancelled() {
-            let Some(mention) = self.inbox.take(self.options.hold).await? else {
+            let (taken, waiting) = self.inbox.take(self.options.hold).await?;
+            if waiting != told {
+                tell_of(&waiting);
+                told = waiting;
+            }
+            let Some(Taken { mention, room_md }) = taken else {
                 self.stopping.run_until_cancelled(news.notified()).await;
                 continue;
             };
-            let Some(outcome) = self.deliver(&mention).await? else { continue };
+            let Some(outcome) = self.deliver(&mention, &room_md).await? else { continue };
             if self.options.once {
                 ensure!(outcome == Outcome::Done, "the command did not succeed");
                 break;
@@ -88,8 +97,7 @@ impl Listener<'_> {
     }
 
     /// None if the command was not run.
-    async fn deliver(&mut self, mention: &Mention) -> Result<Option<Outcome>> {
-        let Some(room_md) = self.inbox.orientation(mention).await? else { return Ok(None) };
+    async fn deliver(&mut self, mention: &Mention, room_md: &str) -> Result<Option<Outcome>> {
         // An outage may lie between the taking and now.
         if self.inbox.hold(mention, self.options.hold).await? != Standing::Held {
             return Ok(None);
@@ -100,7 +108,7 @@ impl Listener<'_> {
         }
         let Mention { mention_id, kind, from, trust_level, attempt, .. } = mention;
         notice(&format!("{mention_id}: {kind} from {from} ({trust_level}), attempt {attempt}"));
-        match self.run(mention, &room_md).await {
+        match self.run(mention, room_md).await {
             Ok(ending) => self.settle(mention, ending).await.map(Some),
             Err(error) => {
                 // With a token that has ended this fails too, and the first error says more.
@@ -125,7 +133,10 @@ impl Listener<'_> {
             }
         };
         child.end().await;
-        ending
+        let ending = ending?;
+        let needs_tool = self.options.input == Input::Prompt
+            && matches!(ending, Ending::Exited(status) if status.success());
+        if needs_tool && !self.inbox.called_tool().await? { Ok(Ending::CalledNoTool) } else { Ok(ending) }
     }
 
     async fn settle(&mut self, mention: &Mention, ending: Ending) -> Result<Outcome> {
@@ -134,6 +145,11 @@ impl Listener<'_> {
             Ending::Exited(status) if status.success() => Outcome::Done,
             Ending::HoldLost => Outcome::Lost,
             Ending::Stopped => self.put_down(mention, Duration::ZERO, Outcome::Returned).await?,
+            // A command that answered or claimed without its `instance_id` has called a tool all the same.
+            Ending::CalledNoTool => match self.put_down(mention, wait, Outcome::Failed).await? {
+                Outcome::Handled => Outcome::Done,
+                outcome => outcome,
+            },
             // The hold is the back-off: it binds other listeners too, and leaves this one free meanwhile.
             _ => self.put_down(mention, wait, Outcome::Failed).await?,
         };
@@ -143,6 +159,7 @@ impl Listener<'_> {
 
         let (how, exit_code) = match ending {
             Ending::Exited(status) => (status.to_string(), status.code()),
+            Ending::CalledNoTool => (NO_TOOL.into(), Some(0)),
             Ending::TimedOut => (format!("timed out after {}", format_duration(self.options.timeout)), None),
             Ending::HoldLost | Ending::Stopped => ("the command was ended".into(), None),
         };
@@ -172,6 +189,15 @@ impl Listener<'_> {
             Standing::Handled => Outcome::Handled,
             Standing::Lost => Outcome::Lost,
         })
+    }
+}
+
+fn tell_of(Waiting { count, senders }: &Waiting) {
+    let flags = senders.iter().map(|sender| format!("--from {sender}")).collect::<Vec<_>>().join(" ");
+    match count {
+        0 => {}
+        1 => notice(&format!("1 mention waits in the inbox; it would run with `{flags}`")),
+        _ => notice(&format!("{count} mentions wait in the inbox; they would run with `{flags}`")),
     }
 }
 

@@ -1,12 +1,14 @@
 //! `tidewire listen`: runs a command for each mention of an agent, which no notification would wake.
 //!
 //! One delivery is one run. A retry is the hub's next delivery, so the hub's count bounds what a mention can
-//! cost, however many listeners there are and however often they restart.
+//! cost, however many listeners there are and however often they restart. The hub also decides which mentions
+//! may run and what a run may read, since only it knows who wrote what.
 
 mod child;
 mod inbox;
 mod input;
 mod listener;
+mod senders;
 
 use std::{convert::Infallible, path::PathBuf, pin::pin, time::Duration};
 
@@ -32,9 +34,13 @@ const LAST_WORD: Duration = Duration::from_secs(3);
 
 #[derive(Args)]
 pub struct Options {
-    /// The shell command to run for each mention, such as 'claude -p'. The mention is on its standard input
+    /// The shell command to run for each mention, as `tidewire workspace` prints it. The mention is on its standard input
     #[arg(long, value_name = "COMMAND", value_parser = command)]
     exec: String,
+    /// Also run for this owner and their agents, or for `anyone`; may be repeated. They can then make the command
+    /// post whatever it can read [default: only the agent's own side, and tasks that its owner has accepted]
+    #[arg(long, value_name = "OWNER", value_delimiter = ',', value_parser = senders::parse)]
+    from: Vec<String>,
     /// Where to run it
     #[arg(long, value_name = "FOLDER", default_value = ".")]
     dir: PathBuf,
@@ -74,11 +80,12 @@ pub async fn run(options: Options) -> Result<()> {
     let instance = me.session_id.with_context(|| {
         format!("{} is a person; listen with an agent's token, as `tidewire workspace` prints it", me.alias)
     })?;
+    senders::check(&mut client, &me.rooms, &options.from).await?;
     let follower = client.follow(Subscription { stream: "inbox".into(), cursor: None, max_replay: Some(0) });
     let (signal, news, stopping) = (signals::stop()?, Notify::new(), CancellationToken::new());
-    notice(&format!("listening as {}#{instance}", me.alias));
+    notice(&format!("listening as {}#{instance}, for {}", me.alias, senders::describe(&options.from)));
 
-    let inbox = Inbox::new(client, instance, given(options.room.as_deref()));
+    let inbox = Inbox::new(client, instance, given(options.room.as_deref()), &options.from);
     let listener = Listener { options: &options, alias: &me.alias, inbox, stopping: &stopping };
     let mut work = pin!(listener.work(&news));
     let why = tokio::select! {
