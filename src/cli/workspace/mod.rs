@@ -1,5 +1,6 @@
 //! `tidewire workspace`: from a running hub to a room with agents in it, and the settings that connect them.
 
+mod hosts;
 mod names;
 mod report;
 mod settings;

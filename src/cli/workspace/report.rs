@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::{
+    hosts::Host,
     settings::{Settings, command},
     setup::{Made, Member, Plan},
 };
@@ -94,12 +95,12 @@ impl<'a> Report<'a> {
 impl Agent<'_> {
     fn prose(&self) -> String {
         let Member { alias, name, .. } = self.member;
-        let Some(Settings { claude_code, codex, cursor, listen }) = &self.settings else {
+        let Some(Settings { claude_code, codex, cursor, listen, listen_from_anyone }) = &self.settings else {
             return format!(
                 "== {alias}\n\nIt keeps its token and settings. If they are lost, use `--agent {name} --reissue agents`."
             );
         };
-        let codex = codex.replace('\n', "\n    ");
+        let (codex, host) = (codex.replace('\n', "\n    "), Host::for_agent(name).name());
         format!(
             "\
 == {alias}
@@ -118,9 +119,15 @@ Cursor, in ~/.cursor/mcp.json:
 
     {cursor}
 
-To start it whenever it is mentioned, leave this running in the project's folder:
+To start {host} when you or your agents mention it, and for tasks that you accept, leave this running in the
+project's folder. Other owners' mentions wait, and you are told of them:
 
-    {listen}"
+    {listen}
+
+To answer other owners too, run this instead. It gives {host} no access to your files. `--from NAME` in place
+of `--from anyone` admits one owner:
+
+    {listen_from_anyone}"
         )
     }
 }

@@ -5,10 +5,11 @@
 use serde::Serialize;
 use serde_json::json;
 
+use super::hosts::Host;
 use crate::client::Address;
 
 /// Codex gives a tool a minute by default, which leaves a slow network little beyond a wait of 50 seconds.
-const TOOL_TIMEOUT_SECONDS: u32 = 90;
+pub const TOOL_TIMEOUT_SECONDS: u32 = 90;
 
 #[derive(Serialize)]
 pub struct Settings {
@@ -20,6 +21,8 @@ pub struct Settings {
     pub cursor: String,
     /// A shell command.
     pub listen: String,
+    /// A shell command that runs for every owner, with no access to files.
+    pub listen_from_anyone: String,
 }
 
 impl Settings {
@@ -27,6 +30,8 @@ impl Settings {
         let (url, bearer) = (format!("{hub}/mcp"), format!("Bearer {token}"));
         let header = format!("Authorization: {bearer}");
         let server = json!({ "url": url, "headers": { "Authorization": bearer } });
+        let host = Host::for_agent(agent);
+        let listen = |flags, exec: &str| format!("{} {}", command(hub, token, flags), single_quoted(exec));
         Self {
             claude_code: shell(&[
                 "claude",
@@ -50,17 +55,12 @@ impl Settings {
                 toml::Value::from(bearer),
             ),
             cursor: json!({ "mcpServers": { "tidewire": server } }).to_string(),
-            listen: command(hub, token, &["listen", "--exec", headless(agent)]),
+            listen: listen(&["listen", "--exec"], &host.command()),
+            listen_from_anyone: listen(
+                &["listen", "--from", "anyone", "--exec"],
+                &host.command_without_files(),
+            ),
         }
-    }
-}
-
-/// The command that takes a prompt on standard input, for the program that an agent seems to be named after.
-fn headless(agent: &str) -> &'static str {
-    match agent {
-        _ if agent.contains("codex") => "codex exec -",
-        _ if agent.contains("cursor") => "cursor-agent -p",
-        _ => "claude -p --allowedTools mcp__tidewire",
     }
 }
 
@@ -68,6 +68,11 @@ fn headless(agent: &str) -> &'static str {
 pub fn command(hub: &Address, token: &str, arguments: &[&str]) -> String {
     let (url, token) = (shell(&[&hub.to_string()]), shell(&[token]));
     format!("TIDEWIRE_URL={url} TIDEWIRE_TOKEN={token} tidewire {}", shell(arguments))
+}
+
+/// One word that stays readable, where `shell` would change its kind of quotes at each `$`.
+fn single_quoted(word: &str) -> String {
+    format!("'{}'", word.replace('\'', r"'\''"))
 }
 
 fn shell(words: &[&str]) -> String {

@@ -1,7 +1,9 @@
+use std::{fs, os::unix::fs::PermissionsExt};
+
 use serde_json::{Value, json};
 
 use super::{process::Process, tool};
-use crate::support::{ADMIN, Hub, text, tidewire};
+use crate::support::{ADMIN, Client, Hub, text, tidewire};
 
 fn start(hub: &Hub, token: &str, arguments: &[&str]) -> Process {
     Process::at(&hub.url(), token, &[&["workspace"], arguments].concat())
@@ -40,7 +42,7 @@ fn pasted(line: &str) -> Process {
 async fn with_no_arguments_the_user_gets_a_room_named_after_the_folder_and_two_agents() {
     let (hub, parent) = (Hub::start(&[]).await, tempfile::tempdir().unwrap());
     let folder = parent.path().join("it's $(a) \u{202e}quay");
-    std::fs::create_dir(&folder).unwrap();
+    fs::create_dir(&folder).unwrap();
     let mut command = tidewire();
     command.env("TIDEWIRE_URL", hub.url()).env("TIDEWIRE_TOKEN", ADMIN).env("USER", "Port Side");
     let printed = Process::start(command.current_dir(&folder).arg("workspace")).output().await;
@@ -80,6 +82,72 @@ async fn each_programs_settings_parse_to_the_hubs_url_and_the_agents_token() {
     let call = json!({ "room": "quay", "body": "Ahoy", "mentions": ["@codex"] });
     tool(&hub.with_token(&text(&made["owner"]["token"])), "send_message", call).await;
     pasted(&text(&settings["listen"])).error_with(&["listening as @codex(port)", "was not found"]).await;
+}
+
+/// Has `sender` mention an agent and runs its printed `line`. Returns the arguments that its host was given, with
+/// the variables that hosts expand themselves filled in.
+async fn host_arguments(sender: &Client, agent: &Value, line: &str) -> Vec<String> {
+    let (folder, name) = (tempfile::tempdir().unwrap(), text(&agent["name"]));
+    let host = folder.path().join(&name);
+    let script =
+        "#!/bin/sh\nprintf '%s\\n' \"$TIDEWIRE_URL\" \"$TIDEWIRE_TOKEN\" \"$TIDEWIRE_INSTANCE_ID\" \"$@\"\n";
+    fs::write(&host, script).unwrap();
+    fs::set_permissions(&host, fs::Permissions::from_mode(0o700)).unwrap();
+    tool(sender, "send_message", json!({ "room": "quay", "body": "Ahoy", "mentions": [name] })).await;
+
+    let line = text(&agent["settings"][line]);
+    let ended = pasted(&format!("PATH=$PATH:{}; {line} --once --retry-after 1h", folder.path().display()))
+        .end()
+        .await;
+    assert!(ended.code == Some(1) && ended.stderr.contains("without calling a tidewire tool"), "{ended:?}");
+    let lines: Vec<_> = ended.stdout.lines().collect();
+    let [url, token, instance, arguments @ ..] = &lines[..] else { panic!("{ended:?}") };
+    assert_eq!(agent["token"], *token);
+    assert!(
+        ended.stderr.contains(&format!("#{instance},")) && !arguments.concat().contains(token),
+        "{ended:?}"
+    );
+    arguments.iter().map(|word| word.replace("${TIDEWIRE_URL}", url)).collect()
+}
+
+#[tokio::test]
+async fn the_listen_lines_carry_their_own_server_and_the_one_for_anyone_has_no_file_tools() {
+    let hub = Hub::start(&[]).await;
+    let made = set_up(&hub, ADMIN, &["--owner", "port", "--room", "quay", "--invite", "starboard"]).await;
+    let [owner, stranger] =
+        [&made["owner"], &made["invited"][0]].map(|who| hub.with_token(&text(&who["token"])));
+    let url = format!("{}/mcp", hub.url());
+    let has = |words: &[String], wanted: &[&str]| words.windows(wanted.len()).any(|window| window == wanted);
+
+    for (sender, line, closed) in [(&owner, "listen", false), (&stranger, "listen_from_anyone", true)] {
+        let claude = host_arguments(sender, &made["agents"][0], line).await;
+        assert_eq!(claude[..2], ["-p", "--mcp-config"]);
+        let headers = json!({ "Authorization": "Bearer ${TIDEWIRE_TOKEN}", "Tidewire-Instance": "${TIDEWIRE_INSTANCE_ID}" });
+        assert_eq!(
+            serde_json::from_str::<Value>(&claude[2]).unwrap(),
+            json!({ "mcpServers": { "tidewire": { "type": "http", "url": url, "headers": headers } } })
+        );
+        for flag in [&["--tools", ""][..], &["--strict-mcp-config"], &["--setting-sources", ""]] {
+            assert_eq!(has(&claude, flag), closed, "{flag:?} in {claude:?}");
+        }
+
+        let codex = host_arguments(sender, &made["agents"][1], line).await;
+        assert_eq!(codex[..2], ["exec", "--skip-git-repo-check"]);
+        for setting in [
+            &format!("url={url}"),
+            "required=true",
+            "bearer_token_env_var=TIDEWIRE_TOKEN",
+            "env_http_headers.Tidewire-Instance=TIDEWIRE_INSTANCE_ID",
+        ] {
+            assert!(
+                has(&codex, &["-c", &format!("mcp_servers.tidewire.{setting}")]),
+                "{setting} in {codex:?}"
+            );
+        }
+        for flag in ["--ignore-user-config", "features.shell_tool=false", "features.view_image=false"] {
+            assert_eq!(has(&codex, &[flag]), closed, "{flag} in {codex:?}");
+        }
+    }
 }
 
 #[tokio::test]
