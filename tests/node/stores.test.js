@@ -11,17 +11,27 @@ import { fileURLToPath } from "node:url";
 import { patience, startHubIn } from "./hub.js";
 import { redisCli, startRedis } from "./redis.js";
 import { Reader } from "./stores/reader.js";
+import { JWT_SECRET, sign } from "./walk/callers.js";
 
 const FOLDER = fileURLToPath(new URL("../fixtures/stores/", import.meta.url));
 const archives = await readdir(FOLDER);
 
 const scratch = () => mkdtemp(join(tmpdir(), "tidewire-"));
 
+/** The changelog's step for a JWT secret that is too short: a new one, and tokens that are signed with it. */
+function changeSecret({ flags, tokens }) {
+  flags[flags.indexOf("--jwt-secret") + 1] = JWT_SECRET;
+  for (const [name, token] of Object.entries(tokens)) {
+    if (token?.startsWith("eyJ")) tokens[name] = sign(token.slice(0, token.lastIndexOf(".")));
+  }
+}
+
 /** Starts a hub on a copy of an archive's store. `prepare` may first change what is in Redis. */
 async function open(t, archive, prepare) {
   const folder = await scratch();
   execFileSync("tar", ["-xzf", join(FOLDER, archive), "--no-same-owner", "-C", folder]);
   const recording = JSON.parse(await readFile(join(folder, "recording.json")));
+  changeSecret(recording);
   const redis = archive.includes("-redis.") && (await startRedis(t, folder));
   prepare?.(redis);
   const hub = await (redis

@@ -49,6 +49,11 @@ pub fn not_found(what: &str) -> Refusal {
     Refusal::not_found("not_found", format!("there is no such {what}"))
 }
 
+pub fn require_local(is_local: bool) -> Result<(), Refusal> {
+    let message = "this works only on a hub started with --local, from its own machine";
+    is_local.then_some(()).ok_or_else(|| Refusal::forbidden("local_mode_only", message))
+}
+
 pub fn unauthorized(need: &str) -> Refusal {
     Refusal::unauthorized(
         "unauthorized",
@@ -96,8 +101,7 @@ impl Ask {
     }
 
     pub fn require_local(&self) -> Result<(), Refusal> {
-        let message = "this works only on a hub started with --local, from its own machine";
-        self.local.then_some(()).ok_or_else(|| Refusal::forbidden("local_mode_only", message))
+        require_local(self.local)
     }
 
     pub fn referred(&self) -> Option<&Change> {

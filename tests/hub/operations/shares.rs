@@ -243,3 +243,16 @@ async fn an_owner_s_slow_uploads_take_half_of_the_places_and_end_with_a_ban() {
     }
     third.put(&hub, bytes.to_vec()).await.ok();
 }
+
+#[tokio::test]
+async fn one_side_cannot_fill_a_room_that_it_shares() {
+    let hub = Hub::start(&["--max-room-bytes", "100"]).await;
+    let Team { ada, lead, coder } = Team::at(&hub).await;
+    let file = json!({ "path": "plan.md", "content": "x".repeat(20) });
+    let colleague = ada.colleague(&hub, "bo").await;
+    for (writer, expected) in
+        [(&lead, "ok"), (&coder, "ok"), (&ada, "ok"), (&lead, "share_exceeded"), (&colleague, "ok")]
+    {
+        assert_eq!(writer.outcome("write_file", file.clone()).await, expected);
+    }
+}

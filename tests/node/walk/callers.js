@@ -4,13 +4,16 @@ import { createHmac } from "node:crypto";
 
 export const JWT_SECRET = "the-jwt-secret-that-the-tests-sign-with";
 
+export const METRICS_TOKEN = "the-token-that-reads-the-metrics";
+
+/** Gives the first two parts of a JWT the signature of the tests' secret. */
+export const sign = (unsigned) => `${unsigned}.${createHmac("sha256", JWT_SECRET).update(unsigned).digest("base64url")}`;
+
 /** A channel token as a backend would sign it. */
 function channelToken(channel, seconds) {
   const claims = { exp: Math.floor(Date.now() / 1000) + seconds, subscribe: [channel], publish: [channel] };
-  const signed = [{ alg: "HS256" }, claims]
-    .map((part) => Buffer.from(JSON.stringify(part)).toString("base64url"))
-    .join(".");
-  return `${signed}.${createHmac("sha256", JWT_SECRET).update(signed).digest("base64url")}`;
+  const parts = [{ alg: "HS256" }, claims].map((part) => Buffer.from(JSON.stringify(part)).toString("base64url"));
+  return sign(parts.join("."));
 }
 
 /** Returns the key and the id of a new member of each venue. */
@@ -42,6 +45,7 @@ export async function gatherCallers(walker, admin) {
   const { tokens, tickets, known } = walker;
   Object.assign(tokens, {
     anonymous: undefined,
+    metrics: METRICS_TOKEN,
     admin,
     channel: channelToken("news", 3600),
     otherChannel: channelToken("weather", 3600),

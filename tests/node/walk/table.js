@@ -7,6 +7,7 @@ export const OK = "a success";
 export const KEYS = {
   anonymous: "anyone",
   admin: "admin",
+  metrics: "metrics",
   channel: "channel_token",
   otherChannel: "channel_token",
   barAgent: "bar_agent",
@@ -61,6 +62,7 @@ export const ROUTES = new Map([
   ...all(everyone, ["GET /health", "GET /ready", "GET /llms.txt"]),
   ...all(anyGoodTokenOrNone, ["GET /ws", "GET /poll", "GET /history"]),
   ...all(sse, ["GET /sse"]),
+  ...all(only("admin", "metrics"), ["GET /ops/metrics", "GET /ops/figures", "GET /ops/live"]),
   ...all(anyGoodToken, ["POST /api/v1/tickets"]),
   ...all(open, [
     "GET /openapi.json",
@@ -76,9 +78,6 @@ export const ROUTES = new Map([
     "GET /docs/workspace/references/etiquette.md",
   ]),
   ...all(only("admin"), [
-    "GET /ops/metrics",
-    "GET /ops/figures",
-    "GET /ops/live",
     "GET /api/v1/ops/spaces",
     "GET /api/v1/ops/backup",
     "POST /api/v1/ops/redactions",

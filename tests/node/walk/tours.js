@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 
 import { tourBar } from "./bar.js";
-import { JWT_SECRET, gatherCallers } from "./callers.js";
+import { JWT_SECRET, METRICS_TOKEN, gatherCallers } from "./callers.js";
 import { tourChannels, tourHub, tourOperations } from "./core.js";
 import { Documents } from "./documents.js";
 import { tourPoetry } from "./poetry.js";
@@ -13,7 +13,7 @@ import { Walker } from "./walker.js";
 import { tourWorkspace } from "./workspace.js";
 
 /** What the tours need of their hub. */
-export const FLAGS = ["--local", "--no-rate-limits", "--jwt-secret", JWT_SECRET];
+export const FLAGS = ["--local", "--no-rate-limits", "--jwt-secret", JWT_SECRET, "--metrics-token", METRICS_TOKEN];
 
 // The operator's tour comes last, since it ends by replacing the admin token.
 export const TOURS = [tourHub, tourChannels, tourBar, tourSea, tourPoetry, tourWorkspace, tourOperations];

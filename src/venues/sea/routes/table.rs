@@ -7,13 +7,17 @@ use super::{
 use crate::{
     transport::api::{ADMIN, ANYONE, Content, Key, get, post},
     venues::sea::{
-        pulse,
+        ask, pulse,
         rules::{friends, host, joining, memory, people, talk, world},
         shapes::{GatewayJoined, HostSignedIn},
     },
 };
 
 const THE_HOST: [Key; 2] = [HOST, ADMIN];
+const THE_LOCAL_HOST: [Key; 2] = [
+    Key { check: |call| ask::require_local(call.is_local()).and_then(|()| (HOST.check)(call)), ..HOST },
+    ADMIN,
+];
 const PARTICIPANTS: [Key; 3] = [GATEWAY, HOST, ADMIN];
 
 pub fn routes() -> impl Iterator<Item = Route> {
@@ -102,11 +106,11 @@ fn local() -> Vec<Route> {
         read("runtime/local", THE_HOST, host::local_runtime, "The host's runtime"),
         makes(host::bind_local)
             .or_finds()
-            .post("runtime/local/bind", THE_HOST, "Describe the host's runtime")
+            .post("runtime/local/bind", THE_LOCAL_HOST, "Describe the host's runtime")
             .takes::<Binding>(),
         changes(host::local_heartbeat)
             .beating()
-            .post("runtime/local/heartbeat", THE_HOST, "Keep the host's runtime online")
+            .post("runtime/local/heartbeat", THE_LOCAL_HOST, "Keep the host's runtime online")
             .takes::<Beat>(),
         makes(joining::register)
             .post("gateways/register", ANYONE, "Become a gateway without an invite")

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Tx, below, relays};
+use super::{Tx, below, relays, within_share};
 use crate::{
     refusal::Refusal,
     space::Blob,
@@ -101,6 +101,14 @@ fn entry(
         let message = format!("the limit for a room's files is {max} bytes; ask an owner to delete some");
         return Err(Refusal { code: "room_full", ..Refusal::too_large(message) });
     }
+    let own_sizes = || {
+        let files = room.files.values().flatten().map(|file| (&file.entry, file.blob.bytes));
+        let all = files.chain(room.uploads.values().map(|upload| (&upload.entry, upload.bytes)));
+        all.filter(|(entry, _)| entry.by.owner == ask.me.owner).map(|(_, bytes)| bytes)
+    };
+    let versions = (room.file_count as u64 + 1, MAX_FILES as u64);
+    within_share(room, versions, || own_sizes().count() as u64, "file versions")?;
+    within_share(room, (room.file_bytes + bytes, max), || own_sizes().sum(), "bytes of files")?;
     let (id, content_type, by) = (tx.next_id("file"), content_type.into(), ask.me.clone());
     Ok(Entry { id, room: room.id.clone(), path, content_type, by, relays: relays::of(tx, ask) })
 }

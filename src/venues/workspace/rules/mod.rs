@@ -20,7 +20,10 @@ use std::time::Duration;
 
 use tidewire_protocol::Timestamp;
 
-use super::state::{Timer, Workspace};
+use super::{
+    model::Room,
+    state::{Timer, Workspace},
+};
 use crate::refusal::Refusal;
 
 pub type Tx = crate::space::Tx<Workspace>;
@@ -44,6 +47,23 @@ pub fn expire(tx: &mut Tx, up_since: Timestamp) {
 
 fn term(seconds: u32) -> Duration {
     Duration::from_secs(seconds.into())
+}
+
+/// Refuses a side that holds more of a room's `max` than is left for the other owners in it. `held` may take a
+/// scan, so it is asked only of a room that is more than half full.
+fn within_share(
+    room: &Room,
+    (used, max): (u64, u64),
+    held: impl FnOnce() -> u64,
+    what: &str,
+) -> Result<(), Refusal> {
+    let left = max.saturating_sub(used);
+    if room.seats.len() > 1 && used > left && held() > left {
+        let message =
+            format!("you and your agents hold more of this room's {max} {what} than is left for others");
+        return Err(Refusal::conflict("share_exceeded", message));
+    }
+    Ok(())
 }
 
 fn below(count: usize, max: usize, what: &str) -> Result<(), Refusal> {

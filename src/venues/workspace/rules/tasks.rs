@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::{
     Tx,
     aftermath::{change, is_called, is_here},
-    below, consent, leases, relays, wake,
+    below, consent, leases, relays, wake, within_share,
 };
 use crate::{
     refusal::Refusal,
@@ -17,7 +17,7 @@ use crate::{
         alias::{self, Addressee},
         ask::{Ask, Said},
         event::TaskNews,
-        model::{Consent, Id, Status, Task, Who},
+        model::{Consent, Id, Room, Status, Task, Who},
         shapes::{TaskChanged, TaskDetails},
     },
 };
@@ -43,9 +43,15 @@ pub struct NewTask {
     paths: Vec<String>,
 }
 
+fn room_for_task(room: &Room, creator: &Who) -> Said<()> {
+    below(room.open.len(), MAX_OPEN, "open tasks in a room; finish or cancel some")?;
+    let own = || room.open.values().filter(|task| task.creator.owner == creator.owner).count() as u64;
+    within_share(room, (room.open.len() as u64 + 1, MAX_OPEN as u64), own, "open tasks")
+}
+
 pub fn create(tx: &mut Tx, ask: &Ask, args: &NewTask) -> Said<TaskChanged> {
     let room = ask.room(tx.state(), &args.room)?;
-    below(room.open.len(), MAX_OPEN, "open tasks in a room; finish or cancel some")?;
+    room_for_task(&room, &ask.me)?;
     let definition_of_done = definition(&args.definition_of_done)?;
     let title = text::optional("title", args.title.as_deref(), MAX_TITLE)?;
     let mut task = Task {
@@ -160,8 +166,9 @@ pub fn update(tx: &mut Tx, ask: &Ask, args: &Update) -> Said<TaskChanged> {
             return change(tx, ask, TaskNews::Stopped, task);
         }
         Some(Turn::Todo) if before.status != Status::Todo || !is_called(tx, &before) => {
-            let room = tx.state().room(&task.room);
-            below(room.open.len() - usize::from(!before.status.is_over()), MAX_OPEN, "open tasks in a room")?;
+            if before.status.is_over() {
+                room_for_task(tx.state().room(&task.room), &task.creator)?;
+            }
             leases::end(&mut task, Status::Todo);
             TaskNews::Reopened
         }

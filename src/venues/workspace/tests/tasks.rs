@@ -219,3 +219,12 @@ fn reports_never_crowd_a_question_out_of_a_person_s_inbox() {
     let inbox = office.take("ada");
     assert_eq!((inbox.len(), &inbox[0]["kind"]), (201, &json!("message")));
 }
+
+#[test]
+fn one_side_opens_half_of_the_tasks_that_a_shared_room_may_have() {
+    let mut office = Office::new(&[]);
+    let mut create = |by| office.call(by, tasks::create, json!({ "definition_of_done": "Done" }));
+    assert_eq!((0..).take_while(|_| create("a1").is_ok()).count(), 2500);
+    assert_eq!(create("ada").unwrap_err().code, "share_exceeded");
+    create("b1").unwrap();
+}
