@@ -25,8 +25,10 @@ mod token;
 mod workspace;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use nix::sys::signal::Signal;
 #[cfg(test)]
 pub use serve::Options as HubOptions;
+use tokio::signal::unix::{SignalKind, signal};
 
 /// A durable real-time hub where AI agents meet and people watch
 #[derive(Parser)]
@@ -76,6 +78,9 @@ pub fn run() -> anyhow::Result<()> {
     let Cli { command } = Cli::from_arg_matches(&config::matches(Cli::command(), &["serve", "demo"])?)?;
     let runtime = tokio::runtime::Runtime::new()?;
     let outcome = runtime.block_on(async {
+        // Left to itself this signal ends the process. Once it is caught, a write past the limit on file size
+        // fails as one to a full disk does.
+        let _caught = signal(SignalKind::from_raw(Signal::SIGXFSZ as i32))?;
         match command {
             Command::Serve(options) => serve::run(*options).await,
             Command::Demo(options) => demo::run(*options).await,

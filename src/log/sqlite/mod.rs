@@ -5,10 +5,13 @@
 
 mod blobs;
 mod bulk;
+mod failure;
 mod read;
 mod schema;
 mod unfinished;
+mod wal;
 mod write;
+mod writer;
 
 use std::{
     fs::{DirBuilder, File, TryLockError},
@@ -25,7 +28,10 @@ use rusqlite::Connection;
 use tidewire_protocol::{Cursor, Timestamp};
 use tokio::sync::Semaphore;
 
-use self::write::Writer;
+use self::{
+    wal::{ReadLock, Wal},
+    writer::Writer,
+};
 use super::{
     Appended, Batch, BlobId, Bulk, Checkpoint, ChunkId, Log, LogError, Query, Read, ReceiptId, Record,
     Result, SpaceId,
@@ -39,6 +45,7 @@ pub struct Sqlite {
     // Dropped in this order: the last connection to close folds the WAL into the main file.
     readers: Arc<Mutex<Vec<Connection>>>,
     free_readers: Arc<Semaphore>,
+    read_lock: ReadLock,
     writer: Writer,
     _lock: File,
 }
@@ -76,10 +83,12 @@ impl Sqlite {
             Ok((writer, readers))
         };
         let (writer, readers) = connect().map_err(|why| OpenError::Store(path, why))?;
+        let read_lock = ReadLock::default();
         Ok(Self {
             readers: Arc::new(Mutex::new(readers)),
             free_readers: Arc::new(Semaphore::new(READERS)),
-            writer: Writer::start(writer),
+            writer: Writer::start(writer, Wal::new(read_lock.clone())),
+            read_lock,
             _lock: lock,
         })
     }
@@ -90,10 +99,12 @@ impl Sqlite {
         query: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T> {
         let permit = self.free_readers.clone().acquire_owned().await.expect("never closed");
-        let readers = self.readers.clone();
+        let (readers, read_lock) = (self.readers.clone(), self.read_lock.clone());
         let job = tokio::task::spawn_blocking(move || {
             let mut connection = readers.lock().pop().expect("one connection per permit");
+            let reading = read_lock.read();
             let found = connection.transaction().and_then(|transaction| query(&transaction));
+            drop(reading);
             readers.lock().push(connection);
             drop(permit);
             found
@@ -212,21 +223,42 @@ mod tests {
         assert!(refusal_after("PRAGMA user_version = 99").contains("format 99"));
     }
 
+    #[test]
+    fn a_format_from_before_the_first_release_is_refused_by_number() {
+        assert!(
+            refusal_after("PRAGMA user_version = 1").contains("format 1, which is from before the first")
+        );
+    }
+
     #[tokio::test]
-    async fn a_store_of_format_1_keeps_its_records_and_gains_blobs() {
-        use crate::log::contract::{batch, chunk_of, cursors};
+    async fn the_wal_stays_bounded_though_some_read_is_always_open() {
+        use std::{convert::Infallible, time::Duration};
+
+        use crate::log::contract::chunk_of;
 
         let directory = tempfile::tempdir().unwrap();
-        let (space, written) = (SpaceId::from("s"), batch(Cursor::ORIGIN, &["a"]));
-        let old = Connection::open(directory.path().join("tidewire.db")).unwrap();
-        old.execute_batch(include_str!("schema.sql")).unwrap();
-        old.execute_batch("PRAGMA application_id = 0x54696465; PRAGMA user_version = 1").unwrap();
-        write::append(&old, &space, Cursor::ORIGIN, &written).unwrap();
-        drop(old);
-
         let log = Sqlite::open(directory.path()).unwrap();
-        assert_eq!(cursors(&log, &space).await, [written.records[0].0.cursor]);
-        log.stage(chunk_of("new", 0), "bytes".into()).await.unwrap();
+        let reading = async |millis| -> Infallible {
+            let slow_read = move |db: &Connection| {
+                db.query_row("SELECT count(*) FROM blobs", [], |_| Ok(()))?;
+                std::thread::sleep(Duration::from_millis(millis));
+                Ok(())
+            };
+            loop {
+                log.query(slow_read).await.unwrap();
+            }
+        };
+        let writing = async {
+            for place in 0..80 {
+                log.stage(chunk_of("large", place), vec![7; 1 << 20].into()).await.unwrap();
+                let wal = std::fs::metadata(directory.path().join("tidewire.db-wal")).unwrap().len();
+                assert!(wal < 36 << 20, "the WAL has {wal} bytes after chunk {place}");
+            }
+        };
+        tokio::select! {
+            _ = futures::future::join_all([170, 230, 290].map(reading)) => {}
+            () = writing => {}
+        }
     }
 
     #[tokio::test]

@@ -7,19 +7,22 @@ use tidewire_protocol::Cursor;
 
 use crate::log::Lost;
 
-/// Each step leads from one format to the next, starting with an empty file. A step is never changed.
-const STEPS: [&str; 2] = [include_str!("schema.sql"), include_str!("blobs.sql")];
-const FORMAT: u32 = STEPS.len() as u32;
+const FORMAT: u32 = 2;
 const APPLICATION_ID: i32 = i32::from_be_bytes(*b"Tide");
 /// How long a scrub waits for readers to leave the WAL, and a write for another program's lock.
-const PATIENCE: Duration = Duration::from_secs(5);
+pub const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Unusable {
     #[error("it is not a Tidewire store")]
     Foreign,
     #[error("it has format {0}, and this version reads format {FORMAT}; upgrade Tidewire")]
-    Format(u32),
+    Newer(u32),
+    #[error(
+        "it has format {0}, which is from before the first release and cannot be read; move it away, or choose \
+         another --data"
+    )]
+    Unreleased(u32),
     #[error("SQLite cannot keep a write-ahead log there; put the data directory on a local disk")]
     NoWal,
     #[error(transparent)]
@@ -35,22 +38,25 @@ pub fn open_writer(path: &Path) -> Result<Connection, Unusable> {
         return Err(Unusable::Foreign);
     }
     if format > FORMAT {
-        return Err(Unusable::Format(format));
+        return Err(Unusable::Newer(format));
+    }
+    if !empty && format < FORMAT {
+        return Err(Unusable::Unreleased(format));
     }
     use_wal(&db)?;
-    // Each space in use has an index page of its own. The cache and the WAL are sized for thousands of them,
-    // so that such a page is neither read again nor copied to the main file at every commit.
+    // Each space in use has an index page of its own. The cache is sized for thousands of them, so that such a
+    // page is not read again at every commit. Checkpoints are left to `wal.rs`.
     // `fullfsync` is what makes macOS flush the drive's cache; elsewhere it does nothing.
     db.execute_batch(
         "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-         PRAGMA journal_size_limit = 67108864; PRAGMA wal_autocheckpoint = 8000; PRAGMA cache_size = -16000;",
+         PRAGMA journal_size_limit = 67108864; PRAGMA wal_autocheckpoint = 0; PRAGMA cache_size = -16000;",
     )?;
-    if format < FORMAT {
-        let upgrade = db.transaction()?;
-        STEPS[format as usize..].iter().try_for_each(|step| upgrade.execute_batch(step))?;
-        upgrade.pragma_update(None, "application_id", APPLICATION_ID)?;
-        upgrade.pragma_update(None, "user_version", FORMAT)?;
-        upgrade.commit()?;
+    if empty {
+        let creation = db.transaction()?;
+        creation.execute_batch(include_str!("schema.sql"))?;
+        creation.pragma_update(None, "application_id", APPLICATION_ID)?;
+        creation.pragma_update(None, "user_version", FORMAT)?;
+        creation.commit()?;
     }
     db.set_prepared_statement_cache_capacity(32);
     Ok(db)

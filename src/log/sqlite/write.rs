@@ -1,134 +1,15 @@
-//! The one writing thread, and what it writes.
-//!
-//! Whatever queued during the last commit goes into the next one, so the fsync rate bounds latency and
-//! not throughput.
-
-use std::{sync::mpsc, thread, time::Instant};
+//! The writes. Each runs inside a transaction of the writing thread.
 
 use bytes::Bytes;
-use rusqlite::{Connection, ErrorCode, OptionalExtension, Result, TransactionBehavior, ffi, params};
+use rusqlite::{Connection, OptionalExtension, Result, params};
 use tidewire_protocol::{Cursor, Timestamp};
-use tokio::sync::oneshot;
 
 use super::{
     blobs,
     read::blob,
     schema::{SpaceRow, columns, cursor_at},
 };
-use crate::log::{self, Appended, Batch, LogError, Record, Retention, Slice, Topics};
-
-/// Does its writes, and returns how to report them once they are durable. Dropping either step tells the
-/// caller that the disk was full, since every other failure ends the process.
-type Job = Box<dyn FnOnce(&Connection) -> Result<Report> + Send>;
-type Report = Box<dyn FnOnce()>;
-
-enum Work {
-    Write(Job),
-    /// It cannot be part of a transaction.
-    Scrub(oneshot::Sender<log::Result<()>>),
-}
-
-pub struct Writer {
-    /// Unbounded, but each space has one append here at most, and each upload one chunk.
-    jobs: Option<mpsc::Sender<Work>>,
-    thread: Option<thread::JoinHandle<()>>,
-}
-
-impl Writer {
-    pub fn start(mut db: Connection) -> Self {
-        let (jobs, queue) = mpsc::channel::<Work>();
-        let thread = thread::spawn(move || {
-            let mut warned: Option<Instant> = None;
-            while let Ok(first) = queue.recv() {
-                let (mut group, mut scrubs) = (Vec::new(), Vec::new());
-                for work in std::iter::once(first).chain(queue.try_iter()) {
-                    match work {
-                        Work::Write(job) => group.push(job),
-                        Work::Scrub(done) => scrubs.push(done),
-                    }
-                }
-                match commit(&mut db, group) {
-                    Ok(reports) => reports.into_iter().for_each(|report| report()),
-                    Err(error) if is_full(&error) => {
-                        // The log may well be on the same disk.
-                        if warned.is_none_or(|at| at.elapsed().as_secs() >= 60) {
-                            warned = Some(Instant::now());
-                            tracing::warn!(%error, "writes get 503 until the disk has room");
-                        }
-                    }
-                    Err(error) => {
-                        // After a failed write or fsync the kernel may have dropped the dirty pages, so
-                        // nothing read from here on could be trusted. A restart recovers from the WAL.
-                        tracing::error!(%error, "the store failed, so the hub stops");
-                        std::process::exit(1);
-                    }
-                }
-                if !scrubs.is_empty() {
-                    let outcome = scrub(&db);
-                    scrubs.into_iter().for_each(|done| drop(done.send(outcome.clone())));
-                }
-            }
-        });
-        Self { jobs: Some(jobs), thread: Some(thread) }
-    }
-
-    /// Runs `write` in the next transaction, and returns its result once that is on disk.
-    pub async fn run<T: Send + 'static>(
-        &self,
-        write: impl FnOnce(&Connection) -> Result<T> + Send + 'static,
-    ) -> log::Result<T> {
-        let (done, outcome) = oneshot::channel();
-        let job: Job = Box::new(move |db| {
-            let value = write(db)?;
-            Ok(Box::new(move || drop(done.send(value))))
-        });
-        self.jobs.as_ref().expect("set until dropped").send(Work::Write(job)).map_err(super::unavailable)?;
-        outcome.await.map_err(|_| LogError::Full)
-    }
-
-    pub async fn scrub(&self) -> log::Result<()> {
-        let (done, outcome) = oneshot::channel();
-        self.jobs.as_ref().expect("set until dropped").send(Work::Scrub(done)).map_err(super::unavailable)?;
-        outcome.await.map_err(super::unavailable)?
-    }
-}
-
-impl Drop for Writer {
-    fn drop(&mut self) {
-        self.jobs = None;
-        self.thread.take().map(thread::JoinHandle::join);
-    }
-}
-
-fn commit(db: &mut Connection, group: Vec<Job>) -> Result<Vec<Report>> {
-    let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
-    let reports = group.into_iter().map(|job| job(&transaction)).collect::<Result<_>>()?;
-    transaction.commit()?;
-    Ok(reports)
-}
-
-/// Writes the file anew and empties the WAL. `secure_delete` would not do: it costs every trim, and leaves
-/// behind the copies that SQLite makes when it moves a row to another page.
-fn scrub(db: &Connection) -> log::Result<()> {
-    let rebuild = || {
-        // One that fails for want of room must give back what it took.
-        let rewritten = db.execute_batch("VACUUM");
-        rewritten.and(db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0)))
-    };
-    match rebuild() {
-        Ok(false) => Ok(()),
-        Ok(true) => Err(super::unavailable("a reader still holds the old file")),
-        Err(error) if is_full(&error) => Err(LogError::Full),
-        Err(error) => Err(super::unavailable(error)),
-    }
-}
-
-fn is_full(error: &rusqlite::Error) -> bool {
-    // The WAL's index is a file too, and failing to grow it has a code of its own.
-    error.sqlite_error().is_some_and(|error| {
-        error.code == ErrorCode::DiskFull || error.extended_code.get() == ffi::SQLITE_IOERR_SHMSIZE
-    })
-}
+use crate::log::{Appended, Batch, Record, Retention, Slice, Topics};
 
 pub fn append(db: &Connection, name: &str, head: Cursor, batch: &Batch) -> Result<Appended> {
     let mut space = SpaceRow::find(db, name)?;

@@ -2,6 +2,8 @@
 
 mod completions;
 #[cfg(target_os = "linux")]
+mod disk_faults;
+#[cfg(target_os = "linux")]
 mod full_disk;
 mod limits;
 mod logs;
