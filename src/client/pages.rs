@@ -3,7 +3,7 @@
 //! Unlike a follower's frames, an answer tells at once how far the log has been read, also past events that
 //! the caller may not see.
 
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 use tidewire_protocol::{Cursor, HubFrame, Subscribed};
 use url::form_urlencoded::byte_serialize;
@@ -64,6 +64,15 @@ impl Client {
         let path = format!("{}&cursor={from}&wait=0&limit={PAGE}", route("poll", stream));
         let Polled { frames, cursor } = self.get(&path).await?;
         Ok(Page { frames: read(&frames)?, cursor })
+    }
+
+    /// Whether the hub's log has no event at `cursor`, for another reason than that it was trimmed.
+    pub async fn is_rewritten(&mut self, stream: &str, cursor: Cursor) -> Result<bool, Error> {
+        match self.get(&format!("{}&limit=1&before={cursor}", route("history", stream))).await {
+            Ok(IgnoredAny) => Ok(false),
+            Err(error) if error.code() == Some("history_rewritten") => Ok(true),
+            Err(error) => Err(error),
+        }
     }
 
     /// The newest `count` events, oldest first.

@@ -7,6 +7,7 @@ use tidewire_protocol::Timestamp;
 
 const MILLIS: i64 = 86_400_000;
 const EXTENSION: &str = ".ndjson";
+const DRAFT_EXTENSION: &str = ".tmp";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
@@ -27,6 +28,16 @@ impl Day {
 
     pub fn file(self) -> String {
         format!("{self}{EXTENSION}")
+    }
+
+    /// The name of the day's file as `revision` writes it anew, until it takes the place of the old one.
+    pub fn draft(self, revision: u64) -> String {
+        format!("{}.{revision}{DRAFT_EXTENSION}", self.file())
+    }
+
+    pub fn of_draft(name: &str) -> Option<(Self, u64)> {
+        let (file, revision) = name.strip_suffix(DRAFT_EXTENSION)?.rsplit_once('.')?;
+        Self::of_file(file).zip(revision.parse().ok())
     }
 
     pub fn start(self) -> Timestamp {

@@ -12,7 +12,7 @@ use super::{
     day::Day,
     reader::Reader,
     record::Record,
-    words::{counted, freshness, gap_lines, roughly},
+    words::{counted, freshness, gap_lines, roughly, undone_line},
 };
 use crate::cli::output::{self, Format};
 
@@ -37,6 +37,7 @@ pub struct Options {
 #[derive(Default)]
 struct Tally {
     events: u64,
+    undone: u64,
     first: Option<Mark>,
     last: Option<Mark>,
     longest_silence: Option<Silence>,
@@ -73,6 +74,7 @@ pub fn run(Options { dir, day, format }: Options) -> Result<()> {
     reader.scan(day, |line| {
         match Record::parse(line)? {
             Record::Event(event) => tally.count(&event),
+            Record::Undone(_) => tally.undone += 1,
             Record::Gap(_) => tally.after_gap = true,
         }
         Ok(())
@@ -91,6 +93,7 @@ pub fn run(Options { dir, day, format }: Options) -> Result<()> {
             "finished": finished,
             "current_at": copy.current_at,
             "events": tally.events,
+            "undone": tally.undone,
             "events_day_before": events_before,
             "first": tally.first,
             "last": tally.last,
@@ -116,6 +119,7 @@ pub fn run(Options { dir, day, format }: Options) -> Result<()> {
     {
         lines.push(format!("files      {first} to {last}; choose a day with --day"));
     }
+    lines.extend(undone_line(tally.undone));
     lines.extend(tally.time_lines().into_iter().chain(gap_lines(&gaps)).chain(tally.name_lines()));
     lines.iter().try_for_each(|line| output::print(line))
 }

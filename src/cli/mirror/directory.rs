@@ -1,7 +1,7 @@
 //! The directory of a copy: which files belong in it, who may write there, and how a file is replaced.
 
 use std::{
-    fs::{self, DirBuilder, File, OpenOptions, Permissions, TryLockError},
+    fs::{self, DirBuilder, DirEntry, File, OpenOptions, Permissions, TryLockError},
     io::{ErrorKind, Write},
     os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
@@ -17,6 +17,16 @@ pub const MANIFEST: &str = "mirror.json";
 pub const SNAPSHOT: &str = "snapshot.json";
 const LOCK: &str = "mirror.lock";
 const DRAFT: &str = "mirror.tmp";
+/// What file managers and file systems put in a folder unasked, besides names that start with a dot.
+const SYSTEM_FILES: [&str; 7] = [
+    "Thumbs.db",
+    "desktop.ini",
+    "Icon\r",
+    "lost+found",
+    "@eaDir",
+    "$RECYCLE.BIN",
+    "System Volume Information",
+];
 /// [`holder`] takes the lock for an instant, which must not turn a writer away.
 const LOCK_ATTEMPTS: u32 = 20;
 const LOCK_PAUSE: Duration = Duration::from_millis(25);
@@ -79,6 +89,21 @@ impl Directory {
         write().with_context(|| format!("cannot write {}", path.display()))
     }
 
+    /// Puts the drafts of the committed `revision` in the place of their day files, and deletes all others.
+    pub fn settle_drafts(&self, revision: Option<u64>) -> Result<()> {
+        for entry in entries(&self.path)? {
+            let Some((day, of)) = entry.file_name().to_str().and_then(Day::of_draft) else { continue };
+            let draft = entry.path();
+            let settled = if Some(of) == revision {
+                fs::rename(&draft, self.path.join(day.file()))
+            } else {
+                fs::remove_file(&draft)
+            };
+            settled.and_then(|()| self.sync()).with_context(|| format!("cannot move {}", draft.display()))?;
+        }
+        Ok(())
+    }
+
     /// Makes the names of new files last.
     pub fn sync(&self) -> std::io::Result<()> {
         File::open(&self.path)?.sync_all()
@@ -92,22 +117,32 @@ pub fn private() -> OpenOptions {
     options
 }
 
-/// The days that have a file. It is an error if the directory holds anything that no mirror makes.
+/// The days that have a file. Other files are passed over, but a copy is not begun among somebody's documents.
 pub fn days_in(dir: &Path) -> Result<Vec<Day>> {
-    let entries = fs::read_dir(dir).and_then(Iterator::collect::<Result<Vec<_>, _>>);
-    let entries = entries.with_context(|| format!("cannot list {}", dir.display()))?;
     // A manifest is the first thing that a mirror writes.
     let begun = dir.join(MANIFEST).exists();
     let mut days = Vec::new();
-    for entry in entries {
+    for entry in entries(dir)? {
         let name = entry.file_name().to_string_lossy().into_owned();
         let day = Day::of_file(&name);
-        let known =
-            matches!(&*name, LOCK | DRAFT | MANIFEST) || (begun && (name == SNAPSHOT || day.is_some()));
-        ensure!(known && !entry.file_type().is_ok_and(|kind| !kind.is_file()), foreign(dir, &name));
+        let is_file = !entry.file_type().is_ok_and(|kind| !kind.is_file());
+        let allowed = match &*name {
+            LOCK | DRAFT | MANIFEST => is_file,
+            _ if name == SNAPSHOT || day.is_some() || Day::of_draft(&name).is_some() => begun && is_file,
+            _ => {
+                begun
+                    || name.starts_with('.')
+                    || SYSTEM_FILES.iter().any(|each| each.eq_ignore_ascii_case(&name))
+            }
+        };
+        ensure!(allowed, foreign(dir, &name));
         days.extend(day);
     }
     Ok(days)
+}
+
+fn entries(dir: &Path) -> Result<Vec<DirEntry>> {
+    fs::read_dir(dir).and_then(Iterator::collect).with_context(|| format!("cannot list {}", dir.display()))
 }
 
 pub fn foreign(dir: &Path, name: &str) -> String {

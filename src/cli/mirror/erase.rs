@@ -1,16 +1,14 @@
-//! Dropping redacted text from a copy.
-//!
-//! The hub's clean version of each event is written over the old line, and padded to its length. Nothing moves,
-//! so the manifest stays true. The tombstone is committed only afterwards, so after a crash this is done again.
+//! Dropping redacted text from a copy, by putting the hub's clean version of each event in place of the old.
 
-use std::{borrow::Cow, collections::HashMap, os::unix::fs::FileExt, path::Path};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde::Deserialize;
 use tidewire_protocol::{Cursor, Event, HubFrame, json};
 
-use super::{day::Day, directory, reader::Reader, record::Record};
+use super::{day::Day, reader::Reader, record::Record, writer::Writer};
 use crate::{
+    access::Digest,
     client::Client,
     space::{REDACTED, TOMBSTONE, raw},
 };
@@ -28,11 +26,10 @@ pub struct Erased {
     copied: bool,
 }
 
-/// Where an event's line is.
-struct Place {
+/// A line that may hold the text. An event has more than one if it was undone and then came back.
+struct Candidate {
     day: Day,
-    offset: u64,
-    bytes: usize,
+    data: Digest,
 }
 
 pub fn told_by(event: &Event) -> Option<Erased> {
@@ -40,44 +37,35 @@ pub fn told_by(event: &Event) -> Option<Erased> {
         .then(|| json::parse::<Tombstone>(event.data.get()).ok().map(|it| it.redacted))?
 }
 
-/// Everything before the tombstone must be committed.
-pub async fn erase(dir: &Path, client: &mut Client, stream: &str, erased: &Erased) -> Result<()> {
-    let (mut places, mut from, mut last, mut emptied) = (HashMap::new(), None, 0, Vec::new());
-    let reader = Reader::open(dir)?;
+/// The change joins the writer's next commit, as the tombstone does. Everything before must be committed.
+pub async fn erase(writer: &mut Writer, client: &mut Client, stream: &str, erased: &Erased) -> Result<()> {
+    let (mut candidates, mut from, mut last) = (HashMap::<_, Vec<_>>::new(), None, 0);
+    let reader = Reader::open(writer.dir())?;
     for &day in reader.manifest.days.keys() {
-        let mut offset = 0;
         reader.scan(day, |line| {
-            let place = Place { day, offset, bytes: line.len() };
-            offset += line.len() as u64 + 1;
-            let Record::Event(event) = Record::parse(line)? else { return Ok(()) };
+            let record = Record::parse(line)?;
+            let (Record::Event(event) | Record::Undone(event)) = &record else { return Ok(()) };
             if event.cursor == erased.since || (erased.copied && event.cursor.seq() > erased.since.seq()) {
                 last = last.max(event.cursor.seq());
-                emptied.extend(
-                    [erased.since, erased.cursor]
-                        .contains(&event.cursor)
-                        .then(|| (event.cursor, without_data(&event))),
-                );
-                places.insert(event.cursor, place);
-            } else if event.cursor.seq() < erased.since.seq() {
+                let data = Digest::of(&[event.data.get()]);
+                candidates.entry(event.cursor).or_default().push(Candidate { day, data });
+            } else if event.cursor.seq() < erased.since.seq() && matches!(record, Record::Event(_)) {
                 from = Some(event.cursor);
             }
             Ok(())
         })?;
     }
 
-    while !places.is_empty() {
+    let (mut clean, mut days) = (HashMap::new(), BTreeSet::new());
+    while !candidates.is_empty() {
         let page = client.page_after(stream, from).await?;
         for frame in &page.frames {
-            if let HubFrame::Event(event) = frame.read()
-                && let Some(place) = places.remove(&event.cursor)
-            {
-                // The placeholder may be longer than what it stands for.
-                let shorter = [frame.json().into(), frame.json().replace(REDACTED, ""), without_data(&event)];
-                shorter
-                    .iter()
-                    .find(|line| line.len() <= place.bytes)
-                    .map(|line| overwrite(dir, &place, line))
-                    .transpose()?;
+            let HubFrame::Event(event) = frame.read() else { continue };
+            for line in candidates.remove(&event.cursor).unwrap_or_default() {
+                if line.data != Digest::of(&[event.data.get()]) {
+                    clean.insert(event.cursor, event.data.to_owned());
+                    days.insert(line.day);
+                }
             }
         }
         let expired = page.frames.iter().any(|frame| matches!(frame.read(), HubFrame::ResyncRequired(_)));
@@ -88,29 +76,32 @@ pub async fn erase(dir: &Path, client: &mut Client, stream: &str, erased: &Erase
         }
     }
     // The hub no longer has these, so all that they say goes.
-    emptied
-        .iter()
-        .filter_map(|(cursor, line)| Some((places.get(cursor)?, line)))
-        .try_for_each(|(place, line)| overwrite(dir, place, line))
-}
-
-fn without_data(event: &Event) -> String {
-    let (stream, name) = (Cow::Borrowed(&*event.stream), Cow::Borrowed(&*event.name));
-    raw(&HubFrame::Event(Event { stream, name, cursor: event.cursor, at: event.at, data: &raw(&0) }))
-        .to_string()
-}
-
-fn overwrite(dir: &Path, &Place { day, offset, bytes }: &Place, line: &str) -> Result<()> {
-    let (path, mut padded) = (dir.join(day.file()), line.as_bytes().to_vec());
-    padded.resize(bytes, b' ');
-    let write = || {
-        let (file, mut old) = (directory::private().open(&path)?, vec![0; bytes]);
-        file.read_exact_at(&mut old, offset)?;
-        if old == padded {
-            Ok(())
-        } else {
-            file.write_all_at(&padded, offset).and_then(|()| file.sync_data())
+    for cursor in [erased.since, erased.cursor] {
+        for line in candidates.remove(&cursor).unwrap_or_default() {
+            clean.insert(cursor, raw(&REDACTED));
+            days.insert(line.day);
         }
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
+    }
+    writer.rewrite(days, |record| record.with_data(clean.get(&record.event()?.cursor)?))
+}
+
+/// Until copies had a revision, a line could not grow, and data shorter than the placeholder became `0` or `""`.
+pub fn mend_placeholders(writer: &mut Writer) -> Result<()> {
+    let reader = Reader::open(writer.dir())?;
+    let (mut blank, mut redacted) = (HashMap::new(), HashSet::new());
+    for &day in reader.manifest.days.keys() {
+        reader.scan(day, |line| {
+            let Record::Event(event) = Record::parse(line)? else { return Ok(()) };
+            if matches!(event.data.get(), "0" | r#""""#) {
+                blank.insert(event.cursor, day);
+            }
+            redacted.extend(told_by(&event).into_iter().flat_map(|erased| [erased.since, erased.cursor]));
+            Ok(())
+        })?;
+    }
+    blank.retain(|cursor, _| redacted.contains(cursor));
+    writer.rewrite(blank.values().copied().collect(), |record| {
+        if blank.contains_key(&record.event()?.cursor) { record.with_data(&raw(&REDACTED)) } else { None }
+    })?;
+    writer.commit()
 }

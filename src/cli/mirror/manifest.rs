@@ -1,7 +1,7 @@
 //! `mirror.json`, which says what a copy holds, and `snapshot.json`.
 //!
 //! The manifest has the cursor and the length of each day file at that cursor. Replacing it is the commit:
-//! bytes past those lengths are no part of the copy.
+//! bytes past those lengths are no part of the copy. A commit that changes lines counts up the revision.
 
 use std::{collections::BTreeMap, path::Path, time::Duration};
 
@@ -13,6 +13,7 @@ use tidewire_protocol::{Cursor, Timestamp, json};
 use super::{
     day::Day,
     directory::{self, MANIFEST, SNAPSHOT},
+    record::{is_gap, is_undone},
 };
 
 const FORMAT: u64 = 1;
@@ -31,6 +32,8 @@ pub struct Manifest {
     pub current_at: Option<Timestamp>,
     pub last_event_at: Option<Timestamp>,
     pub days: BTreeMap<Day, Extent>,
+    /// Counts the commits that wrote day files anew. None in a copy that the first release wrote last.
+    pub revision: Option<u64>,
 }
 
 /// How much of a day file is committed.
@@ -39,6 +42,8 @@ pub struct Extent {
     pub bytes: u64,
     pub events: u64,
     pub gaps: u64,
+    #[serde(default)]
+    pub undone: u64,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -59,6 +64,7 @@ impl Manifest {
             current_at,
             last_event_at,
             days,
+            revision: Some(0),
         }
     }
 
@@ -89,11 +95,18 @@ impl Manifest {
 }
 
 impl Extent {
+    /// Of one line, which is given without its end.
+    pub fn of(line: &str) -> Self {
+        let (gaps, undone) = (u64::from(is_gap(line)), u64::from(is_undone(line)));
+        Self { bytes: line.len() as u64 + 1, events: 1 - gaps - undone, gaps, undone }
+    }
+
     pub fn plus(self, more: &Self) -> Self {
         Self {
             bytes: self.bytes + more.bytes,
             events: self.events + more.events,
             gaps: self.gaps + more.gaps,
+            undone: self.undone + more.undone,
         }
     }
 }

@@ -12,6 +12,7 @@ mod origin;
 mod read;
 mod reader;
 mod record;
+mod rewind;
 mod status;
 mod sync;
 #[cfg(test)]

@@ -13,7 +13,7 @@ use anyhow::{Context, Result, ensure};
 use super::{
     day::Day,
     manifest::{Extent, Manifest, Snapshot},
-    record::{Gap, Record, is_gap},
+    record::{Gap, Record, is_gap, is_undone},
 };
 
 const CHUNK: usize = 64 << 10;
@@ -78,17 +78,20 @@ impl Reader {
         Ok(gaps)
     }
 
-    /// The lines of the newest `count` events and of the gaps among and after them, oldest first.
+    /// The lines of the newest `count` events and of the gaps among and after them, oldest first. Undone
+    /// events are left out.
     pub fn latest(&self, count: usize) -> Result<Vec<String>> {
         let (mut found, mut missing) = (Vec::new(), count as u64);
-        for (&day, extent) in self.manifest.days.iter().rev() {
+        for &day in self.manifest.days.keys().rev() {
             if missing == 0 {
                 break;
             }
             let mut lines = Vec::new();
-            self.scan_last(day, missing + extent.gaps, |line| {
+            self.scan_last(day, missing, |line| {
                 Record::parse(line)?;
-                lines.push(line.to_owned());
+                if !is_undone(line) {
+                    lines.push(line.to_owned());
+                }
                 Ok(())
             })?;
             while missing > 0
@@ -102,17 +105,42 @@ impl Reader {
         Ok(found)
     }
 
-    fn scan_last(&self, day: Day, lines: u64, mut visit: impl FnMut(&str) -> Result<()>) -> Result<()> {
-        let Some(extent) = self.manifest.days.get(&day) else { return Ok(()) };
+    /// Visits a day's last lines, among which are at least `events` events if the day has as many.
+    fn scan_last(&self, day: Day, events: u64, mut visit: impl FnMut(&str) -> Result<()>) -> Result<()> {
+        let Some((mut file, extent)) = self.open_day(day)? else { return Ok(()) };
         let (path, end) = (self.dir.join(day.file()), extent.bytes);
         let failed = || format!("cannot read {}", path.display());
-        let mut file = File::open(&path).with_context(failed)?;
         check_end(&file, &path, end)?;
-        let all = lines >= extent.events + extent.gaps;
-        let start = if all { 0 } else { start_of_last(&file, end, lines).with_context(failed)? };
+        let start = if events >= extent.events {
+            0
+        } else {
+            start_of_last(&file, end, events + extent.gaps + extent.undone).with_context(failed)?
+        };
         file.seek(SeekFrom::Start(start)).with_context(failed)?;
         let mut lines = BufReader::with_capacity(CHUNK, file.take(end - start)).lines();
         lines.try_for_each(|line| visit(&line?)).with_context(failed)
+    }
+
+    /// A day's file, and how much of it to read. If a writer has written it anew meanwhile, the old length
+    /// would not fit it, so both are then those of the later commit.
+    fn open_day(&self, day: Day) -> Result<Option<(File, Extent)>> {
+        let path = self.dir.join(day.file());
+        let (mut revision, mut extent) = (self.manifest.revision, self.manifest.days.get(&day).copied());
+        while let Some(committed) = extent {
+            // A draft of the committed revision is there only until it is moved into place.
+            let file = match File::open(self.dir.join(day.draft(revision.unwrap_or(0)))) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => File::open(&path),
+                draft => draft,
+            };
+            let file = file.with_context(|| format!("cannot read {}", path.display()))?;
+            match Manifest::load(&self.dir)? {
+                Some(now) if now.revision != revision => {
+                    (revision, extent) = (now.revision, now.days.get(&day).copied())
+                }
+                _ => return Ok(Some((file, committed))),
+            }
+        }
+        Ok(None)
     }
 }
 

@@ -1,24 +1,41 @@
-//! The lines of a day file: an event as the hub sent it, or a gap.
+//! The lines of a day file: an event as the hub sent it, an event that a restore undid, or a gap.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 use tidewire_protocol::{Cursor, Event, ResyncReason, Timestamp, json};
 
 /// How a gap's line starts, so that gaps are found without parsing events.
 const GAP: &str = r#"{"type":"gap""#;
+const UNDONE: &str = r#"{"type":"undone""#;
 
 pub enum Record<'a> {
     Event(Event<'a>),
+    /// The hub had it, and no longer has since its store was restored.
+    Undone(Event<'a>),
     Gap(Gap),
 }
 
-/// Events after `from`, up to and including `to`, may be missing.
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum EventLine<'a> {
+    Event(&'a Event<'a>),
+    Undone(&'a Event<'a>),
+}
+
+impl EventLine<'_> {
+    fn text(&self) -> String {
+        serde_json::to_string(self).expect("an event is plain data")
+    }
+}
+
+/// Events after `from`, up to and including `to`, may be missing. After `history_rewritten` they were undone.
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "type", rename = "gap")]
 pub struct Gap {
     pub reason: ResyncReason,
-    /// None if nothing had been copied yet.
+    /// None if nothing had been copied yet, or if all of it was undone.
     pub from: Option<Cursor>,
     pub to: Cursor,
     /// Until when the copy was known to be whole.
@@ -31,11 +48,42 @@ pub fn is_gap(line: &str) -> bool {
     line.starts_with(GAP)
 }
 
+pub fn is_undone(line: &str) -> bool {
+    line.starts_with(UNDONE)
+}
+
 impl<'a> Record<'a> {
     pub fn parse(line: &'a str) -> anyhow::Result<Self> {
-        let record =
-            if is_gap(line) { json::parse(line).map(Self::Gap) } else { json::parse(line).map(Self::Event) };
+        let record = if is_gap(line) {
+            json::parse(line).map(Self::Gap)
+        } else {
+            json::parse(line).map(if is_undone(line) { Self::Undone } else { Self::Event })
+        };
         record.map_err(|why| anyhow::anyhow!("a line is no event or gap: {why:.200}"))
+    }
+
+    /// The event, undone or not.
+    pub fn event(&self) -> Option<&Event<'a>> {
+        match self {
+            Self::Event(event) | Self::Undone(event) => Some(event),
+            Self::Gap(_) => None,
+        }
+    }
+
+    /// Its line with other data. None for a gap.
+    pub fn with_data(&self, data: &RawValue) -> Option<String> {
+        let Event { stream, cursor, name, at, .. } = self.event()?;
+        let event = Event { stream: stream.clone(), cursor: *cursor, name: name.clone(), at: *at, data };
+        let line = if matches!(self, Self::Undone(_)) {
+            EventLine::Undone(&event)
+        } else {
+            EventLine::Event(&event)
+        };
+        Some(line.text())
+    }
+
+    pub fn undone_line(event: &Event) -> String {
+        EventLine::Undone(event).text()
     }
 }
 
@@ -43,6 +91,7 @@ impl fmt::Display for Record<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Event(Event { at, cursor, name, data, .. }) => write!(f, "{at}  {cursor}  {name}  {data}"),
+            Self::Undone(Event { cursor, .. }) => write!(f, "-- undone: {cursor}"),
             Self::Gap(gap) => write!(f, "-- gap: {gap}"),
         }
     }
@@ -52,7 +101,7 @@ impl fmt::Display for Gap {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let why = match self.reason {
             ResyncReason::CursorExpired => "the hub no longer kept these events",
-            ResyncReason::HistoryRewritten => "the hub's history was rewritten",
+            ResyncReason::HistoryRewritten => "the hub's history was rewritten, and these events were undone",
             ResyncReason::ViewChanged => "the stream came to show something else",
             _ => "the hub could not go on",
         };

@@ -11,7 +11,7 @@ use tidewire_protocol::Timestamp;
 use super::{
     directory::{self, Holder, Mode},
     reader::Reader,
-    words::{counted, freshness, gap_lines},
+    words::{counted, freshness, gap_lines, undone_line},
 };
 use crate::cli::output::{self, Format};
 
@@ -41,6 +41,7 @@ pub fn run(Options { dir, format }: Options) -> Result<()> {
             "following": writer.as_ref().is_some_and(|writer| writer.mode == Mode::Follow),
             "writer": writer,
             "events": total.events,
+            "undone": total.undone,
             "bytes": total.bytes,
             "days": copy.days.len(),
             "first_day": first_day,
@@ -69,6 +70,7 @@ pub fn run(Options { dir, format }: Options) -> Result<()> {
     lines.extend(copy.last_event_at.map(|at| format!("last event {at}")));
     lines.extend(copy.cursor.map(|cursor| format!("cursor     {cursor}")));
     lines.extend(snapshot_cursor.map(|cursor| format!("snapshot   {cursor}")));
+    lines.extend(undone_line(total.undone));
     lines.extend(gap_lines(&gaps));
     lines.iter().try_for_each(|line| output::print(line))
 }

@@ -20,6 +20,7 @@ use super::{
     erase,
     manifest::{Manifest, Snapshot},
     origin::Origin,
+    rewind::rewind,
     words::counted,
     writer::Writer,
 };
@@ -56,8 +57,11 @@ pub async fn run(stream: &str, dir: &Path, mode: Mode, origin: &Origin, format: 
     let mut client = origin.connect(Manifest::load(dir)?.as_ref()).await?;
     let goal = Goal::ask(&mut client, stream).await.map_err(explain)?;
     let (stream, stop) = (goal.head.stream.clone(), signals::stop()?);
-    let writer =
+    let mut writer =
         Writer::open(dir, &stream, goal.head.viewer.as_deref(), &client.address().to_string(), mode)?;
+    if writer.manifest().revision.is_none() {
+        erase::mend_placeholders(&mut writer)?;
+    }
     let mut syncing = Syncing { client, writer, stream, salvaging: false };
     let outcome = tokio::select! {
         outcome = syncing.run(goal, mode) => outcome,
@@ -226,7 +230,7 @@ impl Syncing {
                 HubFrame::Event(event) => {
                     if let Some(told) = erase::told_by(&event) {
                         self.writer.commit()?;
-                        erase::erase(self.writer.dir(), &mut self.client, &self.stream, &told).await?;
+                        erase::erase(&mut self.writer, &mut self.client, &self.stream, &told).await?;
                         erased = true;
                     }
                     self.writer.event(&event, frame.json());
@@ -239,7 +243,7 @@ impl Syncing {
         Ok((copied, erased, None))
     }
 
-    /// Records a gap, and returns the head that the hub skipped to.
+    /// Records a gap, and returns the head that the hub has.
     async fn resync(&mut self, resync: ResyncRequired<'_>) -> Result<Head> {
         let ResyncRequired { reason, cursor, snapshot, .. } = resync;
         let (known, hub) = (&self.writer.manifest().hub, self.client.address().to_string());
@@ -248,15 +252,21 @@ impl Syncing {
             "this copy came from {known}, and {hub} has another history; check --url or TIDEWIRE_URL. \
              To go on from there with a gap, change `hub` in mirror.json"
         );
-        // The hub skips to its head, past events that it still has. Twice in a row would be a race with
-        // retention that the copy is losing.
-        let salvage = reason == ResyncReason::CursorExpired && !self.salvaging;
-        let oldest = if salvage { self.oldest().await? } else { None };
-        let from = self.writer.manifest().cursor.map_or(0, Cursor::seq);
-        let oldest = oldest.filter(|oldest| oldest.seq() > from);
-        self.salvaging = oldest.is_some();
-        let gap = self.writer.gap(reason, oldest.unwrap_or(cursor), Timestamp::now());
-        if oldest.is_none() {
+        let gap = if reason == ResyncReason::HistoryRewritten {
+            self.writer.commit()?;
+            self.salvaging = false;
+            rewind(&mut self.writer, &mut self.client, &self.stream).await?
+        } else {
+            // The hub skips to its head, past events that it still has. Twice in a row would be a race with
+            // retention that the copy is losing.
+            let oldest = if self.salvaging { None } else { self.oldest().await? };
+            let from = self.writer.manifest().cursor.map_or(0, Cursor::seq);
+            let oldest = oldest.filter(|oldest| oldest.seq() > from);
+            self.salvaging = oldest.is_some();
+            self.writer.gap(reason, oldest.unwrap_or(cursor), Timestamp::now())
+        };
+        // Otherwise the copy's own snapshot still fits the events that it has.
+        if !self.salvaging {
             self.writer.snapshot(Snapshot { cursor, snapshot: snapshot.to_owned() });
         }
         self.writer.commit()?;

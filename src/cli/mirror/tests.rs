@@ -19,10 +19,11 @@ fn add(writer: &mut Writer, seq: u64, at: &str) {
     writer.event(event, &serde_json::to_string(&frame).unwrap());
 }
 
-/// An event reads as its number, and a gap as 0.
+/// An event reads as its number, an undone one as 100 more, and a gap as 0.
 fn numbers<'a>(lines: impl IntoIterator<Item = &'a str>) -> Vec<u64> {
     let number = |line| match Record::parse(line).unwrap() {
         Record::Event(event) => event.cursor.seq(),
+        Record::Undone(event) => 100 + event.cursor.seq(),
         Record::Gap(_) => 0,
     };
     lines.into_iter().map(number).collect()
@@ -75,6 +76,60 @@ fn a_commit_that_fails_across_midnight_leaves_nothing_in_either_day() {
     batch(&mut writer);
     writer.commit().unwrap();
     assert_eq!((filed(dir, "2026-01-01"), filed(dir, "2026-01-02")), (vec![1, 2], vec![3]));
+}
+
+/// A copy with events 1 and 2 on one day and 3 on the next, of which the last two are about to be undone.
+fn about_to_undo(dir: &Path) -> Writer {
+    let mut writer = open(dir);
+    add(&mut writer, 1, "2026-01-01T12:00:00Z");
+    add(&mut writer, 2, "2026-01-01T13:00:00Z");
+    add(&mut writer, 3, "2026-01-02T12:00:00Z");
+    writer.commit().unwrap();
+    let days = ["2026-01-01", "2026-01-02"].map(|day| day.parse().unwrap());
+    let undo =
+        |record: &Record| record.event().filter(|event| event.cursor.seq() > 1).map(Record::undone_line);
+    writer.rewrite(days.into(), undo).unwrap();
+    writer
+}
+
+fn file_count(dir: &Path) -> usize {
+    fs::read_dir(dir).unwrap().count()
+}
+
+#[test]
+fn a_rewrite_that_is_cut_short_before_its_commit_changes_nothing() {
+    let dir = tempfile::tempdir().unwrap();
+    let dir = dir.path();
+    drop(about_to_undo(dir));
+    assert_eq!((latest(dir, 9), file_count(dir)), (vec![1, 2, 3], 6));
+    drop(open(dir));
+    assert_eq!((latest(dir, 9), file_count(dir)), (vec![1, 2, 3], 4));
+}
+
+#[test]
+fn a_rewrite_that_is_cut_short_after_its_commit_is_read_whole_and_then_finished() {
+    let dir = tempfile::tempdir().unwrap();
+    let (dir, mut writer) = (dir.path(), about_to_undo(dir.path()));
+    let (file, draft) = (dir.join("2026-01-02.ndjson"), dir.join("2026-01-02.ndjson.1.tmp"));
+    let old = fs::read(&file).unwrap();
+    add(&mut writer, 4, "2026-01-02T13:00:00Z");
+    writer.commit().unwrap();
+    drop(writer);
+    fs::rename(&file, draft).and_then(|()| fs::write(&file, old)).unwrap();
+
+    assert_eq!(latest(dir, 2), [1, 4]);
+    drop(open(dir));
+    assert_eq!((filed(dir, "2026-01-01"), filed(dir, "2026-01-02")), (vec![1, 102], vec![103, 4]));
+    assert_eq!(file_count(dir), 4);
+}
+
+#[test]
+fn a_reader_that_a_rewrite_overtakes_reads_whole_lines() {
+    let dir = tempfile::tempdir().unwrap();
+    let mut writer = about_to_undo(dir.path());
+    let reader = Reader::open(dir.path()).unwrap();
+    writer.commit().unwrap();
+    assert_eq!(numbers(reader.latest(9).unwrap().iter().map(String::as_str)), [1]);
 }
 
 #[test]

@@ -31,6 +31,10 @@ pub fn freshness(copy: &Manifest, now: Timestamp) -> String {
     }
 }
 
+pub fn undone_line(count: u64) -> Option<String> {
+    (count > 0).then(|| format!("undone     {} that the hub lost in a restore", counted(count, "more event")))
+}
+
 /// A line with the count, and one for each of the latest gaps.
 pub fn gap_lines(gaps: &Gaps) -> Vec<String> {
     let heading = match gaps.count {

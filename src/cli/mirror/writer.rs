@@ -2,10 +2,14 @@
 //!
 //! A commit syncs the day files and then replaces the manifest. What a crash leaves in between is cut off at
 //! the next start and fetched again, so recovery never has to judge a line.
+//!
+//! A day whose lines change is written anew as a draft, named after the next revision. The manifest with that
+//! revision commits the draft, which then takes the old file's place, at the next start if need be.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs::File,
+    io::{BufWriter, Write},
     mem,
     os::unix::fs::FileExt,
     path::Path,
@@ -19,8 +23,9 @@ use super::{
     day::Day,
     directory::{self, Directory, MANIFEST, Mode, SNAPSHOT},
     manifest::{Extent, Manifest, Snapshot},
-    reader::check_end,
-    record::Gap,
+    reader::{Reader, check_end},
+    record::{Gap, Record},
+    rewind::Position,
 };
 
 /// A batch is due at either of these.
@@ -41,6 +46,8 @@ pub struct Writer {
 struct Batch {
     begun: Option<Instant>,
     days: BTreeMap<Day, (String, Extent)>,
+    /// The days that have a draft, and what each holds before the lines above. None if nothing is rewritten.
+    drafts: Option<BTreeMap<Day, Extent>>,
     snapshot: Option<Snapshot>,
 }
 
@@ -69,6 +76,7 @@ impl Writer {
             committed.viewer.as_deref().unwrap_or("a stranger"),
             viewer.unwrap_or("a stranger")
         );
+        directory.settle_drafts(committed.revision)?;
         for day in directory::days_in(dir)? {
             let extent = committed.days.get(&day).with_context(|| directory::foreign(dir, &day.file()))?;
             open_at(&dir.join(day.file()), extent.bytes)?;
@@ -88,7 +96,7 @@ impl Writer {
 
     /// `line` is the event's frame.
     pub fn event(&mut self, event: &Event, line: &str) {
-        self.add(Day::of(event.at), line).events += 1;
+        self.add(Day::of(event.at), line);
         (self.next.cursor, self.next.last_event_at) = (Some(event.cursor), Some(event.at));
     }
 
@@ -99,9 +107,58 @@ impl Writer {
         let gap = Gap { reason, from, to, since, at: now };
         // Not under today: the events that come next may be older, and the files must read in order.
         let day = Day::of(last_event_at.unwrap_or(since));
-        self.add(day, &serde_json::to_string(&gap).expect("a gap is plain data")).gaps += 1;
+        self.add_gap(day, &gap);
         self.next.cursor = Some(to);
         gap
+    }
+
+    /// Goes back to the last event that the hub still has, or else to the start, and says so in the copy.
+    pub fn go_back(&mut self, shared: Option<Position>, now: Timestamp) -> Gap {
+        let (from, at) = shared.map(|shared| (shared.cursor, shared.at)).unzip();
+        let Manifest { cursor, last_event_at, .. } = self.next;
+        let first_day = self.committed.days.keys().next().map(|day| day.start());
+        let since = at.or(first_day).map_or(now, |since| since.min(now));
+        let to = cursor.unwrap_or(Cursor::ORIGIN);
+        let gap = Gap { reason: ResyncReason::HistoryRewritten, from, to, since, at: now };
+        self.add_gap(Day::of(last_event_at.unwrap_or(since)), &gap);
+        // From the origin, and not from the oldest event kept, so that what the hub has trimmed is a gap too.
+        self.next.cursor = Some(from.unwrap_or(Cursor::ORIGIN));
+        (self.next.last_event_at, self.next.current_at) = (at, None);
+        gap
+    }
+
+    /// Has the next commit replace each line of `days` for which `edit` gives another. It visits them in order.
+    pub fn rewrite(
+        &mut self,
+        days: BTreeSet<Day>,
+        mut edit: impl FnMut(&Record) -> Option<String>,
+    ) -> Result<()> {
+        assert!(self.batch.begun.is_none(), "only committed lines can be rewritten");
+        let (reader, mut drafts) = (Reader::open(self.dir())?, BTreeMap::new());
+        for day in days {
+            let path = self.directory.path.join(day.draft(self.next_revision()));
+            let mut write = || -> Result<Extent> {
+                let mut draft = BufWriter::new(directory::private().truncate(true).open(&path)?);
+                let mut extent = Extent::default();
+                reader.scan(day, |line| {
+                    let edited = edit(&Record::parse(line)?);
+                    let line = edited.as_deref().unwrap_or(line);
+                    extent = extent.plus(&Extent::of(line));
+                    Ok(writeln!(draft, "{line}")?)
+                })?;
+                draft.into_inner()?.sync_data()?;
+                self.directory.sync()?;
+                Ok(extent)
+            };
+            drafts.insert(day, write().with_context(|| format!("cannot write {}", path.display()))?);
+        }
+        self.batch.drafts = Some(drafts);
+        self.begin();
+        Ok(())
+    }
+
+    fn next_revision(&self) -> u64 {
+        self.committed.revision.unwrap_or(0) + 1
     }
 
     /// Nothing more is due up to `cursor`.
@@ -146,8 +203,14 @@ impl Writer {
     }
 
     fn store(&mut self, batch: &Batch) -> Result<()> {
+        let revision = self.next_revision();
         let Self { directory, committed, next, added, .. } = self;
+        let drafts = batch.drafts.clone().unwrap_or_default();
         for (&day, (lines, _)) in &batch.days {
+            if let Some(extent) = drafts.get(&day) {
+                append(&directory.path.join(day.draft(revision)), extent.bytes, lines)?;
+                continue;
+            }
             let path = directory.path.join(day.file());
             let is_new = !path.exists();
             if is_new {
@@ -157,34 +220,48 @@ impl Writer {
             }
             let extent = committed.days.get(&day);
             let end = extent.with_context(|| directory::foreign(&directory.path, &day.file()))?.bytes;
-            let file = open_at(&path, end)?;
-            file.write_all_at(lines.as_bytes(), end)
-                .and_then(|()| file.sync_data())
-                .and_then(|()| if is_new { directory.sync() } else { Ok(()) })
-                .with_context(|| format!("cannot write {}", path.display()))?;
+            append(&path, end, lines)?;
+            if is_new {
+                directory.sync().with_context(|| format!("cannot write {}", path.display()))?;
+            }
         }
         if let Some(snapshot) = &batch.snapshot {
             directory.replace(SNAPSHOT, snapshot)?;
         }
         next.days = committed.days.clone();
-        next.days.extend(batch.days.iter().map(|(day, (_, more))| (*day, committed.days[day].plus(more))));
+        next.days.extend(drafts);
+        for (day, (_, more)) in &batch.days {
+            next.days.insert(*day, next.days[day].plus(more));
+        }
+        if batch.drafts.is_some() {
+            next.revision = Some(revision);
+        }
         directory.replace(MANIFEST, next)?;
         *committed = next.clone();
         *added = batch.days.values().fold(*added, |sum, (_, more)| sum.plus(more));
-        Ok(())
+        if batch.drafts.is_some() { directory.settle_drafts(next.revision) } else { Ok(()) }
     }
 
-    fn add(&mut self, day: Day, line: &str) -> &mut Extent {
+    fn add_gap(&mut self, day: Day, gap: &Gap) {
+        self.add(day, &serde_json::to_string(gap).expect("a gap is plain data"));
+    }
+
+    fn add(&mut self, day: Day, line: &str) {
         self.begin();
         let (lines, extent) = self.batch.days.entry(day).or_default();
         lines.extend([line, "\n"]);
-        extent.bytes = lines.len() as u64;
-        extent
+        *extent = extent.plus(&Extent::of(line));
     }
 
     fn begin(&mut self) {
         self.batch.begun.get_or_insert_with(Instant::now);
     }
+}
+
+fn append(path: &Path, end: u64, lines: &str) -> Result<()> {
+    let file = open_at(path, end)?;
+    let written = file.write_all_at(lines.as_bytes(), end).and_then(|()| file.sync_data());
+    written.with_context(|| format!("cannot write {}", path.display()))
 }
 
 /// Opens a day file, and cuts off whatever follows its committed part, which ends at `end`.

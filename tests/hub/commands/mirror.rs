@@ -15,49 +15,49 @@ use tidewire_protocol::Timestamp;
 use super::{process::Process, put, stored};
 use crate::support::{ADMIN, Hub, soon, text, until};
 
-const NEWS: &str = "channel:news";
-const EVENTS: &str = "/api/v1/channels/news/events";
+pub const NEWS: &str = "channel:news";
+pub const EVENTS: &str = "/api/v1/channels/news/events";
 
 /// A place for a copy, which does not exist yet.
-struct Mirror {
-    dir: PathBuf,
+pub struct Mirror {
+    pub dir: PathBuf,
     _parent: TempDir,
 }
 
 impl Mirror {
-    fn new() -> Self {
+    pub fn new() -> Self {
         let parent = tempfile::tempdir().unwrap();
         Self { dir: parent.path().join("copy"), _parent: parent }
     }
 
-    fn start(&self, url: &str, arguments: &[&str]) -> Process {
+    pub fn start(&self, url: &str, arguments: &[&str]) -> Process {
         Process::at(url, ADMIN, &[&["mirror"], arguments, &["--dir", self.dir.to_str().unwrap()]].concat())
     }
 
-    async fn sync(&self, hub: &Hub, stream: &str) -> Value {
+    pub async fn sync(&self, hub: &Hub, stream: &str) -> Value {
         serde_json::from_str(&self.start(&hub.url(), &[stream, "--json"]).output().await).unwrap()
     }
 
     /// It names no hub, so any that is asked is the one that the copy came from.
-    async fn ask(&self, arguments: &[&str]) -> Value {
+    pub async fn ask(&self, arguments: &[&str]) -> Value {
         serde_json::from_str(&self.tell(&[arguments, &["--json"]].concat()).await).unwrap()
     }
 
-    async fn tell(&self, arguments: &[&str]) -> String {
+    pub async fn tell(&self, arguments: &[&str]) -> String {
         self.start("", arguments).output().await
     }
 
-    fn files(&self) -> Vec<PathBuf> {
+    pub fn files(&self) -> Vec<PathBuf> {
         let mut files: Vec<_> = fs::read_dir(&self.dir).unwrap().map(|entry| entry.unwrap().path()).collect();
         files.sort();
         files
     }
 
-    fn day_files(&self) -> Vec<PathBuf> {
+    pub fn day_files(&self) -> Vec<PathBuf> {
         self.files().into_iter().filter(|file| file.extension().is_some_and(|it| it == "ndjson")).collect()
     }
 
-    fn lines(&self) -> Vec<Value> {
+    pub fn lines(&self) -> Vec<Value> {
         let all: String = self.day_files().iter().map(|file| fs::read_to_string(file).unwrap()).collect();
         all.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
@@ -67,7 +67,7 @@ impl Mirror {
         self.lines().iter().map(|line| line.get("data").unwrap_or(&line["reason"]).clone()).collect()
     }
 
-    fn committed(&self) -> Value {
+    pub fn committed(&self) -> Value {
         let manifest = fs::read(self.dir.join("mirror.json")).unwrap_or_default();
         serde_json::from_slice(&manifest).unwrap_or_default()
     }
@@ -79,11 +79,11 @@ impl Mirror {
     }
 }
 
-fn batch(numbers: std::ops::Range<u64>) -> Value {
+pub fn batch(numbers: std::ops::Range<u64>) -> Value {
     numbers.map(|number| json!({ "data": number })).collect()
 }
 
-fn each(list: &Value, key: &str) -> Value {
+pub fn each(list: &Value, key: &str) -> Value {
     list.as_array().unwrap().iter().map(|item| item[key].clone()).collect()
 }
 
@@ -214,6 +214,7 @@ async fn a_follower_records_a_rewritten_history_and_goes_on() {
     follower.interrupt();
     assert!(follower.output().await.contains("2 events and 1 gap"));
     assert_eq!(copy.story(), json!(["lost by the hub", "history_rewritten", "new"]));
+    assert_eq!(each(&copy.lines().into(), "type"), json!(["undone", "gap", "event"]));
 }
 
 #[tokio::test]
@@ -307,12 +308,10 @@ async fn a_directory_that_is_not_this_copy_is_refused_and_left_alone() {
 
     put(&hub, "news", 0).await;
     copy.sync(&hub, NEWS).await;
-    for name in ["notes.txt", "2020-01-01.ndjson"] {
-        fs::write(copy.dir.join(name), "mine\n").unwrap();
-        refused(&[name, "no part of a mirror"]).await;
-        assert_eq!(fs::read_to_string(copy.dir.join(name)).unwrap(), "mine\n");
-        fs::remove_file(copy.dir.join(name)).unwrap();
-    }
+    fs::write(&stranger, "mine\n").unwrap();
+    refused(&["2020-01-01.ndjson", "no part of a mirror"]).await;
+    assert_eq!(fs::read_to_string(&stranger).unwrap(), "mine\n");
+    fs::remove_file(&stranger).unwrap();
     copy.start(&hub.url(), &["bar"]).error_with(&["copy of channel:news, not of bar"]).await;
     copy.start(&other.url(), &[NEWS]).error_with(&[&hub.url(), "another history"]).await;
     assert_eq!(copy.story(), json!([0]));
@@ -323,6 +322,29 @@ async fn a_directory_that_is_not_this_copy_is_refused_and_left_alone() {
     for command in [NEWS, "status", "read", "digest"] {
         copy.start(&hub.url(), &[command]).error_with(&["format version 2"]).await;
     }
+}
+
+#[tokio::test]
+async fn what_a_file_manager_or_a_person_adds_to_the_folder_is_left_alone() {
+    let (hub, copy) = (Hub::start(&[]).await, Mirror::new());
+    let (clutter, notes) =
+        ([".DS_Store", "._2026-01-01.ndjson", "Thumbs.db", "Desktop.ini"], copy.dir.join("notes.txt"));
+    for folder in [".git", "lost+found"] {
+        fs::create_dir_all(copy.dir.join(folder)).unwrap();
+    }
+    clutter.iter().for_each(|name| fs::write(copy.dir.join(name), "mine").unwrap());
+    // A copy is not begun among documents, since that makes their folder private.
+    fs::write(&notes, "mine").unwrap();
+    copy.start(&hub.url(), &[NEWS]).error_with(&["notes.txt", "no part of a mirror"]).await;
+    fs::remove_file(&notes).unwrap();
+
+    for number in 0..2 {
+        put(&hub, "news", number).await;
+        copy.sync(&hub, NEWS).await;
+        fs::write(&notes, "mine").unwrap();
+    }
+    assert_eq!(each(&copy.ask(&["read", "--max-age=1d"]).await["events"], "data"), json!([0, 1]));
+    assert!(clutter.iter().all(|name| fs::read(copy.dir.join(name)).unwrap() == b"mine"));
 }
 
 #[tokio::test]

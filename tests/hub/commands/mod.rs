@@ -6,6 +6,7 @@ mod errors;
 mod invite;
 mod listen;
 mod mirror;
+mod mirror_changes;
 pub mod process;
 mod publish;
 mod relay;
