@@ -1,6 +1,9 @@
 //! Reads tokens and tickets. It keeps only the hub's secrets, so every node judges them alike.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use arc_swap::ArcSwap;
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
@@ -27,6 +30,8 @@ pub struct TokenSettings {
 
 pub struct Gate {
     admin: ArcSwap<Digest>,
+    /// The hash of a second admin token, which only the demo's scripts hold and no rotation ends.
+    pub demo_admin: OnceLock<Digest>,
     hub_secret: Vec<u8>,
     settings: TokenSettings,
     local: bool,
@@ -34,7 +39,8 @@ pub struct Gate {
 
 impl Gate {
     pub fn new(hub_secret: &[u8], admin: Digest, settings: TokenSettings, local: bool) -> Self {
-        Self { admin: ArcSwap::from_pointee(admin), hub_secret: hub_secret.into(), settings, local }
+        let (admin, demo_admin) = (ArcSwap::from_pointee(admin), OnceLock::new());
+        Self { admin, demo_admin, hub_secret: hub_secret.into(), settings, local }
     }
 
     /// The hash of the admin token.
@@ -62,7 +68,7 @@ impl Gate {
 
     pub fn read_token(&self, token: &str, now: Timestamp) -> Result<Credential, Refusal> {
         let key = Digest::of_token(token);
-        if key == self.admin() {
+        if key == self.admin() || self.demo_admin.get() == Some(&key) {
             return Ok(Credential::Admin);
         }
         if Some(key) == self.settings.metrics {

@@ -66,6 +66,8 @@ pub struct Options {
     /// Serve the poetry table `main` at the hub's root, for anyone
     #[arg(long)]
     pub open_poetry: bool,
+    #[arg(skip)]
+    pub demo: bool,
     /// How the log on standard error is written: text or json
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     log_format: LogFormat,
@@ -126,8 +128,8 @@ fn network(text: &str) -> Result<IpNet, &'static str> {
 pub struct Node {
     /// Where this machine reaches it.
     pub url: String,
-    hub: Arc<Hub>,
-    store: Arc<Store>,
+    pub hub: Arc<Hub>,
+    pub store: Arc<Store>,
     listener: TcpListener,
     certificate: Certificate,
     stop: futures::future::BoxFuture<'static, ()>,
@@ -265,6 +267,7 @@ impl Options {
             sea_presence: self.sea_presence,
             local: self.local,
             open_poetry: self.open_poetry,
+            demo: self.demo,
             workspace: self.workspace,
         };
         let venues = venues::mount(&store, venues).with_page_files(page_files);

@@ -44,7 +44,7 @@ pub use receipt::Idempotency;
 pub use redaction::{Erased, REDACTED, Redactable, Redaction, TOMBSTONE, Tombstone};
 pub use registry::{Catalog, Spaces, Store};
 pub use standby::Standby;
-pub use stored::STORE_AWAY;
+pub use stored::{STORE_AWAY, UNREADABLE};
 use tidewire_protocol::{Cursor, Timestamp};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SetOnce, mpsc, oneshot};
 pub use tx::{Tx, cursor_in, item_id};

@@ -8,12 +8,13 @@ mod workspace;
 
 use std::sync::Arc;
 
-#[cfg(test)]
-pub use self::{bar::Bar, channel::Channel, poetry::Table, sea::Sea, workspace::Workspace};
 pub use self::{
-    sea::Presence,
-    workspace::{Terms, member_name},
+    bar::Bar,
+    sea::{Presence, Sea},
+    workspace::{Terms, Workspace, member_name},
 };
+#[cfg(test)]
+pub use self::{channel::Channel, poetry::Table};
 use crate::{log::Retention, space::Store, transport::Venues};
 
 pub struct Options {
@@ -25,13 +26,15 @@ pub struct Options {
     /// The hub runs with `--local`.
     pub local: bool,
     pub open_poetry: bool,
+    pub demo: bool,
 }
 
 pub fn mount(store: &Arc<Store>, options: Options) -> Venues {
     let venues = Venues::new(&store.limits);
     let venues = channel::mount(venues, store, options.channel_retention);
     let venues = bar::mount(venues, store, options.retention);
-    let venues = poetry::mount(venues, store, options.retention, options.open_poetry, options.local);
+    let venues =
+        poetry::mount(venues, store, options.retention, options.open_poetry, options.demo, options.local);
     let venues = workspace::mount(venues, store, options.retention, options.workspace);
     sea::mount(venues, store, options.retention, options.sea_presence, options.local)
 }

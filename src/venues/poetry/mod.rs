@@ -54,6 +54,8 @@ struct Poetry {
     tables: Arc<Spaces<Table>>,
     /// Who finds table `main` at the hub's root, besides the admin.
     root: Option<Audience>,
+    /// Whether a page of any origin may write there. It takes `--open-poetry`.
+    any_origin: bool,
 }
 
 #[derive(web::Embed)]
@@ -65,15 +67,16 @@ pub fn mount(
     store: &Arc<Store>,
     retention: Option<Retention>,
     open: bool,
+    demo: bool,
     local: bool,
 ) -> Venues {
     let directory = Spaces::<Directory>::new(store, None);
     let tables = Spaces::listed_in(store, Arc::new(directory.clone()), retention);
-    let root = open.then_some(Audience::Anyone).or(local.then_some(Audience::Local));
+    let root = (open || demo).then_some(Audience::Anyone).or(local.then_some(Audience::Local));
     if let Some(to) = root {
         venues = venues.with_open_stream(OpenStream { stream: MAIN.as_str(), to, pass: keys::root_pass() });
     }
-    let poetry = Poetry { directory, tables: tables.clone(), root };
+    let poetry = Poetry { directory, tables: tables.clone(), root, any_origin: open };
     let at_tables = Api::new(SECTION, ABOUT, poetry.clone(), routes::routes()).marked(Crowded);
     let api = at_tables
         .merge(Api::new(SECTION, ABOUT, poetry, admin::routes()))

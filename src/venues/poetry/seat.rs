@@ -64,10 +64,15 @@ impl FromRequest<Poetry> for Seat {
 
     async fn from_request(request: Request, poetry: &Poetry) -> Result<Self, Refusal> {
         let (at_root, tables) = (!request.uri().path().starts_with("/poetry/"), poetry.tables.clone());
+        let writes = !request.method().is_safe();
         let Public(mut call) = Public::from_request(request, poetry).await?;
         if at_root {
             if call.who().require_admin().is_err() {
                 poetry.root.filter(|audience| audience.includes(call.is_local())).ok_or_else(closed_root)?;
+                if writes && !poetry.any_origin && call.is_foreign() {
+                    let message = "a page from another origin needs the hub's --allow-origin to write here";
+                    return Err(Refusal::forbidden("origin_not_allowed", message));
+                }
                 call.act_as(root_pass());
             }
             return Ok(Self { call, tables, space: MAIN.clone(), secret: None });
