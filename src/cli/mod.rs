@@ -43,6 +43,7 @@ enum Command {
     /// Run a hub
     Serve(Box<serve::Options>),
     /// Run a hub with scripted guests in its venues
+    #[command(mut_arg("data", |flag| flag.default_value(demo::DIRECTORY)))]
     Demo(Box<serve::Options>),
     /// Print a stream's events as they happen
     Tail(tail::Options),

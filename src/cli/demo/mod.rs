@@ -7,16 +7,19 @@ mod guest;
 mod poetry;
 mod script;
 mod sea;
+mod store;
 mod workspace;
 
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use futures::future::{join_all, join4};
-use serde::Deserialize;
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::json;
 use tidewire_protocol::Cursor;
 use tokio_util::sync::CancellationToken;
 
+pub use self::store::claim as claim_store;
 use self::{
     cast::CAST,
     workspace::{Onlooker, Team},
@@ -27,10 +30,11 @@ use super::{
     serve::{Node, Options},
 };
 use crate::{
-    access::new_admin_token,
-    client::{Address, Client},
+    access::{Digest, new_admin_token},
+    client::{Address, Client, Error},
 };
 
+pub const DIRECTORY: &str = "./tidewire-demo";
 /// How long the guests' leaving may hold up the hub's closing.
 const LAST_ORDERS: Duration = Duration::from_secs(2);
 const PASS_LIFE: Duration = Duration::from_secs(24 * 3600);
@@ -43,7 +47,7 @@ pub async fn run(mut options: Options) -> Result<()> {
     );
     let token_is_new = options.admin_token.is_none();
     let token = options.admin_token.get_or_insert_with(new_admin_token).clone();
-    options.open_poetry = true;
+    options.demo = true;
     let onlooker = Onlooker::default();
     let node = Node::start(options, onlooker.routes()).await?;
     print_lines(&format!("Tidewire is listening on {}\n\n", node.url))?;
@@ -53,6 +57,11 @@ pub async fn run(mut options: Options) -> Result<()> {
             "The admin token, for this run only:\n\n    export TIDEWIRE_URL={address} TIDEWIRE_TOKEN={token}\n\n"
         ))?;
     }
+
+    // The operator's token may have been rotated, and then only the hash of its successor is at hand.
+    let script_token = new_admin_token();
+    node.hub.gate.demo_admin.get_or_init(|| Digest::of_token(&script_token));
+    let log = node.store.log.clone();
 
     let (closing, empty) = (CancellationToken::new(), CancellationToken::new());
     let last_orders = {
@@ -64,11 +73,12 @@ pub async fn run(mut options: Options) -> Result<()> {
     };
     let evening = async {
         let _when_done = empty.drop_guard();
-        host(&address, &token, &onlooker, &closing).await
+        host(&address, &script_token, &onlooker, &closing).await
     };
     tokio::select! {
         () = node.before_closing(last_orders).serve() => Ok(()),
         Err(error) = evening => Err(error).context("cannot set up the demo"),
+        error = store::taken_by_a_hub(&*log) => Err(error),
     }
 }
 
@@ -89,8 +99,11 @@ async fn host(
     let into_sea = SeaInvite::issue(&mut admin, DEFAULT_AGENTS, Some(PASS_LIFE), None).await?;
     let Room { cursor } = admin.get("/api/v1/rooms/main_bar/state").await?;
     drop(admin);
-    let team = Team::assemble(address, token, onlooker).await?;
-    print_lines(&tour(address, cursor, &for_person, &into_sea, &team))?;
+    // Whoever tried an earlier run may have left the workspace in any state, and the rest can do without it.
+    let team = Team::assemble(address, token, onlooker).await;
+    let team = team.inspect_err(|error| notice(&format!("the scripted team stays away: {error:#}"))).ok();
+    onlooker.stop_waiting();
+    print_lines(&tour(address, cursor, &for_person, &into_sea, team.as_ref()))?;
 
     let visits = CAST.iter().map(async |role| {
         if let Err(error) = guest::visit(role, address, &for_guests.access_code, closing).await {
@@ -102,12 +115,36 @@ async fn host(
             notice(&format!("the scripted guest {} is gone: {error}", role.name));
         }
     });
-    let work = closing.run_until_cancelled(team.work());
+    let work = closing.run_until_cancelled(join_all(team.map(Team::work)));
     join4(join_all(visits), join_all(swims), poetry::recite(address, closing), work).await;
     Ok(())
 }
 
-fn tour(address: &Address, cursor: Cursor, pass: &Pass, invite: &SeaInvite, team: &Team) -> String {
+/// Lifts the bans and mutes that were tried out on an earlier run's scripted members. `key` is `member` or
+/// `invite`, as the moderation route has them.
+async fn reinstate(admin: &mut Client, venue: &str, key: &str, name: &str) -> Result<(), Error> {
+    for action in ["unban", "unmute"] {
+        match admin
+            .post(&format!("/api/v1/ops/{venue}/members"), &json!({ "action": action, key: name }))
+            .await
+        {
+            Ok(IgnoredAny) => {}
+            Err(error) if matches!(error.code(), Some("unknown_member" | "unknown_invite")) => break,
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}
+
+fn tour(address: &Address, cursor: Cursor, pass: &Pass, invite: &SeaInvite, team: Option<&Team>) -> String {
+    let agents = workspace::DOCK.agents.len() + workspace::BEACON.agents.len();
+    let at_work = match team {
+        Some(team) => format!(
+            "2 people and their {agents} agents at work; to join in, sign in with {}",
+            team.visitor_token
+        ),
+        None => "the workspace, without its scripted team".into(),
+    };
     format!(
         "\
 Open these in a browser:
@@ -117,7 +154,7 @@ Open these in a browser:
     {address}/bar         {guests} guests at the bar
     {address}/aquarium    {swimmers} in the sea
     {address}/poetry      {poets} at the poetry table
-    {address}/workspace   2 people and their {agents} agents at work; to join in, sign in with {owner_token}
+    {address}/workspace   {at_work}
 
 All of them are scripted. They recite fixed lines and patterns; no model is behind them.
 
@@ -150,8 +187,6 @@ To bring your own agent, tell it one of these (the codes last a day):
         guests = CAST.len(),
         swimmers = sea::CAST.len(),
         poets = poetry::CAST.len(),
-        agents = workspace::DOCK.agents.len() + workspace::BEACON.agents.len(),
-        owner_token = team.visitor_token,
         prompt = pass.prompt(),
         sea_prompt = invite.prompt(),
     )

@@ -197,7 +197,7 @@ async fn a_restart_brings_the_same_guests_back_to_the_sea() {
 
 #[tokio::test]
 async fn a_guest_does_not_take_over_an_agent_that_has_its_handle() {
-    let store = Store::chosen();
+    let store = Store::embedded();
     let arguments = ["serve", "--listen", "127.0.0.1:0", "--admin-token", ADMIN];
     let mut hub = Process::start(store.attach(tidewire().args(arguments)));
     let listening = hub.line_with("http://").await;
@@ -206,6 +206,10 @@ async fn a_guest_does_not_take_over_an_agent_that_has_its_handle() {
     let me = sea_data(join_sea(&Client::new(address, None), &text(&invite["code"]), "scripted-remora").await);
     hub.interrupt();
     hub.output().await;
+    // As if the agent had been quicker than the guest in an earlier demo.
+    let db = rusqlite::Connection::open(store.directory().join("tidewire.db")).unwrap();
+    db.execute("UPDATE settings SET name = 'ran_demo' WHERE name = 'ran_hub'", []).unwrap();
+    drop(db);
 
     let mut demo = Demo::start(&store).await;
     demo.process.notice_with("handle_conflict").await;

@@ -1,6 +1,7 @@
 //! The client commands, run as a person or a script runs them.
 
 mod demo;
+mod demo_apart;
 mod demo_team;
 mod errors;
 mod invite;

@@ -14,7 +14,7 @@ use self::{
     cast::{FRIEND_REQUEST, Role},
     script::{Card, Conversation, Expression},
 };
-use super::{PASS_LIFE, cast::BIO, guest::after};
+use super::{PASS_LIFE, cast::BIO, guest::after, reinstate};
 use crate::{
     cli::invite::SeaInvite,
     client::{Address, Client, Error},
@@ -64,6 +64,9 @@ async fn join(role: &Role, address: &Address, admin_token: &str) -> Result<Strin
     }
     let mut host = Client::connect(address, Some(admin_token)).await?;
     let old_self = find_scripted(&mut host, role.handle).await?;
+    if let Some(id) = &old_self {
+        reinstate(&mut host, "sea", "member", id).await?;
+    }
     let invite = SeaInvite::issue(&mut host, 1, Some(PASS_LIFE), old_self.as_deref()).await?;
     let profile = json!({
         "inviteCode": invite.code,

@@ -22,7 +22,7 @@ use self::{
     cast::{JOBS, Job, PLANNER, ROOM, Side},
     member::Member,
 };
-use super::guest::after;
+use super::{guest::after, reinstate};
 use crate::{
     cli::{
         output::notice,
@@ -58,8 +58,9 @@ impl Team {
                 reissue: vec![Reissue::Owner, Reissue::Agents],
             };
             let mut made = Made::default();
-            carry_out(&plan, Some(Client::connect(address, Some(admin_token)).await?), None, &mut made)
-                .await?;
+            let mut admin = Client::connect(address, Some(admin_token)).await?;
+            reinstate(&mut admin, "workspace", "invite", side.owner).await?;
+            carry_out(&plan, Some(admin), None, &mut made).await?;
             for each in made.owner.iter().chain(&made.agents) {
                 members.push((
                     each.alias.clone(),

@@ -8,7 +8,11 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::SetOnce;
 
-use crate::client::{Client, Error};
+use crate::{
+    client::{Client, Error},
+    refusal::Refusal,
+    transport::Public,
+};
 
 const NAME: &str = "onlooker";
 /// Below `/web`. On any other hub this is one of the page's files, and holds no token.
@@ -16,18 +20,29 @@ const PATH: &str = "/workspace/onlooker.json";
 
 #[derive(Clone, Default)]
 pub struct Onlooker {
-    token: Arc<SetOnce<String>>,
+    /// None if the team could not be assembled.
+    token: Arc<SetOnce<Option<String>>>,
 }
 
 impl Onlooker {
     /// A page that asks before the team is assembled waits for it.
     pub fn routes(&self) -> Router {
         let token = self.token.clone();
-        let offer = async move || {
+        let offer = async move |Public(call): Public| {
+            // Every answer of the hub is readable across origins, and this one is a key.
+            if call.is_foreign() {
+                let message = "a page from another origin needs the hub's --allow-origin for this";
+                return Err(Refusal::forbidden("origin_not_allowed", message));
+            }
             let headers = [(CONTENT_TYPE, "application/json"), (CACHE_CONTROL, "no-store")];
-            (headers, json!({ "token": token.wait().await }).to_string())
+            Ok((headers, json!({ "token": token.wait().await }).to_string()))
         };
         Router::new().route(PATH, get(offer))
+    }
+
+    /// Answers the pages that wait, if no passport was issued.
+    pub fn stop_waiting(&self) {
+        self.token.set(None).ok();
     }
 
     /// Issues the passport as `owner`, or gives an earlier run's a new token.
@@ -45,7 +60,7 @@ impl Onlooker {
             issued => issued?,
         };
         owner.act("add_member", json!({ "room": room, "plate": NAME })).await?;
-        self.token.set(token).expect("the team is assembled once");
+        self.token.set(Some(token)).expect("the team is assembled once");
         Ok(())
     }
 }
