@@ -173,6 +173,7 @@ impl Node {
         let url = format!("{scheme}://{reachable}");
 
         let log = options.store.open().await?;
+        super::demo::claim_store(&log, &options.limits, options.demo).await?;
         let (hub, store) = options.assemble(log, &url, page_files).await?;
         Ok(Self { url, hub, store, listener, certificate, stop })
     }
