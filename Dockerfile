@@ -12,12 +12,13 @@ COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /tidewire /usr/local/bin/
 RUN install -d -o 10001 -g 10001 /var/lib/tidewire
 USER 10001:10001
-# Without TIDEWIRE_REDIS the embedded store is kept here, so mount a volume on it.
+# Without TIDEWIRE_REDIS the embedded store is kept here.
+VOLUME /var/lib/tidewire
 WORKDIR /var/lib/tidewire
-ENV TIDEWIRE_LISTEN=0.0.0.0:8787
+# A redaction rebuilds the store in a temporary file, which needs as much room as the store.
+ENV TIDEWIRE_LISTEN=0.0.0.0:8787 SQLITE_TMPDIR=/var/lib/tidewire
 EXPOSE 8787
-# Bash can ask for /ready by itself, which saves installing curl.
-HEALTHCHECK --interval=5s --timeout=3s --start-period=10s CMD ["bash", "-c", \
-    "exec 3<>/dev/tcp/127.0.0.1/${TIDEWIRE_LISTEN##*:} && printf 'GET /ready HTTP/1.0\\r\\n\\r\\n' >&3 && read -r _ status _ <&3 && [ \"$status\" = 200 ]"]
+# It finds the hub's port by itself, so it holds with TLS and with any flags or config file.
+HEALTHCHECK --interval=5s --timeout=6s --start-period=10s CMD ["tidewire", "health", "--pid", "1"]
 ENTRYPOINT ["tidewire"]
 CMD ["serve"]

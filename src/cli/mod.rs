@@ -4,6 +4,7 @@ mod backup;
 mod completions;
 mod config;
 mod demo;
+mod health;
 mod invite;
 mod listen;
 mod logging;
@@ -45,6 +46,8 @@ enum Command {
     /// Run a hub with scripted guests in its venues
     #[command(mut_arg("data", |flag| flag.default_value(demo::DIRECTORY)))]
     Demo(Box<serve::Options>),
+    /// Exit with 0 if a hub is ready, and with 1 if not
+    Health(health::Options),
     /// Print a stream's events as they happen
     Tail(tail::Options),
     /// Store events in a channel
@@ -85,6 +88,7 @@ pub fn run() -> anyhow::Result<()> {
         match command {
             Command::Serve(options) => serve::run(*options).await,
             Command::Demo(options) => demo::run(*options).await,
+            Command::Health(options) => health::run(options).await,
             Command::Tail(options) => tail::run(options).await,
             Command::Publish(options) => publish::run(options).await,
             Command::Mirror(options) => mirror::run(options).await,

@@ -4,6 +4,8 @@ mod demo;
 mod demo_apart;
 mod demo_team;
 mod errors;
+#[cfg(target_os = "linux")]
+mod health;
 mod invite;
 mod listen;
 mod mirror;

@@ -65,8 +65,12 @@ impl Process {
         self.stdout = None;
     }
 
+    pub fn pid(&self) -> Pid {
+        Pid::from_raw(self.child.id().unwrap().cast_signed())
+    }
+
     pub fn interrupt(&self) {
-        kill(Pid::from_raw(self.child.id().unwrap().cast_signed()), Signal::SIGINT).unwrap();
+        kill(self.pid(), Signal::SIGINT).unwrap();
     }
 
     /// Ends its input, and waits for it to exit.
