@@ -5,10 +5,14 @@
 #
 # All of these are optional, and come from the environment or from a .env file:
 #
-#   TIDEWIRE_ADMIN_TOKEN    the operator's token
-#   TIDEWIRE_JWT_SECRET     turns channel tokens on
-#   TIDEWIRE_PUBLIC_URL     what guides and invites give out
-#   TIDEWIRE_PROXY_LISTEN   where the proxy is published; it speaks plain HTTP
+#   TIDEWIRE_ADMIN_TOKEN      the operator's token
+#   TIDEWIRE_METRICS_TOKEN    a token that only reads metrics
+#   TIDEWIRE_JWT_SECRET       turns channel tokens on; at least 32 bytes
+#   TIDEWIRE_JWT_AUDIENCE     what a channel token's `aud` must name
+#   TIDEWIRE_PUBLIC_URL       what guides and invites give out
+#   TIDEWIRE_PROXY_LISTEN     where the proxy is published; it speaks plain HTTP
+#   TIDEWIRE_TRUSTED_PROXY    your own proxies in front of that one, with commas; one on this host is 10.87.87.1
+#   REDIS_MAXMEMORY           what Redis may hold before writes are refused; 1gb unless you set it
 
 name: tidewire
 
@@ -25,10 +29,14 @@ x-node: &node
   build: .
   environment:
     TIDEWIRE_REDIS: redis://redis:6379
-    TIDEWIRE_TRUSTED_PROXY: 10.87.87.10
+    TIDEWIRE_TRUSTED_PROXY: 10.87.87.10${TIDEWIRE_TRUSTED_PROXY:+,}${TIDEWIRE_TRUSTED_PROXY:-}
     TIDEWIRE_ADMIN_TOKEN: ${TIDEWIRE_ADMIN_TOKEN:-}
+    TIDEWIRE_METRICS_TOKEN: ${TIDEWIRE_METRICS_TOKEN:-}
     TIDEWIRE_JWT_SECRET: ${TIDEWIRE_JWT_SECRET:-}
+    TIDEWIRE_JWT_AUDIENCE: ${TIDEWIRE_JWT_AUDIENCE:-}
     TIDEWIRE_PUBLIC_URL: ${TIDEWIRE_PUBLIC_URL:-http://localhost:8787}
+  # A node on Redis keeps nothing here, and would otherwise leave an empty volume behind.
+  tmpfs: [/var/lib/tidewire]
   depends_on:
     redis: { condition: service_healthy }
   # A node takes up to 10 s to stop.
@@ -40,7 +48,10 @@ services:
     <<: *confined
     image: redis:7.2-alpine
     user: redis
-    command: redis-server --appendonly yes --appendfsync always --save "" --maxmemory-policy noeviction
+    # Without a limit it would grow until the kernel killed it. With one, writes get a 503 and reads go on.
+    command: >-
+      redis-server --appendonly yes --appendfsync always --save ""
+      --maxmemory ${REDIS_MAXMEMORY:-1gb} --maxmemory-policy noeviction
     volumes: ["redis:/data"]
     networks: [store]
     healthcheck:
@@ -66,7 +77,8 @@ services:
     user: nginx
     ports: ["${TIDEWIRE_PROXY_LISTEN:-127.0.0.1:8787}:8787"]
     volumes: ["./deploy/nginx.conf:/etc/nginx/nginx.conf:ro,z"]
-    tmpfs: ["/tmp:mode=1777"]
+    # For its pid file and its temporary folders.
+    tmpfs: ["/run:mode=1777", "/var/cache/nginx:mode=1777"]
     networks: { front: { ipv4_address: 10.87.87.10 } }
     depends_on:
       node1: { condition: service_healthy }

@@ -5,6 +5,10 @@ use std::{
     env,
     fs::{self, File},
     net::TcpListener,
+    os::{
+        fd::OwnedFd,
+        unix::{fs::symlink, net::UnixStream},
+    },
     process::{Child, Command, Stdio},
 };
 
@@ -17,7 +21,9 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::{
-    support::{ADMIN, Answer, Client, Follower, Hub, RedisServer, Socket, Transport, soon, text, until},
+    support::{
+        ADMIN, Answer, Client, Follower, Hub, RedisServer, Socket, Transport, soon, text, tidewire, until,
+    },
     workspace::{Member, Team, Via},
 };
 
@@ -27,18 +33,28 @@ const NODE_ADDRESSES: [&str; 3] = ["10.87.87.11", "10.87.87.12", "10.87.87.13"];
 const NEWS: &str = "channel:public.news";
 const NEWS_EVENTS: &str = "/api/v1/channels/public.news/events";
 
+/// Where nginx runs.
+#[derive(Clone, Copy)]
+enum Host {
+    /// The nginx image, where the access log is a link to standard output.
+    Container,
+    /// Standard output is a socket to the journal.
+    Systemd,
+}
+
 /// Stopped when dropped.
 struct Nginx {
     address: String,
     process: Child,
     directory: TempDir,
+    _journal: UnixStream,
 }
 
 impl Nginx {
-    async fn start(nodes: &[Hub]) -> Self {
+    async fn start(nodes: &[&Hub], host: Host) -> Self {
         // Another test may take the port between its release here and nginx's bind.
         loop {
-            let mut nginx = Self::launch(nodes);
+            let mut nginx = Self::launch(nodes, host);
             // It writes this file once it listens.
             let pid_file = nginx.directory.path().join("nginx.pid");
             until(async || pid_file.exists() || nginx.process.try_wait().unwrap().is_some()).await;
@@ -49,7 +65,7 @@ impl Nginx {
         }
     }
 
-    fn launch(nodes: &[Hub]) -> Self {
+    fn launch(nodes: &[&Hub], host: Host) -> Self {
         let directory = tempfile::tempdir().unwrap();
         let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string();
         let mut configuration = CONFIGURATION.to_owned();
@@ -57,7 +73,12 @@ impl Nginx {
             assert!(configuration.contains(from), "nginx.conf no longer has `{from}`");
             configuration = configuration.replace(from, to);
         };
-        substitute("/tmp/", &format!("{}/", directory.path().display()));
+        // In place of the system's own paths, which only root may write to.
+        let folder = directory.path().display();
+        substitute("/var/log/nginx/", &format!("{folder}/"));
+        let temporary = ["client_body", "proxy", "fastcgi", "scgi", "uwsgi"];
+        let temporary = temporary.map(|kind| format!("{kind}_temp_path {folder}/{kind};")).concat();
+        substitute("\nhttp {", &format!("\nhttp {{ {temporary}"));
         substitute("listen 8787", &format!("listen {address}"));
         for (deployed, node) in NODE_ADDRESSES.iter().zip(nodes) {
             assert!(COMPOSE_FILE.contains(deployed), "no node of the compose file is at {deployed}");
@@ -67,17 +88,26 @@ impl Nginx {
         fs::write(&file, configuration).unwrap();
 
         let log = File::options().create(true).append(true).open(log).unwrap();
+        let (journal, to_journal) = UnixStream::pair().unwrap();
+        let output: OwnedFd = match host {
+            Host::Container => {
+                symlink("/dev/stdout", directory.path().join("access.log")).unwrap();
+                log.try_clone().unwrap().into()
+            }
+            Host::Systemd => to_journal.into(),
+        };
         let process = Command::new("nginx")
             // Debian installs it outside an ordinary user's path.
             .env("PATH", format!("{}:/usr/sbin", env::var("PATH").unwrap()))
-            .args(["-g", "daemon off;", "-e", "stderr", "-c"])
+            // This fails if the file names a pid file too, which systemd would then wait for in vain.
+            .args(["-g", &format!("daemon off; pid {folder}/nginx.pid;"), "-e", "stderr", "-c"])
             .arg(file)
             .stdin(Stdio::null())
-            .stdout(log.try_clone().unwrap())
+            .stdout(output)
             .stderr(log)
             .spawn()
             .expect("nginx is installed; scripts/test sees to that");
-        Self { address, process, directory }
+        Self { address, process, directory, _journal: journal }
     }
 
     /// The access log and the error log together, as `docker compose logs` shows them.
@@ -113,7 +143,7 @@ impl Deployment {
                 Hub::start(&[&["--redis", &url, "--trusted-proxy", "127.0.0.1"], flags].concat()).await,
             );
         }
-        let proxy = Nginx::start(&nodes).await;
+        let proxy = Nginx::start(&Vec::from_iter(&nodes), Host::Container).await;
         let (anyone, admin) = (Client::new(&proxy.address, None), Client::new(&proxy.address, Some(ADMIN)));
         Self { anyone, admin, proxy, nodes, _redis: redis }
     }
@@ -181,6 +211,51 @@ async fn every_transport_gets_each_event_before_the_next_is_sent() {
         }
         assert_eq!(follower.reconnections, 0, "{transport:?}");
     }
+}
+
+#[tokio::test]
+async fn server_sent_events_reach_a_client_in_chunks() {
+    let hub = Deployment::start(&[]).await;
+    let stream = soon(hub.anyone.request(Method::GET, &format!("/sse?stream={NEWS}")).send()).await.unwrap();
+    assert_eq!(stream.headers()["transfer-encoding"], "chunked");
+}
+
+#[tokio::test]
+async fn it_closes_an_idle_connection_to_a_node_before_the_node_would() {
+    let seconds_after = |text: &str, [place, lead]: [&str; 2]| -> u64 {
+        let (_, rest) = text.split_once(place).unwrap_or_else(|| panic!("there is no `{place}`"));
+        let value = rest.split_once(lead).unwrap().1.split([';', ']']).next().unwrap();
+        humantime::parse_duration(value.trim()).unwrap().as_secs()
+    };
+    let help =
+        String::from_utf8(tidewire().args(["serve", "--help"]).output().await.unwrap().stdout).unwrap();
+    let node = seconds_after(&help, ["--idle-timeout <", "[default:"]);
+    assert!(seconds_after(CONFIGURATION, ["upstream nodes", "keepalive_timeout"]) < node);
+    assert_eq!(seconds_after(CONFIGURATION, ["server {", "keepalive_timeout"]), node);
+}
+
+#[tokio::test]
+async fn the_compose_files_redis_has_a_limit_on_memory_and_a_hub_accepts_it() {
+    let command = COMPOSE_FILE.split_once("redis-server").unwrap().1.split_once("volumes:").unwrap().0;
+    let words = shlex::split(command).unwrap();
+    // Each variable is left at its default.
+    let flags =
+        words.iter().map(|word| word.split_once(":-").map_or(&**word, |(_, it)| it.trim_end_matches('}')));
+    let redis = RedisServer::start(&Vec::from_iter(flags));
+    let mut connection = redis::Client::open(redis.url()).unwrap().get_connection().unwrap();
+    let (_, limit): (String, u64) =
+        redis::cmd("CONFIG").arg(&["GET", "maxmemory"]).query(&mut connection).unwrap();
+    assert_eq!(limit, 1 << 30);
+    Hub::start(&["--redis", &redis.url()]).await.anonymous().get("/ready").await.ok();
+}
+
+#[tokio::test]
+async fn it_starts_and_logs_under_systemd() {
+    let node = Hub::start(&[]).await;
+    let proxy = Nginx::start(&[&node; 3], Host::Systemd).await;
+    Client::new(&proxy.address, None).get("/ready").await.ok();
+    let log = proxy.directory.path().join("access.log");
+    until(async || fs::read_to_string(&log).unwrap().contains("GET /ready")).await;
 }
 
 #[tokio::test]
