@@ -1,6 +1,6 @@
 //! One stream over any of the three transports, so that a claim is written once for all of them.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, io::BufRead};
 
 use anyhow::{Context, Result, bail, ensure};
 use futures::{SinkExt, StreamExt};
@@ -42,8 +42,13 @@ pub struct Follower {
 
 enum Source {
     WebSocket(Box<WebSocketStream<TcpStream>>),
-    Sse(BufReader<TcpStream>),
-    Poll { client: Client, query: String, cursor: String },
+    /// With the bytes that have arrived and are not yet read.
+    Sse(BufReader<TcpStream>, VecDeque<u8>),
+    Poll {
+        client: Client,
+        query: String,
+        cursor: String,
+    },
 }
 
 impl Follower {
@@ -66,7 +71,9 @@ impl Follower {
                 let frame = json!({ "type": "subscribe", "stream": stream, "cursor": cursor, "max_replay": max_replay });
                 Source::WebSocket(subscribe(client, frame).await?.into())
             }
-            Transport::Sse => Source::Sse(listen(client, &format!("/sse?{query}&cursor={from}")).await?),
+            Transport::Sse => {
+                Source::Sse(listen(client, &format!("/sse?{query}&cursor={from}")).await?, VecDeque::new())
+            }
             Transport::Poll => Source::Poll { client: client.clone(), query, cursor: from.into() },
         };
         let mut this = Self { source, unread: VecDeque::new() };
@@ -124,12 +131,9 @@ impl Source {
                     _ping => {}
                 }
             },
-            Self::Sse(body) => loop {
-                let chunk = chunk(body).await?;
-                if chunk == ": ping\n" {
-                    continue;
-                }
-                let block = Vec::from_iter(chunk.strip_suffix("\n\n").expect("a whole event").split('\n'));
+            Self::Sse(body, unread) => {
+                let event = event(body, unread).await?;
+                let block = Vec::from_iter(event.split('\n').filter(|&line| line != ": ping"));
                 let field =
                     |name| block.iter().filter_map(|line| line.strip_prefix(name)).collect::<Vec<_>>();
                 assert!(field("event:").is_empty(), "`onmessage` would miss {block:?}");
@@ -138,8 +142,8 @@ impl Source {
                 };
                 let frame: Cursored = serde_json::from_str(data).unwrap();
                 assert_eq!(field("id: "), Vec::from_iter(frame.cursor), "the id is the frame's cursor");
-                return Ok(vec![data.into()]);
-            },
+                Ok(vec![data.into()])
+            }
             Self::Poll { client, query, cursor } => {
                 let request =
                     client.request(Method::GET, &format!("/poll?{query}&cursor={cursor}&wait={wait}"));
@@ -190,14 +194,28 @@ async fn listen(client: &Client, path: &str) -> Result<BufReader<TcpStream>> {
     Ok(socket)
 }
 
-async fn chunk(socket: &mut BufReader<TcpStream>) -> Result<String> {
+/// The text up to the next blank line. A proxy may join and split the hub's chunks anywhere.
+async fn event(socket: &mut BufReader<TcpStream>, unread: &mut VecDeque<u8>) -> Result<String> {
+    let mut text = Vec::new();
+    loop {
+        BufRead::read_until(unread, b'\n', &mut text)?;
+        if let Some(event) = text.strip_suffix(b"\n\n") {
+            return Ok(String::from_utf8(event.into()).unwrap());
+        }
+        if unread.is_empty() {
+            *unread = chunk(socket).await?.into();
+        }
+    }
+}
+
+async fn chunk(socket: &mut BufReader<TcpStream>) -> Result<Vec<u8>> {
     let mut header = String::new();
     socket.read_line(&mut header).await?;
     let length = header.strip_suffix("\r\n").context("the stream was cut")?;
     let mut chunk = vec![0; usize::from_str_radix(length, 16).unwrap() + 2];
     socket.read_exact(&mut chunk).await?;
     ensure!(length != "0", "the stream ended");
-    Ok(String::from_utf8(chunk).unwrap().strip_suffix("\r\n").unwrap().into())
+    Ok(chunk.strip_suffix(b"\r\n").unwrap().into())
 }
 
 /// The lines up to a blank one.
