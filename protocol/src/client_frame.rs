@@ -70,24 +70,40 @@ pub struct BadFrame<'a> {
     pub message: String,
 }
 
+/// What every frame has.
+#[derive(Deserialize)]
+#[serde(expecting = "a JSON object")]
+struct Envelope<'a> {
+    #[serde(borrow)]
+    r#type: Option<&'a RawValue>,
+    #[serde(borrow)]
+    id: Option<&'a RawValue>,
+}
+
+fn is_id(value: &RawValue) -> bool {
+    matches!(value.get().as_bytes()[0], b'"' | b'-' | b'0'..=b'9')
+}
+
+/// The `id` of a frame whose only fault is a `NaN` or an `Infinity`. Its sender takes it for good JSON, and
+/// would wait for ever for an answer under that `id`.
+fn id_despite_non_finite(text: &str) -> Option<&RawValue> {
+    let zeroed = json::zero_non_finite(text);
+    let id = json::parse::<Envelope>(&zeroed).ok()?.id.filter(|id| is_id(id))?.get();
+    let at = id.as_ptr().addr() - zeroed.as_ptr().addr();
+    serde_json::from_str(&text[at..at + id.len()]).ok()
+}
+
 impl<'a> ClientFrame<'a> {
     /// Reads one message into its `id` and its frame.
     pub fn parse(text: &'a str) -> Result<(Option<&'a RawValue>, Self), BadFrame<'a>> {
-        #[derive(Deserialize)]
-        #[serde(expecting = "a JSON object")]
-        struct Envelope<'a> {
-            #[serde(borrow)]
-            r#type: Option<&'a RawValue>,
-            #[serde(borrow)]
-            id: Option<&'a RawValue>,
-        }
         let bad = |id, code, message| BadFrame { id, code, message };
-        let Envelope { r#type, id } = json::parse(text).map_err(|why| bad(None, "invalid_json", why))?;
+        let Envelope { r#type, id } =
+            json::parse(text).map_err(|why| bad(id_despite_non_finite(text), "invalid_json", why))?;
         // Serde would also take an array, field by field.
         if !text.trim_start().starts_with('{') {
             return Err(bad(None, "invalid_json", "expected a JSON object".into()));
         }
-        if id.is_some_and(|id| !matches!(id.get().as_bytes()[0], b'"' | b'-' | b'0'..=b'9')) {
+        if id.is_some_and(|id| !is_id(id)) {
             return Err(bad(None, "invalid_frame", "`id` must be a number or a string".into()));
         }
         let kind = r#type.and_then(|raw| json::parse::<String>(raw.get()).ok()).unwrap_or_default();
@@ -110,12 +126,12 @@ impl<'a> ClientFrame<'a> {
     /// The message that sends this frame under `id`.
     pub fn to_message(&self, id: u64) -> String {
         #[derive(Serialize)]
-        struct Envelope<'a> {
+        struct Numbered<'a> {
             id: u64,
             #[serde(flatten)]
             frame: &'a ClientFrame<'a>,
         }
-        serde_json::to_string(&Envelope { id, frame: self }).expect("frames have string keys only")
+        serde_json::to_string(&Numbered { id, frame: self }).expect("frames have string keys only")
     }
 }
 
@@ -140,6 +156,14 @@ mod tests {
         let bad = ClientFrame::parse(r#"{"type":"subscribe","id":"a","stream":5}"#).unwrap_err();
         assert_eq!((bad.id.unwrap().get(), bad.code), (r#""a""#, "invalid_frame"));
         assert!(bad.message.starts_with("`stream`"), "{}", bad.message);
+    }
+
+    #[test]
+    fn a_frame_with_a_nan_is_refused_under_its_id() {
+        let id_of = |text| ClientFrame::parse(text).unwrap_err().id.map(RawValue::get);
+        assert_eq!(id_of(r#"{"type":"call","body":[NaN,-Infinity,"é"],"id":"NaN"}"#), Some(r#""NaN""#));
+        assert_eq!(id_of(r#"{"type":"ping","id":NaN}"#), None);
+        assert_eq!(id_of(r#"{"type":"call","id":1,"body":NaN"#), None);
     }
 
     #[test]

@@ -1,24 +1,28 @@
 //! JSON handled as text, so that key order and the digits of numbers pass through unchanged.
 
+mod lenient;
+mod syntax;
+
 use std::borrow::Cow;
 
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-/// Parses `text`. The error names the field at fault.
+use self::lenient::Lenient;
+pub(crate) use self::syntax::zero_non_finite;
+
+/// Parses `text` as JSON libraries write it. The error names the field at fault.
+///
+/// `1.0` and `1e3` will do for an integer, and half a surrogate pair in a string reads as U+FFFD. A
+/// [`RawValue`] keeps both as they were written.
 pub fn parse<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, String> {
-    // Tracking the path costs an allocation per key, so only a second, failing pass pays for it.
-    serde_json::from_str(text).map_err(|error| {
-        if !error.is_data() {
-            return format!("not valid JSON: {error}");
-        }
-        let said = ["usize", "u64", "u32", "a nonzero u32"].iter().fold(error.to_string(), |said, name| {
-            said.replace(&format!("expected {name}"), "expected a whole number")
-        });
-        match serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_str(text)) {
-            Err(located) if located.path().iter().len() > 0 => format!("`{}`: {said}", located.path()),
-            _ => said,
-        }
+    // Leniency and tracking the path cost allocations, so only what the strict pass refuses pays for them.
+    serde_json::from_str(text).or_else(|_| {
+        let value = serde_json::from_str(text).map_err(|error| syntax::explain(text, &error))?;
+        serde_path_to_error::deserialize(Lenient(value)).map_err(|error| match error.path().iter().len() {
+            0 => error.inner().to_string(),
+            _ => format!("`{}`: {}", error.path(), error.inner()),
+        })
     })
 }
 
