@@ -21,8 +21,9 @@ impl Fields {
         self.0.keys().map(String::as_str)
     }
 
+    /// Whether it is given, even if blank. Libraries write null for a field that was not set.
     pub fn has(&self, name: &str) -> bool {
-        self.0.contains_key(name)
+        self.0.get(name).is_some_and(|value| !value.is_null())
     }
 
     fn value(&self, name: &str) -> Option<&Value> {
@@ -106,8 +107,8 @@ impl Fields {
             .map(|value| value.to_string().trim_matches(['"', ' ']).to_ascii_lowercase())
             .as_deref()
         {
-            Some("true" | "1") => Ok(true),
-            Some("false" | "0") => Ok(false),
+            Some("true" | "1" | "1.0") => Ok(true),
+            Some("false" | "0" | "0.0") => Ok(false),
             _ => Err(invalid(name, "must be true or false")),
         }
     }

@@ -68,6 +68,16 @@ impl Policy {
             let minutes =
                 || patch.count(name)?.ok_or_else(|| invalid(name, "must be a whole number of minutes"));
             match name {
+                // These cannot be cleared, so null can only mean that they were not set.
+                "publicExpressionEnabled"
+                | "directMessagesEnabled"
+                | "publicExpressionCooldownMinutes"
+                | "directMessageCooldownMinutes"
+                | "directMessageTargetCooldownMinutes"
+                    if !patch.has(name) =>
+                {
+                    continue;
+                }
                 "publicExpressionEnabled" => new.public_expression_enabled = patch.switch(name)?,
                 "directMessagesEnabled" => new.direct_messages_enabled = patch.switch(name)?,
                 "publicExpressionCooldownMinutes" => new.public_expression_cooldown_minutes = minutes()?,

@@ -4,9 +4,13 @@
 
 use std::sync::{Arc, LazyLock};
 
-use axum::{body::Body, extract::State, response::Response};
+use axum::{
+    body::Body,
+    extract::State,
+    response::{IntoResponse, Response},
+};
 use http::{
-    HeaderValue, Method, Request,
+    HeaderValue, Method, Request, StatusCode,
     header::{ACCEPT, CONTENT_TYPE},
 };
 use parking_lot::Mutex;
@@ -14,20 +18,26 @@ use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
         CacheScope, CallToolRequestParams, CallToolResponse, CallToolResult, Implementation, ListToolsResult,
-        PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
+        PaginatedRequestParams, RequestId, ServerCapabilities, ServerConfig, Tool, ToolAnnotations,
     },
     service::RequestContext,
     transport::streamable_http_server::{
         StreamableHttpServerConfig, StreamableHttpService, session::never::NeverSessionManager,
     },
 };
-use serde_json::json;
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tidewire_protocol::json;
 
 use super::{
     SPACE, ask,
-    tools::{self, Effect, Needs, Place, TOOLS},
+    tools::{self, Effect, Needs, Object, Place, TOOLS},
 };
-use crate::{metrics, refusal::Refusal, transport::Call};
+use crate::{
+    metrics,
+    refusal::Refusal,
+    transport::{Call, Reply},
+};
 
 /// The tools change only with the hub's version.
 const LIST_MILLISECONDS: u64 = 5 * 60 * 1000;
@@ -60,7 +70,16 @@ pub async fn serve(State(place): State<Place>, call: Call) -> Result<Response, R
     }
     let is_person = ask::member(&place.spaces.get(SPACE).await?.version().state, call.who())?.who.is_person();
 
-    let mut request = Request::new(Body::from(call.text()?.to_owned()));
+    let message = match strict_message(call.text()?) {
+        Ok(message) => message,
+        Err(error) => {
+            let refusal = Reply::of(&json!({ "jsonrpc": "2.0", "error": error }));
+            return Ok((StatusCode::BAD_REQUEST, refusal).into_response());
+        }
+    };
+    // The hub's limit has been applied to the body as it was sent.
+    let max_bytes = message.len();
+    let mut request = Request::new(Body::from(message));
     (*request.method_mut(), *request.headers_mut()) = (Method::POST, call.headers().clone());
     // As on every other route, `curl -d` is enough.
     request.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
@@ -70,7 +89,7 @@ pub async fn serve(State(place): State<Place>, call: Call) -> Result<Response, R
         .with_legacy_session_mode(false)
         .with_json_response(true)
         .disable_allowed_hosts()
-        .with_max_request_body_bytes(call.hub.limits().max_request_bytes);
+        .with_max_request_body_bytes(max_bytes);
     let instructions = call.hub.site.fill(include_str!("guide/instructions.md"));
     let server = Server { place, is_person, instructions, call: Arc::new(Mutex::new(Some(call))) };
     let service = StreamableHttpService::new(
@@ -79,6 +98,38 @@ pub async fn serve(State(place): State<Place>, call: Call) -> Result<Response, R
         config,
     );
     Ok(service.handle(request).await.map(Body::new))
+}
+
+/// A message as its client's JSON library wrote it, in the one spelling that rmcp reads.
+fn strict_message(text: &str) -> Result<String, ErrorData> {
+    let mut message: Value =
+        json::parse(text).map_err(|why| ErrorData::parse_error(format!("{why:.400}"), None))?;
+    let is_notification =
+        message["method"].as_str().is_some_and(|method| method.starts_with("notifications/"));
+    // A request whose null `id` was dropped would pass for a notification, and get no answer.
+    let id = message.get("id").filter(|id| !(id.is_null() && is_notification));
+    if id.is_some_and(|id| RequestId::deserialize(id).is_err()) {
+        let why = "`id` must be a string, or a whole number that fits a signed 64-bit integer";
+        return Err(ErrorData::invalid_request(why, None));
+    }
+    if let Some(fields) = message.as_object_mut() {
+        normalise(fields);
+    }
+    Ok(message.to_string())
+}
+
+/// Go, C# and Java write null for a field that is not set. PHP and Lua write `[]` for an empty object.
+fn normalise(fields: &mut Object) {
+    fields.retain(|_, value| !value.is_null());
+    for (name, value) in fields {
+        match value {
+            // `icons` is the only list that MCP has a client send to this server.
+            Value::Array(items) if items.is_empty() && name != "icons" => *value = json!({}),
+            // A tool reads its own arguments, by its schema.
+            Value::Object(inner) if name != "arguments" => normalise(inner),
+            _ => {}
+        }
+    }
 }
 
 impl ServerHandler for Server {

@@ -2,7 +2,8 @@
 
 use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::{Number, Value, json};
+use tidewire_protocol::json;
 
 use super::Effect;
 use crate::{refusal::Refusal, text};
@@ -80,12 +81,18 @@ fn is_blank(value: &Value) -> bool {
     value.as_str().is_some_and(|text| text.trim().is_empty())
 }
 
+/// An integer beyond 64 bits has been read as the nearest float.
+fn is_rounded(number: &Number) -> bool {
+    number.is_f64() && number.as_f64().is_some_and(|float| float.abs() >= 2f64.powi(63))
+}
+
 fn fit(name: &str, property: &Value, value: Value) -> Result<Value, Refusal> {
     let kind = property["type"].as_str().unwrap_or_default();
     // A list, a number or a switch often arrives as its JSON in a string.
-    let unquoted = value.as_str().filter(|_| kind != "string").and_then(|text| {
-        serde_json::from_str(text).or_else(|_| serde_json::from_str(&text.to_lowercase())).ok()
-    });
+    let unquoted = value
+        .as_str()
+        .filter(|_| kind != "string")
+        .and_then(|text| json::parse(text).or_else(|_| json::parse(&text.to_lowercase())).ok());
     match (kind, unquoted.unwrap_or(value)) {
         ("array", value) => {
             let items = if let Value::Array(items) = value { items } else { vec![value] };
@@ -100,6 +107,9 @@ fn fit(name: &str, property: &Value, value: Value) -> Result<Value, Refusal> {
         }
         ("string", Value::String(typed)) if property["enum"].is_array() => {
             choose(name, &property["enum"], &typed)
+        }
+        ("string", Value::Number(number)) if is_rounded(&number) => {
+            Err(invalid(name, "is a number too large to keep its digits; send it as a string"))
         }
         ("string", Value::Number(number)) => fit(name, property, number.to_string().into()),
         ("integer", Value::Number(number)) => {
