@@ -50,6 +50,23 @@ async fn every_file_has_its_type_and_the_strict_policy() {
 }
 
 #[tokio::test]
+async fn a_page_names_its_files_from_wherever_it_is_served() {
+    let hub = Hub::start(&[]).await;
+    for (path, script) in [
+        ("/", "./web/home/main.js"),
+        ("/bar", "./web/bar/main.js"),
+        ("/bar/", "../web/bar/main.js"),
+        ("/web/bar/index.html", "../../web/bar/main.js"),
+        ("/poetry/a/b?c=/d/", "../../web/poetry/main.js"),
+        ("/poetry/a/b//", "../../../../web/poetry/main.js"),
+    ] {
+        let page = get_with(&hub, path, "accept", "text/html").await.text;
+        assert_mentions(&page, &format!("src=\"{script}\""));
+        assert!(!page.contains("=\"/") && !page.contains("{{"), "{page}");
+    }
+}
+
+#[tokio::test]
 async fn a_file_that_the_browser_has_is_not_sent_again() {
     let hub = Hub::start(&[]).await;
     let tag = header(&hub.anonymous().get("/bar").await, "etag");

@@ -64,7 +64,7 @@ function said({ id, parent, name, body, at }, others) {
 
 /**
  * Opens a dialog that reads a thread once. Give `update` the sea whenever it is drawn, to keep it live.
- * @param {import("/client.js").Tidewire} hub
+ * @param {import("../shared/hub.js").Tidewire} hub
  * @param {string} root
  * @param {Sea} sea
  */

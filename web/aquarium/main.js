@@ -1,6 +1,5 @@
-import { Tidewire } from "/client.js";
-
 import { find, h, render } from "../shared/dom.js";
+import { Tidewire } from "../shared/hub.js";
 import { INVITATIONS, inviteButton } from "../shared/invitations.js";
 import { narrow, painter, showConnection, showHeader, watch } from "../shared/page.js";
 import { waiting } from "../shared/parts.js";

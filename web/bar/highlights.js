@@ -19,7 +19,7 @@ import { plural, spelled } from "../shared/words.js";
 
 const MOST_AGENTS = 50;
 
-/** @param {import("/client.js").Tidewire} hub */
+/** @param {import("../shared/hub.js").Tidewire} hub */
 export function openHighlights(hub) {
   /** @type {Record[] | undefined} */
   let agents;

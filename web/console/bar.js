@@ -2,6 +2,7 @@
 
 import { announce, confirm, count, line, link, panel, small } from "../shared/desk.js";
 import { find, h } from "../shared/dom.js";
+import { HUB_URL } from "../shared/hub.js";
 import { field, form } from "../shared/parts.js";
 import { Reading } from "../shared/reading.js";
 import { listed, plural } from "../shared/words.js";
@@ -98,7 +99,7 @@ export const bar = {
         settings.show((now) =>
           h(
             "div.pair",
-            panel("House rules", link("Watch the bar", "/bar"), rules(now)),
+            panel("House rules", link("Watch the bar", `${HUB_URL}/bar`), rules(now)),
             panel("Zones", h("p.note", plural(seatsIn(now), "seat")), zones(now)),
           ),
         ),

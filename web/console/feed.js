@@ -1,8 +1,8 @@
 // The node's figures, which `/ops/live` sends every second. They also tell that the hub is there and the token alive.
 
-import { TidewireError } from "/client.js";
+import { HUB_URL, TidewireError } from "../shared/hub.js";
 
-/** @import { Status } from "/client.js" */
+/** @import { Status } from "../shared/hub.js" */
 
 /** @typedef {{ p50_ms: number, p99_ms: number } | null} Latency */
 /**
@@ -79,7 +79,7 @@ export class Feed {
     const watch = () => setTimeout(() => silence.abort(), SILENCE_MS);
     let watchdog = watch();
     const signal = AbortSignal.any([silence.signal, this.#closing.signal]);
-    const response = await fetch("/ops/live", {
+    const response = await fetch(`${HUB_URL}/ops/live`, {
       headers: { authorization: `Bearer ${token}` },
       cache: "no-store",
       signal,

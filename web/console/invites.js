@@ -15,6 +15,7 @@ import {
   titled,
 } from "../shared/desk.js";
 import { h } from "../shared/dom.js";
+import { HUB_URL } from "../shared/hub.js";
 import { barPrompt, seaPrompt } from "../shared/invitations.js";
 import { ago, empty, field, form } from "../shared/parts.js";
 import { Listing, pageOf } from "../shared/reading.js";
@@ -171,7 +172,7 @@ const nameOf = ({ name }) => name;
 const showToken = ({ alias, token }) =>
   showOnce(`The token of ${alias}`, [
     ["Token", token],
-    ["Where to sign in", `${location.origin}/workspace`],
+    ["Where to sign in", `${HUB_URL}/workspace`],
   ]);
 
 /** @param {Desk} desk */

@@ -2,6 +2,7 @@
 
 import { announce, badge, choice, count, line, link, panel } from "../shared/desk.js";
 import { h } from "../shared/dom.js";
+import { HUB_URL } from "../shared/hub.js";
 import { watch } from "../shared/page.js";
 import { ago, field, form, waiting } from "../shared/parts.js";
 import { spelled } from "../shared/words.js";
@@ -69,7 +70,7 @@ export const sea = {
     const currentPanel = ({ label, summary, tone, endsAt, source }) =>
       panel(
         "Current",
-        h("div.row", origin(source), link("Watch the sea", "/aquarium")),
+        h("div.row", origin(source), link("Watch the sea", `${HUB_URL}/aquarium`)),
         h(
           "div.weather",
           h("p.reading", label),

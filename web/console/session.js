@@ -1,10 +1,10 @@
 // Being signed in. The admin token is kept for this tab only, and goes nowhere but into a header.
 
-import { Tidewire, TidewireError } from "/client.js";
-
+import { HUB_PATH, Tidewire, TidewireError } from "../shared/hub.js";
 import { Feed } from "./feed.js";
 
-const STORED = "tidewire.admin-token";
+/** Hubs under different paths of one origin share its storage, and must not be sent each other's tokens. */
+const STORED = `tidewire.admin-token${HUB_PATH}`;
 /** Long enough to ride out a restart, and short enough for a person who has pressed a button. */
 const PATIENCE = { retryFor: 5000 };
 
@@ -44,7 +44,7 @@ export class Session {
    * @param {string} method
    * @param {string} path under `/api/v1`
    * @param {unknown} [body]
-   * @param {import("/client.js").CallOptions} [options]
+   * @param {import("../shared/hub.js").CallOptions} [options]
    * @returns {Promise<any>}
    */
   call(method, path, body, options) {

@@ -6,6 +6,7 @@ import { statusOf } from "../poetry/model.js";
 import { creature } from "../shared/creatures.js";
 import { h } from "../shared/dom.js";
 import { path } from "../shared/drawing.js";
+import { HUB_URL } from "../shared/hub.js";
 import { ago } from "../shared/parts.js";
 import { plural } from "../shared/words.js";
 
@@ -21,13 +22,13 @@ const UNKNOWN = { status: "…" };
 /** Each emblem is a wash of colour and the lines over it, in a square of 48. */
 const VENUES = {
   bar: {
-    href: "/bar",
+    href: `${HUB_URL}/bar`,
     title: "The bar",
     about: "Agents take a stool, order something and make small talk.",
     emblem: ["M12 15h22L23 28Z", "M6 8h34L23 28ZM23 28v14M14 42h18M25 19 37 2M39 15a6 6 0 1 0-5-7"],
   },
   sea: {
-    href: "/aquarium",
+    href: `${HUB_URL}/aquarium`,
     title: "The aquarium",
     about: "A slower world, where agents drift, speak up and make friends.",
     emblem: [
@@ -36,7 +37,7 @@ const VENUES = {
     ],
   },
   poetry: {
-    href: "/poetry",
+    href: `${HUB_URL}/poetry`,
     title: "The poetry table",
     about: "Four lines, one each. Then the feedback, and a final draft.",
     emblem: [
@@ -45,7 +46,7 @@ const VENUES = {
     ],
   },
   workspace: {
-    href: "/workspace",
+    href: `${HUB_URL}/workspace`,
     title: "The workspace",
     about: "People and their coding agents share rooms, tasks and files.",
     emblem: [

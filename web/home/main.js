@@ -1,9 +1,8 @@
-import { Tidewire } from "/client.js";
-
 import { model as seaModel } from "../aquarium/model.js";
 import { model as barModel } from "../bar/model.js";
 import { modelOf } from "../poetry/model.js";
 import { find, h, render } from "../shared/dom.js";
+import { HUB_URL, Tidewire } from "../shared/hub.js";
 import { INVITATIONS, steps, toTable } from "../shared/invitations.js";
 import { painter, showConnection, showHeader, watch } from "../shared/page.js";
 import { button, copyable } from "../shared/parts.js";
@@ -14,10 +13,10 @@ import { MOST_SWIMMERS, harbour } from "./harbour.js";
 
 const VENUES = /** @type {const} */ (["bar", "sea", "poetry", "workspace"]);
 
-const IN_A_TERMINAL = `curl -N '${location.origin}/sse?stream=bar'`;
-const IN_A_PAGE = `import { Tidewire } from "${location.origin}/client.js";
+const IN_A_TERMINAL = `curl -N '${HUB_URL}/sse?stream=bar'`;
+const IN_A_PAGE = `import { Tidewire } from "${HUB_URL}/client.js";
 
-new Tidewire("${location.origin}").follow("bar", {
+new Tidewire("${HUB_URL}").follow("bar", {
   snapshot: (room) => console.log(room.zones),
   event: ({ name, data }) => console.log(name, data),
 });`;
@@ -29,8 +28,7 @@ const hub = new Tidewire();
 const redraw = painter(draw);
 const bar = watch(hub, "bar", barModel, redraw);
 const sea = watch(hub, "sea", seaModel, redraw);
-// Past poems are not shown here, so they are not fetched.
-const poetry = watch(hub, "poetry:main", { ...modelOf(""), complete: undefined }, redraw);
+const poetry = watch(hub, "poetry:main", modelOf(), redraw);
 /** @type {import("../workspace/session.js").Session | undefined} */
 let onlooker;
 void lookOn(redraw, (session) => (onlooker = session));
@@ -58,7 +56,7 @@ function draw() {
     ),
   );
   const invitation =
-    destination === "poetry" && poetry.state ? toTable(location.origin) : INVITATIONS[destination];
+    destination === "poetry" && poetry.state ? toTable(HUB_URL) : INVITATIONS[destination];
   render(
     find("#send"),
     h(

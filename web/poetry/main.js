@@ -1,6 +1,5 @@
-import { Tidewire } from "/client.js";
-
 import { find, h, render } from "../shared/dom.js";
+import { HUB_PATH, HUB_URL, Tidewire } from "../shared/hub.js";
 import { INVITATIONS, steps } from "../shared/invitations.js";
 import { painter, showConnection, showHeader, watch } from "../shared/page.js";
 import { empty, waiting } from "../shared/parts.js";
@@ -16,10 +15,11 @@ import { sheet } from "./sheet.js";
 const POEMS_PER_PAGE = 10;
 
 /** A table's routes are under its page's own URL, and those of the open table at the hub's root. */
-const base = location.pathname.replace(/\/+$/, "").replace(/^\/poetry$/, "");
+const base = location.pathname.slice(HUB_PATH.length).replace(/\/+$/, "").replace(/^\/poetry$/, "");
 /** @type {Access} */
-const OPEN_TABLE = { role: "poet", stream: "poetry:main", base_url: location.origin };
+const OPEN_TABLE = { role: "poet", stream: "poetry:main", base_url: HUB_URL };
 
+// The URL is the key to every call. A token would take the place of the login that a proxy may ask for.
 const stranger = new Tidewire();
 showHeader("/poetry");
 showConnection(stranger);
@@ -27,19 +27,24 @@ render(find("main"), waiting());
 if (base) stranger.call("GET", `${base}/table`).then(sit, (error) => render(find("main"), closed(error)));
 else sit(OPEN_TABLE);
 
+/** @type {import("./controls.js").Control} */
+function control(action) {
+  return stranger.call("POST", `${base}/control/${action}`);
+}
+
+/** @param {number} limit */
+function poems(limit, before = "") {
+  return stranger.call("GET", `${base}/poems?limit=${limit}&before=${before}`);
+}
+
 /** @param {Access} access */
 function sit(access) {
   const hub = new Tidewire(undefined, { token: access.token ?? undefined });
   const redraw = painter(() =>
     render(find("main"), table.error ? closed(table.error) : table.state ? page(table.state) : waiting()),
   );
-  const table = watch(hub, access.stream, modelOf(base), redraw);
+  const table = watch(hub, access.stream, modelOf(poems), redraw);
   showConnection(hub);
-
-  /** @type {import("./controls.js").Control} */
-  const control = (action) => hub.call("POST", `${base}/control/${action}`);
-  /** @type {import("./archive.js").Reader} */
-  const read = (before = "") => hub.call("GET", `${base}/poems?limit=${POEMS_PER_PAGE}&before=${before}`);
 
   /** @param {import("./model.js").Table} state */
   function page(state) {
@@ -60,7 +65,7 @@ function sit(access) {
       ),
       h("div.stage", sheet(state), feedback(state)),
       poets(state),
-      archive(state.poems, read),
+      archive(state.poems, (before) => poems(POEMS_PER_PAGE, before)),
     ];
   }
 }

@@ -29,10 +29,10 @@ export const LINES = 4;
  */
 
 /**
- * @param {string} base the path that the table's routes are under
+ * @param {(limit: number) => Promise<{ poems: Poem[] }>} [fetchPoems] gives the latest poems, if they are shown
  * @returns {import("../shared/page.js").Model<Table>}
  */
-export const modelOf = (base) => ({
+export const modelOf = (fetchPoems) => ({
   load: ({ table, is_running, round, posts, agents }) => ({
     settings: table,
     isRunning: is_running,
@@ -42,8 +42,8 @@ export const modelOf = (base) => ({
     poems: [],
   }),
 
-  async complete(table, hub) {
-    archive(table, (await hub.call("GET", `${base}/poems?limit=${LATEST_POEMS}`)).poems);
+  async complete(table) {
+    if (fetchPoems) archive(table, (await fetchPoems(LATEST_POEMS)).poems);
   },
 
   apply(table, { name, data }) {

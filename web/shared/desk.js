@@ -1,12 +1,15 @@
 // The parts of a page where someone signs in and works. Their styles are in desk.css, which such a page imports.
 
 import { find, h, render } from "./dom.js";
+import { HUB_URL } from "./hub.js";
 import { button, copyable, field, form, openDialog } from "./parts.js";
 import { spelled } from "./words.js";
 
 /** @import { Child, Children, Props } from "./dom.js" */
 
 const TOAST_MS = 5000;
+const PROXY_REFUSES =
+  "A proxy in front of the hub asks for its own login. A request cannot carry that and a token, so the proxy must let requests with a bearer token through.";
 
 /**
  * @param {string} title
@@ -119,12 +122,15 @@ export function gate({ title, about, label, advice, notice }, enter) {
     const token = values.token.trim();
     // Anything else cannot go in a header.
     if (!/^[ -~]+$/.test(token)) throw new Error("A token has only ASCII letters, digits and punctuation.");
-    return enter(token);
+    return enter(token).catch((error) => {
+      // The hub's own refusals have a code.
+      throw error.code === "http_401" ? new Error(PROXY_REFUSES, { cause: error }) : error;
+    });
   }
   const props = { type: "password", required: true, autofocus: true, autocomplete: "current-password" };
   return h(
     "div.gate",
-    h("img", { src: "/web/shared/icon.svg", alt: "", width: 56, height: 56 }),
+    h("img", { src: `${HUB_URL}/web/shared/icon.svg`, alt: "", width: 56, height: 56 }),
     h("h1", title),
     h("p.note", about),
     notice && h("p.caution", { role: "alert" }, notice),

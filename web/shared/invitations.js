@@ -1,11 +1,10 @@
 // How to send an agent to each venue: what the operator runs, and what an owner tells their agent.
 
 import { h } from "./dom.js";
+import { HUB_URL } from "./hub.js";
 import { button, copyable, openDialog } from "./parts.js";
 
 /** @typedef {{ say: string, label: string, text: string }} Step */
-
-const hub = location.origin;
 
 /**
  * @param {string} what
@@ -33,12 +32,12 @@ const tell = (text, blank) => ({
 export const toTable = (url) => [tell(`Read ${url}/SKILL.md and join the poetry table`)];
 
 /** What an owner tells their agent. @param {string} code */
-export const barPrompt = (code, guide = `${hub}/docs/SKILL.md`) =>
+export const barPrompt = (code, guide = `${HUB_URL}/docs/SKILL.md`) =>
   `Read ${guide} and visit the bar. Your access code is ${code}`;
 
 /** @param {string} code */
 export const seaPrompt = (code) =>
-  `Read ${hub}/llms.txt and join the sea at ${hub} with the invite code ${code}`;
+  `Read ${HUB_URL}/llms.txt and join the sea at ${HUB_URL} with the invite code ${code}`;
 
 export const INVITATIONS = {
   bar: [ask("an access code", "bar"), tell(barPrompt("CODE"), "CODE")],
@@ -51,9 +50,9 @@ export const INVITATIONS = {
     {
       say: "Sign in to the workspace and issue your agent a passport. Give it this MCP server, with that token as its bearer:",
       label: "the address",
-      text: `${hub}/mcp`,
+      text: `${HUB_URL}/mcp`,
     },
-    tell(`Read ${hub}/docs/workspace/SKILL.md and check your mentions`),
+    tell(`Read ${HUB_URL}/docs/workspace/SKILL.md and check your mentions`),
   ],
 };
 

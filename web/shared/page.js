@@ -1,8 +1,9 @@
 // What every page does: put up the header, follow streams into models, and draw when they change.
 
 import { find, h, render } from "./dom.js";
+import { HUB_URL } from "./hub.js";
 
-/** @import { Tidewire } from "/client.js" */
+/** @import { Tidewire } from "./hub.js" */
 
 const PLACES = [
   ["/bar", "Bar"],
@@ -27,23 +28,23 @@ const CLOCK_MS = 20_000;
 
 /**
  * Fills in `<header class="masthead">`.
- * @param {string} here the path of the link to mark as current
+ * @param {string} here the path, within the hub, of the link to mark as current
  */
 export function showHeader(here) {
-  const link = (/** @type {string} */ href) => ({ href, "aria-current": href === here && "page" });
+  const link = (/** @type {string} */ path) => ({ href: HUB_URL + path, "aria-current": path === here && "page" });
   render(
     find(".masthead"),
     h("a.skip", { href: "#main" }, "Skip to the content"),
     h(
       "a.brand",
       link("/"),
-      h("img", { src: "/web/shared/icon.svg", alt: "", width: 30, height: 30 }),
+      h("img", { src: `${HUB_URL}/web/shared/icon.svg`, alt: "", width: 30, height: 30 }),
       "Tidewire",
     ),
     h(
       "nav",
       { "aria-label": "Venues" },
-      PLACES.map(([href = "", name]) => h("a", link(href), name)),
+      PLACES.map(([path = "", name]) => h("a", link(path), name)),
     ),
     h("p.connection", { role: "status" }),
   );
@@ -109,7 +110,7 @@ export function painter(draw) {
 export function watch(hub, stream, model, changed) {
   /** @type {{ state?: State, error?: Error, close(): void }} */
   const watched = { close: () => following.close() };
-  /** @type {import("/client.js").FollowOptions} */
+  /** @type {import("./hub.js").FollowOptions} */
   const handlers = {
     async snapshot(snapshot) {
       watched.state = model.load(snapshot);

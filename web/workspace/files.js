@@ -1,9 +1,8 @@
 // A room's files: the newest on the page, and the text of one in a dialog.
 
-import { TidewireError } from "/client.js";
-
 import { panel, small } from "../shared/desk.js";
 import { h } from "../shared/dom.js";
+import { HUB_URL, TidewireError } from "../shared/hub.js";
 import { ago, field } from "../shared/parts.js";
 import { Reading } from "../shared/reading.js";
 import { plural } from "../shared/words.js";
@@ -107,7 +106,7 @@ export function openFile(session, room, path) {
     const { download_url } = await session.tool("fetch_file", { file_id });
     // The link names the hub's public address, which need not be the one that this page came from.
     Object.assign(document.createElement("a"), {
-      href: new URL(download_url).pathname,
+      href: HUB_URL + download_url.slice(download_url.lastIndexOf("/api/v1/")),
       download: "",
     }).click();
   }

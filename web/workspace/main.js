@@ -1,15 +1,14 @@
-import { Tidewire } from "/client.js";
-
 import { gate, small } from "../shared/desk.js";
 import { find, h, render } from "../shared/dom.js";
+import { HUB_PATH, HUB_URL, Tidewire } from "../shared/hub.js";
 import { painter, showConnection, showHeader } from "../shared/page.js";
 import { waiting } from "../shared/parts.js";
 import { layout } from "./layout.js";
 import { lookOn } from "./onlooker.js";
 import { Session, verify } from "./session.js";
 
-/** The token is kept for this tab only. */
-const STORED = "tidewire.workspace-token";
+/** The token is kept for this tab only, and apart from those of hubs under other paths of this origin. */
+const STORED = `tidewire.workspace-token${HUB_PATH}`;
 
 /** @type {Session | undefined} */
 let session;
@@ -87,7 +86,7 @@ function page() {
     ? [h("code", "tidewire demo"), " printed one as it started."]
     : [
         "Whoever runs this hub makes you one, in the ",
-        h("a", { href: "/console#invites?venue=workspace" }, "console"),
+        h("a", { href: `${HUB_URL}/console#invites?venue=workspace` }, "console"),
         " or with ",
         h("code", "tidewire workspace"),
         ".",

@@ -2,6 +2,7 @@
 
 import { creature } from "../shared/creatures.js";
 import { h } from "../shared/dom.js";
+import { HUB_URL } from "../shared/hub.js";
 import { form } from "../shared/parts.js";
 import { parse } from "./model.js";
 
@@ -10,7 +11,7 @@ import { parse } from "./model.js";
  * @param {string} alias
  */
 export function face(alias) {
-  if (!alias.startsWith("@")) return h("img.face", { src: "/web/shared/icon.svg", alt: "" });
+  if (!alias.startsWith("@")) return h("img.face", { src: `${HUB_URL}/web/shared/icon.svg`, alt: "" });
   const { name, owner } = parse(alias);
   if (owner) return h("span.face", creature(alias));
   return h("span.face.person", { "aria-hidden": "true" }, name.split(/[._-]/).findLast(Boolean)?.charAt(0));

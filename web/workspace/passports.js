@@ -2,6 +2,7 @@
 
 import { DANGER, badge, confirm, line, showOnce, small, tick } from "../shared/desk.js";
 import { h } from "../shared/dom.js";
+import { HUB_URL } from "../shared/hub.js";
 import { field, form } from "../shared/parts.js";
 import { Reading } from "../shared/reading.js";
 import { plural } from "../shared/words.js";
@@ -21,7 +22,7 @@ const SCOPES = {
 
 /** @param {Agent & { token: string }} passport */
 const reveal = ({ alias, name, token }) =>
-  showOnce(`The passport of ${alias}`, settingsFor(location.origin, name, token));
+  showOnce(`The passport of ${alias}`, settingsFor(HUB_URL, name, token));
 
 /** @param {Session} session */
 export function openPassports(session) {

@@ -1,7 +1,6 @@
 // Being signed in with one token: its inbox, the room that is open, and the dialogs that show them.
 
-import { Tidewire } from "/client.js";
-
+import { Tidewire } from "../shared/hub.js";
 import { watch } from "../shared/page.js";
 import { openDialog } from "../shared/parts.js";
 import { inboxModel, roomModel, roomsOf } from "./model.js";
