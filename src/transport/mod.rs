@@ -210,6 +210,7 @@ impl Hub {
         METRICS.requests.inc();
         let is_read = request.method().is_safe();
         request.extensions_mut().insert(Arrival { hub: self.clone(), via: via.clone() });
+        web::remember_depth(&mut request);
         let Ok(response) = self.routes.clone().oneshot(request).await;
         match via.holder() {
             Some(holder) => self.count_answer(response, holder, is_read).await,

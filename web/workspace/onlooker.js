@@ -1,7 +1,6 @@
 // Watching the demo's team without signing in. The demo offers a token that only reads, and no other hub does.
 
-import { Tidewire } from "/client.js";
-
+import { Tidewire } from "../shared/hub.js";
 import { Session } from "./session.js";
 
 /**
