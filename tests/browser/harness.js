@@ -1,11 +1,9 @@
 // A hub and a real Chromium on it. Every page that a test opens is also watched for errors, for breaches of
-// the content security policy, for requests to other hosts and for polling.
+// the content security policy, for requests outside the hub and for polling.
 
 import assert from "node:assert/strict";
-import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { cp, rm } from "node:fs/promises";
-import { connect, createServer } from "node:net";
 import { delimiter, resolve } from "node:path";
 import { after } from "node:test";
 import { setTimeout as pause } from "node:timers/promises";
@@ -13,6 +11,8 @@ import { setTimeout as pause } from "node:timers/promises";
 import { chromium } from "playwright-core";
 
 import { ADMIN, startHub } from "../node/hub.js";
+import { startRelay } from "../node/relay.js";
+import { PREFIX, startNginx } from "./nginx.js";
 
 /** Far too long to be a claim about speed. */
 const PATIENCE_MS = 60_000;
@@ -26,7 +26,7 @@ export const MARKUP = `"><img src=x onerror=alert(1)>`;
 let launched;
 after(async () => (await launched)?.close());
 
-function browser() {
+export function browser() {
   const name = process.env.CHROMIUM ?? "chromium";
   const executablePath = process.env.PATH.split(delimiter)
     .map((folder) => resolve(folder, name))
@@ -35,22 +35,28 @@ function browser() {
   return (launched ??= chromium.launch({ executablePath, args: ["--disable-gpu", "--disable-quic"] }));
 }
 
-/** A hub that keeps its address across restarts, and its pages. All of it ends with the test `t`. */
-export async function startSite(t, flags = [], command = "serve") {
+/**
+ * A hub that keeps its address across restarts, and its pages. All of it ends with the test `t`.
+ *
+ * With `proxy`, which is the options of `startNginx`, that address is under a path, and is the hub's public URL.
+ */
+export async function startSite(t, flags = [], command = "serve", proxy = undefined) {
   const [contexts, problems] = [[], []];
   t.after(() => Promise.all(contexts.map((context) => context.close())));
-  const hub = await startHub(t, ["--no-rate-limits", ...flags], command);
-  const url = await relay(t, hub);
+  let nginx;
+  const url = (await startRelay(t, () => nginx ?? (hub.url && new URL(hub.url).port))) + (proxy ? PREFIX : "");
+  const hub = await startHub(t, ["--no-rate-limits", ...(proxy ? ["--public-url", url] : []), ...flags], command);
+  if (proxy) nginx = await startNginx(t, hub.url, proxy);
   t.after(() => assert.deepEqual(problems, []));
 
   /** Opens a path and waits until it is live. `allow` matches expected errors; the rest is for Playwright. */
-  async function open(path, { allow, live = true, ...options } = {}) {
+  async function open(path, { allow, live = true, base = url, ...options } = {}) {
     const context = await (await browser()).newContext({ ...DESK, ...options });
     contexts.push(context);
     context.setDefaultTimeout(PATIENCE_MS);
     const page = await context.newPage();
-    inspect(page, url, (problem) => allow?.test(problem) || problems.push(problem));
-    await page.goto(url + path);
+    inspect(page, base, (problem) => allow?.test(problem) || problems.push(problem));
+    await page.goto(base + path);
     if (live) await isLive(page);
     return page;
   }
@@ -67,6 +73,9 @@ export async function startSite(t, flags = [], command = "serve") {
 
   return {
     url,
+    /** The hub's own address, until it restarts. */
+    direct: hub.url,
+    data: hub.data,
     open,
     restart,
 
@@ -109,19 +118,6 @@ export async function startSite(t, flags = [], command = "serve") {
   };
 }
 
-/** A hub takes a new port at each start, and a page cannot follow it there. */
-async function relay(t, hub) {
-  const server = createServer((near) => {
-    if (!hub.url) return near.destroy();
-    const far = connect(new URL(hub.url).port, "127.0.0.1");
-    near.on("error", () => far.destroy()).pipe(far);
-    far.on("error", () => near.destroy()).pipe(near);
-  });
-  t.after(() => server.close());
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  return `http://127.0.0.1:${server.address().port}`;
-}
-
 function inspect(page, url, report) {
   const reads = new Map();
   page.outages = 0;
@@ -134,7 +130,7 @@ function inspect(page, url, report) {
   });
   page.on("request", (request) => {
     const target = request.url();
-    if (!target.startsWith(`${url}/`)) report(`a request to another host: ${target}`);
+    if (!withoutLogin(target).startsWith(`${withoutLogin(url)}/`)) report(`a request outside the hub: ${target}`);
     if (request.isNavigationRequest()) reads.clear();
     if (request.method() !== "GET" || request.resourceType() !== "fetch" || page.outages > 0) return;
     if (reads.has(target)) report(`a repeated request: ${target}`);
@@ -142,7 +138,9 @@ function inspect(page, url, report) {
   });
 }
 
-const isLive = (page) => page.locator(".connection", { hasText: "Live" }).waitFor();
+const withoutLogin = (url) => url.replace(/\/\/[^/]*@/, "//");
+
+export const isLive = (page) => page.locator(".connection", { hasText: "Live" }).waitFor();
 
 /** Runs an assertion until it holds. */
 export async function eventually(check) {
