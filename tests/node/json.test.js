@@ -1,9 +1,11 @@
 // JSON as libraries write it, on every route, in socket frames and in MCP.
 
 import assert from "node:assert/strict";
+import { execFile } from "node:child_process";
 import { test } from "node:test";
+import { promisify } from "node:util";
 
-import { ADMIN, EVENTS, STREAM, patience, startHub } from "./hub.js";
+import { ADMIN, EVENTS, STREAM, binary, patience, startHub } from "./hub.js";
 import { FLAGS, takeAllTours } from "./walk/tours.js";
 import { Walker } from "./walk/walker.js";
 
@@ -194,4 +196,10 @@ test("MCP refuses what it cannot read in JSON-RPC's shape, and names the cause",
     assert.deepEqual([status, json.error.code], [400, code]);
     assert.match(json.error.message, said);
   }
+});
+
+test("the publish command names a NaN too", patience, async (t) => {
+  const env = { TIDEWIRE_URL: (await startHub(t)).url, TIDEWIRE_TOKEN: ADMIN };
+  const publishing = promisify(execFile)(binary(), ["publish", "news", '{"depth": NaN}'], { env });
+  await assert.rejects(publishing, { stderr: /`NaN` at column 11/ });
 });

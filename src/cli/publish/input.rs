@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
+use tidewire_protocol::json;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader, Stdin};
 
 const MAX_BATCH_EVENTS: usize = 1000;
@@ -31,11 +32,12 @@ impl Encoding {
     }
 
     fn data(&self, text: &str) -> Result<Box<RawValue>> {
-        match (!self.always_text).then(|| serde_json::from_str(text)) {
+        match (!self.always_text).then(|| json::parse(text)) {
             Some(Ok(json)) => Ok(json),
             Some(Err(why)) if text.trim_start().starts_with(['{', '[']) => {
                 // Its "line 1" would be taken for a line of the input.
-                let why = why.to_string().replace(" at line 1 column", " at column");
+                let why =
+                    why.trim_start_matches("not valid JSON: ").replace(" at line 1 column", " at column");
                 Err(anyhow!(
                     "this starts like JSON but is not ({why}); mend it, or send it as a string with --text"
                 ))
