@@ -6,9 +6,12 @@ import { describe, test } from "node:test";
 
 import { WebSocket } from "ws";
 
-import { ADMIN, patience, startHub } from "./hub.js";
+import { ADMIN, startHub } from "./hub.js";
 import { READERS, SOCKETS, openSocket, read } from "./libraries/clients.js";
 import { startRelay } from "./relay.js";
+
+// Longer than the usual, since these tests start some thirty programs at once.
+const patience = { timeout: 300_000 };
 
 const CHANNEL = "public.news";
 const STREAM = `channel:${CHANNEL}`;

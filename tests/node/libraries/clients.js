@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { EventEmitter, on } from "node:events";
+import { setTimeout as pause } from "node:timers/promises";
 
 import * as chromium from "../../browser/libraries.js";
 import * as node from "./node.js";
@@ -13,14 +14,14 @@ export const READERS = { ...python.readers, ...node.readers, ...chromium.readers
 export const SOCKETS = { ...python.sockets, ...node.sockets, ...chromium.sockets };
 
 /** A client that waits in vain is named, where the test's own timeout would not say which. No claim about speed. */
-const PATIENCE_MS = 90_000;
+const PATIENCE_MS = 60_000;
 /** The hub may send these at any time. */
 const ROUTINE = ["hello", "subscribed", "progress"];
 
 /** What one library has handed to its user. */
 class Client {
   #emitter = new EventEmitter();
-  #heard = on(this.#emitter, "heard", { signal: AbortSignal.timeout(PATIENCE_MS) });
+  #heard = on(this.#emitter, "heard");
 
   constructor(name) {
     this.name = name;
@@ -29,7 +30,8 @@ class Client {
   hear = (text) => void this.#emitter.emit("heard", text);
 
   async nextText() {
-    const { value } = await this.#heard.next().catch(() => assert.fail(`${this.name} is still waiting`));
+    const { value } = await Promise.race([this.#heard.next(), pause(PATIENCE_MS, {}, { ref: false })]);
+    assert.ok(value, `${this.name} is still waiting`);
     if (value[0] instanceof Error) assert.fail(`${this.name} failed: ${value[0].message}`);
     return value[0];
   }
