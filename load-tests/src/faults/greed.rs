@@ -7,7 +7,6 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
-use socket2::{Domain, Socket, Type};
 use tungstenite::{Message, WebSocket, client::IntoClientRequest};
 
 use super::traffic::PATIENCE;
@@ -122,13 +121,10 @@ fn post(node: SocketAddr, token: &str, path: &str, body: &Value) -> Result<Strin
     Request::send(node, token, &format!("POST /api/v1/{path}"), body.len(), body.as_bytes())?.body()
 }
 
-/// With little room to receive, so that an answer that is not read stays at the node.
 fn connect(node: SocketAddr) -> Result<TcpStream> {
-    let socket = Socket::new(Domain::IPV4, Type::STREAM, None)?;
-    socket.set_recv_buffer_size(16 << 10)?;
+    let socket = TcpStream::connect_timeout(&node, PATIENCE)?;
     socket.set_read_timeout(Some(PATIENCE))?;
-    socket.connect_timeout(&node.into(), PATIENCE)?;
-    Ok(socket.into())
+    Ok(socket)
 }
 
 struct Request(BufReader<TcpStream>);
