@@ -107,7 +107,7 @@ pub type Result<T, E = LogError> = std::result::Result<T, E>;
 pub enum LogError {
     #[error("the store is full")]
     Full,
-    #[error("the store did not answer: {0}")]
+    #[error("the store is not available: {0}")]
     Unavailable(String),
     /// Something that the store once held is missing, and trying again will not bring it back.
     #[error("the store is damaged: {0}")]

@@ -18,6 +18,8 @@ const PIPELINING: Duration = Duration::from_secs(2);
 const LONGEST: Duration = Duration::from_secs(30);
 /// Past this many fences, one more covers the whole socket.
 const MAX_FENCES: usize = 1024;
+/// How many of the writes that raised a fence are recognised later. The first of them matter most.
+const MAX_REMEMBERED: usize = 256;
 
 /// Recognises a write when it is sent again.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -50,31 +52,42 @@ pub struct Fences(Mutex<State>);
 struct State {
     /// One without a space covers all of them: its write was refused before it had named one.
     by_space: HashMap<Option<SpaceId>, Fence>,
+    /// Writes that are sent a little apart each raise a fence of their own, and look like those of a client that
+    /// waits. It may start again from any of them.
+    raised_by: Vec<Fingerprint>,
+    last_raised: Option<Instant>,
     pinged: u64,
     ponged: u64,
     is_ping_due: bool,
 }
 
 impl Fence {
-    fn lets_through(&self, write: Option<Fingerprint>, ponged: u64) -> bool {
-        let (is_resent, age) = (write == Some(self.refused.fingerprint), self.raised.elapsed());
+    /// `resent` is the write, if it is one that was refused before.
+    fn lets_through(&self, resent: Option<Fingerprint>, ponged: u64) -> bool {
+        let age = self.raised.elapsed();
         if ponged >= self.ping {
-            !self.has_stopped_a_write || is_resent || age >= PIPELINING
+            !self.has_stopped_a_write || resent.is_some() || age >= PIPELINING
         } else {
-            (is_resent && self.refused.fingerprint.is_unique) || age >= LONGEST
+            resent.is_some_and(|write| write.is_unique) || age >= LONGEST
         }
     }
 }
 
 impl Fences {
     pub fn raise(&self, space: Option<&SpaceId>, refused: Write) {
-        let State { by_space, pinged, is_ping_due, .. } = &mut *self.0.lock();
+        let State { by_space, raised_by, last_raised, pinged, is_ping_due, .. } = &mut *self.0.lock();
         let space = space.filter(|_| by_space.len() < MAX_FENCES).cloned();
         let again = |fence: &mut Fence| {
             fence.refused = std::cmp::min_by_key(fence.refused, refused, |write| write.number);
             fence.has_stopped_a_write = true;
         };
         by_space.entry(space).and_modify(again).or_insert_with(|| {
+            if last_raised.replace(Instant::now()).is_some_and(|last| last.elapsed() >= PIPELINING) {
+                raised_by.clear();
+            }
+            if raised_by.len() < MAX_REMEMBERED {
+                raised_by.push(refused.fingerprint);
+            }
             *is_ping_due = true;
             Fence { refused, raised: Instant::now(), ping: *pinged + 1, has_stopped_a_write: false }
         });
@@ -87,20 +100,23 @@ impl Fences {
 
     /// Takes down a space's fences if this write may pass the earliest. No earlier write may still be queued.
     pub fn lower_for(&self, space: &SpaceId, write: Fingerprint) {
-        let State { by_space, ponged, .. } = &mut *self.0.lock();
+        let State { by_space, raised_by, ponged, .. } = &mut *self.0.lock();
         let keys = keys(space);
         let earliest =
             keys.iter().filter_map(|key| by_space.get(key)).min_by_key(|fence| fence.refused.number);
-        if earliest.is_some_and(|fence| fence.lets_through(Some(write), *ponged)) {
+        let Some(earliest) = earliest else { return };
+        let is_resent = write == earliest.refused.fingerprint || raised_by.contains(&write);
+        if earliest.lets_through(is_resent.then_some(write), *ponged) {
             by_space.retain(|key, _| !keys.contains(key));
         }
     }
 
-    /// Takes down the fences that any write may pass, on the same condition. Returns whether none is left.
+    /// Takes down the fences that any write may pass, on the same condition. Returns whether nothing is left to
+    /// remember.
     pub fn lower_lapsed(&self) -> bool {
-        let State { by_space, ponged, .. } = &mut *self.0.lock();
+        let State { by_space, last_raised, ponged, .. } = &mut *self.0.lock();
         by_space.retain(|_, fence| !fence.lets_through(None, *ponged));
-        by_space.is_empty()
+        by_space.is_empty() && last_raised.is_none_or(|last| last.elapsed() >= PIPELINING)
     }
 
     /// Refuses the write with this number if the fence of an earlier one covers its space.
@@ -191,6 +207,18 @@ mod tests {
             }
             assert!(passes(&fences, if waits { LATER } else { REFUSED }) && passes(&fences, LATER));
         }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_client_whose_first_writes_were_refused_one_by_one_starts_again_from_the_first() {
+        let (fences, ping) = after_refusing(REFUSED);
+        fences.hear_pong(&ping);
+        assert!(!fences.lower_lapsed() && passes(&fences, LATER));
+        fences.raise(Some(SPACE), Write { number: 5, fingerprint: LATER });
+        let (ping, third) = (fences.take_ping().unwrap(), Fingerprint { hash: 3, is_unique: false });
+        assert!(!passes(&fences, third));
+        fences.hear_pong(&ping);
+        assert!(!passes(&fences, third) && passes(&fences, REFUSED));
     }
 
     #[tokio::test(start_paused = true)]

@@ -59,17 +59,11 @@ pub async fn claim(log: &Arc<dyn Log>, limits: &Limits, for_demo: bool) -> Resul
 }
 
 async fn claim_for_demo(store: &Arc<Store>, settings: &Settings) -> Result<()> {
-    // A store from the first release has neither setting. There a demo is known by its owners, and a hub by
-    // their absence or by the admin token, which only `serve` stores.
-    let is_free = !settings.has(RAN_HUB)
-        && !settings.has("admin_token")
-        && (settings.0.is_empty()
-            || settings.has(RAN_DEMO)
-            || !scripted_team(&load::<Workspace>(store).await?.version().state).is_empty());
+    // A store that has settings but neither of the two may have served both.
     ensure!(
-        is_free,
-        "a hub has run on this store, and a demo would let anyone into it. Leave out --data and --redis, and \
-         unset TIDEWIRE_DATA and TIDEWIRE_REDIS; or give --data a new directory"
+        !settings.has(RAN_HUB) && (settings.0.is_empty() || settings.has(RAN_DEMO)),
+        "a hub may have run on this store, and a demo would let anyone into it. Give --data a new directory, \
+         and unset TIDEWIRE_REDIS"
     );
     store.log.set_once(RAN_DEMO, Bytes::from_static(b"1")).await?;
     Ok(())

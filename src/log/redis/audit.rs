@@ -34,6 +34,11 @@ pub enum Unfit {
     #[error("it may evict the hub's keys under `{0}`; set `maxmemory-policy noeviction` there")]
     Evicts(String),
     #[error(
+        "it would lose answered writes in a crash; set `appendonly yes` there, with `appendfsync always`, or \
+         accept that with --redis-allow-data-loss"
+    )]
+    NoAppendOnlyFile,
+    #[error(
         "it would lose answered writes in a crash; set `{0} {1}` there, or accept that with --redis-allow-data-loss"
     )]
     DoesNotSync(&'static str, &'static str),
@@ -95,7 +100,7 @@ impl Report {
         } else if requirement != Requirement::Durable {
             Ok(Syncing::NothingToAsk)
         } else if field("aof_enabled") != "1" {
-            Err(Unfit::DoesNotSync("appendonly", "yes"))
+            Err(Unfit::NoAppendOnlyFile)
         } else if let Some((name, safe)) = SYNCING.into_iter().find(lax) {
             Err(Unfit::DoesNotSync(name, safe))
         } else if SYNCING.iter().all(|(name, _)| self.settings.contains_key(*name)) {

@@ -133,15 +133,16 @@ async fn a_hub_on_a_demos_store_keeps_its_history_and_ends_all_that_it_handed_ou
 }
 
 #[tokio::test]
-async fn a_store_of_the_first_releases_demo_opens_in_a_demo_and_loses_its_keys_in_a_hub() {
+async fn a_store_of_the_first_releases_demo_is_refused_by_a_demo_and_loses_its_keys_in_a_hub() {
     let store = Store::embedded();
     let mut keys = Vec::new();
     for _run in 0..2 {
         let mut demo = Running::on("demo", &store, &[]).await;
         keys.push(demo.keys().await);
         demo.stop().await;
-        as_the_first_release_left_it(&store);
     }
+    as_the_first_release_left_it(&store);
+    start("demo", &store, &[]).error_with(&["a hub may have run on this store"]).await;
     let hub = Running::on("serve", &store, &[]).await;
     for keys in keys {
         assert_eq!(keys.tried_at(&hub).await, ENDED);
@@ -153,7 +154,7 @@ async fn a_demo_refuses_the_store_of_a_hub_that_the_environment_still_names() {
     let store = Store::chosen();
     Running::on("serve", &store, &[]).await.stop().await;
     start("demo", &store, &[])
-        .error_with(&["a hub has run on this store", "TIDEWIRE_DATA", "TIDEWIRE_REDIS"])
+        .error_with(&["a hub may have run on this store", "--data", "TIDEWIRE_REDIS"])
         .await;
     assert!(!store.holds("scripted") && !store.holds("ran_demo"));
 }
@@ -165,7 +166,7 @@ async fn a_hub_of_the_first_release_is_refused_by_a_demo_and_keeps_its_codes() {
     let pass = Process::at(&hub.anyone.address, ADMIN, &["invite", "--expires-in=1d", "--json"]).json().await;
     hub.stop().await;
     as_the_first_release_left_it(&store);
-    start("demo", &store, &[]).error_with(&["a hub has run on this store"]).await;
+    start("demo", &store, &[]).error_with(&["a hub may have run on this store"]).await;
 
     let hub = Running::on("serve", &store, &[]).await;
     hub.anyone
