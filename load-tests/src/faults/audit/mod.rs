@@ -99,7 +99,9 @@ pub fn examine(evidence: &Evidence) -> Findings {
 
 /// Takes out of the followers' steps what a failover undid, wherever `history_rewritten` told them so.
 pub fn excuse_unconfirmed(Record { history, followers, .. }: &mut Record) {
-    let is_undone = |step: &mut Step| match *step {
+    let is_undone = |step: &Step, back_to: Cursor| match *step {
+        // A node sends an unconfirmed batch again, so an event that was undone may return under the same cursor.
+        Step::Event { cursor, .. } if cursor.seq() > back_to.seq() => true,
         Step::Event { cursor, .. } => position(history, cursor).is_none_or(|at| history[at].cursor != cursor),
         // The history lacks the events that a stream does not show, so it cannot confirm such a cursor.
         Step::Passed(_) => true,
@@ -107,11 +109,11 @@ pub fn excuse_unconfirmed(Record { history, followers, .. }: &mut Record) {
     };
     for steps in followers {
         for mut step in std::mem::take(steps) {
-            if let Step::Resynced { reason, asked_for, .. } = &mut step
+            if let Step::Resynced { cursor, reason, asked_for } = &mut step
                 && &**reason == "history_rewritten"
             {
                 *asked_for = true;
-                while steps.pop_if(is_undone).is_some() {}
+                while steps.pop_if(|step| is_undone(step, *cursor)).is_some() {}
             }
             steps.push(step);
         }

@@ -179,3 +179,16 @@ fn a_failover_excuses_an_undone_event_only_if_its_follower_is_told() {
         assert_eq!(found, expected);
     }
 }
+
+#[test]
+fn an_undone_event_may_return_only_after_a_resync_to_before_it() {
+    for (back_to, expected) in [(2, vec![]), (4, vec![Duplicate])] {
+        let told =
+            Step::Resynced { cursor: cursor(back_to), reason: "history_rewritten".into(), asked_for: false };
+        let found = losses(|record| {
+            record.followers[0] = vec![event(2), event(4), told, event(4), event(6), event(8)];
+            excuse_unconfirmed(record);
+        });
+        assert_eq!(found, expected);
+    }
+}
