@@ -162,10 +162,11 @@ impl Redis {
         // A user without the right to subscribe would start, and never be ready.
         let (probe, channel) = (Link::new(&servers, Some(Arc::new(drop))), layout::hint_channel("probe", 0));
         let connection = probe.connection().await.map_err(explain)?;
-        probe
-            .run::<redis::Value>(&connection, cmd("SSUBSCRIBE").arg(&channel), Some(&channel))
-            .await
-            .map_err(explain)?;
+        match probe.run::<redis::Value>(&connection, cmd("SSUBSCRIBE").arg(&channel), Some(&channel)).await {
+            // A full Redis 8 takes no new subscription, but has checked the right by then.
+            Err(error) if error.code() != Some("OOM") => return Err(explain(error)),
+            _ => {}
+        }
 
         let mut tasks = JoinSet::new();
         tasks.spawn(listeners.clone().run(listeners.link(&servers)));
