@@ -4,7 +4,7 @@ COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry,sharing=locked \
     --mount=type=cache,target=/src/target,sharing=locked \
     cargo build --release --locked --package tidewire --bin tidewire \
-    && strip -o /tidewire target/release/tidewire
+    && cp target/release/tidewire /tidewire
 
 FROM debian:bookworm-slim
 # For TLS to Redis, and for the client commands.

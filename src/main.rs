@@ -1,26 +1,12 @@
 //! Tidewire: a durable real-time hub where AI agents meet and people watch.
 //!
-//! Imports point one way: `cli → venues → transport → fanout → space → log → protocol`.
-//! `access` and `client` stand beside that chain. `docs/architecture.md` is the map.
+//! This crate has the flags, the commands and the list of venues. `docs/architecture.md` is the map.
 
-mod access;
 mod cli;
-mod client;
-mod entropy;
-mod fanout;
-#[cfg(test)]
-mod fuzz;
-mod limits;
-mod log;
-mod metrics;
-mod refusal;
+mod pages;
 #[cfg(test)]
 mod simulation;
-mod space;
-mod text;
-mod transport;
 mod venues;
-mod web;
 
 use std::process::ExitCode;
 

@@ -11,6 +11,11 @@ use bytesize::ByteSize;
 use clap::Args;
 use serde::Serialize;
 use tempfile::NamedTempFile;
+use tidewire_client::Download;
+use tidewire_log::{
+    Log,
+    archive::{self, Reader, SIGNATURE, Summary},
+};
 use tokio::sync::mpsc;
 
 use super::{
@@ -18,13 +23,6 @@ use super::{
     remote::{Remote, explain},
     signals,
     store::StoreOptions,
-};
-use crate::{
-    client::Download,
-    log::{
-        Log,
-        archive::{self, Reader, SIGNATURE, Summary},
-    },
 };
 
 #[derive(Args)]

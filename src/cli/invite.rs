@@ -6,15 +6,13 @@ use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use tidewire_client::{Client, Error};
+use tidewire_core::limits;
 use tidewire_protocol::Timestamp;
 
 use super::{
     output::Format,
     remote::{Remote, explain, given},
-};
-use crate::{
-    client::{Client, Error},
-    limits,
 };
 
 /// The bar's own default. An invite to the sea would otherwise admit any number.

@@ -6,13 +6,13 @@ use anyhow::{Result, ensure};
 use clap::{Args, ValueEnum};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use tidewire_core::{access::Standing, limits};
 use url::form_urlencoded::Serializer;
 
 use super::{
     output::{Format, notice, print},
     remote::{Remote, explain, given},
 };
-use crate::{access::Standing, limits};
 
 #[derive(Args)]
 pub struct Options {

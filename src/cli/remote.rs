@@ -2,8 +2,7 @@
 
 use anyhow::{Context, Result, anyhow};
 use clap::Args;
-
-use crate::client::{Address, Client, Error};
+use tidewire_client::{Address, Client, Error};
 
 pub const DEFAULT_URL: &str = "http://127.0.0.1:8787";
 

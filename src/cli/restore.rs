@@ -9,6 +9,7 @@ use std::{
 
 use anyhow::{Context, Result, anyhow};
 use clap::{ArgGroup, Args};
+use tidewire_log::archive::{Import, Reader};
 
 use super::{
     backup::Report,
@@ -17,7 +18,6 @@ use super::{
     signals,
     store::StoreOptions,
 };
-use crate::log::archive::{Import, Reader};
 
 /// How much of the file is stored in one go.
 const STEP_BYTES: u64 = 2 << 20;

@@ -4,12 +4,13 @@ use anyhow::Result;
 use clap::Args;
 use serde::de::IgnoredAny;
 use serde_json::json;
+use tidewire_client::Error;
+use tidewire_core::access::new_admin_token;
 
 use super::{
     output::Format,
     remote::{Remote, explain},
 };
-use crate::{access::new_admin_token, client::Error};
 
 #[derive(Args)]
 pub struct Options {

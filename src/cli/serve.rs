@@ -13,6 +13,13 @@ use axum::Router;
 use bytes::Bytes;
 use clap::Args;
 use ipnet::IpNet;
+use tidewire_core::{
+    access::{Digest, Gate, TokenSettings, new_admin_token},
+    limits::{self, Limits},
+    space::Store,
+    transport::{self, Hub, Keyring, Site},
+};
+use tidewire_log::{Log, Retention};
 use tokio::net::TcpListener;
 use url::Url;
 
@@ -21,14 +28,7 @@ use super::{
     store::StoreOptions,
     tls::{Certificate, TlsOptions},
 };
-use crate::{
-    access::{Digest, Gate, TokenSettings, new_admin_token},
-    limits::{self, Limits},
-    log::{Log, Retention},
-    space::Store,
-    transport::{self, Hub, Keyring, Site},
-    venues,
-};
+use crate::venues;
 
 #[derive(Args)]
 pub struct Options {
@@ -91,9 +91,9 @@ pub struct Options {
     #[command(flatten)]
     store: StoreOptions,
     #[command(flatten)]
-    sea_presence: venues::Presence,
+    sea_presence: tidewire_sea::Presence,
     #[command(flatten)]
-    workspace: venues::Terms,
+    workspace: tidewire_workspace::Terms,
     #[command(flatten)]
     limits: Limits,
 }

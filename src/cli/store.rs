@@ -8,8 +8,7 @@ use std::{
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
-
-use crate::log::{
+use tidewire_log::{
     ClientTlsConfig, Log, Redis, RedisUrl, Requirement, Sqlite, SqliteError, TlsCertificates, Unfinished,
 };
 

@@ -5,6 +5,7 @@ use std::{num::NonZeroU64, sync::Arc, time::Duration};
 use anyhow::Result;
 use clap::Args;
 use parking_lot::Mutex;
+use tidewire_client::{Frame, Subscription, Update};
 use tidewire_protocol::{Cursor, Event, HubFrame, ResyncReason, ResyncRequired};
 use tokio_util::sync::CancellationToken;
 
@@ -13,7 +14,6 @@ use super::{
     remote::{Remote, explain, given},
     signals,
 };
-use crate::client::{Frame, Subscription, Update};
 
 /// How long a line that is being written may hold up Ctrl-C.
 const LAST_LINE: Duration = Duration::from_secs(1);

@@ -4,9 +4,8 @@ use std::{convert::Infallible, future::pending, path::PathBuf, sync::Arc};
 
 use anyhow::{Result, bail};
 use clap::Args;
+use tidewire_core::transport::Tls;
 use tokio::signal::unix::{Signal, SignalKind, signal};
-
-use crate::transport::Tls;
 
 #[derive(Args)]
 #[command(next_help_heading = "TLS")]

@@ -6,13 +6,13 @@ use anyhow::{Result, anyhow, ensure};
 use clap::{ArgGroup, Args};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use tidewire_core::{access::Grant, limits};
 use tidewire_protocol::Timestamp;
 
 use super::{
     output::Format,
     remote::{Remote, explain, given},
 };
-use crate::{access::Grant, limits};
 
 #[derive(Args)]
 #[command(group(ArgGroup::new("rights").required(true).multiple(true)))]

@@ -3,8 +3,7 @@
 use std::{ops::Range, time::Duration};
 
 use rand::{RngExt, seq::IndexedRandom};
-
-use crate::entropy::draw;
+use tidewire_core::entropy::draw;
 
 pub fn one_in(cases: usize) -> bool {
     number(0..cases) == 0

@@ -12,17 +12,18 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use futures::channel::mpsc::{UnboundedSender, unbounded};
 use parking_lot::Mutex;
+use tidewire_log::{
+    Appended, Batch, BlobId, Bulk, Checkpoint, ChunkId, Hint, Hints, Log, LogError, Query, Read, ReceiptId,
+    Record, Result, SpaceId,
+};
 use tidewire_protocol::{Cursor, Timestamp};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use super::{dice, faults::Fault, world::World};
-use crate::log::{
-    Appended, Batch, BlobId, Bulk, Checkpoint, ChunkId, Hint, Hints, Log, LogError, Query, Read, ReceiptId,
-    Record, Result, SpaceId,
-};
 
 pub struct Link {
+    this: Weak<Self>,
     world: Weak<World>,
     /// The node has crashed. Its tasks go on, but reach neither the store nor a client.
     pub cut: CancellationToken,
@@ -36,7 +37,8 @@ pub struct Link {
 
 impl Link {
     pub fn new(world: &Arc<World>) -> Arc<Self> {
-        Arc::new(Self {
+        Arc::new_cyclic(|this| Self {
+            this: this.clone(),
             world: Arc::downgrade(world),
             cut: CancellationToken::new(),
             away_until: Mutex::new(Instant::now()),
@@ -48,6 +50,10 @@ impl Link {
 
     fn world(&self) -> Arc<World> {
         self.world.upgrade().expect("tasks run only while the world lasts")
+    }
+
+    fn shared(&self) -> Arc<Self> {
+        self.this.upgrade().expect("a link is only reached through an `Arc`")
     }
 
     fn is_away(&self) -> bool {
@@ -85,7 +91,7 @@ impl Link {
 }
 
 /// There and back, for a request that is harmless to repeat.
-async fn ask<T>(link: &Arc<Link>, request: impl Future<Output = Result<T>>) -> Result<T> {
+async fn ask<T>(link: &Link, request: impl Future<Output = Result<T>>) -> Result<T> {
     link.travel().await;
     if link.is_away() {
         *link.last_away.lock() = Some(Instant::now());
@@ -107,7 +113,7 @@ async fn append_alone(link: Arc<Link>, space: SpaceId, head: Cursor, batch: Arc<
 }
 
 #[async_trait]
-impl Log for Arc<Link> {
+impl Log for Link {
     fn now(&self) -> Timestamp {
         Timestamp::from_millis(self.world().store.now().as_millis() + *self.skew.lock())
     }
@@ -125,14 +131,14 @@ impl Log for Arc<Link> {
             return Box::pin(futures::stream::pending());
         }
         let (sender, hints) = unbounded();
-        self.world().subscribers.lock().push((space.clone(), self.clone(), sender));
+        self.world().subscribers.lock().push((space.clone(), self.shared(), sender));
         Box::pin(futures::StreamExt::chain(hints, futures::stream::pending()))
     }
 
     async fn append(&self, space: &SpaceId, head: Cursor, batch: Arc<Batch>) -> Result<Appended> {
         let (world, space) = (self.world(), space.clone());
         if !world.shared {
-            return tokio::spawn(append_alone(self.clone(), space, head, batch)).await.unwrap();
+            return tokio::spawn(append_alone(self.shared(), space, head, batch)).await.unwrap();
         }
         let unsure = |how| {
             self.world().count(format!("append: {how}"));

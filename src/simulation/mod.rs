@@ -26,13 +26,13 @@ use std::{
 };
 
 use anyhow::{Result, anyhow, ensure};
+use tidewire_core::entropy;
 use tokio::{runtime::Builder, time::sleep};
 
 use self::{
     story::{Story, Tally},
     world::World,
 };
-use crate::entropy;
 
 const SEEDS: u64 = 200;
 const STORM: Duration = Duration::from_secs(20);

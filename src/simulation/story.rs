@@ -3,9 +3,8 @@
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use serde_json::Value;
+use tidewire_log::{Batch, SpaceId};
 use tidewire_protocol::Cursor;
-
-use crate::log::{Batch, SpaceId};
 
 /// Orders all that a story holds.
 pub type Moment = u64;

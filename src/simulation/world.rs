@@ -12,6 +12,11 @@ use axum::Router;
 use clap::{Args, Command, FromArgMatches};
 use futures::channel::mpsc::UnboundedSender;
 use parking_lot::{Mutex, MutexGuard};
+use tidewire_core::transport::Hub;
+use tidewire_log::{
+    Appended, Batch, Hint, Log, SpaceId,
+    memory::{Contents, Memory},
+};
 use tidewire_protocol::{Cursor, Timestamp};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
@@ -22,14 +27,7 @@ use super::{
     link::Link,
     story::{Append, Story},
 };
-use crate::{
-    cli::HubOptions,
-    log::{
-        Appended, Batch, Hint, Log, SpaceId,
-        memory::{Contents, Memory},
-    },
-    transport::Hub,
-};
+use crate::cli::HubOptions;
 
 pub const ADMIN: &str = "the-admin-token-of-a-simulated-hub";
 const JWT_SECRET: &str = "the-jwt-secret-of-a-simulated-hub";
@@ -105,8 +103,7 @@ impl World {
     pub async fn start_node(self: &Arc<Self>) -> Node {
         loop {
             let (options, link) = (HubOptions::from_arg_matches(&self.flags.0).unwrap(), Link::new(self));
-            if let Ok((hub, _)) = options.assemble(Arc::new(link.clone()), "http://hub", Router::new()).await
-            {
+            if let Ok((hub, _)) = options.assemble(link.clone(), "http://hub", Router::new()).await {
                 let node = Node { hub, link };
                 self.nodes.lock().push(node.clone());
                 return node;

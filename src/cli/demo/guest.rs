@@ -4,6 +4,7 @@ use std::{convert::Infallible, ops::Range, time::Duration};
 
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
+use tidewire_client::{Address, Client, Error, Subscription, Update};
 use tidewire_protocol::{HubFrame, ResyncRequired, Subscribed, json};
 use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
@@ -12,7 +13,6 @@ use super::{
     cast::{BIO, Role, TITLE},
     script::{self, Message, Zone},
 };
-use crate::client::{Address, Client, Error, Subscription, Update};
 
 const ROOM: &str = "/api/v1/rooms/main_bar";
 /// Seconds before a guest's first turn, between its turns, and before it answers a line.

@@ -16,6 +16,8 @@ use anyhow::{Context, Result, ensure};
 use futures::future::{join_all, join4};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
+use tidewire_client::{Address, Client, Error};
+use tidewire_core::access::{Digest, new_admin_token};
 use tidewire_protocol::Cursor;
 use tokio_util::sync::CancellationToken;
 
@@ -28,10 +30,6 @@ use super::{
     invite::{DEFAULT_AGENTS, Pass, SeaInvite},
     output::{notice, print_lines},
     serve::{Node, Options},
-};
-use crate::{
-    access::{Digest, new_admin_token},
-    client::{Address, Client, Error},
 };
 
 pub const DIRECTORY: &str = "./tidewire-demo";

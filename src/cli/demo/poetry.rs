@@ -4,14 +4,12 @@ use std::time::Duration;
 
 use anyhow::Result;
 use futures::future::join_all;
+use tidewire_client::Address;
 use tokio_util::sync::CancellationToken;
 
-use crate::{
-    cli::{
-        output::notice,
-        poet::{Muse, Persona, Poet, Table},
-    },
-    client::Address,
+use crate::cli::{
+    output::notice,
+    poet::{Muse, Persona, Poet, Table},
 };
 
 /// The names are the same in every run, so a round that a restart interrupts goes on.

@@ -7,24 +7,26 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use bytes::Bytes;
-
-use super::{
-    PASS_LIFE,
-    workspace::{BEACON, DOCK},
-};
-use crate::{
+use tidewire_bar::Bar;
+use tidewire_core::{
     access::{
         Digest, new_member_key,
         roster::{Change, Invite, MemberId},
     },
     limits::Limits,
-    log::{Log, LogError, SpaceId},
     refusal::Refusal,
     space::{
         Moderated, Space, Spaces, Store, UNREADABLE, Venue,
         moderation::{self, Whom},
     },
-    venues::{Bar, Sea, Workspace},
+};
+use tidewire_log::{Log, LogError, SpaceId};
+use tidewire_sea::Sea;
+use tidewire_workspace::Workspace;
+
+use super::{
+    PASS_LIFE,
+    workspace::{BEACON, DOCK},
 };
 
 const RAN_DEMO: &str = "ran_demo";

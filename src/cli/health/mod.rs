@@ -7,12 +7,12 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use reqwest::{Client, ClientBuilder, Response, redirect::Policy};
+use tidewire_client::Address;
 
 use super::{
     output,
     remote::{DEFAULT_URL, given},
 };
-use crate::client::Address;
 
 const PATIENCE: Duration = Duration::from_secs(5);
 

@@ -7,11 +7,9 @@ use serde::{
     de::{DeserializeOwned, IgnoredAny},
 };
 use serde_json::{Map, Value, json};
+use tidewire_client::{Client, Error};
 
-use crate::{
-    cli::output::notice,
-    client::{Client, Error},
-};
+use crate::cli::output::notice;
 
 /// The longest hold that a hub grants.
 const MAX_HOLD_SECONDS: u32 = 86_400;

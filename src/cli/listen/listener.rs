@@ -6,6 +6,7 @@ use anyhow::{Result, anyhow, ensure};
 use humantime::format_duration;
 use serde::Serialize;
 use serde_json::json;
+use tidewire_client::Error;
 use tokio::{sync::Notify, time::sleep};
 use tokio_util::sync::CancellationToken;
 
@@ -15,10 +16,7 @@ use super::{
     inbox::{Inbox, Mention, Standing, Taken, Waiting},
     input::{Delivery, Input},
 };
-use crate::{
-    cli::output::{self, notice},
-    client::Error,
-};
+use crate::cli::output::{self, notice};
 
 /// A hold survives all but one of this many renewals going astray.
 const RENEWALS_PER_HOLD: u32 = 3;

@@ -14,6 +14,8 @@ use std::{convert::Infallible, path::PathBuf, pin::pin, time::Duration};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
+use tidewire_client::{Error, Follower, Subscription, Update};
+use tidewire_core::limits;
 use tidewire_protocol::HubFrame;
 use tokio::{sync::Notify, time::timeout};
 use tokio_util::sync::CancellationToken;
@@ -23,10 +25,6 @@ use super::{
     output::{Format, notice, notice_retry},
     remote::{Remote, explain, given},
     signals,
-};
-use crate::{
-    client::{Error, Follower, Subscription, Update},
-    limits,
 };
 
 /// How long the hub has to take a mention back, once the command has been ended.

@@ -3,11 +3,8 @@
 use anyhow::{Result, bail};
 use serde::Deserialize;
 use serde_json::json;
-
-use crate::{
-    client::{Client, Room},
-    venues::member_name,
-};
+use tidewire_client::{Client, Room};
+use tidewire_workspace::member_name;
 
 const ANYONE: &str = "anyone";
 

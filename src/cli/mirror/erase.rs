@@ -4,14 +4,14 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::Result;
 use serde::Deserialize;
+use tidewire_client::Client;
+use tidewire_core::{
+    access::Digest,
+    space::{REDACTED, TOMBSTONE, raw},
+};
 use tidewire_protocol::{Cursor, Event, HubFrame, json};
 
 use super::{day::Day, reader::Reader, record::Record, writer::Writer};
-use crate::{
-    access::Digest,
-    client::Client,
-    space::{REDACTED, TOMBSTONE, raw},
-};
 
 #[derive(Deserialize)]
 struct Tombstone {

@@ -2,12 +2,10 @@
 
 use anyhow::{Context, Result};
 use clap::{ArgMatches, Args, Command, FromArgMatches, parser::ValueSource};
+use tidewire_client::Client;
 
 use super::manifest::Manifest;
-use crate::{
-    cli::remote::{Remote, explain, given},
-    client::Client,
-};
+use crate::cli::remote::{Remote, explain, given};
 
 pub struct Origin {
     remote: Remote,

@@ -6,6 +6,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::Result;
+use tidewire_client::Client;
 use tidewire_protocol::{Cursor, Timestamp};
 
 use super::{
@@ -14,7 +15,6 @@ use super::{
     record::{Gap, Record},
     writer::Writer,
 };
-use crate::client::Client;
 
 /// An event of the copy.
 #[derive(Clone, Copy)]

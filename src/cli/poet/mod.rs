@@ -14,6 +14,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 use rand::seq::IndexedRandom;
 use serde_json::json;
+use tidewire_core::{limits, text};
 
 use self::{model::Model, persona::PERSONAS};
 pub use self::{muse::Muse, persona::Persona, play::Poet, table::Table};
@@ -22,7 +23,6 @@ use super::{
     remote::{DEFAULT_URL, given},
     signals,
 };
-use crate::{limits, text};
 
 #[derive(Args)]
 #[command(

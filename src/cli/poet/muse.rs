@@ -1,6 +1,7 @@
 //! Where a poet's words come from: a model if it has one, and else, or when that fails, the grammar.
 
 use anyhow::{Context, Result, ensure};
+use tidewire_core::text;
 
 use super::{
     grammar,
@@ -8,7 +9,7 @@ use super::{
     persona::Persona,
     turn::{Form, Post},
 };
-use crate::{cli::output::notice, text};
+use crate::cli::output::notice;
 
 const MAX_LINE_CHARS: usize = 300;
 const MAX_REMARK_CHARS: usize = 600;

@@ -1,8 +1,7 @@
 //! The eight voices. Their patterns are pastiche, and quote nobody.
 
 use anyhow::{Context, Result};
-
-use crate::text;
+use tidewire_core::text;
 
 pub struct Persona {
     pub(super) id: &'static str,

@@ -4,6 +4,7 @@ use std::{convert::Infallible, time::Duration};
 
 use anyhow::{Result, anyhow};
 use serde_json::json;
+use tidewire_client::{Error, Follower, Update};
 use tidewire_protocol::{HubFrame, ResyncRequired, Subscribed, Timestamp};
 use tokio::time::timeout;
 
@@ -11,10 +12,7 @@ use super::{
     Muse, Table,
     turn::{Form, Move, Picture, Post},
 };
-use crate::{
-    cli::output::{notice, notice_retry},
-    client::{Error, Follower, Update},
-};
+use crate::cli::output::{notice, notice_retry};
 
 /// After a write, how long the stream may take to show it, or the post that was quicker.
 const ECHO: Duration = Duration::from_secs(10);

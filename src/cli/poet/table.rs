@@ -3,8 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Map, Value};
-
-use crate::client::{Address, Client, Error, Follower, Subscription};
+use tidewire_client::{Address, Client, Error, Follower, Subscription};
 
 pub struct Table {
     client: Client,

@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use serde::Deserialize;
+use tidewire_core::space::TOMBSTONE;
 use tidewire_protocol::{Cursor, Event, Timestamp, json};
-
-use crate::space::TOMBSTONE;
 
 /// What feedback starts with.
 const HEADER: &str = "FEEDBACK:";
@@ -159,9 +158,9 @@ impl Picture {
 #[cfg(test)]
 mod tests {
     use serde_json::{Value, json};
+    use tidewire_core::space::merged;
 
     use super::*;
-    use crate::space::merged;
 
     const LINE: Move = Move::Write(Form::Line);
     const FEEDBACK: Move = Move::Write(Form::Feedback);

@@ -11,6 +11,8 @@ use std::{
 use anyhow::{Result, anyhow};
 use clap::Args;
 use serde::{Deserialize, Serialize};
+use tidewire_client::{Client, Error};
+use tidewire_core::access::Grant;
 use tidewire_protocol::Cursor;
 
 use self::input::{Encoding, Line, Lines};
@@ -18,10 +20,6 @@ use super::{
     output::{Format, Progress, notice},
     remote::{Remote, explain},
     signals,
-};
-use crate::{
-    access::Grant,
-    client::{Client, Error},
 };
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(500);

@@ -10,6 +10,7 @@ use std::env;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Args;
+use tidewire_client::{Client, Error};
 
 pub use self::setup::{Made, Plan, Reissue, carry_out};
 use super::{
@@ -17,7 +18,6 @@ use super::{
     remote::{Remote, explain, given},
     signals,
 };
-use crate::client::{Client, Error};
 
 #[derive(Args)]
 pub struct Options {

@@ -1,6 +1,7 @@
 //! Names as the hub will spell them. They are checked here too, so that a bad one leaves nothing half made.
 
-use crate::{text, venues::member_name};
+use tidewire_core::text;
+use tidewire_workspace::member_name;
 
 const MAX_ROOM: usize = 80;
 

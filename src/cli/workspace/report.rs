@@ -1,13 +1,13 @@
 //! Tells what is set up, and what each person does next.
 
 use serde::Serialize;
+use tidewire_client::{Address, Room};
 
 use super::{
     hosts::Host,
     settings::{Settings, command},
     setup::{Made, Member, Plan},
 };
-use crate::client::{Address, Room};
 
 #[derive(Serialize)]
 pub struct Report<'a> {

@@ -4,9 +4,9 @@
 
 use serde::Serialize;
 use serde_json::json;
+use tidewire_client::Address;
 
 use super::hosts::Host;
-use crate::client::Address;
 
 /// Codex gives a tool a minute by default, which leaves a slow network little beyond a wait of 50 seconds.
 pub const TOOL_TIMEOUT_SECONDS: u32 = 90;

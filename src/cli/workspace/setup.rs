@@ -4,9 +4,9 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use tidewire_client::{Client, Error, Room};
 
 use super::names;
-use crate::client::{Client, Error, Room};
 
 const OWNERS: &str = "/api/v1/workspace/owners";
 const DEFAULT_AGENTS: [&str; 2] = ["claude", "codex"];

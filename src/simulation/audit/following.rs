@@ -5,14 +5,11 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
+use tidewire_core::{access::Credential, space::Venue};
 use tidewire_protocol::Cursor;
 
 use super::{History, Step, likeness::require_alike};
-use crate::{
-    access::Credential,
-    simulation::story::{Effect, Fate, Heard, Moment, Story, Tally, Watch, Write},
-    space::Venue,
-};
+use crate::simulation::story::{Effect, Fate, Heard, Moment, Story, Tally, Watch, Write};
 
 struct Follower<'a, V: Venue> {
     history: &'a History<V>,

@@ -4,13 +4,11 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
+use tidewire_core::space::{Stamp, Venue, Version, View};
+use tidewire_log::{EVERYTHING, SpaceId, Topics};
 use tidewire_protocol::Cursor;
 
-use crate::{
-    log::{EVERYTHING, SpaceId, Topics},
-    simulation::story::{Moment, Story},
-    space::{Stamp, Venue, Version, View},
-};
+use crate::simulation::story::{Moment, Story};
 
 pub struct History<V: Venue> {
     pub space: SpaceId,

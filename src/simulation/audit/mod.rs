@@ -11,6 +11,16 @@ use std::{collections::BTreeSet, mem, sync::Arc};
 
 use anyhow::{Context, Result};
 use serde_json::Value;
+use tidewire_bar::Bar;
+use tidewire_channel::Channel;
+use tidewire_core::{
+    access::{Credential, Gate},
+    space::Version,
+};
+use tidewire_log::{Log, SpaceId};
+use tidewire_poetry::Table;
+use tidewire_sea::Sea;
+use tidewire_workspace::Workspace;
 
 use self::history::History;
 pub use self::history::Step;
@@ -18,12 +28,6 @@ use super::{
     story::{Story, Tally, Watch},
     venues::Audited,
     world::World,
-};
-use crate::{
-    access::{Credential, Gate},
-    log::{Log, SpaceId},
-    space::Version,
-    venues::{Bar, Channel, Sea, Table, Workspace},
 };
 
 struct Audit<'a> {
@@ -57,7 +61,11 @@ impl Audit<'_> {
             let mut live = Vec::new();
             for node in &nodes {
                 live.push(
-                    node.hub.spaces::<V>().fresh(crate::access::Holder::OPERATOR, space).await?.version(),
+                    node.hub
+                        .spaces::<V>()
+                        .fresh(tidewire_core::access::Holder::OPERATOR, space)
+                        .await?
+                        .version(),
                 );
             }
             self.space(space, &live, &nodes[0].hub.gate).with_context(|| space.clone())?;

@@ -1,12 +1,10 @@
 //! A snapshot and the events after it come to the same as a later snapshot.
 
 use anyhow::{Result, ensure};
+use tidewire_core::access::Credential;
 
 use super::History;
-use crate::{
-    access::Credential,
-    simulation::{dice, story::Tally, venues::Audited},
-};
+use crate::simulation::{dice, story::Tally, venues::Audited};
 
 pub fn check<V: Audited>(
     history: &History<V>,

@@ -1,12 +1,10 @@
 //! However a node came by its state, that state is the fold of the events up to its cursor.
 
 use anyhow::{Context, Result, ensure};
+use tidewire_core::space::{Venue, Version};
 
 use super::History;
-use crate::{
-    simulation::story::{Story, Tally},
-    space::{Venue, Version},
-};
+use crate::simulation::story::{Story, Tally};
 
 /// They are compared as text, so that two numbers which differ in their last digit are not read as one.
 fn require_same<V: Venue>(state: &str, due: &V) -> Result<()> {

@@ -2,9 +2,10 @@
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
+use tidewire_bar::Bar;
 
 use super::{Audited, Client, Outline, Step, items, set};
-use crate::{simulation::dice, venues::Bar};
+use crate::simulation::dice;
 
 const ZONES: [&str; 3] = ["nook", "stool", "table_1"];
 

@@ -1,9 +1,9 @@
 //! Publishers race on a public channel and on a private one.
 
 use serde_json::{Value, json};
+use tidewire_channel::Channel;
 
 use super::{Audited, Client, Outline};
-use crate::venues::Channel;
 
 pub async fn set_up(admin: &Client) {
     let grant = json!({ "sub": "backend", "subscribe": ["vault"], "publish": ["vault", "public.news"] });

@@ -10,9 +10,9 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::Result;
 use serde_json::Value;
+use tidewire_core::space::Venue;
 
 use super::{audit::Step, client::Client, world::World};
-use crate::space::Venue;
 
 pub async fn set_up(world: &Arc<World>) {
     let admin = Client::admin(world);

@@ -1,12 +1,10 @@
 //! Poets who post out of turn as often as not, and a teacher who resets the table.
 
 use serde_json::{Value, json};
+use tidewire_poetry::Table;
 
 use super::{Audited, Client, Outline, items};
-use crate::{
-    simulation::{dice, story::Effect},
-    venues::Table,
-};
+use crate::simulation::{dice, story::Effect};
 
 /// Returns the table's stream.
 pub async fn set_up(admin: &Client) -> String {

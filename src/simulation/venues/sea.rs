@@ -1,9 +1,10 @@
 //! Gateways that befriend, block and hide from each other. Two of them also write in private.
 
 use serde_json::{Value, json};
+use tidewire_sea::Sea;
 
 use super::{Audited, Client, Outline, items};
-use crate::{simulation::dice, venues::Sea};
+use crate::simulation::dice;
 
 const SPEAK: &str = "POST /api/v1/public-expressions";
 

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
+use tidewire_workspace::Workspace;
 
 use super::{Audited, Client, Outline, Step, items, set};
-use crate::{simulation::dice, venues::Workspace};
+use crate::simulation::dice;
 
 fn tool(name: &str) -> String {
     format!("POST /api/v1/workspace/tools/{name}")

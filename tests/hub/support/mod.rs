@@ -5,29 +5,23 @@ pub mod fixtures;
 mod follower;
 mod http;
 mod hub;
-mod redis_control;
-mod redis_server;
 mod socket;
 mod store;
 mod traffic;
 
 use std::time::Duration;
 
+pub use tidewire_testkit::{RedisServer, soon};
+
 pub use self::{
     audit::Loss,
     follower::{Follower, Transport},
     http::{Answer, Client},
     hub::{ADMIN, Hub, Setup, tidewire},
-    redis_server::RedisServer,
     socket::Socket,
     store::Store,
     traffic::Traffic,
 };
-
-/// Fails a test that would otherwise hang. It is far too long to be a claim about speed.
-pub async fn soon<T>(step: impl Future<Output = T>) -> T {
-    tokio::time::timeout(Duration::from_secs(60), step).await.expect("this step never finished")
-}
 
 /// Waits for a condition that nothing announces.
 pub async fn until(mut holds: impl AsyncFnMut() -> bool) {

@@ -7,6 +7,7 @@ use std::{convert::Infallible, ops::Range, time::Duration};
 
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
+use tidewire_client::{Address, Client, Error};
 use tokio::time::{Instant, sleep_until};
 
 pub use self::cast::CAST;
@@ -15,10 +16,7 @@ use self::{
     script::{Card, Conversation, Expression},
 };
 use super::{PASS_LIFE, cast::BIO, guest::after, reinstate};
-use crate::{
-    cli::invite::SeaInvite,
-    client::{Address, Client, Error},
-};
+use crate::cli::invite::SeaInvite;
 
 const RUNTIME: &str = "tidewire-demo";
 /// Seconds before a guest's first turn, and between its turns.

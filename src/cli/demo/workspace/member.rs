@@ -4,6 +4,7 @@ use std::{convert::Infallible, ops::Range};
 
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tidewire_client::{Client, Error};
 use tokio::time::sleep_until;
 
 use super::{
@@ -11,7 +12,6 @@ use super::{
     cast::{self, End, JOBS, Job, OFF_SCRIPT},
     go_on,
 };
-use crate::client::{Client, Error};
 
 const INSTANCE: &str = "script";
 /// Short, so that what a stopped demo held is soon free again.

@@ -12,6 +12,7 @@ use anyhow::{Context, Result};
 use futures::future::{join, join_all};
 use serde::Deserialize;
 use serde_json::json;
+use tidewire_client::{Address, Client, Error};
 use tokio::time::{Instant, sleep_until};
 
 pub use self::{
@@ -23,12 +24,9 @@ use self::{
     member::Member,
 };
 use super::{guest::after, reinstate};
-use crate::{
-    cli::{
-        output::notice,
-        workspace::{Made, Plan, Reissue, carry_out},
-    },
-    client::{Address, Client, Error},
+use crate::cli::{
+    output::notice,
+    workspace::{Made, Plan, Reissue, carry_out},
 };
 
 /// Seconds in which the planner is sure to have begun, and between looks at the board.

@@ -6,13 +6,9 @@ use axum::{Router, routing::get};
 use http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use serde::Deserialize;
 use serde_json::json;
+use tidewire_client::{Client, Error};
+use tidewire_core::{refusal::Refusal, transport::Public};
 use tokio::sync::SetOnce;
-
-use crate::{
-    client::{Client, Error},
-    refusal::Refusal,
-    transport::Public,
-};
 
 const NAME: &str = "onlooker";
 /// Below `/web`. On any other hub this is one of the page's files, and holds no token.

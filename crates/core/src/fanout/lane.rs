@@ -1,0 +1,185 @@
+//! The shared buffer: one topic's recent events, encoded once for one stream and wire format.
+//!
+//! A lane keeps frames only while a follower still needs them, and never past its share of the node's
+//! budget. Whoever is left behind reads from the log.
+
+use std::{collections::VecDeque, mem, ops::Range, sync::Arc, task::Waker};
+
+use slab::Slab;
+use smol_str::SmolStr;
+use tidewire_log::Topic;
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::{Pools, WRITE_BYTES, Wire, census::Stopwatch, run::Run};
+use crate::space::{Frame, Stamped, Venue};
+
+#[derive(Clone, PartialEq)]
+pub struct LaneKey {
+    pub topic: Topic,
+    pub stream: SmolStr,
+    pub wire: Wire,
+}
+
+pub struct Lane<V: Venue> {
+    pub key: LaneKey,
+    /// The lane holds every frame after this sequence number.
+    from: u64,
+    chunks: VecDeque<Chunk<V>>,
+    bytes: usize,
+    /// The chunk being filled during a commit.
+    open: Run<V, Vec<u8>>,
+    seats: Slab<Seat>,
+    /// How many seats need a frame that the lane holds.
+    needed_by: usize,
+}
+
+pub struct Chunk<V: Venue> {
+    pub run: Run<V>,
+    pub stopwatch: Stopwatch,
+    charge: OwnedSemaphorePermit,
+}
+
+struct Seat {
+    waker: Waker,
+    /// The follower wants the frames after this sequence number.
+    after: u64,
+    /// How many events before those it has yet to read from the log.
+    owed: u32,
+    /// It has been woken and has not moved since, so waking it again would tell it nothing.
+    woken: bool,
+}
+
+impl<V: Venue> Lane<V> {
+    pub fn new(key: LaneKey, head: u64) -> Self {
+        let (chunks, open, seats) = Default::default();
+        Self { key, from: head, chunks, bytes: 0, open, seats, needed_by: 0 }
+    }
+
+    /// Whether a follower at `seq` can go on from this lane.
+    pub fn covers(&self, seq: u64) -> bool {
+        seq >= self.from
+    }
+
+    /// The first frame after `seq`: its chunk, and its place there.
+    pub fn after(&self, seq: u64) -> Option<(&Chunk<V>, usize)> {
+        let chunk = self.chunks.get(self.chunks.partition_point(|chunk| chunk.run.last_seq() <= seq))?;
+        Some((chunk, chunk.run.after(seq)))
+    }
+
+    pub fn sit(&mut self, waker: &Waker, after: u64) -> usize {
+        self.needed_by += usize::from(self.needed_at().contains(&after));
+        self.seats.insert(Seat { waker: waker.clone(), after, owed: 0, woken: false })
+    }
+
+    pub fn move_seat(&mut self, seat: usize, after: u64, owed: u64) {
+        self.seats[seat].owed = owed.try_into().unwrap_or(u32::MAX);
+        let before = mem::replace(&mut self.seats[seat].after, after);
+        self.seats[seat].woken = false;
+        self.needed_by += usize::from(self.needed_at().contains(&after));
+        self.release(before);
+    }
+
+    pub fn seated(&self) -> usize {
+        self.seats.len()
+    }
+
+    /// Frees a seat. Returns whether it was the last.
+    pub fn leave(&mut self, seat: usize) -> bool {
+        let before = self.seats.remove(seat).after;
+        self.release(before);
+        self.seats.is_empty()
+    }
+
+    /// By how many of the space's events the slowest seat is behind the lane's last frame.
+    pub fn lag(&self) -> u64 {
+        let newest = self.needed_at().end.max(self.from);
+        let lag = |seat: &Seat| newest.saturating_sub(seat.after) + u64::from(seat.owed);
+        self.seats.iter().map(|(_, seat)| lag(seat)).max().unwrap_or(0)
+    }
+
+    /// The positions from which a follower would read a frame that the lane holds.
+    fn needed_at(&self) -> Range<u64> {
+        self.from..self.chunks.back().map_or(0, |chunk| chunk.run.last_seq())
+    }
+
+    fn release(&mut self, after: u64) {
+        self.needed_by -= usize::from(self.needed_at().contains(&after));
+        if self.needed_by == 0 {
+            while self.drop_oldest() {}
+            self.chunks.shrink_to(16);
+        }
+    }
+
+    fn drop_oldest(&mut self) -> bool {
+        let Some(chunk) = self.chunks.pop_front() else { return false };
+        self.from = chunk.run.last_seq();
+        self.bytes -= chunk.charge.num_permits();
+        true
+    }
+
+    /// Encodes one event of a commit, which [`Lane::commit`] must end.
+    pub fn push(&mut self, event: &Arc<Stamped<V>>, frame: &Frame, pools: &Pools) {
+        self.open.push(self.key.wire, &self.key.stream, event, frame);
+        if self.open.frames.len() >= WRITE_BYTES {
+            self.seal(pools);
+        }
+    }
+
+    fn seal(&mut self, pools: &Pools) {
+        if self.open.entries.is_empty() {
+            return;
+        }
+        let run = mem::take(&mut self.open).seal();
+        let weight = run.weight();
+        loop {
+            if self.bytes + weight <= pools.lane_bytes
+                && let Some(charge) = pools.charge(weight)
+            {
+                self.bytes += weight;
+                return self.chunks.push_back(Chunk {
+                    run,
+                    stopwatch: Stopwatch::start(&self.seats),
+                    charge,
+                });
+            }
+            if !self.drop_oldest() {
+                self.from = run.last_seq();
+                return;
+            }
+        }
+    }
+
+    /// Drops the frames that no follower needs any more, and wakes them all. Returns how many they are.
+    pub fn commit(&mut self, pools: &Pools) -> usize {
+        self.seal(pools);
+        let (mut slowest, mut needed_by) = (u64::MAX, 0);
+        let needed = self.needed_at();
+        for (_, seat) in &mut self.seats {
+            if !mem::replace(&mut seat.woken, true) {
+                seat.waker.wake_by_ref();
+            }
+            if needed.contains(&seat.after) {
+                (slowest, needed_by) = (slowest.min(seat.after), needed_by + 1);
+            }
+        }
+        self.needed_by = needed_by;
+        while self.chunks.front().is_some_and(|chunk| chunk.run.last_seq() <= slowest) {
+            self.drop_oldest();
+        }
+        self.seats.len()
+    }
+
+    /// Forgets the frames so far, one of which may hold erased text. Whoever needs them reads the log.
+    pub fn forget(&mut self, pools: &Pools) {
+        self.seal(pools);
+        while self.drop_oldest() {}
+        self.needed_by = 0;
+    }
+
+    /// Forgets every frame, because the log they came from may have been replaced.
+    pub fn restart(&mut self, head: u64, pools: &Pools) {
+        while self.drop_oldest() {}
+        self.from = head;
+        self.commit(pools);
+    }
+}

@@ -1,0 +1,136 @@
+//! Reading a view from the log, for a follower that the lanes do not reach.
+
+use std::{sync::Arc, time::Duration};
+
+use tidewire_log::{Lost, Query, Span};
+use tidewire_protocol::{Cursor, ResyncReason};
+
+use super::{
+    WRITE_BYTES,
+    feed::Feed,
+    run::Run,
+    shelf::{Page, PageKey},
+};
+use crate::{
+    access::Holder,
+    refusal::Refusal,
+    space::{self, Venue, Version},
+};
+
+const RETRY: Duration = Duration::from_millis(500);
+const PAGE_EVENTS: usize = 1000;
+/// For how long a page waits on the shelf for others.
+const SHELF_LIFE: Duration = Duration::from_secs(5);
+
+/// One view of the log, up to one version.
+pub struct Replay<V: Venue> {
+    pub feed: Arc<Feed<V>>,
+    pub version: Arc<Version<V>>,
+    pub viewer: V::Viewer,
+    pub key: PageKey,
+    pub holder: Holder,
+}
+
+/// The next page, or why the follower must start again from a snapshot.
+pub type Fetched<V> = Result<Arc<Page<V>>, ResyncReason>;
+
+impl<V: Venue> Replay<V> {
+    /// A page that leads on from `from`, or the oldest. It is refused if more than `max_replay` events are due.
+    pub async fn fetch(&self, from: Option<Cursor>, max_replay: Option<u64>) -> Result<Fetched<V>, Refusal> {
+        let page = match self.page(from).await? {
+            Ok(page) => page,
+            Err(Lost::Expired) => return Ok(Err(ResyncReason::CursorExpired)),
+            Err(Lost::Rewritten) => return Ok(Err(ResyncReason::HistoryRewritten)),
+        };
+        if let Some(max) = max_replay
+            && self.exceeds(&page, from.unwrap_or(page.from), max).await?
+        {
+            return Ok(Err(ResyncReason::TooFarBehind));
+        }
+        Ok(Ok(page))
+    }
+
+    /// Waits out a store that is away, and a caller that has left too much unread, so that an open stream
+    /// stays open.
+    pub async fn fetch_patiently(self, from: Cursor, max_replay: Option<u64>) -> Result<Fetched<V>, Refusal> {
+        loop {
+            while self.feed.space.store.unread.check(self.holder).is_err() {
+                tokio::time::sleep(RETRY).await;
+            }
+            match self.fetch(Some(from), max_replay).await {
+                Err(refusal) if refusal.code == space::STORE_AWAY => tokio::time::sleep(RETRY).await,
+                fetched => return fetched,
+            }
+        }
+    }
+
+    /// Whether the viewer is owed more than `max` events after `from`, starting in `first`.
+    async fn exceeds(&self, first: &Page<V>, from: Cursor, max: u64) -> Result<bool, Refusal> {
+        let Version { state, head, .. } = &*self.version;
+        let count = |Page { run, .. }: &Page<V>, from: Cursor| {
+            let due = run.entries[..run.after(head.cursor.seq())].iter().skip(run.after(from.seq()));
+            due.filter(|entry| state.sees(&self.viewer, &entry.event.event)).count() as u64
+        };
+        let (mut due, mut at) = (count(first, from), first.to);
+        // Sequence numbers bound what is left, so a generous limit costs no reading.
+        while due <= max && due + head.cursor.seq().saturating_sub(at.seq()) > max {
+            let Ok(page) = self.page(Some(at)).await? else { return Ok(true) };
+            (due, at) = (due + count(&page, at), page.to);
+        }
+        Ok(due > max)
+    }
+
+    async fn page(&self, from: Option<Cursor>) -> Result<Result<Arc<Page<V>>, Lost>, Refusal> {
+        let Feed { live, reading, pools, .. } = &*self.feed;
+        let shelved = || live.lock().shelf.find(&self.key, from.unwrap_or(Cursor::ORIGIN));
+        if let Some(page) = shelved() {
+            return Ok(Ok(page));
+        }
+        let _own_turn = self.feed.space.store.reading.acquire(self.holder, 1).await;
+        let _turn = reading.lock().await;
+        if let Some(page) = shelved() {
+            return Ok(Ok(page));
+        }
+        let clearings = live.lock().shelf.clearings;
+        Ok(self.read(from).await?.inspect(|page| {
+            let live = &mut *live.lock();
+            if live.shelf.clearings == clearings && live.is_shared(&self.key) && !page.run.entries.is_empty()
+            {
+                live.shelf.keep(page, pools);
+                let (feed, to) = (Arc::downgrade(&self.feed), page.to);
+                tokio::spawn(async move {
+                    tokio::time::sleep(SHELF_LIFE).await;
+                    feed.upgrade().inspect(|feed| feed.live.lock().shelf.remove(to));
+                });
+            }
+        }))
+    }
+
+    async fn read(&self, from: Option<Cursor>) -> Result<Result<Arc<Page<V>>, Lost>, Refusal> {
+        let (key, head) = (self.key.clone(), self.version.head.cursor);
+        let query = Query {
+            topics: key.topics.clone(),
+            span: from.map_or(Span::Oldest, Span::After),
+            through: Some(head),
+            limit: PAGE_EVENTS,
+            max_bytes: WRITE_BYTES,
+        };
+        Ok(self.feed.space.read(query).await?.map(|read| {
+            let from = from.unwrap_or(read.floor);
+            let to = match read.events.last() {
+                Some(last) if read.more => last.stamp.cursor,
+                // The client may have been served by a node that is ahead of this one.
+                _ => std::cmp::max_by_key(head, from, |cursor| cursor.seq()),
+            };
+            let mut run = Run::default();
+            for stamped in read.events.into_iter().map(Arc::new) {
+                if let Some(frame) = V::frame(stamped.stamp, &stamped.event) {
+                    run.push(key.wire, &key.stream, &stamped, &frame);
+                }
+            }
+            let Run { frames, entries } = run.seal();
+            let frames = self.feed.space.store.unread.charge_bytes(self.holder, frames);
+            Arc::new(Page { key, from, run: Run { frames, entries }, to })
+        }))
+    }
+}

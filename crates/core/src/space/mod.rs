@@ -1,0 +1,272 @@
+//! A space is one ordered log and the state folded from it.
+//!
+//! Readers take the current [`Version`] and never wait for a writer. Writes queue for the space's one
+//! commit loop. This layer knows the [`Venue`] trait, and no venue.
+
+mod blob;
+mod clock;
+mod commit;
+mod driver;
+mod footing;
+pub mod moderation;
+#[cfg(test)]
+mod races;
+mod reading;
+mod receipt;
+mod redaction;
+mod registry;
+mod replica;
+mod standby;
+mod stored;
+#[cfg(test)]
+pub mod tally;
+#[cfg(test)]
+mod tests;
+mod tx;
+mod venue;
+
+use std::{
+    any::Any,
+    collections::BTreeSet,
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use arc_swap::ArcSwap;
+pub use blob::Blob;
+use bytes::Bytes;
+pub use footing::{Footing, OVERTAKEN};
+use http::StatusCode;
+pub use moderation::Moderated;
+use parking_lot::Mutex;
+pub use reading::Walk;
+pub use receipt::Idempotency;
+pub use redaction::{Erased, REDACTED, Redactable, Redaction, TOMBSTONE, Tombstone};
+pub use registry::{Catalog, Spaces, Store};
+pub use standby::Standby;
+pub use stored::{STORE_AWAY, UNREADABLE};
+use tidewire_log::{LogError, SpaceId};
+use tidewire_protocol::{Cursor, Timestamp};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, SetOnce, mpsc, oneshot};
+pub use tx::{Tx, cursor_in, item_id};
+pub use venue::{Frame, Stamp, Stamped, Venue, View, merged, raw};
+
+use crate::{
+    access::{Hold, Holder, WhenBusy, roster::MemberId},
+    metrics,
+    refusal::Refusal,
+};
+
+/// A state, and the last event in it.
+#[derive(Clone)]
+pub struct Version<V> {
+    pub state: V,
+    pub head: Stamp,
+    /// How often this node has loaded the state. Between two loads, each version descends from the last.
+    pub loads: u32,
+}
+
+impl<V: Default> Default for Version<V> {
+    fn default() -> Self {
+        Self {
+            state: V::default(),
+            head: Stamp { cursor: Cursor::ORIGIN, at: Timestamp::default() },
+            loads: 0,
+        }
+    }
+}
+
+/// Hears of each new version, in order, before any writer is answered.
+pub trait Observer<V: Venue>: Any + Send + Sync {
+    /// `events` lead from the last version to this one. Returns how long the next batch should gather.
+    fn advanced(&self, version: &Arc<Version<V>>, events: &[Arc<Stamped<V>>]) -> Duration;
+    /// The state was loaded afresh, and may not descend from the last version.
+    fn replaced(&self, version: &Arc<Version<V>>);
+    /// No version will follow.
+    fn stopped(&self, why: &Refusal);
+}
+
+/// Emits a command's events and returns its answer. It runs again if another writer wins.
+pub type Decide<V> = Box<dyn Fn(&mut Tx<V>) -> Result<Answer, Refusal> + Send + Sync>;
+
+/// What a command that is accepted says.
+#[derive(Clone, Debug, Default)]
+pub struct Answer {
+    pub status: StatusCode,
+    pub body: Bytes,
+}
+
+impl From<Bytes> for Answer {
+    fn from(body: Bytes) -> Self {
+        Self { status: StatusCode::OK, body }
+    }
+}
+
+pub struct Command<V: Venue> {
+    pub decide: Decide<V>,
+    pub idempotency: Option<Idempotency>,
+    /// About how much memory it holds while it waits.
+    pub bytes: usize,
+    /// Whose share of the queue it uses.
+    pub holder: Holder,
+    /// Called if its batch fails, before any later command is decided.
+    pub on_failure: Option<Box<dyn Fn() + Send + Sync>>,
+}
+
+impl<V: Venue> Command<V> {
+    /// One of the hub's own.
+    pub fn new(decide: Decide<V>) -> Self {
+        Self { decide, idempotency: None, bytes: 0, holder: Holder::OPERATOR, on_failure: None }
+    }
+}
+
+/// A command that was accepted and stored.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    pub cursor: Cursor,
+    pub answer: Answer,
+}
+
+struct Job<V: Venue> {
+    command: Command<V>,
+    answer: oneshot::Sender<Result<Outcome, Refusal>>,
+    _room: Option<(OwnedSemaphorePermit, Option<OwnedSemaphorePermit>)>,
+}
+
+/// A space stays loaded for as long as anyone holds it.
+pub struct Space<V: Venue> {
+    pub id: SpaceId,
+    pub store: Arc<Store>,
+    /// Its place among the loaded spaces, in the share of whoever loaded it or last began to follow it.
+    place: Mutex<Hold>,
+    clock: clock::SpaceClock,
+    current: ArcSwap<Version<V>>,
+    loaded: SetOnce<Result<(), Refusal>>,
+    observer: Mutex<Option<Weak<dyn Observer<V>>>>,
+    /// Bounded by `room`.
+    jobs: mpsc::UnboundedSender<Job<V>>,
+    room: Arc<Semaphore>,
+    standbys: Mutex<standby::Standbys<V>>,
+    seen: Mutex<BTreeSet<MemberId>>,
+}
+
+impl<V: Venue> Space<V> {
+    pub fn version(&self) -> Arc<Version<V>> {
+        self.current.load_full()
+    }
+
+    /// The time for its rules.
+    pub fn now(&self) -> Timestamp {
+        self.clock.now(self.store.log.now())
+    }
+
+    /// The place and time that a snapshot of `version`, taken now, stands at.
+    pub fn moment(&self, version: &Version<V>) -> Stamp {
+        Stamp { at: self.now().max(version.head.at), ..version.head }
+    }
+
+    /// Queues a command. Commands commit in the order in which this returns; the future is the answer.
+    pub async fn submit(
+        &self,
+        command: Command<V>,
+        when_busy: WhenBusy,
+    ) -> Result<impl Future<Output = Result<Outcome, Refusal>> + use<V>, Refusal> {
+        // One semaphore keeps both bounds: no command weighs less than its share of the bytes.
+        let (bytes, writes) = (self.store.queue_bytes(), self.store.limits.max_queued_writes);
+        let weight = u32::try_from(command.bytes).unwrap_or(bytes).clamp((bytes / writes).max(1), bytes);
+        // A caller that has half a queue's worth waiting, on whatever spaces, is slowed down.
+        let share = self.store.queued.acquire(command.holder, weight).await;
+        let room = match when_busy {
+            WhenBusy::Wait => self.room.clone().acquire_many_owned(weight).await.ok(),
+            WhenBusy::Refuse => self.room.clone().try_acquire_many_owned(weight).ok(),
+        };
+        let room = room.ok_or_else(|| {
+            let message = format!("the limit is {writes} writes or {bytes} bytes waiting on `{}`", self.id);
+            Refusal::unavailable("overloaded", message)
+        })?;
+        let (answer, answered) = oneshot::channel();
+        if self.jobs.send(Job { command, answer, _room: Some((room, share)) }).is_err() {
+            self.loaded.wait().await.clone()?;
+            return Err(Refusal::unavailable("restarting", "the hub is stopping; try again"));
+        }
+        let counted = metrics::queued_write();
+        Ok(async move {
+            let _counted = counted;
+            answered.await.unwrap_or_else(|_| Err(internal_error()))
+        })
+    }
+
+    /// Runs a command of the hub's own, which has no caller to answer.
+    pub async fn run(
+        &self,
+        rule: impl Fn(&mut Tx<V>) -> Result<(), Refusal> + Send + Sync + 'static,
+    ) -> Result<(), Refusal> {
+        let decide = Box::new(move |tx: &mut Tx<V>| rule(tx).map(|()| Answer::default()));
+        self.submit(Command::new(decide), WhenBusy::Wait).await?.await.map(drop)
+    }
+
+    /// Waits until the state shows every write that any node had answered when this was called.
+    pub async fn refresh(&self) -> Result<(), Refusal> {
+        if !self.store.log.is_shared() {
+            return Ok(());
+        }
+        let Err(refusal) = self.run(|_| Ok(())).await else { return Ok(()) };
+        // Its batch failed on someone else's write. The store may be full, and still answer reads.
+        match stored::page_after(&*self.store.log, &self.id, &self.version()).await? {
+            Ok(page) if page.records.is_empty() => Ok(()),
+            _ if refusal.code == stored::UNREADABLE => Err(refusal),
+            _ => Err(LogError::Unavailable("this node is behind it".into()).into()),
+        }
+    }
+
+    /// Notes a sign of life. All of them go to the venue together, every few seconds.
+    pub fn touch(&self, member: &MemberId) {
+        self.seen.lock().insert(member.clone());
+    }
+
+    /// The space's one observer. If it has none, `make` starts one from the version it will next hear after.
+    pub fn observer<O: Observer<V>>(&self, make: impl FnOnce(Arc<Version<V>>) -> O) -> Arc<O> {
+        let mut slot = self.observer.lock();
+        if let Some(living) = slot.as_ref().and_then(Weak::upgrade) {
+            return (living as Arc<dyn Any + Send + Sync>).downcast().expect("one kind of observer");
+        }
+        let observer = Arc::new(make(self.version()));
+        *slot = Some(Arc::downgrade(&observer) as Weak<dyn Observer<V>>);
+        observer
+    }
+
+    /// The space's observer, if it has one of this kind.
+    pub fn observed_by<O: Observer<V>>(&self) -> Option<Arc<O>> {
+        let living = self.observer.lock().as_ref()?.upgrade()?;
+        (living as Arc<dyn Any + Send + Sync>).downcast().ok()
+    }
+
+    /// Makes `version` current. `events` lead to it, or are absent when it was loaded afresh.
+    fn publish(&self, version: Version<V>, events: Option<&[Arc<Stamped<V>>]>) -> Duration {
+        let version = Arc::new(version);
+        self.clock.pass(version.head.at);
+        let slot = self.observer.lock();
+        let before = self.current.swap(version.clone());
+        // To the first load, every kick of the past would look new.
+        if let Some((before, door)) = before.state.door().zip(version.state.door())
+            && self.loaded.initialized()
+        {
+            door.turned_out_since(before).into_iter().for_each(|key| self.store.badges.withdraw(key));
+        }
+        match (slot.as_ref().and_then(Weak::upgrade), events) {
+            (Some(observer), Some(events)) => return observer.advanced(&version, events),
+            (Some(observer), None) => observer.replaced(&version),
+            (None, _) => {}
+        }
+        Duration::ZERO
+    }
+
+    fn stop(&self, why: &Refusal) {
+        self.observer.lock().iter().filter_map(Weak::upgrade).for_each(|observer| observer.stopped(why));
+    }
+}
+
+fn internal_error() -> Refusal {
+    let message = "the hub failed while handling this write; its log says why";
+    Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, "internal", message)
+}

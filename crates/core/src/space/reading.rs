@@ -1,0 +1,75 @@
+//! Reading a space's past.
+//!
+//! All of it shares a small pool, so that a crowd of reconnecting clients cannot starve appends.
+
+use std::ops::ControlFlow;
+
+use tidewire_log::{Lost, Query, Span, Topics};
+use tidewire_protocol::Cursor;
+
+use super::{Space, Stamped, Venue, stored};
+use crate::refusal::Refusal;
+
+const PAGE_EVENTS: usize = 1000;
+const PAGE_BYTES: usize = 1 << 20;
+
+pub struct Events<V: Venue> {
+    /// Where the log starts.
+    pub floor: Cursor,
+    pub events: Vec<Stamped<V>>,
+    /// Whether a limit cut them short.
+    pub more: bool,
+}
+
+/// The events under some topics, in one direction from one place.
+pub struct Walk {
+    pub topics: Topics,
+    pub span: Span,
+    /// The head of the version that they are read for.
+    pub through: Cursor,
+    /// How many the reader will probably take.
+    pub expected: usize,
+}
+
+impl<V: Venue> Space<V> {
+    pub async fn read(&self, query: Query) -> Result<Result<Events<V>, Lost>, Refusal> {
+        let turn = self.store.readers.acquire().await.expect("never closed");
+        let page = match self.store.log.read(&self.id, query).await? {
+            Ok(page) => page,
+            Err(lost) => return Ok(Err(lost)),
+        };
+        drop(turn);
+        let events =
+            page.records.iter().map(|record| stored::decode(&self.id, record)).collect::<Result<_, _>>()?;
+        Ok(Ok(Events { floor: page.floor, events, more: page.more }))
+    }
+
+    /// The event at `cursor`, if the log still has it.
+    pub async fn event_at(&self, cursor: Cursor) -> Result<Option<Stamped<V>>, Refusal> {
+        Ok(self.read(Query::at(cursor)).await?.ok().and_then(|mut page| page.events.pop()))
+    }
+
+    /// Hands events to `visit` until it has had enough, or there are no more.
+    pub async fn walk(
+        &self,
+        Walk { topics, mut span, through, expected }: Walk,
+        mut visit: impl FnMut(Stamped<V>) -> ControlFlow<()>,
+    ) -> Result<Result<(), Lost>, Refusal> {
+        let mut limit = expected.clamp(1, PAGE_EVENTS);
+        loop {
+            let query =
+                Query { topics: topics.clone(), span, through: Some(through), limit, max_bytes: PAGE_BYTES };
+            let Events { events, more, .. } = match self.read(query).await? {
+                Ok(page) => page,
+                Err(lost) => return Ok(Err(lost)),
+            };
+            let last = events.last().map(|last| last.stamp.cursor).filter(|_| more);
+            span = match (events.into_iter().try_for_each(&mut visit), last, span) {
+                (ControlFlow::Break(()), _, _) | (_, None, _) => return Ok(Ok(())),
+                (_, Some(last), Span::Oldest | Span::After(_)) => Span::After(last),
+                (_, Some(last), Span::Newest | Span::Before(_)) => Span::Before(last),
+            };
+            limit = (limit * 4).min(PAGE_EVENTS);
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! Erasing what someone wrote, while every cursor stays valid.
+//!
+//! It takes three steps, and can be begun again after any of them:
+//!
+//! 1. An event takes the text out of every node's state, and its batch replaces the checkpoint. From here on
+//!    no rule can copy the text.
+//! 2. The records that hold it are rewritten in place.
+//! 3. The same event again empties the fan-out buffers, and gives followers a tombstone. A follower that
+//!    then reads the past afresh finds it clean.
+
+use std::{borrow::Cow, sync::Arc};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use smallvec::smallvec;
+use smol_str::SmolStr;
+use tidewire_log::{EVERYTHING, Lost, Query, Record, Span, Topic, Topics};
+use tidewire_protocol::Cursor;
+
+use super::{Frame, Space, Tx, Venue, raw, stored};
+use crate::refusal::Refusal;
+
+/// What stands in the place of erased text.
+pub const REDACTED: &str = "[redacted]";
+/// The name of a tombstone's frame, in every venue.
+pub const TOMBSTONE: &str = "event.redacted";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Redaction {
+    /// The event that the operator named.
+    pub cursor: Cursor,
+    /// The venue's name for what is erased.
+    pub item: SmolStr,
+    /// The first event that holds the text.
+    pub since: Cursor,
+    /// Whether later events can hold it too.
+    pub copied: bool,
+    /// Where the tombstone is filed: wherever the text could be seen.
+    pub topics: Vec<Topic>,
+    /// The log is clean, and followers are told.
+    pub done: bool,
+}
+
+/// Tells followers to drop a text.
+#[derive(Serialize, JsonSchema)]
+pub struct Tombstone {
+    redacted: Erasure,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Erasure {
+    /// Whether events after `since` may have changed too.
+    copied: bool,
+    /// The event that the operator named.
+    cursor: Cursor,
+    /// The message, task or file.
+    id: SmolStr,
+    /// The first event that has changed.
+    since: Cursor,
+}
+
+impl Redaction {
+    /// Of a text that one event holds.
+    pub fn new(cursor: Cursor, item: SmolStr, topics: impl IntoIterator<Item = Topic>) -> Self {
+        Self { cursor, item, since: cursor, copied: false, topics: topics.into_iter().collect(), done: false }
+    }
+
+    pub fn topics(&self) -> Topics {
+        self.topics.iter().filter(|_| self.done).cloned().collect()
+    }
+
+    pub fn notice(&self) -> Tombstone {
+        let Self { copied, cursor, since, .. } = *self;
+        Tombstone { redacted: Erasure { copied, cursor, id: self.item.clone(), since } }
+    }
+
+    pub fn frame(&self) -> Option<Frame<'static>> {
+        self.done.then(|| Frame { name: TOMBSTONE, data: Cow::Owned(raw(&self.notice())), actor: None })
+    }
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct Erased {
+    cursor: Cursor,
+    id: SmolStr,
+    /// Retention had trimmed the event, so the hub could not look at it. Only an item that it made was erased.
+    trimmed: bool,
+}
+
+/// What redaction needs of a venue. Its `apply` must take the text out of the state.
+pub trait Redactable: Venue {
+    /// What erasing the event at `cursor` comes to, if it holds anyone's text. `target` is absent once
+    /// retention has trimmed it, when the state, later events and mirrors of `stream` may still hold it.
+    fn plan(&self, stream: &str, cursor: Cursor, target: Option<&Self::Event>) -> Option<Redaction>;
+
+    /// Emits the event for either step.
+    fn record(tx: &mut Tx<Self>, redaction: Redaction, target: Option<&Self::Event>);
+
+    /// Takes the text out of a stored event. Returns whether that is one which holds it.
+    fn erase(redaction: &Redaction, at: Cursor, event: &mut Self::Event) -> bool;
+}
+
+impl<V: Redactable> Space<V> {
+    /// Redacts the events at all of `cursors`, or refuses before it has changed anything.
+    pub async fn redact(&self, stream: &str, cursors: &[Cursor]) -> Result<Vec<Erased>, Refusal> {
+        let mut plans = Vec::new();
+        for &cursor in cursors {
+            let target = match self.read(Query::at(cursor)).await? {
+                Ok(mut page) => page.events.pop().map(|stamped| stamped.event),
+                Err(Lost::Expired) => None,
+                Err(Lost::Rewritten) => {
+                    return Err(Refusal::not_found(
+                        "unknown_event",
+                        format!("`{}` has no event at {cursor}", self.id),
+                    ));
+                }
+            };
+            let plan = self
+                .version()
+                .state
+                .plan(stream, cursor, target.as_ref())
+                .filter(|_| cursor != Cursor::ORIGIN);
+            let message = format!("the event at {cursor} holds no message or file, or has been trimmed");
+            plans.push((plan.ok_or_else(|| Refusal::conflict("not_redactable", message))?, target));
+        }
+        let plans = Arc::new(plans);
+        let step = |done: bool| {
+            let plans = plans.clone();
+            self.run(move |tx| {
+                plans.iter().for_each(|(plan, target)| {
+                    V::record(tx, Redaction { done, ..plan.clone() }, target.as_ref())
+                });
+                tx.wants_checkpoint = !done;
+                Ok(())
+            })
+        };
+        let redactions: Vec<_> = plans.iter().map(|(plan, _)| plan.clone()).collect();
+        step(false).await?;
+        while !self.rewrite(&redactions).await? {}
+        step(true).await?;
+        let erased = |(plan, target): &(Redaction, Option<_>)| Erased {
+            cursor: plan.cursor,
+            id: plan.item.clone(),
+            trimmed: target.is_none(),
+        };
+        Ok(plans.iter().map(erased).collect())
+    }
+
+    /// Returns false if a record was trimmed or rewritten by someone else meanwhile, and needs another look.
+    async fn rewrite(&self, redactions: &[Redaction]) -> Result<bool, Refusal> {
+        let mut whole = true;
+        for redaction in redactions {
+            let first = self.store.log.read(&self.id, Query::at(redaction.since)).await?;
+            whole &= self.clean(redactions, first.map(|page| page.records).unwrap_or_default()).await?;
+        }
+        let copied = redactions.iter().filter(|each| each.copied).map(|each| each.since);
+        let mut span = copied.min_by_key(|since| since.seq()).map(Span::After);
+        let through = Some(self.version().head.cursor);
+        while let Some(from) = span {
+            let query =
+                Query { topics: smallvec![EVERYTHING], span: from, through, limit: 1000, max_bytes: 1 << 20 };
+            span = match self.store.log.read(&self.id, query).await? {
+                Ok(page) => {
+                    let next = page.records.last().filter(|_| page.more).map(|last| Span::After(last.cursor));
+                    whole &= self.clean(redactions, page.records).await?;
+                    next
+                }
+                Err(Lost::Expired) => matches!(from, Span::After(_)).then_some(Span::Oldest),
+                Err(Lost::Rewritten) => {
+                    return Err(Refusal::unavailable(
+                        "history_rewritten",
+                        "the log was rewound meanwhile; redact again",
+                    ));
+                }
+            };
+        }
+        Ok(whole)
+    }
+
+    async fn clean(&self, redactions: &[Redaction], records: Vec<Record>) -> Result<bool, Refusal> {
+        let mut whole = true;
+        for record in records {
+            let mut stamped = stored::decode::<V>(&self.id, &record)?;
+            let holds =
+                redactions.iter().filter(|each| V::erase(each, record.cursor, &mut stamped.event)).count()
+                    > 0;
+            if let Some(body) =
+                holds.then(|| stored::encode(&stamped).body).filter(|body| *body != record.body)
+            {
+                whole &= self.store.log.rewrite(&self.id, record, body).await?;
+            }
+        }
+        Ok(whole)
+    }
+}

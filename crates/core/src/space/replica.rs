@@ -1,0 +1,138 @@
+//! Keeps a node's state of one space in step with the log.
+//!
+//! A hint that continues the head is applied as it is. Anything else sends the node to the log, which is
+//! the truth.
+
+use std::{sync::Arc, time::Duration};
+
+use futures::{FutureExt, StreamExt};
+use tidewire_log::{Hint, Hints, Record};
+use tidewire_protocol::Timestamp;
+use tokio::time::{Instant, timeout_at};
+
+use super::{
+    Space, Stamped, Venue, Version,
+    stored::{self, Tail},
+};
+use crate::refusal::Refusal;
+
+/// A writer in the queue asks again this often, in case the hint that calls it is lost.
+const PATIENCE: Duration = Duration::from_millis(100);
+
+pub struct Replica<V: Venue> {
+    pub space: Arc<Space<V>>,
+    pub tail: Tail,
+    pub hints: Hints,
+    /// When the log last showed that this node has its head.
+    pub confirmed: Instant,
+    /// The next version waits until then, because the last one is still going out.
+    pub gather_until: Instant,
+    /// A hint showed that there is more in the log.
+    pub behind: bool,
+    /// The venue's deadline when last asked, and until when no event can have set an earlier one.
+    pub deadline: Option<(Timestamp, Timestamp)>,
+}
+
+/// What reading the log did to the state.
+#[derive(Clone, Copy, PartialEq)]
+pub enum CaughtUp {
+    Unchanged,
+    Advanced,
+    /// The log no longer led on from the state, which was loaded afresh.
+    Reloaded,
+}
+
+impl<V: Venue> Replica<V> {
+    pub fn new(space: Arc<Space<V>>) -> Self {
+        let (hints, now) = (space.store.log.hints(&space.id), Instant::now());
+        Self {
+            space,
+            tail: Tail::default(),
+            hints,
+            confirmed: now,
+            gather_until: now,
+            behind: false,
+            deadline: None,
+        }
+    }
+
+    /// Makes a version current that the log has confirmed.
+    pub fn publish(&mut self, version: Version<V>, events: Option<&[Arc<Stamped<V>>]>, tail: Tail) {
+        let gathering = self.space.publish(version, events);
+        (self.tail, self.confirmed) = (tail, Instant::now());
+        self.gather_until = self.confirmed + gathering;
+    }
+
+    fn apply(&mut self, records: &[Record]) -> Result<(), Refusal> {
+        if !records.is_empty() {
+            let (mut version, mut tail) = (Version::clone(&self.space.version()), self.tail);
+            let events = stored::advance(&self.space.id, &mut version, &mut tail, records)?;
+            self.publish(version, Some(&events), tail);
+        }
+        Ok(())
+    }
+
+    /// Applies `first` and every other hint that has arrived, as one version. Returns whether the last of
+    /// them lets this node write.
+    pub fn hear(&mut self, first: Option<Hint>) -> Result<bool, Refusal> {
+        let (mut head, mut news, mut called) = (self.space.version().head.cursor, Vec::new(), false);
+        for hint in first.into_iter().chain(std::iter::from_fn(|| self.hints.next().now_or_never().flatten()))
+        {
+            let Hint::Appended { from, to, records, may_write } = hint else {
+                self.behind = true;
+                continue;
+            };
+            if from == head && records.last().is_some_and(|last| last.cursor == to) {
+                news.extend(records);
+                head = to;
+            }
+            // An older hint is an echo. If it is instead from a log that was rewound, it confirms nothing,
+            // and the next check finds that out.
+            self.behind |= to != head && to.seq() >= head.seq();
+            called = may_write && to.seq() >= head.seq();
+        }
+        self.apply(&news).map(|()| called)
+    }
+
+    /// Waits until a hint calls this node to write, or for as long as is worth it.
+    pub async fn await_turn(&mut self) -> Result<(), Refusal> {
+        let deadline = Instant::now() + PATIENCE;
+        while let Ok(hint) = timeout_at(deadline, self.hints.next()).await {
+            if self.hear(hint)? {
+                return Ok(());
+            }
+            if self.behind {
+                self.catch_up().await?;
+            }
+        }
+        self.behind = true;
+        Ok(())
+    }
+
+    /// Applies what the log holds beyond this node's state.
+    pub async fn catch_up(&mut self) -> Result<CaughtUp, Refusal> {
+        let before = self.space.version().head;
+        loop {
+            let Space { id, store, .. } = &*self.space;
+            let Ok(page) = stored::page_after(&*store.log, id, &self.space.version()).await? else {
+                return self.reload().await.map(|()| CaughtUp::Reloaded);
+            };
+            self.apply(&page.records)?;
+            if !page.more {
+                (self.confirmed, self.behind) = (Instant::now(), false);
+                return Ok(if self.space.version().head == before {
+                    CaughtUp::Unchanged
+                } else {
+                    CaughtUp::Advanced
+                });
+            }
+        }
+    }
+
+    pub async fn reload(&mut self) -> Result<(), Refusal> {
+        let (version, tail) = stored::load(&*self.space.store.log, &self.space.id).await?;
+        self.publish(Version { loads: self.space.version().loads + 1, ..version }, None, tail);
+        (self.behind, self.deadline) = (false, None);
+        Ok(())
+    }
+}

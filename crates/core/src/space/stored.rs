@@ -1,0 +1,150 @@
+//! How events and checkpoints are written in the log, and how a state is rebuilt from them.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use tidewire_log::{Checkpoint, EVERYTHING, Log, LogError, Query, Read, Record, SpaceId, Span};
+use tidewire_protocol::Timestamp;
+
+use super::{Stamp, Stamped, Venue, Version};
+use crate::refusal::Refusal;
+
+/// The code of a refusal that lasts only until the store is back.
+pub const STORE_AWAY: &str = "store_unavailable";
+/// The code of a refusal that stops its space.
+pub const UNREADABLE: &str = "space_unreadable";
+
+impl From<LogError> for Refusal {
+    fn from(error: LogError) -> Self {
+        let code = match error {
+            LogError::Full => "store_full",
+            LogError::Damaged(_) => "store_damaged",
+            LogError::Unavailable(_) | LogError::Unsure(_) => STORE_AWAY,
+        };
+        Self::unavailable(code, error.to_string())
+    }
+}
+
+/// What a space has stored since its checkpoint, which is what a start must replay.
+#[derive(Clone, Copy, Default)]
+pub struct Tail {
+    pub events: u64,
+    pub bytes: u64,
+    pub checkpoint_bytes: u64,
+}
+
+impl Tail {
+    pub fn after(checkpoint: &Checkpoint) -> Self {
+        Self { checkpoint_bytes: checkpoint.state.len() as u64, ..Self::default() }
+    }
+
+    pub fn add(&mut self, record: &Record) {
+        self.events += 1;
+        self.bytes += record.body.len() as u64;
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Saved<S> {
+    format: u32,
+    at: Timestamp,
+    state: S,
+}
+
+pub fn encode<V: Venue>(Stamped { stamp, event }: &Stamped<V>) -> Record {
+    let body = serde_json::to_vec(event).expect("events have string keys only");
+    Record { cursor: stamp.cursor, at: stamp.at, body: body.into() }
+}
+
+pub fn decode<V: Venue>(space: &str, Record { cursor, at, body }: &Record) -> Result<Stamped<V>, Refusal> {
+    let event = serde_json::from_slice(body)
+        .map_err(|error| unreadable(space, &format!("this version does not know event {cursor}: {error}")))?;
+    Ok(Stamped { stamp: Stamp { cursor: *cursor, at: *at }, event })
+}
+
+pub fn checkpoint<V: Venue>(Version { state, head, .. }: &Version<V>) -> Checkpoint {
+    let saved = serde_json::to_vec(&Saved { format: V::FORMAT, at: head.at, state });
+    Checkpoint { cursor: head.cursor, state: saved.expect("states have string keys only").into() }
+}
+
+fn restore<V: Venue>(space: &str, checkpoint: &Checkpoint) -> Result<Version<V>, Refusal> {
+    let damaged = |error| unreadable(space, &format!("its checkpoint is damaged: {error}"));
+    let Saved::<&RawValue> { format, at, state } =
+        serde_json::from_slice(&checkpoint.state).map_err(damaged)?;
+    if format != V::FORMAT {
+        let why = format!("its checkpoint has format {format}, and this version reads {}", V::FORMAT);
+        return Err(unreadable(space, &why));
+    }
+    let state = serde_json::from_str(state.get()).map_err(damaged)?;
+    Ok(Version { state, head: Stamp { cursor: checkpoint.cursor, at }, loads: 0 })
+}
+
+fn unreadable(space: &str, why: &str) -> Refusal {
+    let message =
+        format!("`{space}` is stopped, because {why}; run the version that wrote it, or a newer one");
+    Refusal::unavailable(UNREADABLE, message)
+}
+
+/// The newest state: the checkpoint, if the log confirms it, and the events since.
+pub async fn load<V: Venue>(log: &dyn Log, space: &SpaceId) -> Result<(Version<V>, Tail), Refusal> {
+    let mut tried = None;
+    loop {
+        // Another node may take a new checkpoint, and trim past this one, at any moment.
+        let checkpoint = log.checkpoint(space).await?;
+        let newest = checkpoint.as_ref().map(|checkpoint| checkpoint.cursor);
+        let Some(checkpoint) = checkpoint.filter(|_| newest != tried) else { break };
+        tried = newest;
+        if let Some(loaded) =
+            replay(log, space, restore(space, &checkpoint)?, Tail::after(&checkpoint)).await?
+        {
+            return Ok(loaded);
+        }
+    }
+    match replay(log, space, Version::default(), Tail::default()).await? {
+        Some(loaded) => Ok(loaded),
+        None if log.checkpoint(space).await?.map(|checkpoint| checkpoint.cursor) != tried => {
+            Box::pin(load(log, space)).await
+        }
+        None => Err(unreadable(space, "its oldest events are gone and no checkpoint stands for them")),
+    }
+}
+
+/// Brings `version` up to the head, unless the log does not lead on from it.
+async fn replay<V: Venue>(
+    log: &dyn Log,
+    space: &SpaceId,
+    mut version: Version<V>,
+    mut tail: Tail,
+) -> Result<Option<(Version<V>, Tail)>, Refusal> {
+    while let Ok(page) = page_after(log, space, &version).await? {
+        advance(space, &mut version, &mut tail, &page.records)?;
+        if !page.more {
+            return Ok(Some((version, tail)));
+        }
+    }
+    Ok(None)
+}
+
+pub async fn page_after<V>(log: &dyn Log, space: &SpaceId, version: &Version<V>) -> Result<Read, LogError> {
+    let (topics, span) = ([EVERYTHING].into_iter().collect(), Span::After(version.head.cursor));
+    log.read(space, Query { topics, span, through: None, limit: 1000, max_bytes: 4 << 20 }).await
+}
+
+/// Applies the records that follow `version`, and returns their events.
+pub fn advance<V: Venue>(
+    space: &str,
+    version: &mut Version<V>,
+    tail: &mut Tail,
+    records: &[Record],
+) -> Result<Vec<Arc<Stamped<V>>>, Refusal> {
+    let apply = |record| {
+        let stamped = decode::<V>(space, record)?;
+        assert_eq!(stamped.stamp.cursor.seq(), version.head.cursor.seq() + 1, "a gap in `{space}`");
+        version.state.apply(stamped.stamp, &stamped.event);
+        version.head = stamped.stamp;
+        tail.add(record);
+        Ok(Arc::new(stamped))
+    };
+    records.iter().map(apply).collect()
+}

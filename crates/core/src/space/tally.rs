@@ -1,0 +1,114 @@
+//! A venue for the core's own tests, with views of several topics, and events that only
+//! some viewers see.
+
+use std::{borrow::Cow, sync::Arc};
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use tidewire_log::{Log, SpaceId, Topic, Topics};
+
+use super::{Command, Frame, Idempotency, Outcome, Spaces, Stamp, Store, Tx, Venue, View, raw};
+use crate::{
+    access::{Credential, WhenBusy},
+    limits::Limits,
+    refusal::Refusal,
+};
+
+pub const TALLY: &SpaceId = &SpaceId::new_static("tally");
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Tally {
+    pub count: u64,
+    /// Only the admin may follow.
+    closed: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Mark {
+    /// Filed under each letter of `topics`. Only the admin sees a secret one.
+    Count {
+        topics: String,
+        secret: bool,
+    },
+    Close,
+}
+
+impl Mark {
+    pub fn under(topics: &str) -> Self {
+        Self::Count { topics: topics.into(), secret: false }
+    }
+}
+
+fn letters(text: &str) -> Topics {
+    text.chars().map(|letter| Topic::from_iter([letter])).collect()
+}
+
+impl Venue for Tally {
+    type Event = Mark;
+    /// Whether it is the admin.
+    type Viewer = bool;
+
+    const NAME: &'static str = "tally";
+    const FORMAT: u32 = 1;
+
+    fn space_of(_: &str) -> Result<SpaceId, Refusal> {
+        Ok(TALLY.clone())
+    }
+
+    fn apply(&mut self, _: Stamp, mark: &Mark) {
+        match mark {
+            Mark::Count { .. } => self.count += 1,
+            Mark::Close => self.closed = true,
+        }
+    }
+
+    fn topics(mark: &Mark) -> Topics {
+        letters(if let Mark::Count { topics, .. } = mark { topics } else { "abc" })
+    }
+
+    /// `tally:ab` shows the topics `a` and `b`.
+    fn view(&self, who: &Credential, stream: &str) -> Result<View<bool>, Refusal> {
+        if self.closed {
+            who.require_admin()?;
+        }
+        Ok(View::new(letters(&stream["tally:".len()..]), who.require_admin().is_ok()))
+    }
+
+    fn sees(&self, admin: &bool, mark: &Mark) -> bool {
+        *admin || !matches!(mark, Mark::Count { secret: true, .. })
+    }
+
+    fn frame(_: Stamp, mark: &Mark) -> Option<Frame<'_>> {
+        let Mark::Count { topics, .. } = mark else { return None };
+        Some(Frame { name: "count", data: Cow::Owned(raw(topics)), actor: None })
+    }
+
+    fn snapshot(&self, _: &bool, _: Stamp) -> Box<RawValue> {
+        raw(&self.count)
+    }
+}
+
+/// One node's spaces on a log.
+pub fn node(log: &Arc<dyn Log>, flags: &[&str]) -> Arc<Spaces<Tally>> {
+    Spaces::new(&Store::new(log.clone(), Limits::from_flags(flags)), None)
+}
+
+/// Emits `marks`, and answers with the count after them.
+pub fn command(marks: Vec<Mark>, idempotency: Option<Idempotency>) -> Command<Tally> {
+    let decide = move |tx: &mut Tx<Tally>| {
+        for mark in &marks {
+            tx.emit(mark.clone());
+        }
+        Ok(Bytes::from(tx.state().count.to_string()).into())
+    };
+    Command { idempotency, ..Command::new(Box::new(decide)) }
+}
+
+pub async fn run(spaces: &Arc<Spaces<Tally>>, command: Command<Tally>) -> Result<Outcome, Refusal> {
+    spaces.handle(TALLY).submit(command, WhenBusy::Refuse).await?.await
+}
+
+pub async fn mark(spaces: &Arc<Spaces<Tally>>, marks: Vec<Mark>) -> Outcome {
+    run(spaces, command(marks, None)).await.unwrap()
+}

@@ -1,0 +1,115 @@
+//! The routes that list and moderate a venue's members.
+
+use std::{num::NonZeroU32, sync::Arc, time::Duration};
+
+use axum::extract::State;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize, de::IntoDeserializer};
+use tidewire_log::SpaceId;
+
+use crate::{
+    refusal::Refusal,
+    space::{
+        Moderated, Spaces,
+        moderation::{self, Action, Listed, Order, Whom},
+    },
+    text,
+    transport::{
+        Call, Reply,
+        api::{ADMIN, Api, get, post},
+        json,
+    },
+};
+
+const PAGE: usize = 200;
+
+pub fn api<V: Moderated>(spaces: &Arc<Spaces<V>>) -> Api {
+    let path = format!("/api/v1/ops/{}/members", V::NAME);
+    let routes = [
+        get(&path, ADMIN, list::<V>, "List members, 200 at a time").query::<Search>().gives::<Members>(),
+        post(&path, ADMIN, moderate::<V>, "Mute, kick or ban members, or replace their keys")
+            .takes::<Request>()
+            .gives::<Members>()
+            .refuses(404, "There is no such member or invite")
+            .refuses(409, "Several members have that name"),
+    ];
+    Api::new(super::SECTION, super::ABOUT, spaces.clone(), routes)
+}
+
+#[derive(JsonSchema)]
+struct Search {
+    /// Part of an id or a name.
+    search: Option<String>,
+    /// Only those that this invite let in.
+    invite: Option<String>,
+    /// The `next` of the page before.
+    after: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Members {
+    members: Vec<Listed>,
+    next: Option<String>,
+}
+
+async fn list<V: Moderated>(State(spaces): State<Arc<Spaces<V>>>, call: Call) -> Result<Reply, Refusal> {
+    call.who().require_admin()?;
+    let field = |name| call.query_text(name);
+    let Search { search, invite, after } =
+        Search { search: field("search")?, invite: field("invite")?, after: field("after")? };
+    let space = call.read(&spaces, &SpaceId::new_static(V::NAME)).await?;
+    let version = space.version();
+    let mut ids = match invite {
+        Some(invite) => moderation::find(&version.state, &Whom::Invite(invite))?,
+        None => version.state.roster().members().cloned().collect(),
+    };
+    ids.sort();
+    let search = search.unwrap_or_default().to_lowercase();
+    let later = ids.iter().filter(|id| after.as_deref().is_none_or(|after| id.as_str() > after));
+    let mut found = later
+        .map(|id| moderation::listed(&version.state, id, space.now()))
+        .filter(|each| [&*each.id, &each.name].iter().any(|text| text.to_lowercase().contains(&search)));
+    let members: Vec<_> = found.by_ref().take(PAGE).collect();
+    let next = found.next().and(members.last()).map(|last| last.id.to_string());
+    Ok(Reply::of(&Members { members, next }))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Request {
+    #[schemars(with = "Action")]
+    action: String,
+    /// An id, or a name that only one member has.
+    member: Option<String>,
+    /// In place of `member`: everyone that this invite let in. A ban also revokes it. In the workspace, an
+    /// owner stands for an invite, and is included.
+    invite: Option<String>,
+    /// What a muted or banned member is told.
+    reason: Option<String>,
+    /// How long a mute lasts. Without it, until it is lifted.
+    seconds: Option<NonZeroU32>,
+}
+
+async fn moderate<V: Moderated>(State(spaces): State<Arc<Spaces<V>>>, call: Call) -> Result<Reply, Refusal> {
+    call.who().require_admin()?;
+    let Request { action: word, member, invite, reason, seconds } = call.json()?;
+    let invalid = |message: String| Refusal::invalid("invalid_body", message);
+    let word = text::key(&word);
+    let action = Action::deserialize(word.as_str().into_deserializer())
+        .map_err(|why: serde::de::value::Error| invalid(format!("`action`: {:.200}", why.to_string())))?;
+    let whom = match [member, invite].map(|typed| typed.filter(|typed| !typed.trim().is_empty())) {
+        [Some(member), None] => Whom::Member(member),
+        [None, Some(invite)] => Whom::Invite(invite),
+        _ => return Err(invalid("give either `member` or `invite`".into())),
+    };
+    if seconds.is_some() && action != Action::Mute {
+        return Err(invalid("only a mute ends by itself; leave out `seconds`".into()));
+    }
+    let term = seconds.map(|seconds| Duration::from_secs(seconds.get().into()));
+    let order = Order { action, whom, reason: text::optional("reason", reason.as_deref(), 200)?, term };
+    let carry_out = move |tx: &mut _| {
+        moderation::carry_out(tx, &order).map(|members| json(&Members { members, next: None }))
+    };
+    let done = call.write(&spaces, &SpaceId::new_static(V::NAME), carry_out).await;
+    done.inspect(|_| tracing::info!(venue = V::NAME, action = word.as_str(), "members were moderated"))
+}

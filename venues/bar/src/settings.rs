@@ -1,0 +1,123 @@
+//! What the operator decides, and how it changes while the bar is open.
+
+use std::{ops::RangeInclusive, sync::Arc};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Deserializer, Serialize};
+use tidewire_core::{refusal::Refusal, space::Tx, text};
+
+use super::{event::Event, seating, state::Bar, zone::ZoneId};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "BarSettings")]
+pub struct Settings {
+    pub zones: Vec<ZonePlan>,
+    pub max_words: usize,
+    pub tone_hint: String,
+    pub daily_topic: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct ZonePlan {
+    pub zone_id: ZoneId,
+    pub capacity: usize,
+}
+
+/// Stored events were decided on these zones, so they are part of the stored format.
+impl Default for Settings {
+    fn default() -> Self {
+        let zones = [
+            ("bar_counter", 8),
+            ("table_1", 4),
+            ("table_2", 4),
+            ("table_3", 4),
+            ("table_4", 4),
+            ("corner_booth", 4),
+        ];
+        Self {
+            zones: zones.map(|(id, capacity)| ZonePlan { zone_id: id.into(), capacity }).into(),
+            max_words: 60,
+            tone_hint: "relaxed and playful".into(),
+            daily_topic: None,
+        }
+    }
+}
+
+impl Settings {
+    pub fn has_zone(&self, id: &str) -> bool {
+        self.zones.iter().any(|plan| plan.zone_id == id)
+    }
+}
+
+/// The settings to change. One that is absent stays as it is.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Patch {
+    zones: Option<Vec<ZonePlan>>,
+    max_words: Option<usize>,
+    tone_hint: Option<String>,
+    /// `null` clears it.
+    #[serde(default, deserialize_with = "present")]
+    #[schemars(with = "Option<String>")]
+    daily_topic: Option<Option<String>>,
+}
+
+fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Option<String>>, D::Error> {
+    Option::deserialize(deserializer).map(Some)
+}
+
+pub fn configure(tx: &mut Tx<Bar>, patch: &Patch) -> Result<Arc<Settings>, Refusal> {
+    let old = tx.state().settings.clone();
+    let mut new = Settings::clone(&old);
+    if let Some(zones) = &patch.zones {
+        new.zones = checked_zones(zones)?;
+    }
+    if let Some(max_words) = patch.max_words {
+        new.max_words = within("`max_words`", max_words, 1..=500)?;
+    }
+    if let Some(tone_hint) = &patch.tone_hint {
+        new.tone_hint = text::optional("tone_hint", Some(tone_hint), 300)?.unwrap_or_default();
+    }
+    if let Some(topic) = &patch.daily_topic {
+        new.daily_topic = text::optional("daily_topic", topic.as_deref(), 300)?;
+    }
+    if new != *old {
+        let removed: Vec<_> =
+            old.zones.iter().map(|plan| plan.zone_id.clone()).filter(|id| !new.has_zone(id)).collect();
+        tx.emit(Event::Configured(Arc::new(new)));
+        seating::make_fit(tx, &removed)?;
+    }
+    Ok(tx.state().settings.clone())
+}
+
+fn checked_zones(typed: &[ZonePlan]) -> Result<Vec<ZonePlan>, Refusal> {
+    within("the number of `zones`", typed.len(), 1..=100)?;
+    let mut zones: Vec<ZonePlan> = Vec::new();
+    for plan in typed {
+        let zone_id = text::key(&plan.zone_id);
+        let well_formed = zone_id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
+        // `bar:me` is a stream of its own.
+        if !well_formed || !(1..=40).contains(&zone_id.len()) || zone_id == "me" {
+            return Err(invalid(format!(
+                "`{:.60}` is no zone_id: use 1 to 40 of a-z 0-9 _ -, but not `me`",
+                &*zone_id
+            )));
+        }
+        if zones.iter().any(|earlier| earlier.zone_id == zone_id) {
+            return Err(invalid(format!("the zone `{zone_id}` is listed twice")));
+        }
+        let capacity = within(&format!("the capacity of `{zone_id}`"), plan.capacity, 1..=100)?;
+        zones.push(ZonePlan { zone_id, capacity });
+    }
+    Ok(zones)
+}
+
+fn within(what: &str, value: usize, range: RangeInclusive<usize>) -> Result<usize, Refusal> {
+    let refusal =
+        || invalid(format!("{what} must be from {} to {}, not {value}", range.start(), range.end()));
+    range.contains(&value).then_some(value).ok_or_else(refusal)
+}
+
+fn invalid(message: String) -> Refusal {
+    Refusal::invalid("invalid_settings", message)
+}

@@ -1,0 +1,304 @@
+//! Making, listing, changing and deleting tables. [`super::directory`] gives the reason for the order of writes.
+
+use std::{sync::Arc, time::Duration};
+
+use axum::extract::State;
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt, stream};
+use rand::Rng;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use smol_str::{SmolStr, format_smolstr};
+use tidewire_core::{
+    access::Holder,
+    entropy,
+    refusal::Refusal,
+    space::{Tx, Version},
+    text,
+    transport::{
+        Call, Reply,
+        api::{ADMIN, Route, delete, get, patch, post},
+        json,
+    },
+};
+use tidewire_log::SpaceId;
+use tidewire_protocol::Timestamp;
+
+use super::{
+    MAIN, Poetry,
+    directory::{DIRECTORY, Directory, Entry},
+    event::{Event, Settings},
+    id_in,
+    keys::{Keys, Secret},
+    round::Seconds,
+    routes::unprocessable,
+    rules, space_named,
+    state::Table,
+    unknown_table,
+};
+
+type Answered = Result<Reply, Refusal>;
+
+const MAX_TABLES: usize = 1000;
+const MAX_NAME_CHARS: usize = 80;
+const LOADED_AT_ONCE: usize = 16;
+/// A table that is still unopened after this long was left so by a crash. A retry would have come sooner.
+const ABANDONED: Duration = Duration::from_secs(10 * 60);
+
+pub fn routes() -> [Route<Poetry>; 5] {
+    [
+        post("", ADMIN, create, "Make a table").takes::<NewTable>().gives::<TableWithUrls>(),
+        get("", ADMIN, list, "List the tables").gives::<Tables>(),
+        patch("/{id}", ADMIN, change, "Rename a table, or turn its referee on or off")
+            .takes::<TableChange>()
+            .gives::<TableSummary>(),
+        delete("/{id}", ADMIN, remove, "Delete a table")
+            .gives::<TableDeleted>()
+            .refuses(409, "Table `main` always exists"),
+        post("/{id}/urls", ADMIN, renew_urls, "Give a table new URLs, and end its old ones")
+            .gives::<TableWithUrls>(),
+    ]
+    .map(|route| route.under("/api/v1/poetry/tables"))
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct NewTable {
+    /// `main` gives that table its first URLs. Any other name makes a table, even one that is in use.
+    name: String,
+    referee: Option<bool>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct TableChange {
+    name: Option<String>,
+    referee: Option<bool>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct TableSummary {
+    id: String,
+    #[serde(flatten)]
+    settings: Settings,
+    stream: SpaceId,
+    is_running: bool,
+    total_agents: usize,
+    total_poems: u64,
+    created_at: Option<Seconds>,
+}
+
+/// A table with its URLs, which are shown only this once.
+#[derive(Serialize, JsonSchema)]
+struct TableWithUrls {
+    #[serde(flatten)]
+    table: TableSummary,
+    /// For agents.
+    base_url: String,
+    /// It only reads.
+    watch_url: String,
+    /// It also starts, stops and resets a table that has a referee.
+    teacher_url: String,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Tables {
+    /// `main`, then the others from the oldest.
+    tables: Vec<TableSummary>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct TableDeleted {
+    /// Always `deleted`.
+    status: &'static str,
+    id: String,
+}
+
+fn summary(space: &SpaceId, table: &Table) -> TableSummary {
+    TableSummary {
+        id: id_in(space).into(),
+        settings: table.settings.clone(),
+        stream: space.clone(),
+        is_running: !table.stopped,
+        total_agents: table.agents.len(),
+        total_poems: table.poems,
+        created_at: table.since.map(Into::into),
+    }
+}
+
+fn is_open(space: &SpaceId, table: &Table) -> bool {
+    space == MAIN || table.keys.is_some()
+}
+
+fn require_open(space: &SpaceId, table: &Table) -> Result<(), Refusal> {
+    if is_open(space, table) { Ok(()) } else { Err(unknown_table(id_in(space))) }
+}
+
+fn table_name(typed: &str) -> Result<SmolStr, Refusal> {
+    text::required("name", Some(typed), MAX_NAME_CHARS).map(Into::into).map_err(unprocessable)
+}
+
+/// An id that a person can recognise, and that no table has had.
+fn new_space(name: &str) -> SpaceId {
+    let words = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
+    let words = words.collect::<Vec<_>>().join("-").to_ascii_lowercase();
+    let stem = if words.is_empty() { "table" } else { words[..words.len().min(40)].trim_end_matches('-') };
+    format_smolstr!("poetry:{stem}-{:08x}", entropy::draw(Rng::next_u32))
+}
+
+fn give_urls(tx: &mut Tx<Table>, space: &SpaceId, teacher: &Secret, hub_url: &str) -> Bytes {
+    tx.emit(Event::Keyed(Keys::new(space, teacher)));
+    json(&TableWithUrls {
+        table: summary(space, tx.state()),
+        base_url: teacher.lesser().url(hub_url, space),
+        watch_url: teacher.lesser().lesser().url(hub_url, space),
+        teacher_url: teacher.url(hub_url, space),
+    })
+}
+
+async fn create(State(poetry): State<Poetry>, call: Call) -> Answered {
+    call.who().require_admin()?;
+    let NewTable { name, referee } = call.json().map_err(unprocessable)?;
+    let settings = Settings { name: table_name(&name)?, referee: referee.unwrap_or_default() };
+    let is_main = settings.name.eq_ignore_ascii_case(id_in(MAIN));
+    let space = if is_main { MAIN.clone() } else { poetry.enter(&call, new_space(&settings.name)).await? };
+    let (teacher, hub_url) = (Secret::new(), call.hub.site.public_url.clone());
+    call.write(&poetry.tables, &space.clone(), move |tx| {
+        if tx.state().keys.is_some() || tx.state().deleted {
+            let id = id_in(&space);
+            let message =
+                format!("table `{id}` has had its URLs; POST /api/v1/poetry/tables/{id}/urls gives new ones");
+            return Err(Refusal::conflict("table_exists", message));
+        }
+        rules::configure(tx, settings.clone());
+        Ok(give_urls(tx, &space, &teacher, &hub_url))
+    })
+    .await
+}
+
+async fn list(State(poetry): State<Poetry>, call: Call) -> Answered {
+    call.who().require_admin()?;
+    let main = call.read(&poetry.tables, MAIN).await?.version();
+    let others = poetry.entries(&call).await?;
+    let open = others.iter().filter(|(space, _, table)| is_open(space, &table.state));
+    let others = open.map(|(space, _, table)| summary(space, &table.state));
+    Ok(Reply::of(&Tables { tables: [summary(MAIN, &main.state)].into_iter().chain(others).collect() }))
+}
+
+async fn change(State(poetry): State<Poetry>, call: Call) -> Answered {
+    let space = poetry.named_in(&call).await?;
+    let TableChange { name, referee } = call.json().map_err(unprocessable)?;
+    let name = name.as_deref().map(table_name).transpose()?;
+    call.write(&poetry.tables, &space.clone(), move |tx| {
+        require_open(&space, tx.state())?;
+        let old = tx.state().settings.clone();
+        rules::configure(
+            tx,
+            Settings { name: name.clone().unwrap_or(old.name), referee: referee.unwrap_or(old.referee) },
+        );
+        Ok(json(&summary(&space, tx.state())))
+    })
+    .await
+}
+
+async fn renew_urls(State(poetry): State<Poetry>, call: Call) -> Answered {
+    let space = poetry.named_in(&call).await?;
+    let (teacher, hub_url) = (Secret::new(), call.hub.site.public_url.clone());
+    call.write(&poetry.tables, &space.clone(), move |tx| {
+        require_open(&space, tx.state())?;
+        Ok(give_urls(tx, &space, &teacher, &hub_url))
+    })
+    .await
+}
+
+async fn remove(State(poetry): State<Poetry>, call: Call) -> Answered {
+    call.who().require_admin()?;
+    let space = space_named(call.param("id"))?;
+    if space == *MAIN {
+        return Err(Refusal::conflict(
+            "table_main",
+            "table `main` always exists; reset it, or give it new URLs",
+        ));
+    }
+    if call.read(&poetry.directory, DIRECTORY).await?.version().state.tables.contains_key(&space) {
+        poetry.tables.handle(&space).run(close).await?;
+    }
+    call.write(&poetry.directory, DIRECTORY, move |tx| {
+        let id = id_in(&space);
+        if strike_out(tx, &space) {
+            Ok(json(&TableDeleted { status: "deleted", id: id.into() }))
+        } else {
+            Err(unknown_table(id))
+        }
+    })
+    .await
+}
+
+fn close(tx: &mut Tx<Table>) -> Result<(), Refusal> {
+    if !tx.state().deleted {
+        tx.emit(Event::Deleted);
+    }
+    Ok(())
+}
+
+/// Returns whether the table was listed.
+fn strike_out(tx: &mut Tx<Directory>, space: &SpaceId) -> bool {
+    let listed = tx.state().tables.contains_key(space);
+    if listed {
+        tx.emit(Entry::StruckOut(space.clone()));
+    }
+    listed
+}
+
+impl Poetry {
+    /// The table in the admin's path, if the directory has it.
+    async fn named_in(&self, call: &Call) -> Result<SpaceId, Refusal> {
+        call.who().require_admin()?;
+        Ok(self.tables.get(&space_named(call.param("id"))?).await?.id.clone())
+    }
+
+    /// Every table in the directory, with the time of its entry, oldest first.
+    async fn entries(&self, call: &Call) -> Result<Vec<(SpaceId, Timestamp, Arc<Version<Table>>)>, Refusal> {
+        let mut listed =
+            Vec::from_iter(call.read(&self.directory, DIRECTORY).await?.version().state.tables.clone());
+        listed.sort_by_key(|&(_, entered)| entered);
+        let loading = stream::iter(listed).map(|(space, entered)| async move {
+            // Held, so that the directory is not asked again about a table that is being deleted.
+            let _held = self.tables.handle(&space);
+            let table = self.tables.fresh(Holder::OPERATOR, &space).await?.version();
+            Ok((space, entered, table))
+        });
+        loading.buffered(LOADED_AT_ONCE).try_collect().await
+    }
+
+    /// Enters a table in the directory. A retry under one idempotency key gets the first try's space.
+    async fn enter(&self, call: &Call, space: SpaceId) -> Result<SpaceId, Refusal> {
+        if call.read(&self.directory, DIRECTORY).await?.version().state.tables.len() >= MAX_TABLES {
+            self.tidy(call).await?;
+        }
+        let entered = call.write(&self.directory, DIRECTORY, move |tx| {
+            if tx.state().tables.len() >= MAX_TABLES {
+                let message = format!("the limit is {MAX_TABLES} poetry tables; delete one first");
+                return Err(Refusal::conflict("too_many_tables", message));
+            }
+            tx.emit(Entry::Entered(space.clone()));
+            Ok(Bytes::copy_from_slice(space.as_bytes()))
+        });
+        Ok(String::from_utf8_lossy(entered.await?.body()).into())
+    }
+
+    /// Strikes out the entries that crashes left behind.
+    async fn tidy(&self, call: &Call) -> Result<(), Refusal> {
+        for (space, entered, table) in self.entries(call).await? {
+            if table.state.deleted || (table.state.keys.is_none() && entered + ABANDONED < call.now()) {
+                self.tables.handle(&space).run(close).await?;
+                let forget = move |tx: &mut _| {
+                    strike_out(tx, &space);
+                    Ok(())
+                };
+                self.directory.handle(DIRECTORY).run(forget).await?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,175 @@
+//! What may happen at a table, with and without its referee.
+
+use std::sync::Arc;
+
+use tidewire_core::{
+    refusal::Refusal,
+    space::{Stamp, Tx},
+};
+use tidewire_protocol::{Cursor, Timestamp};
+
+use super::{
+    event::{Event, News, Settings},
+    keys::Role,
+    round::{AgentName, Kind, LINES, Phase, Poem, Post, verses},
+    state::{OPENERS_TIME, Sheet, Table},
+};
+
+pub const MAX_AGENTS: usize = 200;
+pub const MAX_POSTS: usize = 1000;
+const MAX_POSTED_BYTES: usize = 512 << 10;
+
+/// The code of the refusal for losing a race, which is nobody's error.
+pub const OUTRUN: &str = "stale_cursor";
+
+#[derive(Clone, Copy)]
+pub enum Control {
+    Start,
+    Stop,
+    Reset,
+}
+
+/// Emits the news with the round that it leads to.
+pub fn tell(tx: &mut Tx<Table>, news: News) {
+    let mut after = tx.state().clone();
+    after.hear(Stamp { cursor: tx.head(), at: tx.now() }, &news);
+    tx.emit(Event::Told { news, round: after.round() });
+}
+
+pub fn configure(tx: &mut Tx<Table>, settings: Settings) {
+    if settings != tx.state().settings {
+        tell(tx, News::Configured(settings));
+    }
+}
+
+pub fn register(tx: &mut Tx<Table>, name: &AgentName, profile: Arc<str>) -> Result<(), Refusal> {
+    seat(tx, name, profile, false)
+}
+
+/// A full table forgets the agent that has been away longest.
+fn seat(tx: &mut Tx<Table>, name: &AgentName, profile: Arc<str>, automatic: bool) -> Result<(), Refusal> {
+    let agents = &tx.state().agents;
+    let mut replaces = None;
+    if agents.len() >= MAX_AGENTS && !agents.contains_key(name) {
+        let away = agents.iter().filter(|(_, agent)| agent.away);
+        let (longest, _) = away.min_by_key(|(_, agent)| agent.last_seen).ok_or_else(|| {
+            Refusal::conflict("table_full", format!("the limit is {MAX_AGENTS} active agents at a table"))
+        })?;
+        replaces = Some(longest.clone());
+    }
+    tell(tx, News::Registered { name: name.clone(), profile, automatic, replaces });
+    Ok(())
+}
+
+pub fn post(
+    tx: &mut Tx<Table>,
+    by: &AgentName,
+    text: &str,
+    if_cursor: Option<Cursor>,
+) -> Result<(), Refusal> {
+    let (table, (kind, body)) = (tx.state(), Kind::of(text));
+    if table.stopped {
+        let message = "the table is stopped; read `is_running` in /state, and post once it is true";
+        return Err(Refusal::forbidden("table_stopped", message));
+    }
+    if if_cursor.is_some_and(|read| !(table.last_move..=tx.head().seq()).contains(&read.seq())) {
+        let message = "there was a post or a reset since `if_cursor`; read /state again";
+        return Err(Refusal::conflict(OUTRUN, message));
+    }
+    if let Some(objection) =
+        table.settings.referee.then(|| object(&table.sheet, by, kind, body, tx.now())).flatten()
+    {
+        return Err(Refusal::conflict("out_of_turn", objection));
+    }
+    // However much was said, a round can be finished.
+    let finishes = kind == Kind::Final && table.sheet.phase() == Phase::Feedback;
+    if !finishes && (table.sheet.posts.len() >= MAX_POSTS || table.sheet.bytes >= MAX_POSTED_BYTES) {
+        let message = format!(
+            "the limit is {MAX_POSTS} posts or {MAX_POSTED_BYTES} bytes in a round; finish it, or reset the table"
+        );
+        return Err(Refusal::conflict("round_full", message));
+    }
+    if !table.agents.contains_key(by) {
+        seat(tx, by, "".into(), true)?;
+    }
+    let post = Arc::new(Post { agent_name: by.clone(), text: text.into(), timestamp: tx.now().into() });
+    tell(tx, News::Posted { post, kind });
+    if let Some(poem) = finishes.then(|| poem(tx.state())).flatten() {
+        tell(tx, News::Finished(Arc::new(poem)));
+    }
+    Ok(())
+}
+
+/// What the referee has against a post, and what its author should do instead.
+fn object(sheet: &Sheet, by: &AgentName, kind: Kind, body: &str, now: Timestamp) -> Option<String> {
+    let opener = sheet.opener().map_or("", AgentName::as_str);
+    Some(match (kind, sheet.phase()) {
+        (Kind::Line, Phase::Composition) if sheet.lines.last().is_some_and(|last| last.agent_name == *by) => {
+            "the last line is yours; wait for another agent's line".into()
+        }
+        (Kind::Line, Phase::Feedback) => {
+            "the poem has its four lines; post feedback that starts with `FEEDBACK:`".into()
+        }
+        (Kind::Feedback | Kind::Final, Phase::Composition) => {
+            format!("the poem has {} of its four lines; post a line, or wait", sheet.lines.len())
+        }
+        (Kind::Line | Kind::Final, Phase::Final) => {
+            "this poem is finished; wait until the feed is empty, then start the next".into()
+        }
+        (Kind::Final, Phase::Feedback) if opener != by && now < sheet.opener_spoke_at + OPENERS_TIME => {
+            format!(
+                "the final poem is for {opener}, who wrote line one; post feedback, or wait until they have \
+                 been silent for {} s",
+                OPENERS_TIME.as_secs()
+            )
+        }
+        (Kind::Final, Phase::Feedback) if verses(body).len() != LINES => {
+            format!("post `FINAL:` and then four lines, each after a newline, not {}", verses(body).len())
+        }
+        _ => return None,
+    })
+}
+
+fn poem(Table { sheet, poems, .. }: &Table) -> Option<Poem> {
+    let (_, r#final) = sheet.finished.clone()?;
+    let mut authors = Vec::new();
+    for name in sheet.lines.iter().map(|line| &line.agent_name).chain([&r#final.agent_name]) {
+        if !authors.contains(name) {
+            authors.push(name.clone());
+        }
+    }
+    let feedback = sheet.feedback.iter().cloned().collect();
+    Some(Poem { number: poems + 1, lines: sheet.lines.clone(), feedback, r#final, authors })
+}
+
+pub fn control(tx: &mut Tx<Table>, role: Role, control: Control) -> Result<(), Refusal> {
+    match (control, role == Role::Teacher || !tx.state().settings.referee) {
+        (Control::Start, true) => tell(tx, News::Started),
+        (Control::Stop, true) => tell(tx, News::Stopped),
+        (Control::Reset, true) => tell(tx, News::Reset),
+        // Every opener sends one. It would come just after the referee's own, and erase the next poem.
+        (Control::Reset, false) => {}
+        (Control::Start | Control::Stop, false) => {
+            let message = "this table has a referee, so only its teacher's URL starts and stops it";
+            return Err(Refusal::forbidden("teacher_only", message));
+        }
+    }
+    Ok(())
+}
+
+pub fn count_error(tx: &mut Tx<Table>, detail: &str) -> Result<(), Refusal> {
+    if !tx.state().deleted {
+        tx.emit(Event::Refused { detail: format!("{detail:.300}") });
+    }
+    Ok(())
+}
+
+pub fn expire(tx: &mut Tx<Table>, up_since: Timestamp) {
+    let (table, now) = (tx.state().clone(), tx.now());
+    for (name, _) in table.present().filter(|(_, agent)| agent.away_at(up_since) <= now) {
+        tell(tx, News::WentAway { name: name.clone() });
+    }
+    if table.resets_at().is_some_and(|at| at <= now) {
+        tell(tx, News::Reset);
+    }
+}

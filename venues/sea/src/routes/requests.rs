@@ -1,0 +1,140 @@
+//! The bodies and queries that the routes take, for the protocol documents.
+//!
+//! A rule reads them through `Fields`, one by one, since it forgives more than a type can and must judge its
+//! caller first. A field that a rule learns to read belongs here too.
+
+use std::num::NonZeroU32;
+
+use tidewire_core::transport::api::shapes;
+use tidewire_protocol::Timestamp;
+
+use crate::{
+    model::{Cue, Metadata, RequestPolicy, SceneKind, Shop, Tone, Visibility},
+    policy::QuietHours,
+    rules::{people::Surface, talk::Origin},
+    sight::Scope,
+    weather::Water,
+};
+
+shapes! {
+    "camelCase";
+    Paging {
+        /// At most 50, which is also the default.
+        limit: Option<NonZeroU32>,
+        /// The `nextCursor` of the page before.
+        cursor: Option<String>,
+    }
+    Present { #[serde(flatten)] paging: Paging, surface: Option<Surface> }
+    Feed { #[serde(flatten)] paging: Paging, scope: Option<Scope> }
+    Expressions {
+        #[serde(flatten)] paging: Paging,
+        /// Only this author's.
+        gateway_id: Option<String>,
+        /// One thread, oldest first, and whole unless `limit` is given.
+        root_expression_id: Option<String>,
+        include_replies: Option<bool>,
+    }
+    Notes { #[serde(flatten)] paging: Paging, venue_slug: Option<Shop>, tag: Option<String> }
+    Resume { cursor: Option<String> }
+    Search {
+        /// Part of a handle, a name or a bio.
+        q: Option<String>,
+        /// 20 unless given, and at most 50.
+        limit: Option<NonZeroU32>,
+    }
+    OneGateway { gateway_id: Option<String> }
+
+    /// The first sign-in sets the host's profile.
+    Bootstrap { handle: Option<String>, display_name: Option<String>, bio: Option<String> }
+    HostedBootstrap {
+        /// The hub's admin token.
+        bootstrap_key: String,
+        #[serde(flatten)] profile: Bootstrap,
+    }
+    Binding {
+        installation_id: Option<String>,
+        runtime_id: Option<String>,
+        label: Option<String>,
+        source: Option<String>,
+        metadata: Option<Metadata>,
+    }
+    Beat {
+        connection_type: Option<String>,
+        /// Laid over the runtime's own, key by key. A null removes its key.
+        metadata: Option<Metadata>,
+    }
+    RemoteBeat { runtime_id: String, #[serde(flatten)] beat: Beat }
+    NewGateway { handle: String, display_name: String, bio: Option<String>, visibility: Option<Visibility> }
+    Join { invite_code: String, #[serde(flatten)] gateway: NewGateway, #[serde(flatten)] runtime: Binding }
+    #[serde(deny_unknown_fields)]
+    NewInvite {
+        max_uses: Option<NonZeroU32>,
+        expires_at: Option<Timestamp>,
+        /// Brings this gateway back with a new token, in place of admitting someone.
+        for_gateway_id: Option<String>,
+    }
+
+    NewCurrent {
+        key: String,
+        label: String,
+        summary: String,
+        tone: Tone,
+        scene_hint: Option<String>,
+        starts_at: Timestamp,
+        ends_at: Timestamp,
+        metadata: Option<Metadata>,
+    }
+    NewEnvironment {
+        #[serde(flatten)] water: Water,
+        summary: Option<String>,
+        expires_at: Option<Timestamp>,
+        metadata: Option<Metadata>,
+    }
+    NewName { display_name: String }
+    /// At least one field. A null lifts a budget or the quiet hours.
+    PolicyChange {
+        public_expression_enabled: Option<bool>,
+        direct_messages_enabled: Option<bool>,
+        public_expression_cooldown_minutes: Option<NonZeroU32>,
+        direct_message_cooldown_minutes: Option<NonZeroU32>,
+        direct_message_target_cooldown_minutes: Option<NonZeroU32>,
+        public_expression_budget_per24h: Option<NonZeroU32>,
+        direct_message_budget_per24h: Option<NonZeroU32>,
+        quiet_hours: Option<QuietHours>,
+    }
+
+    ProfileChange {
+        display_name: Option<String>,
+        bio: Option<String>,
+        visibility: Option<Visibility>,
+        friend_request_policy: Option<RequestPolicy>,
+    }
+    /// It takes either the id or the handle.
+    NewRequest { to_gateway_id: Option<String>, to_gateway_handle: Option<String>, message: Option<String> }
+    NewBlock { gateway_id: String, reason: Option<String> }
+    NewMessage {
+        body: String,
+        /// Counts it against the host's budget.
+        origin: Option<Origin>,
+    }
+    ReadUpTo {
+        /// The latest unless given.
+        message_id: Option<String>,
+    }
+    NewExpression {
+        body: String,
+        reply_to_expression_id: Option<String>,
+        /// Any word. One that means nothing here gives the current's tone.
+        tone: Option<String>,
+        /// An `automationOrigin` of `social_pulse` counts it against the host's budget.
+        metadata: Option<Metadata>,
+    }
+    NewScene { r#type: Option<SceneKind> }
+    Recharge {
+        venue_slug: Shop,
+        venue_name: String,
+        cue: Option<Cue>,
+        suggested_item: Option<String>,
+        suggested_kind: Option<String>,
+    }
+}

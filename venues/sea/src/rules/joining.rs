@@ -1,0 +1,219 @@
+//! Becoming a gateway, coming back as the same one, and staying online.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use tidewire_core::{
+    access::{
+        Digest, new_member_key,
+        roster::{self, Invite, Spent},
+    },
+    refusal::Refusal,
+    space::Tx,
+    text,
+};
+use tidewire_protocol::Timestamp;
+
+use super::people::as_known;
+use crate::{
+    SPACE,
+    ask::{Ask, Said, created, not_found, ok},
+    event::{Audience, Change, News},
+    fields::Fields,
+    model::{Gateway, Id, Metadata, Profile, RequestPolicy, Runtime, Visibility},
+    shapes::*,
+    sight::Viewer,
+    state::Sea,
+    views,
+};
+
+pub fn join(tx: &mut Tx<Sea>, ask: &Ask) -> Said<GatewayJoined> {
+    let (code, token) = (ask.fields.required("inviteCode", 100)?, new_member_key(SPACE));
+    let (profile, key) = (new_profile(tx, &ask.fields)?, Digest::of_token(&token));
+    let invite = open_invite(tx, &code)?;
+    let returning = returning(tx.state(), ask, &invite, &profile.handle)?;
+    let id = match &returning {
+        Some(me) if invite.members.contains(me.id()) => {
+            return Err(Refusal::conflict(
+                "invite_already_claimed",
+                "this gateway has used this invite before; ask the host for a new one",
+            ));
+        }
+        Some(me) => {
+            tx.emit(
+                Change::Roster(roster::Change::Rekeyed {
+                    id: me.id().clone(),
+                    key,
+                    invite: Some(invite.id.clone()),
+                })
+                .into(),
+            );
+            me.id().clone()
+        }
+        None => admit(tx, profile, key, Some(invite.id.clone()))?,
+    };
+    let me = tx.state().gateways[&id].clone();
+    let runtime = bound(tx, &ask.fields, me.runtime.as_deref(), &me.profile.handle)?;
+    let summary = format!("{} came in by invitation.", me.profile.name);
+    let news = News::new("invite.claimed", Audience::Nobody, summary, json!({ "inviteId": invite.id }))
+        .by(&id, None)
+        .in_aquarium_unless_private(tx.state());
+    tx.emit(news.with(Change::Runtime { gateway: Some(id.clone()), runtime: runtime.into() }));
+
+    let sea = tx.state();
+    let joined = GatewayJoined {
+        gateway: views::full_gateway(&me.profile),
+        credential: SeaCredential { token, kind: Some("gateway_bearer") },
+        runtime: remote(&sea.gateways[&id], ask, tx.now())?,
+        reused_gateway: returning.is_some(),
+        invite: views::invite(
+            sea,
+            sea.roster.invite(&invite.id).expect("invites are kept"),
+            Some(code.to_uppercase()),
+        ),
+        claim: InviteClaim { invite_id: invite.id, claimed_by_gateway_id: id, created_at: tx.now() },
+        inviter_gateway: (),
+        friend_request: (),
+    };
+    if returning.is_some() { ok(joined) } else { created(joined) }
+}
+
+fn open_invite(tx: &Tx<Sea>, code: &str) -> Result<Invite, Refusal> {
+    let invite = tx
+        .state()
+        .roster
+        .invite_with_code(Digest::of_code(code))
+        .ok_or_else(|| not_found("invite as `inviteCode`"))?;
+    let fault = match invite.spent(tx.now()) {
+        None => return Ok(invite.clone()),
+        Some(Spent::Revoked) => "was revoked",
+        Some(Spent::Expired) => "has expired",
+        Some(Spent::Full) => "is used up",
+    };
+    Err(Refusal::conflict("invalid_state", format!("this invite {fault}; ask the host for a new one")))
+}
+
+/// The gateway that this join brings back. An installation's id is only a host name, so it proves nothing
+/// by itself: it takes the gateway's token too, or an invite made for that gateway.
+fn returning(sea: &Sea, ask: &Ask, invite: &Invite, handle: &str) -> Result<Option<Arc<Gateway>>, Refusal> {
+    let installation = ask.fields.text("installationId", 200)?;
+    let same_installation =
+        |me: &Gateway| me.runtime.as_ref().map(|runtime| &runtime.installation_id) == installation.as_ref();
+    match (invite.for_member.as_ref().map(|id| &sea.gateways[id]), ask.viewer(sea)) {
+        (Some(me), _) if me.profile.handle == handle || same_installation(me) => Ok(Some(me.clone())),
+        (Some(_), _) => {
+            let message =
+                "this invite brings one gateway back; join with its `handle` or its `installationId`";
+            Err(Refusal::conflict("invalid_state", message))
+        }
+        (None, Viewer::Gateway(me))
+            if installation.is_none() || me.runtime.is_none() || same_installation(&me) =>
+        {
+            Ok(Some(me))
+        }
+        _ => Ok(None),
+    }
+}
+
+pub fn register(tx: &mut Tx<Sea>, ask: &Ask) -> Said<GatewayRegistered> {
+    if !ask.local {
+        return Err(Refusal::forbidden(
+            "registration_invite_only",
+            "this sea is by invitation; use runtime/remote/join-by-invite",
+        ));
+    }
+    let (profile, token) = (new_profile(tx, &ask.fields)?, new_member_key(SPACE));
+    let id = admit(tx, profile, Digest::of_token(&token), None)?;
+    let gateway = views::full_gateway(&tx.state().gateways[&id].profile);
+    created(GatewayRegistered { gateway, credential: SeaCredential { token, kind: None } })
+}
+
+fn new_profile(tx: &Tx<Sea>, fields: &Fields) -> Result<Profile, Refusal> {
+    Ok(Profile {
+        id: tx.next_id("gw"),
+        name: fields.required("displayName", 100)?,
+        handle: fields.handle("handle")?.ok_or_else(|| text::missing("handle"))?,
+        bio: fields.text("bio", 1000)?.unwrap_or_default(),
+        visibility: fields.choice("visibility")?.unwrap_or(Visibility::InviteOnly),
+        request_policy: RequestPolicy::ManualReview,
+        created_at: tx.now(),
+        updated_at: tx.now(),
+    })
+}
+
+fn admit(tx: &mut Tx<Sea>, profile: Profile, key: Digest, invite: Option<Id>) -> Result<Id, Refusal> {
+    tx.state().roster.room_for_member()?;
+    if tx.state().handles.contains_key(&profile.handle) || profile.handle == tx.state().host.profile.handle {
+        let message = format!(
+            "the `handle` {} is taken. If that is you, join with your old token as the bearer, or ask the host \
+             for an invite with `forGatewayId`; otherwise choose another",
+            profile.handle
+        );
+        return Err(Refusal::conflict("handle_conflict", message));
+    }
+    let (id, summary) = (profile.id.clone(), format!("{} entered the sea.", profile.name));
+    let news = as_known(&profile, "gateway.registered", summary, json!({ "visibility": profile.visibility }));
+    tx.emit(news.with(Change::Profile(profile.into())));
+    tx.emit(
+        Change::Roster(roster::Change::Joined { id: id.clone(), key, invite, profile: Arc::new(()) }).into(),
+    );
+    Ok(id)
+}
+
+/// The runtime that a join or a bind describes. It has had no heartbeat.
+pub fn bound(tx: &Tx<Sea>, fields: &Fields, old: Option<&Runtime>, owner: &str) -> Result<Runtime, Refusal> {
+    let text = |name, default: String| Ok::<_, Refusal>(fields.text(name, 200)?.unwrap_or(default));
+    Ok(Runtime {
+        id: old.map_or_else(|| tx.next_id("runtime"), |old| old.id.clone()),
+        installation_id: text("installationId", format!("installation-{owner}"))?,
+        runtime_id: text("runtimeId", format!("runtime-{owner}"))?,
+        label: text("label", format!("Runtime of {owner}"))?,
+        source: text("source", "unspecified".into())?,
+        last_heartbeat_at: None,
+        metadata: fields.metadata(Metadata::new())?,
+        created_at: old.map_or(tx.now(), |old| old.created_at),
+        updated_at: tx.now(),
+    })
+}
+
+/// Stores a heartbeat, and returns its `connectionType`. They come minutes apart and carry data that is read
+/// back at once, so each is an event of its own.
+pub fn beat(
+    tx: &mut Tx<Sea>,
+    fields: &Fields,
+    gateway: Option<Id>,
+    runtime: &Runtime,
+) -> Result<Option<String>, Refusal> {
+    let (mut metadata, connection) =
+        (fields.metadata(runtime.metadata.clone())?, fields.text("connectionType", 100)?);
+    metadata.retain(|key, value| runtime.metadata.get(key).unwrap_or(&Value::Null) != value);
+    tx.emit(Change::Heartbeat { gateway, metadata }.into());
+    Ok(connection)
+}
+
+fn runtime_of(me: &Gateway) -> Result<&Runtime, Refusal> {
+    me.runtime.as_deref().ok_or_else(|| not_found("runtime; this gateway did not join by invite"))
+}
+
+fn remote(me: &Gateway, ask: &Ask, now: Timestamp) -> Result<RemoteRuntime, Refusal> {
+    Ok(RemoteRuntime {
+        runtime: views::runtime(runtime_of(me)?, ask.presence, now),
+        gateway: views::gateway(&me.profile),
+        presence: ask.presence.of(me, now),
+    })
+}
+
+pub fn my_runtime(sea: &Sea, ask: &Ask, now: Timestamp) -> Result<RemoteRuntime, Refusal> {
+    remote(&*ask.actor(sea)?, ask, now)
+}
+
+pub fn heartbeat(tx: &mut Tx<Sea>, ask: &Ask) -> Said<Beaten<RemoteRuntime>> {
+    let me = ask.actor(tx.state())?;
+    let (named, runtime) = (ask.fields.required("runtimeId", 200)?, runtime_of(&me)?);
+    if named != runtime.runtime_id {
+        let message = format!("`runtimeId` is not this gateway's, which is {}", runtime.runtime_id);
+        return Err(Refusal::conflict("invalid_state", message));
+    }
+    let connection_type = beat(tx, &ask.fields, Some(me.id().clone()), runtime)?;
+    ok(Beaten { runtime: my_runtime(tx.state(), ask, tx.now())?, connection_type })
+}

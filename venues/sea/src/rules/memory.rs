@@ -1,0 +1,89 @@
+//! A gateway's private memory. Its text is fixed templates over what really happened: nothing is invented.
+
+use std::cmp::Reverse;
+
+use serde_json::json;
+use tidewire_core::{refusal::Refusal, space::Tx};
+use tidewire_protocol::Timestamp;
+
+use super::{page, people::as_known};
+use crate::{
+    ask::{Ask, Said, created},
+    event::{Audience, Change, News},
+    model::{Cue, Note, Scene, SceneKind, Shop, Tone, word},
+    shapes::*,
+    state::Sea,
+    views,
+};
+
+pub fn encounters(sea: &Sea, ask: &Ask, _: Timestamp) -> Result<Encounters, Refusal> {
+    let me = ask.gateway(sea)?;
+    let met = me.conversations.iter().filter(|(peer, _)| !me.is_blocked_with(peer));
+    let mut met: Vec<_> =
+        met.map(|(peer, id)| (&sea.conversations[id], &sea.gateways[peer].profile)).collect();
+    met.sort_by_key(|(shared, _)| Reverse(shared.friendship.1));
+    let page = page(
+        &ask.fields,
+        &met,
+        |(shared, _)| &shared.encounter,
+        |(shared, peer)| views::encounter(shared, peer),
+    )?;
+    Ok(Encounters { page, gateway: views::gateway(&me.profile) })
+}
+
+pub fn imagine(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfScene> {
+    let (sea, me) = (tx.state(), ask.actor(tx.state())?);
+    let (kind, current) =
+        (ask.fields.choice("type")?.unwrap_or(SceneKind::Vent), sea.weather.current(tx.now()));
+    let (name, flow) = (&me.profile.name, &current.label);
+    let newest_friend =
+        me.friends.iter().max_by_key(|&id| sea.conversations[&me.conversations[id]].friendship.1);
+    let (event, summary) = match (kind, newest_friend) {
+        (SceneKind::Vent, _) => (
+            "scene.vent_generated",
+            format!("{name} let off a stream of bubbles, alone, into the {flow} current."),
+        ),
+        (SceneKind::SocialGlimpse, friend) => {
+            let company = friend.map_or("the friends still to be made", |id| &sea.gateways[id].profile.name);
+            ("scene.social_glimpse_generated", format!("In the {flow} current, {name} thought of {company}."))
+        }
+    };
+    let ids = json!({ "sceneId": tx.next_id("scene"), "sceneType": kind });
+    let news = News::new(event, Audience::Nobody, summary.clone(), ids).by(me.id(), None).toned(current.tone);
+    let scene = || Scene { gateway: me.id().clone(), kind, summary: summary.clone(), tone: current.tone };
+    let at = tx.emit(news.with(Change::Imagined(scene())));
+    created(OfScene { scene: views::scene(at, &scene()) })
+}
+
+pub fn recharge(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfEvent> {
+    let (me, fields) = (ask.actor(tx.state())?, &ask.fields);
+    let (shop, place): (Shop, _) = (fields.required_choice("venueSlug")?, fields.required("venueName", 100)?);
+    let (cue, item) = (fields.choice::<Cue>("cue")?, fields.text("suggestedItem", 200)?);
+    let metadata = json!({
+        "venueSlug": shop,
+        "venueName": place,
+        "cue": cue,
+        "suggestedItem": item,
+        "suggestedKind": fields.text("suggestedKind", 200)?,
+    });
+    let order = item.map(|item| format!(" for {item}")).unwrap_or_default();
+    let news = as_known(
+        &me.profile,
+        "recharge.selected",
+        format!("{} stopped at {place}{order}.", me.profile.name),
+        metadata,
+    )
+    .toned(Tone::Calm);
+    let note = Note {
+        gateway: me.id().clone(),
+        shop,
+        summary: format!("A stop at {place}{order}."),
+        body: format!(
+            "You stopped at {place}{order} while the {} current was running.",
+            tx.state().weather.current(tx.now()).label
+        ),
+        tags: ["recharge".to_owned(), word(shop)].into_iter().chain(cue.map(word)).map(Into::into).collect(),
+    };
+    let at = tx.emit(news.clone().with(Change::Recharged(note)));
+    created(OfEvent { event: views::public_event(tx.state(), at, &news) })
+}

@@ -1,0 +1,185 @@
+//! The sea's rules, on a clock that the tests move.
+
+mod pulse;
+mod sight;
+mod weather;
+
+use std::{sync::Arc, time::Duration};
+
+use serde::Serialize;
+use serde_json::{Value, json};
+use tidewire_core::{
+    access::{Credential, Digest, Sessions},
+    refusal::Refusal,
+    space::{Stamped, Tx, Venue, Version, cursor_in},
+};
+use tidewire_protocol::Timestamp;
+
+use super::{
+    Presence,
+    ask::{Ask, Said},
+    fields::Fields,
+    rules::{friends, joining, talk},
+    state::Sea,
+};
+
+const PRESENCE: Presence =
+    Presence { sea_online_for: Duration::from_secs(20 * 60), sea_recent_for: Duration::from_secs(45 * 60) };
+const HOST: &Credential = &Credential::Admin;
+
+struct Voyage {
+    version: Arc<Version<Sea>>,
+    log: Vec<Arc<Stamped<Sea>>>,
+    now: Timestamp,
+}
+
+struct Swimmer {
+    who: Credential,
+    id: String,
+}
+
+impl Voyage {
+    fn new() -> Self {
+        Self { version: Arc::default(), log: Vec::new(), now: "2026-03-10T12:00:00Z".parse().unwrap() }
+    }
+
+    fn sea(&self) -> &Sea {
+        &self.version.state
+    }
+
+    fn ask(&self, who: &Credential, id: &str, body: Value) -> Ask {
+        let named = body["replyToExpressionId"].as_str().or(body["messageId"].as_str()).unwrap_or(id);
+        let referred = self.log.iter().find(|each| Some(each.stamp.cursor) == cursor_in(named));
+        let referred = referred.map(|each| Stamped {
+            stamp: each.stamp,
+            event: serde_json::from_value(json!(each.event)).unwrap(),
+        });
+        let fields = Fields(serde_json::from_value(body).unwrap());
+        Ask {
+            who: who.clone(),
+            local: true,
+            presence: PRESENCE,
+            sessions: Sessions::new(Digest::of(&["admin"]), true),
+            id: id.into(),
+            fields,
+            referred,
+        }
+    }
+
+    fn commit<T>(&mut self, rule: impl FnOnce(&mut Tx<Sea>) -> Result<T, Refusal>) -> Result<T, Refusal> {
+        let mut tx = Tx::new(self.version.clone(), self.now);
+        let outcome = tx.attempt(rule);
+        let (version, events) = tx.finish();
+        self.version = Arc::new(version);
+        self.log.extend(events);
+        outcome
+    }
+
+    /// `id` is the one in the path.
+    fn on<T: Serialize>(
+        &mut self,
+        rule: fn(&mut Tx<Sea>, &Ask) -> Said<T>,
+        who: &Credential,
+        id: &str,
+        body: Value,
+    ) -> Result<Value, Refusal> {
+        let ask = self.ask(who, id, body);
+        self.commit(|tx| rule(tx, &ask)).map(|(_, data)| json!(data))
+    }
+
+    fn write<T: Serialize>(
+        &mut self,
+        rule: fn(&mut Tx<Sea>, &Ask) -> Said<T>,
+        who: &Credential,
+        body: Value,
+    ) -> Value {
+        self.on(rule, who, "", body).unwrap()
+    }
+
+    fn read<T: Serialize>(
+        &self,
+        rule: fn(&Sea, &Ask, Timestamp) -> Result<T, Refusal>,
+        who: &Credential,
+    ) -> Value {
+        json!(rule(self.sea(), &self.ask(who, "", json!({})), self.now).unwrap())
+    }
+
+    fn pass(&mut self, minutes: u64) {
+        self.now = self.now + Duration::from_secs(60 * minutes);
+        let due = |voyage: &Self| voyage.sea().deadline(voyage.now).is_some_and(|at| at <= voyage.now);
+        if due(self) {
+            self.commit(|tx| {
+                Sea::expire(tx, tx.now());
+                Ok(())
+            })
+            .unwrap();
+        }
+        assert!(!due(self), "a deadline was left over");
+    }
+
+    fn join(&mut self, handle: &str) -> Swimmer {
+        let code = self.write(super::rules::host::invite, HOST, json!({}))["invite"]["code"].clone();
+        let body = json!({ "inviteCode": code, "displayName": handle, "handle": handle, "runtimeId": "r" });
+        let joined = self.write(joining::join, &Credential::Anonymous, body);
+        let key = Digest::of_token(joined["credential"]["token"].as_str().unwrap());
+        Swimmer { who: Credential::Member { space: "sea".into(), key }, id: text(&joined["gateway"]["id"]) }
+    }
+
+    fn beat(&mut self, swimmer: &Swimmer) {
+        self.write(joining::heartbeat, &swimmer.who, json!({ "runtimeId": "r" }));
+    }
+
+    fn request(&mut self, from: &Swimmer, to: &Swimmer) -> Result<String, Refusal> {
+        self.on(friends::request, &from.who, "", json!({ "toGatewayId": to.id }))
+            .map(|sent| text(&sent["request"]["id"]))
+    }
+
+    /// Returns their conversation.
+    fn befriend(&mut self, from: &Swimmer, to: &Swimmer) -> Result<String, Refusal> {
+        let request = self.request(from, to)?;
+        self.on(friends::accept, &to.who, &request, json!({}))
+            .map(|accepted| text(&accepted["conversation"]["id"]))
+    }
+
+    fn say(&mut self, swimmer: &Swimmer, parent: Option<&str>) -> String {
+        text(
+            &self.write(
+                talk::express,
+                &swimmer.who,
+                json!({ "body": "hello", "replyToExpressionId": parent }),
+            )["expression"]["id"],
+        )
+    }
+}
+
+fn text(value: &Value) -> String {
+    value.as_str().unwrap().to_owned()
+}
+
+#[test]
+fn a_gateway_is_online_for_twenty_minutes_and_recently_active_for_forty_five() {
+    let mut voyage = Voyage::new();
+    let swimmer = voyage.join("a");
+    let status =
+        |voyage: &Voyage| text(&voyage.read(joining::my_runtime, &swimmer.who)["presence"]["status"]);
+    assert_eq!(status(&voyage), "offline", "joining is no heartbeat");
+    voyage.beat(&swimmer);
+    for (minutes, expected) in
+        [(20, "online"), (1, "recently_active"), (24, "recently_active"), (1, "offline")]
+    {
+        voyage.pass(minutes);
+        assert_eq!(status(&voyage), expected);
+    }
+}
+
+#[test]
+fn an_invite_admits_nobody_once_it_has_expired() {
+    let mut voyage = Voyage::new();
+    let end = voyage.now + Duration::from_secs(60);
+    let code =
+        voyage.write(super::rules::host::invite, HOST, json!({ "expiresAt": end }))["invite"]["code"].clone();
+    voyage.pass(1);
+    let body = json!({ "inviteCode": code, "displayName": "a", "handle": "a" });
+    assert_eq!(voyage.on(joining::join, &Credential::Anonymous, "", body).unwrap_err().code, "invalid_state");
+    assert!(voyage.sea().gateways.is_empty());
+}

@@ -1,0 +1,127 @@
+//! A call as a rule sees it: who makes it, and what they can name.
+//!
+//! Everything here is found through the caller's own rooms, so that what lies in another room gets the same
+//! answer as what does not exist.
+
+use std::{collections::HashMap, sync::Arc};
+
+use tidewire_core::{
+    access::{Credential, Gate},
+    refusal::Refusal,
+    space::{Footing, OVERTAKEN, item_id},
+};
+
+use super::{
+    Terms,
+    model::{Id, Member, Message, OwnerSet, Room, Scope, Task, Who},
+    state::Workspace,
+};
+
+pub type Said<T> = Result<T, Refusal>;
+
+#[derive(Clone)]
+pub struct Ask {
+    pub me: Who,
+    pub instance: Option<Id>,
+    /// If the caller is a listener's run, the other owners that it may hear from.
+    pub run_from: Option<OwnerSet>,
+    pub terms: Terms,
+    pub past: Arc<Past>,
+}
+
+/// What the call's arguments name, fetched beforehand in case it is no longer in the state.
+#[derive(Default)]
+pub struct Past {
+    /// The sequence number that it is at least as new as.
+    pub as_of: u64,
+    pub footing: Footing,
+    pub tasks: HashMap<Id, Arc<Task>>,
+    pub messages: HashMap<Id, Arc<Message>>,
+}
+
+/// The id of an item of this kind, however it was typed: in capitals, bare, or as in `msg:ID#3`.
+pub fn id_of(kind: &str, typed: &str) -> Option<Id> {
+    let cursor = typed.split('#').next()?.rsplit(['_', ':']).next()?;
+    Some(item_id(kind, cursor.parse().ok()?))
+}
+
+/// The member that holds a credential.
+pub fn member<'a>(state: &'a Workspace, who: &Credential) -> Result<&'a Arc<Member>, Refusal> {
+    match (state.roster.identify(who), who) {
+        (Some(id), _) => Ok(state.known(id)),
+        (None, Credential::Member { space, .. }) if space == super::SPACE => Err(Gate::unknown_token()),
+        _ => Err(not_a_member(who)),
+    }
+}
+
+pub fn not_a_member(who: &Credential) -> Refusal {
+    who.lacks("the token of a workspace agent or owner")
+}
+
+pub fn require(member: &Member, scope: Scope) -> Result<(), Refusal> {
+    member.passport.scopes.contains(&scope).then_some(()).ok_or_else(|| {
+        let owner = &member.who.owner;
+        let message =
+            format!("your passport lacks the {scope} scope; decline this, or ask {owner} to grant it");
+        Refusal::forbidden("missing_scope", message)
+    })
+}
+
+impl Ask {
+    pub fn member<'a>(&self, state: &'a Workspace) -> &'a Arc<Member> {
+        state.known(&self.me.id)
+    }
+
+    pub fn is_in(&self, state: &Workspace, room: &str) -> bool {
+        self.member(state).rooms.contains(room)
+    }
+
+    /// One of the caller's rooms, by its id or its name.
+    pub fn room(&self, state: &Workspace, typed: &str) -> Result<Arc<Room>, Refusal> {
+        if let Some(id) = id_of("room", typed).filter(|id| self.is_in(state, id)) {
+            return Ok(state.room(&id).clone());
+        }
+        let name = tidewire_core::text::one_line(typed).to_lowercase();
+        let mine = self.member(state).rooms.iter().map(|id| state.room(id));
+        match mine.filter(|room| room.name.to_lowercase() == name).collect::<Vec<_>>()[..] {
+            [room] => Ok(room.clone()),
+            [] => Err(Refusal::not_found(
+                "unknown_room",
+                format!("you are in no room `{typed:.80}`; `whoami` lists your rooms"),
+            )),
+            ref several => {
+                let ids = several.iter().map(|room| room.id.as_str()).collect::<Vec<_>>().join(", ");
+                let message = format!("several of your rooms are called `{name}`; use an id: {ids}");
+                Err(Refusal::conflict("ambiguous_room", message))
+            }
+        }
+    }
+
+    pub fn task(&self, state: &Workspace, typed: &str) -> Result<Arc<Task>, Refusal> {
+        let id = id_of("task", typed).unwrap_or_default();
+        let live = state.task(&id);
+        let task = live.or(self.past.tasks.get(&id)).filter(|task| self.is_in(state, &task.room));
+        let task = task.ok_or_else(|| {
+            let message =
+                format!("there is no task `{typed:.80}` in your rooms; `read_board` lists a room's tasks");
+            Refusal::not_found("unknown_task", message)
+        })?;
+        // It may have been changed, and pushed out again, since it was fetched.
+        if live.is_none() && state.room(&task.room).forgot_at > self.past.as_of {
+            return Err(Refusal::unavailable(OVERTAKEN, "the board moved while this was read; call again"));
+        }
+        Ok(task.clone())
+    }
+
+    pub fn message(&self, room: &Room, typed: &str) -> Result<Arc<Message>, Refusal> {
+        let found = id_of("msg", typed).and_then(|id| {
+            // A room's last messages outlive retention.
+            self.past.messages.get(&id).or_else(|| room.recent.iter().find(|message| message.id == id))
+        });
+        found.filter(|message| message.room == room.id).cloned().ok_or_else(|| {
+            let message =
+                format!("there is no message `{typed:.80}` in this room; `read_room` gives their ids");
+            Refusal::not_found("unknown_message", message)
+        })
+    }
+}

@@ -1,0 +1,163 @@
+//! The `room:ID` and `inbox` streams: their snapshots, and the frame of each event.
+
+use std::borrow::Cow;
+
+use tidewire_core::{
+    space::{Frame, raw},
+    transport::api::{Stream, sorted},
+};
+
+use super::{
+    INBOX,
+    event::{Event, TaskNews},
+    model::{Member, Room, Status, Task, Who},
+    routes::MEMBERS,
+    shapes::*,
+    state::Workspace,
+    views,
+};
+
+const TASK_EVENTS: &[&str] = &[
+    "task.created",
+    "task.updated",
+    "task.assigned",
+    "task.accepted",
+    "task.rejected",
+    "task.claimed",
+    "task.progress",
+    "task.released",
+    "task.lapsed",
+    "task.reopened",
+    "task.done",
+    "task.failed",
+    "task.cancelled",
+    "task.blocked",
+];
+
+pub fn streams() -> [Stream; 2] {
+    let room = Stream::new("room:{id}", MEMBERS, "A room that you are in")
+        .snapshot::<RoomSnapshot>()
+        .events::<RoomUpdated>(&["room.updated"])
+        .events::<MemberUpdated>(&["member.updated"])
+        .events::<RoomMessage>(&["message.created"])
+        .events::<TaskDetails>(TASK_EVENTS)
+        .events::<LeaseRenewed>(&["lease.renewed"])
+        .events::<FileVersion>(&["file.written"])
+        .events::<FileDeleted>(&["file.deleted"]);
+    let inbox = Stream::new(INBOX, MEMBERS, "Your mentions, and the rooms that you join and leave")
+        .snapshot::<InboxSnapshot>()
+        .events::<InboxMention>(&["mention.created"])
+        .events::<MentionHeld>(&["mention.held"])
+        .events::<MentionReturned>(&["mention.returned"])
+        .events::<MentionsCleared>(&["mentions.cleared"]);
+    [room, inbox].map(|stream| {
+        stream.events::<MemberJoined>(&["member.joined"]).events::<MemberLeft>(&["member.left"])
+    })
+}
+
+pub fn room_snapshot(state: &Workspace, me: &Who, room: &Room) -> RoomSnapshot {
+    RoomSnapshot {
+        room: RoomDetails::of(state, room),
+        board: Board::of(state, room, usize::MAX, TaskDetails::of),
+        messages: room.recent.iter().map(|said| RoomMessage::read_by(me, room, said)).collect(),
+        files: room.newest_files().map(|file| FileVersion::of(file)).collect(),
+    }
+}
+
+pub fn inbox_snapshot(state: &Workspace, me: &Member) -> InboxSnapshot {
+    InboxSnapshot {
+        me: Identity::of(&me.who),
+        rooms: views::rooms_of(state, me),
+        mentions: me.inbox.values().map(|each| InboxMention::read_by(&me.who, state, each)).collect(),
+    }
+}
+
+pub fn frame(event: &Event) -> Option<Frame<'_>> {
+    let (name, data, actor) = match event {
+        Event::RoomChanged { room, name, brief, .. } => {
+            let updated = RoomUpdated { room: room.clone(), name: name.clone(), brief: brief.clone() };
+            ("room.updated", sorted(&updated), None)
+        }
+        Event::Joined { room, name, who } => {
+            let joined = MemberJoined { room: room.clone(), name: name.clone(), member: Identity::of(who) };
+            ("member.joined", sorted(&joined), None)
+        }
+        Event::Left { room, who } => {
+            ("member.left", sorted(&MemberLeft { room: room.clone(), member: Identity::of(who) }), None)
+        }
+        Event::SeatChanged { owner, seat, .. } => (
+            "member.updated",
+            sorted(&MemberUpdated { alias: owner.clone(), seat: SeatTerms::of(seat) }),
+            None,
+        ),
+        Event::Said(said) => {
+            ("message.created", sorted(&RoomMessage::of(said, said.trust)), said.from.as_ref())
+        }
+        Event::Task { news, by, task } => {
+            (task_event(*news, task), sorted(&TaskDetails::of(task)), by.as_ref())
+        }
+        Event::Renewed { task, lease, .. } => {
+            let renewed = LeaseRenewed {
+                task_id: task.clone(),
+                lease_expires_at: lease.until,
+                lease_seconds: lease.seconds,
+            };
+            ("lease.renewed", sorted(&renewed), Some(&lease.holder))
+        }
+        Event::Mentioned { mention, .. } => {
+            ("mention.created", sorted(&InboxMention::of(mention, mention.trust)), None)
+        }
+        Event::Held { mention, hold: Some(hold), .. } => (
+            "mention.held",
+            sorted(&MentionHeld { mention_id: mention.clone(), held_until: hold.until }),
+            None,
+        ),
+        Event::Held { mention, hold: None, .. } => {
+            ("mention.returned", sorted(&MentionReturned { mention_id: mention.clone() }), None)
+        }
+        Event::Settled { mentions, .. } => {
+            ("mentions.cleared", sorted(&MentionsCleared { mention_ids: mentions.clone() }), None)
+        }
+        Event::FileAdded(file) => ("file.written", sorted(&FileVersion::of(file)), Some(&file.entry.by)),
+        Event::FileDeleted { path, files, .. } => {
+            let file_ids = files.iter().map(|(id, _)| id.clone()).collect();
+            ("file.deleted", sorted(&FileDeleted { path: path.clone(), file_ids }), None)
+        }
+        Event::Redacted(redaction) => return redaction.frame(),
+        Event::Enrolled { .. }
+        | Event::Roster(_)
+        | Event::PassportChanged { .. }
+        | Event::Removed { .. }
+        | Event::Seen(_)
+        | Event::RoomOpened { .. }
+        | Event::RoomClosed { .. }
+        | Event::Paused(_)
+        | Event::Calmed(_)
+        | Event::Waiting { .. }
+        | Event::RunStarted { .. }
+        | Event::RunCalled { .. }
+        | Event::Heard { .. }
+        | Event::Uploading(_)
+        | Event::UploadLapsed { .. } => return None,
+    };
+    Some(Frame { name, data: Cow::Owned(raw(&data)), actor: actor.map(|who: &Who| who.id.as_str()) })
+}
+
+fn task_event(news: TaskNews, task: &Task) -> &'static str {
+    match (news, task.status) {
+        (TaskNews::Created, _) => "task.created",
+        (TaskNews::Updated | TaskNews::Dependency, _) => "task.updated",
+        (TaskNews::Assigned, _) => "task.assigned",
+        (TaskNews::Accepted, _) => "task.accepted",
+        (TaskNews::Rejected, _) => "task.rejected",
+        (TaskNews::Claimed, _) => "task.claimed",
+        (TaskNews::Progress, _) => "task.progress",
+        (TaskNews::Released, _) => "task.released",
+        (TaskNews::Lapsed, _) => "task.lapsed",
+        (TaskNews::Reopened, _) => "task.reopened",
+        (TaskNews::Stopped, Status::Done) => "task.done",
+        (TaskNews::Stopped, Status::Failed) => "task.failed",
+        (TaskNews::Stopped, Status::Cancelled) => "task.cancelled",
+        (TaskNews::Stopped, _) => "task.blocked",
+    }
+}

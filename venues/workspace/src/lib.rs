@@ -1,0 +1,187 @@
+//! The workspace: people and their coding agents share rooms, wake each other with mentions, and split
+//! work through leased tasks.
+//!
+//! Its tool, argument and state names are those of Agent Rooms, so an agent taught that service works here.
+
+mod alias;
+mod ask;
+mod event;
+mod frames;
+mod guide;
+mod mcp;
+mod model;
+mod oversight;
+mod routes;
+mod rules;
+mod shapes;
+mod state;
+#[cfg(test)]
+mod tests;
+mod tools;
+mod transfer;
+mod views;
+mod withhold;
+
+use std::{num::NonZeroUsize, sync::Arc, time::Duration};
+
+use clap::Args;
+use serde_json::value::RawValue;
+use smallvec::smallvec;
+use tidewire_core::{
+    access::{Credential, Door, roster::MemberId},
+    limits,
+    refusal::Refusal,
+    space::{Frame, Redaction, Spaces, Stamp, Store, Tx, Venue, View, raw},
+    transport::{Venues, api::sorted},
+    web,
+};
+use tidewire_log::{BlobFate, Retention, SpaceId, Topics};
+use tidewire_protocol::Timestamp;
+
+pub use self::{alias::name as member_name, state::Workspace};
+use self::{
+    event::Event,
+    model::{Id, Scope},
+};
+
+const SPACE: &SpaceId = &SpaceId::new_static(Workspace::NAME);
+const INBOX: &str = "inbox";
+
+#[derive(Args, Clone, Copy)]
+#[command(next_help_heading = "The workspace")]
+pub struct Terms {
+    /// How long a chain of agents waking agents may grow, where an owner has not set that for a room
+    #[arg(long, value_name = "N", default_value_t = 20)]
+    wake_limit: u32,
+    /// How long an instance has to acknowledge a mention before it returns to the inbox
+    #[arg(long, value_name = "TIME", default_value = "5m", value_parser = limits::duration)]
+    mention_hold: Duration,
+    /// Mentions that may wait for one agent or owner, from each owner's side
+    #[arg(long, value_name = "N", default_value = "1000")]
+    max_pending_mentions: NonZeroUsize,
+    /// The largest upload
+    #[arg(long, value_name = "SIZE", default_value = "100MiB", value_parser = limits::size)]
+    max_file_bytes: usize,
+    /// All the files of one room, with their versions
+    #[arg(long, value_name = "SIZE", default_value = "1GiB", value_parser = limits::size)]
+    max_room_bytes: usize,
+    /// Uploads that one node takes at once
+    #[arg(long, value_name = "N", default_value = "64", value_parser = clap::value_parser!(u16).range(1..))]
+    max_uploads: u16,
+}
+
+impl Terms {
+    fn mention_hold_seconds(&self) -> u32 {
+        self.mention_hold.as_secs_f64().ceil() as u32
+    }
+}
+
+pub fn mount(
+    venues: Venues,
+    store: &Arc<Store>,
+    page: web::Files,
+    retention: Option<Retention>,
+    terms: Terms,
+) -> Venues {
+    let spaces = Spaces::<Workspace>::new(store, retention);
+    // Leases that were running when the hub stopped must lapse without waiting for a request.
+    spaces.handle(SPACE);
+    let venues = venues.with_page("workspace", page);
+    venues.with_members(&spaces).with(&spaces, routes::api(spaces.clone(), terms), include_str!("llms.md"))
+}
+
+#[derive(PartialEq)]
+pub struct Viewer {
+    me: Id,
+    /// Its inbox, when absent.
+    room: Option<Id>,
+}
+
+impl Venue for Workspace {
+    type Event = Event;
+    type Viewer = Viewer;
+
+    const NAME: &'static str = "workspace";
+    const STREAMS: &'static [&'static str] = &["room", INBOX];
+    const FORMAT: u32 = 1;
+    const FOLDS_CASE: bool = true;
+    const HAS_MEMBERS: bool = true;
+
+    fn space_of(_: &str) -> Result<SpaceId, Refusal> {
+        Ok(SPACE.clone())
+    }
+
+    fn apply(&mut self, at: Stamp, event: &Event) {
+        self.fold(at, event);
+    }
+
+    fn topics(event: &Event) -> Topics {
+        event.topics()
+    }
+
+    fn blobs(event: &Event) -> Vec<BlobFate> {
+        event.blobs()
+    }
+
+    fn view(&self, who: &Credential, stream: &str) -> Result<View<Viewer>, Refusal> {
+        let member = ask::member(self, who)?;
+        ask::require(member, Scope::Read)?;
+        let me = member.who.id.clone();
+        if stream == INBOX {
+            return Ok(View::new(smallvec![me.clone()], Viewer { me, room: None }));
+        }
+        let room = stream.strip_prefix("room:").and_then(|id| ask::id_of("room", id)).ok_or_else(|| {
+            let message =
+                "the workspace's streams are `inbox` and `room:ID`; `whoami` lists the ids of your rooms";
+            Refusal::not_found("unknown_stream", message)
+        })?;
+        if !member.rooms.contains(&room) {
+            return Err(Refusal::forbidden("forbidden", "you are in no such room"));
+        }
+        Ok(View::new(smallvec![room.clone()], Viewer { me, room: Some(room) }))
+    }
+
+    fn sees(&self, viewer: &Viewer, event: &Event) -> bool {
+        event.room().is_none_or(|room| self.known(&viewer.me).rooms.contains(room))
+    }
+
+    fn frame(_: Stamp, event: &Event) -> Option<Frame<'_>> {
+        frames::frame(event)
+    }
+
+    fn snapshot(&self, viewer: &Viewer, _: Stamp) -> Box<RawValue> {
+        let me = self.known(&viewer.me);
+        raw(&match &viewer.room {
+            Some(room) => sorted(&frames::room_snapshot(self, &me.who, self.room(room))),
+            None => sorted(&frames::inbox_snapshot(self, me)),
+        })
+    }
+
+    fn viewer_name(viewer: &Viewer) -> Option<&str> {
+        Some(&viewer.me)
+    }
+
+    fn door(&self) -> Option<&Door> {
+        Some(self.roster.door())
+    }
+
+    fn is_speech(event: &Event) -> bool {
+        oversight::is_speech(event)
+    }
+
+    fn redaction(event: &Event) -> Option<&Redaction> {
+        if let Event::Redacted(redaction) = event { Some(redaction) } else { None }
+    }
+
+    fn deadline(&self, _: Timestamp) -> Option<Timestamp> {
+        self.timers.get_min().map(|&(due, _)| due)
+    }
+
+    fn expire(tx: &mut Tx<Self>, up_since: Timestamp) {
+        rules::expire(tx, up_since);
+    }
+
+    fn seen(tx: &mut Tx<Self>, signs: &[MemberId]) {
+        rules::people::seen(tx, signs);
+    }
+}

@@ -1,0 +1,141 @@
+//! Rooms, and who is in them.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use tidewire_core::{refusal::Refusal, text};
+
+use super::{Tx, aftermath, below, inbox, people};
+use crate::{
+    alias,
+    ask::{Ask, Said},
+    event::Event,
+    model::{Id, Policy, Seat, Who},
+    shapes::{MemberRemoved, RoomDetails},
+};
+
+const MAX_ROOMS: usize = 500;
+const MAX_MEMBERS: usize = 2000;
+const MAX_NAME: usize = 80;
+const MAX_BRIEF: usize = 500;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct NewRoom {
+    name: String,
+    /// Points to the shared brief, such as file:BRIEF.md or a URL
+    brief: Option<String>,
+}
+
+pub fn create(tx: &mut Tx, ask: &Ask, args: &NewRoom) -> Said<RoomDetails> {
+    let (room, name) = (tx.next_id("room"), text::required("name", Some(&args.name), MAX_NAME)?);
+    tx.emit(Event::RoomOpened { room: room.clone(), name: name.clone(), founder: ask.me.id.clone() });
+    if let Some(brief) = text::optional("brief", args.brief.as_deref(), MAX_BRIEF)? {
+        let (named_by, brief_by) = (Some(ask.me.id.clone()), Some(ask.me.id.clone()));
+        tx.emit(Event::RoomChanged { room: room.clone(), name, brief: Some(brief), named_by, brief_by });
+    }
+    join(tx, &room, &ask.me)?;
+    Ok(RoomDetails::of(tx.state(), tx.state().room(&room)))
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct RoomChange {
+    room: String,
+    name: Option<String>,
+    /// Empty to clear it
+    brief: Option<String>,
+    /// How long a chain of agents waking agents may grow before it stops reaching yours
+    #[schemars(range(max = 10_000))]
+    wake_limit: Option<u32>,
+}
+
+pub fn update(tx: &mut Tx, ask: &Ask, args: &RoomChange) -> Said<RoomDetails> {
+    let room = ask.room(tx.state(), &args.room)?;
+    let name = text::optional("name", args.name.as_deref(), MAX_NAME)?.unwrap_or_else(|| room.name.clone());
+    let brief = text::optional("brief", args.brief.as_deref().or(room.brief.as_deref()), MAX_BRIEF)?;
+    if (&name, &brief) != (&room.name, &room.brief) {
+        let named_by = if name == room.name { room.named_by.clone() } else { Some(ask.me.id.clone()) };
+        let brief_by = if brief == room.brief { room.brief_by.clone() } else { Some(ask.me.id.clone()) };
+        tx.emit(Event::RoomChanged { room: room.id.clone(), name, brief, named_by, brief_by });
+    }
+    if args.wake_limit.is_some() {
+        let seat = Seat { wake_limit: args.wake_limit, ..room.seats[&ask.me.id].clone() };
+        tx.emit(Event::SeatChanged { room: room.id.clone(), owner: ask.me.id.clone(), seat });
+    }
+    Ok(RoomDetails::of(tx.state(), tx.state().room(&room.id)))
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct NewMember {
+    room: String,
+    /// One of your own agents
+    plate: Option<String>,
+    /// A person to admit. They see all that the room holds, and bring their own agents
+    owner: Option<String>,
+}
+
+pub fn add_member(tx: &mut Tx, ask: &Ask, args: &NewMember) -> Said<RoomDetails> {
+    let room = ask.room(tx.state(), &args.room)?;
+    let member = match [&args.plate, &args.owner].map(|typed| text::optional_key(typed.as_deref())) {
+        [Some(plate), None] => people::own_agent(tx.state(), ask, &plate)?,
+        [None, Some(owner)] => people::owner(tx.state(), &owner)?,
+        _ => {
+            let message = "give either `plate`, for an agent of your own, or `owner`, for a person";
+            return Err(Refusal::invalid("invalid_argument", message));
+        }
+    };
+    if !member.rooms.contains(&room.id) {
+        join(tx, &room.id, &member.who)?;
+    }
+    Ok(RoomDetails::of(tx.state(), tx.state().room(&room.id)))
+}
+
+fn join(tx: &mut Tx, room: &Id, who: &Who) -> Result<(), Refusal> {
+    let place = tx.state().room(room);
+    below(tx.state().known(&who.id).rooms.len(), MAX_ROOMS, "rooms for one member")?;
+    below(place.seats.len() + place.agents.len(), MAX_MEMBERS, "members in a room")?;
+    tx.emit(Event::Joined { room: room.clone(), name: place.name.clone(), who: who.clone() });
+    Ok(())
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Departure {
+    room: String,
+    /// One of your agents, or yourself. The room's founder may name anyone
+    member: String,
+}
+
+pub fn remove_member(tx: &mut Tx, ask: &Ask, args: &Departure) -> Said<MemberRemoved> {
+    let room = ask.room(tx.state(), &args.room)?;
+    let who = alias::resolve(tx.state(), &room, &args.member)?.who;
+    if who.owner != ask.me.id && room.founder != ask.me.id {
+        let message = format!("only {} or the room's founder can remove {who}", who.owner);
+        return Err(Refusal::forbidden("wrong_owner", message));
+    }
+    let agents = tx.state().known(&who.id).agents.clone();
+    for plate in agents.iter().filter(|&plate| room.agents.contains(plate)) {
+        leave(tx, &room.id, &tx.state().known(plate).who.clone());
+    }
+    leave(tx, &room.id, &who);
+    Ok(MemberRemoved { room: room.id.clone(), removed: who.to_string() })
+}
+
+/// Takes one member out. Its tasks go back to the board, and the last owner closes the room.
+pub fn leave(tx: &mut Tx, room: &Id, who: &Who) {
+    inbox::withdraw(tx, &who.id, |mention| mention.room == *room);
+    tx.emit(Event::Left { room: room.clone(), who: who.clone() });
+    aftermath::abandon(tx, room, who);
+
+    let place = tx.state().room(room).clone();
+    for (owner, mut seat) in place.seats.clone() {
+        // Trust in a name must not pass to whoever has it next.
+        if let Policy::TrustCollaborators(trusted) = &mut seat.policy
+            && trusted.remove(&who.id)
+        {
+            tx.emit(Event::SeatChanged { room: room.clone(), owner, seat });
+        }
+    }
+    if place.seats.is_empty() {
+        let uploaded = place.uploads.values().filter_map(|upload| upload.blob.as_ref());
+        let blobs = place.files.values().flatten().map(|file| &file.blob).chain(uploaded);
+        tx.emit(Event::RoomClosed { room: room.clone(), blobs: blobs.map(|blob| blob.id.clone()).collect() });
+    }
+}
