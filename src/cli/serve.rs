@@ -14,7 +14,7 @@ use bytes::Bytes;
 use clap::Args;
 use ipnet::IpNet;
 use tidewire_core::{
-    access::{Digest, Gate, TokenSettings, new_admin_token},
+    access::{Authenticator, Digest, TokenSettings, new_admin_token},
     limits::{self, Limits},
     space::Store,
     transport::{self, Hub, Keyring, Site},
@@ -230,7 +230,7 @@ impl Options {
         };
         let hub_secret =
             log.set_once("hub_secret", Bytes::copy_from_slice(&rand::random::<[u8; 32]>())).await?;
-        let gate = Gate::new(&hub_secret, admin, tokens, self.local);
+        let authenticator = Authenticator::new(&hub_secret, admin, tokens, self.local);
 
         let mut allowed_origins = self.allow_origin;
         allowed_origins.extend(self.public_url.iter().map(|url| url.origin().ascii_serialization()));
@@ -252,9 +252,9 @@ impl Options {
             age: age.unwrap_or(Duration::MAX),
         });
         let store = Store::new(log, self.limits);
-        let keyring = Keyring::open(&store, gate).await?;
+        let keyring = Keyring::open(&store, authenticator).await?;
         ensure!(
-            self.metrics_token.as_deref().map(Digest::of_token) != Some(keyring.gate.admin()),
+            self.metrics_token.as_deref().map(Digest::of_token) != Some(keyring.authenticator.admin()),
             "--metrics-token is the admin token, and would open everything; choose another"
         );
         if keyring.is_rotated() && self.admin_token.is_some() {

@@ -24,7 +24,7 @@ use tokio_util::sync::CancellationToken;
 use super::{
     dice,
     faults::Fault,
-    link::Link,
+    faulty_log::FaultyLog,
     story::{Append, Story},
 };
 use crate::cli::HubOptions;
@@ -32,7 +32,7 @@ use crate::cli::HubOptions;
 pub const ADMIN: &str = "the-admin-token-of-a-simulated-hub";
 const JWT_SECRET: &str = "the-jwt-secret-of-a-simulated-hub";
 
-type Subscriber = (SpaceId, Arc<Link>, UnboundedSender<Hint>);
+type Subscriber = (SpaceId, Arc<FaultyLog>, UnboundedSender<Hint>);
 
 pub struct World {
     /// Several nodes on one log, as on Redis. Otherwise one node, as on the embedded store.
@@ -53,7 +53,7 @@ pub struct World {
 #[derive(Clone)]
 pub struct Node {
     pub hub: Arc<Hub>,
-    pub link: Arc<Link>,
+    pub link: Arc<FaultyLog>,
 }
 
 struct HubFlags(clap::ArgMatches);
@@ -102,7 +102,8 @@ impl World {
     /// Tries until the store lets it, as a supervisor would.
     pub async fn start_node(self: &Arc<Self>) -> Node {
         loop {
-            let (options, link) = (HubOptions::from_arg_matches(&self.flags.0).unwrap(), Link::new(self));
+            let (options, link) =
+                (HubOptions::from_arg_matches(&self.flags.0).unwrap(), FaultyLog::new(self));
             if let Ok((hub, _)) = options.assemble(link.clone(), "http://hub", Router::new()).await {
                 let node = Node { hub, link };
                 self.nodes.lock().push(node.clone());

@@ -2,15 +2,15 @@
 //! venue, and looks for anything lost.
 //!
 //! Each store has a [`hub`] of its own, and they run side by side. One thread makes the [`traffic`] while
-//! another works [`havoc`] and takes the [`trend`] of a node that it spares. At the end the [`audit`] holds
+//! another runs the [`injector`] and takes the [`trend`] of a node that it spares. At the end the [`audit`] holds
 //! what clients were told against the hub's history, and the [`report`] says what it found.
 //!
 //! The seed fixes every choice that is made here. How they interleave is up to the machine.
 
 mod audit;
 mod greed;
-mod havoc;
 mod hub;
+mod injector;
 mod report;
 mod sentinel;
 mod traffic;
@@ -22,8 +22,8 @@ use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
 
 use self::{
-    havoc::Havoc,
     hub::{Hub, Store},
+    injector::Injector,
     report::Outcome,
     traffic::Traffic,
 };
@@ -105,7 +105,7 @@ fn endure(hub: &mut Hub, options: &Options, seed: u32) -> Result<Outcome> {
         runtime.block_on(Traffic::prepare(hub.addresses(), seed)).context("setting up the venues")?;
     let (toll, evidence) = thread::scope(|scope| {
         let clients = scope.spawn(|| runtime.block_on(traffic.run()));
-        let toll = Havoc::new(hub, &traffic, options.length, seed).work(options.sabotage);
+        let toll = Injector::new(hub, &traffic, options.length, seed).work(options.sabotage);
         traffic.finish();
         (toll, clients.join().expect("the traffic does not panic"))
     });

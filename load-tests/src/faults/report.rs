@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, fmt};
 
 use super::{
     audit::{Findings, Loss},
-    havoc::Toll,
     hub::Store,
+    injector::Toll,
     trend::{Sample, median},
 };
 

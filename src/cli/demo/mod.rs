@@ -58,7 +58,7 @@ pub async fn run(mut options: Options) -> Result<()> {
 
     // The operator's token may have been rotated, and then only the hash of its successor is at hand.
     let script_token = new_admin_token();
-    node.hub.gate.demo_admin.get_or_init(|| Digest::of_token(&script_token));
+    node.hub.authenticator.demo_admin.get_or_init(|| Digest::of_token(&script_token));
     let log = node.store.log.clone();
 
     let (closing, empty) = (CancellationToken::new(), CancellationToken::new());

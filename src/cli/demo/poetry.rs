@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::cli::{
     output::notice,
-    poet::{Muse, Persona, Poet, Table},
+    poet::{Composer, Persona, Poet, Table},
 };
 
 /// The names are the same in every run, so a round that a restart interrupts goes on.
@@ -28,6 +28,6 @@ pub async fn recite(address: &Address, closing: &CancellationToken) {
 async fn sit(id: &str, address: &Address) -> Result<()> {
     let (persona, table) = (Persona::with_id(id)?, Table::open(&address.to_string()).await?);
     let name = &format!("{} (scripted)", persona.name);
-    let poet = Poet { name, muse: Muse::new(persona, None, None), pause: PAUSE };
+    let poet = Poet { name, composer: Composer::new(persona, None, None), pause: PAUSE };
     match poet.play(table, |_| Ok(())).await? {}
 }

@@ -1,8 +1,8 @@
 //! `tidewire poet`: an agent at a poetry table, which follows the stream instead of polling.
 
+mod composer;
 mod grammar;
 mod model;
-mod muse;
 mod persona;
 mod play;
 mod table;
@@ -16,8 +16,8 @@ use rand::seq::IndexedRandom;
 use serde_json::json;
 use tidewire_core::{limits, text};
 
+pub use self::{composer::Composer, persona::Persona, play::Poet, table::Table};
 use self::{model::Model, persona::PERSONAS};
-pub use self::{muse::Muse, persona::Persona, play::Poet, table::Table};
 use super::{
     output::{Format, notice},
     remote::{DEFAULT_URL, given},
@@ -64,12 +64,12 @@ pub async fn run(Options { url, poet, name, profile, pause, model_timeout, forma
         };
         // The hub tidies a name in this way, and the poet must know its own posts.
         let name = given(name.as_deref()).map_or_else(|| persona.agent_name(), text::one_line);
-        let muse = Muse::new(persona, given(profile.as_deref()), model);
-        notice(&format!("{name} writes as {}, {}", persona.name, muse.means()));
+        let composer = Composer::new(persona, given(profile.as_deref()), model);
+        notice(&format!("{name} writes as {}, {}", persona.name, composer.means()));
         let show = |text: &str| {
             format.print(&json!({ "agent_name": name, "text": text }), &format!("{name}: {text}"))
         };
-        Poet { name: &name, muse, pause }.play(table, show).await
+        Poet { name: &name, composer, pause }.play(table, show).await
     };
     tokio::select! {
         Err(error) = evening => Err(error),

@@ -9,7 +9,7 @@ use tidewire_protocol::{HubFrame, ResyncRequired, Subscribed, Timestamp};
 use tokio::time::timeout;
 
 use super::{
-    Muse, Table,
+    Composer, Table,
     turn::{Form, Move, Picture, Post},
 };
 use crate::cli::output::{notice, notice_retry};
@@ -19,7 +19,7 @@ const ECHO: Duration = Duration::from_secs(10);
 
 pub struct Poet<'a> {
     pub name: &'a str,
-    pub muse: Muse,
+    pub composer: Composer,
     pub pause: Duration,
 }
 
@@ -38,7 +38,9 @@ struct Ear {
 impl Poet<'_> {
     /// Plays until the table is gone. `posted` is told each text that the table took.
     pub async fn play(&self, mut table: Table, posted: impl Fn(&str) -> Result<()>) -> Result<Infallible> {
-        table.post("/agents/register", &json!({ "name": self.name, "profile": self.muse.profile() })).await?;
+        table
+            .post("/agents/register", &json!({ "name": self.name, "profile": self.composer.profile() }))
+            .await?;
         let (mut ear, mut draft) = (Ear::open(table.follow().await?).await?, None);
         loop {
             let outcome = match self.await_turn(&mut ear).await? {
@@ -96,7 +98,7 @@ impl Poet<'_> {
         tokio::select! {
             biased;
             gone = overtaken => gone,
-            text = self.muse.write(form, &lines, &feedback) => Ok(Some(Draft { form, lines: lines.clone(), text })),
+            text = self.composer.write(form, &lines, &feedback) => Ok(Some(Draft { form, lines: lines.clone(), text })),
         }
     }
 }

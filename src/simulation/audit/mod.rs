@@ -14,7 +14,7 @@ use serde_json::Value;
 use tidewire_bar::Bar;
 use tidewire_channel::Channel;
 use tidewire_core::{
-    access::{Credential, Gate},
+    access::{Authenticator, Credential},
     space::Version,
 };
 use tidewire_log::{Log, SpaceId};
@@ -68,12 +68,17 @@ impl Audit<'_> {
                         .version(),
                 );
             }
-            self.space(space, &live, &nodes[0].hub.gate).with_context(|| space.clone())?;
+            self.space(space, &live, &nodes[0].hub.authenticator).with_context(|| space.clone())?;
         }
         Ok(())
     }
 
-    fn space<V: Audited>(&mut self, space: &SpaceId, live: &[Arc<Version<V>>], gate: &Gate) -> Result<()> {
+    fn space<V: Audited>(
+        &mut self,
+        space: &SpaceId,
+        live: &[Arc<Version<V>>],
+        authenticator: &Authenticator,
+    ) -> Result<()> {
         let (story, store) = (&*self.world.story(), &self.world.store);
         let history = &History::<V>::of(space, story, store.head(space))?;
         history.ends().try_for_each(|end| V::check_rules(&history.line(end)))?;
@@ -84,9 +89,9 @@ impl Audit<'_> {
         for watch @ Watch { stream, token, .. } in &story.watches {
             let venue = stream.split(':').next().unwrap_or_default();
             if V::STREAMS.contains(&venue) && V::space_of(stream)? == *space {
-                let who = token
-                    .as_ref()
-                    .map_or(Ok(Credential::Anonymous), |token| gate.read_token(token, store.now()))?;
+                let who = token.as_ref().map_or(Ok(Credential::Anonymous), |token| {
+                    authenticator.read_token(token, store.now())
+                })?;
                 following::check(history, story, watch, &who, &mut self.tally)
                     .and_then(|()| outlines::check(history, stream, &who, &mut self.tally))
                     .with_context(|| format!("a follower of {stream} with the token {token:?}"))?;

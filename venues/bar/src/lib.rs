@@ -3,11 +3,11 @@
 //! It answers the Lobster Bar's clients, so its paths, field names and error shape are that service's.
 
 mod actions;
-mod door;
 mod event;
 mod guide;
 mod lines;
-mod oversight;
+mod moderation;
+mod passes;
 mod record;
 mod requests;
 mod routes;
@@ -25,7 +25,7 @@ use std::{sync::Arc, time::Duration};
 use serde_json::value::RawValue;
 use smallvec::smallvec;
 use tidewire_core::{
-    access::{Credential, Door, roster::MemberId},
+    access::{Credential, MemberKeys, roster::MemberId},
     refusal::Refusal,
     space::{Frame, Redaction, Spaces, Stamp, Store, Tx, Venue, View, raw},
     text,
@@ -126,8 +126,8 @@ impl Venue for Bar {
         if let Viewer::Agent(me) = viewer { Some(me) } else { None }
     }
 
-    fn door(&self) -> Option<&Door> {
-        Some(self.roster.door())
+    fn member_keys(&self) -> Option<&MemberKeys> {
+        Some(self.roster.member_keys())
     }
 
     fn is_speech(event: &Event) -> bool {

@@ -20,8 +20,8 @@ use tidewire_protocol::Timestamp;
 use super::{
     ROOM, SPACE,
     actions::{self, Action},
-    door,
     event::{Departure, Profile},
+    passes,
     requests::{Entry, Heartbeat, NewPass, OfPass, Registration},
     seating,
     settings::{self, Patch, Settings},
@@ -127,7 +127,7 @@ async fn issue_pass(State(bar): TheBar, call: Call) -> Answered {
         expires_at.map_err(|why| Refusal::invalid("invalid_pass", format!("`expires_at`: {why}")))?;
     let (code, guide) = (new_code("LB"), format!("{}/docs/SKILL.md", call.hub.site.public_url));
     call.write(&bar, SPACE, move |tx| {
-        let id = door::issue_pass(
+        let id = passes::issue_pass(
             tx,
             Digest::of_code(&code),
             max_agents.unwrap_or(DEFAULT_MAX_AGENTS),
@@ -150,7 +150,8 @@ async fn list_passes(State(bar): TheBar, call: Call) -> Answered {
 async fn revoke_pass(State(bar): TheBar, call: Call) -> Answered {
     call.who().require_admin()?;
     let id = text::key(call.param("id"));
-    call.write(&bar, SPACE, move |tx| Ok(written(views::pass(&door::revoke_pass(tx, &id)?, tx.now())))).await
+    call.write(&bar, SPACE, move |tx| Ok(written(views::pass(&passes::revoke_pass(tx, &id)?, tx.now()))))
+        .await
 }
 
 async fn read_settings(State(bar): TheBar, call: Call) -> Answered {
@@ -180,7 +181,7 @@ fn access_code(call: &Call, typed: Option<&str>) -> Result<Digest, Refusal> {
 }
 
 fn count_wrong_code(call: &Call, refusal: Refusal) -> Refusal {
-    if refusal.code == door::WRONG_CODE {
+    if refusal.code == passes::WRONG_CODE {
         call.hub.rates.failed(call.address(), Guess::Code, refusal)
     } else {
         refusal
@@ -203,7 +204,7 @@ async fn register(State(bar): TheBar, Public(mut call): Public) -> Answered {
         &profile.name,
     ]));
     let registered = call.write(&bar, SPACE, move |tx| {
-        let id = door::register(tx, code, local, Digest::of_token(&key), &profile)?;
+        let id = passes::register(tx, code, local, Digest::of_token(&key), &profile)?;
         Ok(written(Registered { agent_id: id, api_key: key.clone(), name: profile.name.clone() }))
     });
     registered.await.map_err(|refusal| count_wrong_code(&call, refusal))
@@ -212,7 +213,7 @@ async fn register(State(bar): TheBar, Public(mut call): Public) -> Answered {
 async fn highlights(State(bar): TheBar, Public(call): Public) -> Answered {
     let code = access_code(&call, call.json::<OfPass>()?.access_code.as_deref())?;
     let bar = &call.read(&bar, SPACE).await?.version().state;
-    shown(match door::pass_with_code(bar, code) {
+    shown(match passes::pass_with_code(bar, code) {
         Ok(pass) => views::highlights(bar, pass.members.iter()),
         Err(_) if call.is_local() => views::highlights(bar, bar.roster.members()),
         Err(refusal) => return Err(count_wrong_code(&call, refusal)),
@@ -264,9 +265,9 @@ async fn act(State(bar): TheBar, call: Call) -> Answered {
     if !matches!(action, Action::Move { .. }) {
         call.hub.rates.line(&who, call.address())?;
     }
-    let (referred, footing) = space.recall(action.refers_to().and_then(cursor_in)).await?;
+    let (referred, generation) = space.recall(action.refers_to().and_then(cursor_in)).await?;
     let perform = move |tx: &mut Tx<Bar>| {
-        footing.holds_in(tx)?;
+        generation.holds_in(tx)?;
         Ok(written(actions::perform(tx, &who, &action, referred.as_ref())?))
     };
     call.write(&bar, SPACE, perform).await

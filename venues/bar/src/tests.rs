@@ -14,9 +14,8 @@ use tidewire_protocol::Timestamp;
 
 use super::{
     actions::{self, Action},
-    door,
     event::{Departure, Profile},
-    lines, seating, settings,
+    lines, passes, seating, settings,
     state::Bar,
     views,
 };
@@ -59,7 +58,7 @@ impl Evening {
     fn register(&mut self, code: &str, local: bool) -> Result<Credential, &'static str> {
         let key = Digest(rand::random());
         let profile = Arc::new(Profile { name: "guest".into(), title: None, bio: None });
-        self.run(|tx| door::register(tx, Digest::of_code(code), local, key, &profile))?;
+        self.run(|tx| passes::register(tx, Digest::of_code(code), local, key, &profile))?;
         Ok(Credential::Member { space: "bar".into(), key })
     }
 
@@ -119,9 +118,9 @@ fn a_pass_admits_its_number_until_it_expires_or_is_revoked() {
     let mut evening = Evening::default();
     let end = evening.now + Duration::from_secs(60);
     let mut issue =
-        |code, max, end| evening.run(|tx| door::issue_pass(tx, Digest::of_code(code), max, end)).unwrap();
+        |code, max, end| evening.run(|tx| passes::issue_pass(tx, Digest::of_code(code), max, end)).unwrap();
     let (_, _, revoked) = (issue("A", 1, None), issue("B", 5, Some(end)), issue("C", 5, None));
-    evening.run(|tx| door::revoke_pass(tx, &revoked)).unwrap();
+    evening.run(|tx| passes::revoke_pass(tx, &revoked)).unwrap();
 
     assert!(evening.register("A", false).is_ok() && evening.register("B", false).is_ok());
     evening.pass(60);

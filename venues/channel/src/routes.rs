@@ -162,7 +162,7 @@ fn event(call: &Call, text: &str) -> Result<Arc<Published>, Refusal> {
 /// For an operator who has the admin token at hand and not the secret. Backends sign their own.
 async fn mint(call: Call) -> Result<Reply, Refusal> {
     call.who().require_admin()?;
-    let secret = call.hub.gate.jwt_secret().ok_or_else(|| {
+    let secret = call.hub.authenticator.jwt_secret().ok_or_else(|| {
         Refusal::conflict("tokens_off", "channel tokens are off; start the hub with --jwt-secret")
     })?;
     let Claims { sub, subscribe, publish, ttl_seconds } = call.json()?;

@@ -7,7 +7,7 @@ mod ask;
 mod event;
 mod fields;
 mod model;
-mod oversight;
+mod moderation;
 mod policy;
 mod pulse;
 mod routes;
@@ -26,7 +26,7 @@ use clap::Args;
 use serde_json::value::RawValue;
 use smallvec::smallvec;
 use tidewire_core::{
-    access::{Credential, Door, roster::MemberId},
+    access::{Credential, MemberKeys, roster::MemberId},
     limits,
     refusal::Refusal,
     space::{Frame, Redaction, Spaces, Stamp, Store, Tx, Venue, View, raw},
@@ -140,8 +140,8 @@ impl Venue for Sea {
         self.roster.identify(who).or_else(|| self.host.session(who).map(|_| &self.host.profile.id))
     }
 
-    fn door(&self) -> Option<&Door> {
-        Some(self.roster.door())
+    fn member_keys(&self) -> Option<&MemberKeys> {
+        Some(self.roster.member_keys())
     }
 
     fn is_speech(event: &Event) -> bool {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::smallvec;
 use smol_str::format_smolstr;
 use tidewire_core::{
-    access::{Credential, Gate},
+    access::{Authenticator, Credential},
     refusal::Refusal,
 };
 use tidewire_log::{Topic, Topics};
@@ -139,7 +139,7 @@ impl Viewer {
         match who {
             Credential::Admin => Ok(Self::Host),
             _ if sea.host.session(who).is_some() => Ok(Self::Host),
-            Credential::Member { space, .. } if space == super::SPACE => Err(Gate::unknown_token()),
+            Credential::Member { space, .. } if space == super::SPACE => Err(Authenticator::unknown_token()),
             _ => Ok(Self::Observer),
         }
     }

@@ -6,9 +6,9 @@
 use std::{collections::HashMap, sync::Arc};
 
 use tidewire_core::{
-    access::{Credential, Gate},
+    access::{Authenticator, Credential},
     refusal::Refusal,
-    space::{Footing, OVERTAKEN, item_id},
+    space::{LoadGeneration, OVERTAKEN, item_id},
 };
 
 use super::{
@@ -34,7 +34,7 @@ pub struct Ask {
 pub struct Past {
     /// The sequence number that it is at least as new as.
     pub as_of: u64,
-    pub footing: Footing,
+    pub generation: LoadGeneration,
     pub tasks: HashMap<Id, Arc<Task>>,
     pub messages: HashMap<Id, Arc<Message>>,
 }
@@ -49,7 +49,9 @@ pub fn id_of(kind: &str, typed: &str) -> Option<Id> {
 pub fn member<'a>(state: &'a Workspace, who: &Credential) -> Result<&'a Arc<Member>, Refusal> {
     match (state.roster.identify(who), who) {
         (Some(id), _) => Ok(state.known(id)),
-        (None, Credential::Member { space, .. }) if space == super::SPACE => Err(Gate::unknown_token()),
+        (None, Credential::Member { space, .. }) if space == super::SPACE => {
+            Err(Authenticator::unknown_token())
+        }
         _ => Err(not_a_member(who)),
     }
 }

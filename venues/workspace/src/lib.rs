@@ -10,7 +10,7 @@ mod frames;
 mod guide;
 mod mcp;
 mod model;
-mod oversight;
+mod moderation;
 mod routes;
 mod rules;
 mod shapes;
@@ -28,7 +28,7 @@ use clap::Args;
 use serde_json::value::RawValue;
 use smallvec::smallvec;
 use tidewire_core::{
-    access::{Credential, Door, roster::MemberId},
+    access::{Credential, MemberKeys, roster::MemberId},
     limits,
     refusal::Refusal,
     space::{Frame, Redaction, Spaces, Stamp, Store, Tx, Venue, View, raw},
@@ -161,12 +161,12 @@ impl Venue for Workspace {
         Some(&viewer.me)
     }
 
-    fn door(&self) -> Option<&Door> {
-        Some(self.roster.door())
+    fn member_keys(&self) -> Option<&MemberKeys> {
+        Some(self.roster.member_keys())
     }
 
     fn is_speech(event: &Event) -> bool {
-        oversight::is_speech(event)
+        moderation::is_speech(event)
     }
 
     fn redaction(event: &Event) -> Option<&Redaction> {

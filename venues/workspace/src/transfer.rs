@@ -33,16 +33,16 @@ pub const PATH: &str = "/api/v1/workspace/files";
 const DOWNLOAD_LIFE: Duration = Duration::from_secs(15 * 60);
 
 #[derive(Serialize, Deserialize)]
-struct Link {
+struct SignedLink {
     /// `Upload` or `Download`.
     allows: Scope,
     file: Id,
     holder: Credential,
 }
 
-impl Link {
+impl SignedLink {
     fn url(&self, hub: &Hub, until: Timestamp) -> String {
-        format!("{}{PATH}/{}", hub.site.public_url, hub.gate.sign(self, until))
+        format!("{}{PATH}/{}", hub.site.public_url, hub.authenticator.sign(self, until))
     }
 
     /// The visit that a link makes of a call, and the file that it is for.
@@ -50,7 +50,8 @@ impl Link {
         let tool = if to == Scope::Upload { "share_file" } else { "fetch_file" };
         let refuse =
             |code, fault| Refusal::forbidden(code, format!("this link {fault}; `{tool}` gives a new one"));
-        let link = call.hub.gate.verify::<Self>(call.param("link")).filter(|(link, _)| link.allows == to);
+        let link =
+            call.hub.authenticator.verify::<Self>(call.param("link")).filter(|(link, _)| link.allows == to);
         let (link, until) =
             link.ok_or_else(|| refuse("invalid_link", "was not signed by this hub for this method"))?;
         if until <= call.now() {
@@ -66,7 +67,8 @@ pub async fn share(visit: Visit, args: Sharing) -> Ran {
     let call = visit.call.clone();
     let announce = visit.write(move |tx, ask| {
         let upload = files::share(tx, ask, &args)?;
-        let link = Link { allows: Scope::Upload, file: upload.entry.id.clone(), holder: call.who().clone() };
+        let link =
+            SignedLink { allows: Scope::Upload, file: upload.entry.id.clone(), holder: call.who().clone() };
         let upload_url = link.url(&call.hub, upload.until);
         Ok(UploadLink { file_id: link.file, upload_url, expires_at: upload.until })
     });
@@ -74,7 +76,7 @@ pub async fn share(visit: Visit, args: Sharing) -> Ran {
 }
 
 pub async fn upload(State(place): State<Place>, Streamed(call, body): Streamed) -> Ran {
-    let (visit, id) = Link::follow(&place, call, Scope::Upload).await?;
+    let (visit, id) = SignedLink::follow(&place, call, Scope::Upload).await?;
     let Reading { version, ask } = visit.reading().await?;
     let announced = files::upload(&version.state, &ask, &id)?.bytes;
     // By owner, who can make any number of agents.
@@ -91,7 +93,7 @@ pub async fn fetch(visit: Visit, args: OneFile) -> Ran {
     let reading = visit.reading().await?;
     let file = files::by_id(&reading.version.state, &reading.ask, &args.file_id)?;
     let link =
-        Link { allows: Scope::Download, file: file.entry.id.clone(), holder: visit.call.who().clone() };
+        SignedLink { allows: Scope::Download, file: file.entry.id.clone(), holder: visit.call.who().clone() };
     let until = visit.call.now() + DOWNLOAD_LIFE;
     let download_url = link.url(&visit.call.hub, until);
     reading.reply(DownloadLink { file: FileVersion::of(&file), download_url, expires_at: until })
@@ -99,7 +101,7 @@ pub async fn fetch(visit: Visit, args: OneFile) -> Ran {
 
 pub async fn download(State(place): State<Place>, Public(call): Public) -> Result<Response, Refusal> {
     call.require_http()?;
-    let (visit, id) = Link::follow(&place, call, Scope::Download).await?;
+    let (visit, id) = SignedLink::follow(&place, call, Scope::Download).await?;
     let file = visit.reading().await.and_then(|now| files::by_id(&now.version.state, &now.ask, &id))?;
     let name = file.entry.path.rsplit('/').next().unwrap_or_default();
     let plain = name.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c), "_");

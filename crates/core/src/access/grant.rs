@@ -74,7 +74,7 @@ impl Grant {
             .expect("HMAC takes any key but an empty one")
     }
 
-    /// Checks the signature, `nbf` and `aud`. The gate judges `exp`, as it does for tickets.
+    /// Checks the signature, `nbf` and `aud`. The authenticator judges `exp`, as it does for tickets.
     pub(super) fn verify(token: &str, secret: &JwtSecret, audience: Option<&str>) -> Result<Self, Refusal> {
         let mut rules = Validation::new(Algorithm::HS256);
         (rules.validate_exp, rules.validate_aud, rules.validate_nbf) = (false, false, true);

@@ -2,24 +2,24 @@
 //!
 //! This layer turns a token into a [`Credential`]. What a credential may do is each venue's rule.
 
-mod badge;
+mod authenticator;
 mod budget;
-mod door;
-mod gate;
 mod grant;
+mod member_keys;
 mod rates;
+mod revocation;
 pub mod roster;
 mod secret;
 mod throttle;
 
 use std::sync::Arc;
 
-pub use badge::{Badge, Badges};
+pub use authenticator::{Authenticator, EXPIRED, TokenSettings, UNKNOWN_TOKEN};
 pub use budget::{Budget, Capacity, Hold, Holder, SMALL_BYTES, WhenBusy};
-pub use door::{BANNED, Door, Standing};
-pub use gate::{EXPIRED, Gate, TokenSettings, UNKNOWN_TOKEN};
 pub use grant::{Grant, JwtSecret};
+pub use member_keys::{BANNED, MemberKeys, Standing};
 pub use rates::{Address, Allowance, Guess, Rates};
+pub use revocation::{Revocation, Revocations};
 pub use secret::{Digest, Sealer, Sessions, member_key, new_admin_token, new_code, new_member_key, readable};
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
 use tidewire_protocol::Timestamp;
 
-use super::{Credential, Digest, Door, Standing};
+use super::{Credential, Digest, MemberKeys, Standing};
 use crate::refusal::Refusal;
 
 const MAX_MEMBERS: usize = 100_000;
@@ -23,7 +23,7 @@ pub type InviteId = SmolStr;
 pub struct Roster<P> {
     members: OrdMap<MemberId, (Digest, Arc<P>)>,
     #[serde(flatten)]
-    door: Door,
+    member_keys: MemberKeys,
     invites: OrdMap<InviteId, Invite>,
     codes: OrdMap<Digest, InviteId>,
     /// The invite that each member last used.
@@ -100,8 +100,8 @@ impl Invite {
 
 impl<P> Default for Roster<P> {
     fn default() -> Self {
-        let (members, door, invites, codes, let_in) = Default::default();
-        Self { members, door, invites, codes, let_in }
+        let (members, member_keys, invites, codes, let_in) = Default::default();
+        Self { members, member_keys, invites, codes, let_in }
     }
 }
 
@@ -129,12 +129,14 @@ impl<P> Roster<P> {
             Change::Rekeyed { id, key, invite } => {
                 self.admit(id, *key, self.members[id].1.clone(), invite.as_ref())
             }
-            Change::Judged { id, standing } => drop(self.door.standings.insert(id.clone(), standing.clone())),
+            Change::Judged { id, standing } => {
+                drop(self.member_keys.standings.insert(id.clone(), standing.clone()))
+            }
             Change::Removed { id } => {
-                self.door.standings.remove(id);
+                self.member_keys.standings.remove(id);
                 self.let_in.remove(id);
                 if let Some((key, _)) = self.members.remove(id) {
-                    self.door.keys.remove(&key);
+                    self.member_keys.keys.remove(&key);
                 }
             }
         }
@@ -142,9 +144,9 @@ impl<P> Roster<P> {
 
     fn admit(&mut self, id: &MemberId, key: Digest, profile: Arc<P>, invite: Option<&InviteId>) {
         if let Some((old, _)) = self.members.insert(id.clone(), (key, profile)) {
-            self.door.keys.remove(&old);
+            self.member_keys.keys.remove(&old);
         }
-        self.door.keys.insert(key, id.clone());
+        self.member_keys.keys.insert(key, id.clone());
         if let Some(invite) = invite {
             self.invites[invite].members.push_back(id.clone());
             self.let_in.insert(id.clone(), invite.clone());
@@ -153,11 +155,11 @@ impl<P> Roster<P> {
 
     /// The member that holds this credential.
     pub fn identify(&self, who: &Credential) -> Option<&MemberId> {
-        self.door.identify(who)
+        self.member_keys.identify(who)
     }
 
-    pub fn door(&self) -> &Door {
-        &self.door
+    pub fn member_keys(&self) -> &MemberKeys {
+        &self.member_keys
     }
 
     pub fn let_in_by(&self, id: &str) -> Option<&InviteId> {

@@ -9,9 +9,9 @@ use tidewire_log::{EVERYTHING, Topic};
 
 use super::{
     Pools,
-    census::Deliveries,
     lane::{Lane, LaneKey},
-    shelf::{PageKey, Shelf},
+    metrics::Deliveries,
+    page_cache::{PageCache, PageKey},
 };
 use crate::{
     refusal::Refusal,
@@ -23,7 +23,7 @@ pub struct Feed<V: Venue> {
     pub space: Arc<Space<V>>,
     pub pools: Arc<Pools>,
     pub live: Mutex<Live<V>>,
-    /// Held while a page is read, so that those who want the same one find it on the shelf.
+    /// Held while a page is read, so that those who want the same one find it in the cache.
     pub reading: tokio::sync::Mutex<()>,
 }
 
@@ -35,16 +35,16 @@ pub struct Live<V: Venue> {
     pub stopped: Option<Refusal>,
     pub followers: usize,
     pub lanes: Slab<Lane<V>>,
-    pub shelf: Shelf<V>,
+    pub page_cache: PageCache<V>,
     pub deliveries: Deliveries<V>,
     by_topic: HashMap<Topic, SmallVec<[usize; 2]>>,
 }
 
-/// A follower's seat in one lane.
+/// A follower's slot in one lane.
 #[derive(Clone, Copy)]
 pub struct Place {
     pub lane: usize,
-    pub seat: usize,
+    pub slot: usize,
 }
 
 impl<V: Venue> Feed<V> {
@@ -56,7 +56,7 @@ impl<V: Venue> Feed<V> {
                 stopped: None,
                 followers: 0,
                 lanes: Slab::new(),
-                shelf: Shelf::default(),
+                page_cache: PageCache::default(),
                 deliveries: Deliveries::new(),
                 by_topic: HashMap::new(),
             };
@@ -71,26 +71,26 @@ impl<V: Venue> Feed<V> {
 }
 
 impl<V: Venue> Live<V> {
-    pub fn sit(&mut self, key: LaneKey, waker: &Waker, after: u64) -> Place {
+    pub fn join(&mut self, key: LaneKey, waker: &Waker, after: u64) -> Place {
         let siblings = self.by_topic.entry(key.topic.clone()).or_default();
         let lane = siblings.iter().copied().find(|&lane| self.lanes[lane].key == key).unwrap_or_else(|| {
             let lane = self.lanes.insert(Lane::new(key, self.version.head.cursor.seq()));
             siblings.push(lane);
             lane
         });
-        Place { lane, seat: self.lanes[lane].sit(waker, after) }
+        Place { lane, slot: self.lanes[lane].join(waker, after) }
     }
 
     /// Whether more than one follower sits in each lane that such a page stands in for.
     pub fn is_shared(&self, PageKey { topics, stream, wire }: &PageKey) -> bool {
         topics.iter().all(|topic| {
             let mut lanes = self.by_topic.get(topic).into_iter().flatten().map(|&lane| &self.lanes[lane]);
-            lanes.any(|lane| lane.key.stream == *stream && lane.key.wire == *wire && lane.seated() > 1)
+            lanes.any(|lane| lane.key.stream == *stream && lane.key.wire == *wire && lane.followers() > 1)
         })
     }
 
-    pub fn leave(&mut self, Place { lane, seat }: Place) {
-        if self.lanes[lane].leave(seat) {
+    pub fn leave(&mut self, Place { lane, slot }: Place) {
+        if self.lanes[lane].leave(slot) {
             let topic = self.lanes.remove(lane).key.topic;
             let mut siblings = self.by_topic.remove(&topic).unwrap_or_default();
             siblings.retain(|other| *other != lane);
@@ -108,7 +108,7 @@ impl<V: Venue> Observer<V> for Feed<V> {
         for stamped in events {
             if V::redaction(&stamped.event).is_some_and(|redaction| redaction.done) {
                 live.lanes.iter_mut().for_each(|(_, lane)| lane.forget(&self.pools));
-                live.shelf.clear();
+                live.page_cache.clear();
             }
             let mut topics = V::topics(&stamped.event);
             topics.push(EVERYTHING);
@@ -133,7 +133,7 @@ impl<V: Venue> Observer<V> for Feed<V> {
         let live = &mut *self.live.lock();
         live.version = version.clone();
         live.epoch += 1;
-        live.shelf.clear();
+        live.page_cache.clear();
         live.lanes.iter_mut().for_each(|(_, lane)| lane.restart(version.head.cursor.seq(), &self.pools));
     }
 

@@ -19,9 +19,9 @@ use tokio_util::task::AbortOnDropHandle;
 use super::{
     Follow, Outbox, Pulled, Room, Subscription, Wire,
     feed::Feed,
+    page_cache::PageKey,
     reader::Reader,
     replay::{Fetched, Replay},
-    shelf::PageKey,
 };
 use crate::{
     access::{Credential, UNKNOWN_TOKEN},
@@ -46,7 +46,7 @@ impl<V: Venue> Follower<V> {
         let Subscription { who, holder, stream, cursor, max_replay, id, wire, filter, waker } = wanted;
         let (version, epoch, clearings) = {
             let live = feed.live.lock();
-            (live.version.clone(), live.epoch, live.shelf.clearings)
+            (live.version.clone(), live.epoch, live.page_cache.clearings)
         };
         let (view, head) = (version.state.view(&who, &stream)?, version.head.cursor);
         let reader = Reader {
@@ -67,7 +67,7 @@ impl<V: Venue> Follower<V> {
         };
         feed.live.lock().followers += 1;
         let mut this = Self { feed, reader, fetch: None };
-        this.reader.reseat(&mut this.feed.live.lock(), &view);
+        this.reader.take_slots(&mut this.feed.live.lock(), &view);
         this.attend();
 
         let Some(sent) = cursor.map(str::trim).filter(|text| !text.is_empty()) else {
@@ -97,7 +97,7 @@ impl<V: Venue> Follower<V> {
         // Reading took time, so access is judged again.
         let (version, is_stale) = {
             let live = this.feed.live.lock();
-            (live.version.clone(), live.shelf.clearings != clearings)
+            (live.version.clone(), live.page_cache.clearings != clearings)
         };
         let view = version.state.view(&this.reader.who, &this.reader.stream)?;
         match fetched {
@@ -107,7 +107,7 @@ impl<V: Venue> Follower<V> {
                 if wire != Wire::Json {
                     out.push(this.reader.announcement(id, V::viewer_name(&view.viewer), None));
                 }
-                let moved = this.reader.reseat(&mut this.feed.live.lock(), &view);
+                let moved = this.reader.take_slots(&mut this.feed.live.lock(), &view);
                 if let Some(page) = page.filter(|_| !moved && !is_stale) {
                     this.reader.absorb(&version.state, &view, &page, out);
                 }
@@ -152,7 +152,7 @@ impl<V: Venue> Follower<V> {
             .map_or_else(|| (None, reader.told.to_string()), |(id, sent)| (id, format!("{sent:.100}")));
         let cursor = version.head.cursor;
         (reader.position, reader.told, reader.epoch, reader.replaying) = (cursor, cursor, live.epoch, false);
-        reader.reseat(&mut live, &view);
+        reader.take_slots(&mut live, &view);
         reader.pin(&mut live, cursor);
         drop(live);
 
@@ -221,11 +221,11 @@ impl<V: Venue> Follow for Follower<V> {
             drop(live);
             return Ok(self.start_over(ResyncReason::ViewChanged, out));
         }
-        let moved = reader.reseat(&mut live, &view);
+        let moved = reader.take_slots(&mut live, &view);
         match fetched {
             // A page read for other topics would leave out events of the new ones. One read before a reload
             // or a redaction may hold what the state knows nothing of.
-            Some(_) if moved || reader.clearings != live.shelf.clearings => Ok(Pulled::More),
+            Some(_) if moved || reader.clearings != live.page_cache.clearings => Ok(Pulled::More),
             Some(Ok(page)) => {
                 reader.epoch = live.epoch;
                 let version = live.version.clone();
@@ -246,7 +246,7 @@ impl<V: Venue> Follow for Follower<V> {
                 // The lanes keep what comes after this read, so that its last page meets them.
                 let version = live.version.clone();
                 reader.pin(&mut live, version.head.cursor);
-                reader.clearings = live.shelf.clearings;
+                reader.clearings = live.page_cache.clearings;
                 drop(live);
                 let (from, max_replay) = (reader.position, reader.max_replay.filter(|_| !reader.replaying));
                 // A task of its own: a connection that stalls must not hold a turn of the read pool.

@@ -10,7 +10,7 @@ use smol_str::SmolStr;
 use tidewire_log::Topic;
 use tokio::sync::OwnedSemaphorePermit;
 
-use super::{Pools, WRITE_BYTES, Wire, census::Stopwatch, run::Run};
+use super::{Pools, WRITE_BYTES, Wire, metrics::Stopwatch, run::Run};
 use crate::space::{Frame, Stamped, Venue};
 
 #[derive(Clone, PartialEq)]
@@ -28,8 +28,8 @@ pub struct Lane<V: Venue> {
     bytes: usize,
     /// The chunk being filled during a commit.
     open: Run<V, Vec<u8>>,
-    seats: Slab<Seat>,
-    /// How many seats need a frame that the lane holds.
+    slots: Slab<Slot>,
+    /// How many slots need a frame that the lane holds.
     needed_by: usize,
 }
 
@@ -39,7 +39,7 @@ pub struct Chunk<V: Venue> {
     charge: OwnedSemaphorePermit,
 }
 
-struct Seat {
+struct Slot {
     waker: Waker,
     /// The follower wants the frames after this sequence number.
     after: u64,
@@ -51,8 +51,8 @@ struct Seat {
 
 impl<V: Venue> Lane<V> {
     pub fn new(key: LaneKey, head: u64) -> Self {
-        let (chunks, open, seats) = Default::default();
-        Self { key, from: head, chunks, bytes: 0, open, seats, needed_by: 0 }
+        let (chunks, open, slots) = Default::default();
+        Self { key, from: head, chunks, bytes: 0, open, slots, needed_by: 0 }
     }
 
     /// Whether a follower at `seq` can go on from this lane.
@@ -66,35 +66,35 @@ impl<V: Venue> Lane<V> {
         Some((chunk, chunk.run.after(seq)))
     }
 
-    pub fn sit(&mut self, waker: &Waker, after: u64) -> usize {
+    pub fn join(&mut self, waker: &Waker, after: u64) -> usize {
         self.needed_by += usize::from(self.needed_at().contains(&after));
-        self.seats.insert(Seat { waker: waker.clone(), after, owed: 0, woken: false })
+        self.slots.insert(Slot { waker: waker.clone(), after, owed: 0, woken: false })
     }
 
-    pub fn move_seat(&mut self, seat: usize, after: u64, owed: u64) {
-        self.seats[seat].owed = owed.try_into().unwrap_or(u32::MAX);
-        let before = mem::replace(&mut self.seats[seat].after, after);
-        self.seats[seat].woken = false;
+    pub fn move_slot(&mut self, slot: usize, after: u64, owed: u64) {
+        self.slots[slot].owed = owed.try_into().unwrap_or(u32::MAX);
+        let before = mem::replace(&mut self.slots[slot].after, after);
+        self.slots[slot].woken = false;
         self.needed_by += usize::from(self.needed_at().contains(&after));
         self.release(before);
     }
 
-    pub fn seated(&self) -> usize {
-        self.seats.len()
+    pub fn followers(&self) -> usize {
+        self.slots.len()
     }
 
-    /// Frees a seat. Returns whether it was the last.
-    pub fn leave(&mut self, seat: usize) -> bool {
-        let before = self.seats.remove(seat).after;
+    /// Frees a slot. Returns whether it was the last.
+    pub fn leave(&mut self, slot: usize) -> bool {
+        let before = self.slots.remove(slot).after;
         self.release(before);
-        self.seats.is_empty()
+        self.slots.is_empty()
     }
 
-    /// By how many of the space's events the slowest seat is behind the lane's last frame.
+    /// By how many of the space's events the slowest slot is behind the lane's last frame.
     pub fn lag(&self) -> u64 {
         let newest = self.needed_at().end.max(self.from);
-        let lag = |seat: &Seat| newest.saturating_sub(seat.after) + u64::from(seat.owed);
-        self.seats.iter().map(|(_, seat)| lag(seat)).max().unwrap_or(0)
+        let lag = |slot: &Slot| newest.saturating_sub(slot.after) + u64::from(slot.owed);
+        self.slots.iter().map(|(_, slot)| lag(slot)).max().unwrap_or(0)
     }
 
     /// The positions from which a follower would read a frame that the lane holds.
@@ -138,7 +138,7 @@ impl<V: Venue> Lane<V> {
                 self.bytes += weight;
                 return self.chunks.push_back(Chunk {
                     run,
-                    stopwatch: Stopwatch::start(&self.seats),
+                    stopwatch: Stopwatch::start(&self.slots),
                     charge,
                 });
             }
@@ -154,19 +154,19 @@ impl<V: Venue> Lane<V> {
         self.seal(pools);
         let (mut slowest, mut needed_by) = (u64::MAX, 0);
         let needed = self.needed_at();
-        for (_, seat) in &mut self.seats {
-            if !mem::replace(&mut seat.woken, true) {
-                seat.waker.wake_by_ref();
+        for (_, slot) in &mut self.slots {
+            if !mem::replace(&mut slot.woken, true) {
+                slot.waker.wake_by_ref();
             }
-            if needed.contains(&seat.after) {
-                (slowest, needed_by) = (slowest.min(seat.after), needed_by + 1);
+            if needed.contains(&slot.after) {
+                (slowest, needed_by) = (slowest.min(slot.after), needed_by + 1);
             }
         }
         self.needed_by = needed_by;
         while self.chunks.front().is_some_and(|chunk| chunk.run.last_seq() <= slowest) {
             self.drop_oldest();
         }
-        self.seats.len()
+        self.slots.len()
     }
 
     /// Forgets the frames so far, one of which may hold erased text. Whoever needs them reads the log.

@@ -4,17 +4,17 @@
 //! those lanes or in the log. A [`connection`] gathers what its followers are behind by and writes it in
 //! one call, on one of a few [`writers`]. Above this layer, no type of a venue is visible.
 
-mod census;
 mod connection;
 mod event_stream;
 mod feed;
 mod follower;
 mod history;
 mod lane;
+mod metrics;
+mod page_cache;
 mod reader;
 mod replay;
 mod run;
-mod shelf;
 mod socket;
 mod streams;
 #[cfg(test)]
@@ -49,7 +49,7 @@ const WRITE_BYTES: usize = 60 << 10;
 
 /// What all followers on a node share.
 struct Pools {
-    /// One permit per byte that lanes and shelves may hold.
+    /// One permit per byte that lanes and page caches may hold.
     buffers: Arc<Semaphore>,
     buffer_bytes: usize,
     /// One lane's share, so that a stalled follower of one stream cannot take the buffers of all.

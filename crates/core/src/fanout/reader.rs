@@ -12,8 +12,8 @@ use super::{
     Filter, Outbox, Pulled, Room, Wire,
     feed::{Live, Place},
     lane::{Chunk, LaneKey},
+    page_cache::Page,
     run::Run,
-    shelf::Page,
 };
 use crate::{
     access::{Credential, Holder, roster::MemberId},
@@ -36,7 +36,7 @@ pub struct Reader {
     pub told: Cursor,
     /// The feed's epoch in which the log confirmed `position`.
     pub epoch: u32,
-    /// The shelf's count when the last fetch began.
+    /// The page cache's count when the last fetch began.
     pub clearings: u32,
     /// It is in the middle of a replay that `max_replay` has already allowed.
     pub replaying: bool,
@@ -61,16 +61,16 @@ impl Reader {
         self.wire.encode(&HubFrame::Subscribed(frame))
     }
 
-    /// Takes a seat in the lane of each of the view's topics. Returns whether they have changed.
-    pub fn reseat<V: Venue>(&mut self, live: &mut Live<V>, view: &View<V::Viewer>) -> bool {
+    /// Takes a slot in the lane of each of the view's topics. Returns whether they have changed.
+    pub fn take_slots<V: Venue>(&mut self, live: &mut Live<V>, view: &View<V::Viewer>) -> bool {
         if self.places.iter().map(|place| &live.lanes[place.lane].key.topic).eq(&view.topics) {
             return false;
         }
-        let sit = |topic: &SmolStr| {
+        let join = |topic: &SmolStr| {
             let key = LaneKey { topic: topic.clone(), stream: self.stream.clone(), wire: self.wire };
-            live.sit(key, &self.waker, self.position.seq())
+            live.join(key, &self.waker, self.position.seq())
         };
-        let places = view.topics.iter().map(sit).collect();
+        let places = view.topics.iter().map(join).collect();
         std::mem::replace(&mut self.places, places).into_iter().for_each(|place| live.leave(place));
         true
     }
@@ -78,7 +78,7 @@ impl Reader {
     /// Asks the lanes to keep what comes after `cursor`.
     pub fn pin<V: Venue>(&self, live: &mut Live<V>, cursor: Cursor) {
         let (after, owed) = (cursor.seq(), cursor.seq().saturating_sub(self.position.seq()));
-        self.places.iter().for_each(|place| live.lanes[place.lane].move_seat(place.seat, after, owed));
+        self.places.iter().for_each(|place| live.lanes[place.lane].move_slot(place.slot, after, owed));
     }
 
     pub fn is_covered<V: Venue>(&self, live: &Live<V>) -> bool {
@@ -116,12 +116,12 @@ impl Reader {
                 };
                 let seq = chunk.run.entries[first].cursor.seq();
                 if seq < next {
-                    (earliest, next, rival) = (Some((chunk, first, place.seat)), seq, next);
+                    (earliest, next, rival) = (Some((chunk, first, place.slot)), seq, next);
                 } else {
                     rival = rival.min(seq);
                 }
             }
-            let Some((Chunk { run, stopwatch, .. }, first, seat)) = earliest else {
+            let Some((Chunk { run, stopwatch, .. }, first, slot)) = earliest else {
                 if head.cursor.seq() > self.position.seq() {
                     self.position = head.cursor;
                 }
@@ -131,7 +131,7 @@ impl Reader {
             let sent = self.send(state, view, run, first..end, out, room.bytes);
             if sent > 0 {
                 live.deliveries.count(sent);
-                stopwatch.reached::<V>(seat);
+                stopwatch.reached::<V>(slot);
             }
             if self.position != run.entries[end - 1].cursor {
                 return Pulled::More;

@@ -8,8 +8,8 @@ use tidewire_protocol::{Cursor, ResyncReason};
 use super::{
     WRITE_BYTES,
     feed::Feed,
+    page_cache::{Page, PageKey},
     run::Run,
-    shelf::{Page, PageKey},
 };
 use crate::{
     access::Holder,
@@ -19,8 +19,8 @@ use crate::{
 
 const RETRY: Duration = Duration::from_millis(500);
 const PAGE_EVENTS: usize = 1000;
-/// For how long a page waits on the shelf for others.
-const SHELF_LIFE: Duration = Duration::from_secs(5);
+/// For how long a page waits in the cache for others.
+const CACHE_LIFE: Duration = Duration::from_secs(5);
 
 /// One view of the log, up to one version.
 pub struct Replay<V: Venue> {
@@ -82,25 +82,27 @@ impl<V: Venue> Replay<V> {
 
     async fn page(&self, from: Option<Cursor>) -> Result<Result<Arc<Page<V>>, Lost>, Refusal> {
         let Feed { live, reading, pools, .. } = &*self.feed;
-        let shelved = || live.lock().shelf.find(&self.key, from.unwrap_or(Cursor::ORIGIN));
-        if let Some(page) = shelved() {
+        let cached = || live.lock().page_cache.find(&self.key, from.unwrap_or(Cursor::ORIGIN));
+        if let Some(page) = cached() {
             return Ok(Ok(page));
         }
         let _own_turn = self.feed.space.store.reading.acquire(self.holder, 1).await;
         let _turn = reading.lock().await;
-        if let Some(page) = shelved() {
+        if let Some(page) = cached() {
             return Ok(Ok(page));
         }
-        let clearings = live.lock().shelf.clearings;
+        let clearings = live.lock().page_cache.clearings;
         Ok(self.read(from).await?.inspect(|page| {
             let live = &mut *live.lock();
-            if live.shelf.clearings == clearings && live.is_shared(&self.key) && !page.run.entries.is_empty()
+            if live.page_cache.clearings == clearings
+                && live.is_shared(&self.key)
+                && !page.run.entries.is_empty()
             {
-                live.shelf.keep(page, pools);
+                live.page_cache.keep(page, pools);
                 let (feed, to) = (Arc::downgrade(&self.feed), page.to);
                 tokio::spawn(async move {
-                    tokio::time::sleep(SHELF_LIFE).await;
-                    feed.upgrade().inspect(|feed| feed.live.lock().shelf.remove(to));
+                    tokio::time::sleep(CACHE_LIFE).await;
+                    feed.upgrade().inspect(|feed| feed.live.lock().page_cache.remove(to));
                 });
             }
         }))

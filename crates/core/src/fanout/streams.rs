@@ -9,10 +9,11 @@ use tidewire_protocol::Cursor;
 use tokio::sync::Semaphore;
 
 use super::{
-    Follow, Outbox, Pools, Subscription, Writers, census,
+    Follow, Outbox, Pools, Subscription, Writers,
     feed::Feed,
     follower::Follower,
     history::{self, History},
+    metrics,
 };
 use crate::{
     access::{Credential, Holder},
@@ -85,8 +86,8 @@ impl Streams {
     }
 
     /// Brings the metrics up to date with what is in memory.
-    pub fn take_census(&self) {
-        self.venues.iter().for_each(|venue| venue.take_census());
+    pub fn collect_metrics(&self) {
+        self.venues.iter().for_each(|venue| venue.collect_metrics());
         METRICS.fanout_bytes.set((self.pools.buffer_bytes - self.pools.buffers.available_permits()) as i64);
     }
 
@@ -113,7 +114,7 @@ trait Source: Send + Sync {
 
     fn folds_case(&self) -> bool;
 
-    fn take_census(&self);
+    fn collect_metrics(&self);
 
     async fn follow(&self, wanted: Subscription<'_>) -> Result<(Box<dyn Follow>, Outbox), Refusal>;
 
@@ -148,8 +149,8 @@ impl<V: Venue> Source for Mounted<V> {
         V::FOLDS_CASE
     }
 
-    fn take_census(&self) {
-        census::take(&self.spaces);
+    fn collect_metrics(&self) {
+        metrics::collect(&self.spaces);
     }
 
     async fn follow(&self, wanted: Subscription<'_>) -> Result<(Box<dyn Follow>, Outbox), Refusal> {
@@ -183,6 +184,11 @@ impl<V: Venue> Source for Mounted<V> {
             // Another node may have just issued the key.
             space.refresh().await?;
         }
-        space.version().state.door().map_or(Ok(()), |door| door.refuse_banned(who)).map(|()| known())
+        space
+            .version()
+            .state
+            .member_keys()
+            .map_or(Ok(()), |member_keys| member_keys.refuse_banned(who))
+            .map(|()| known())
     }
 }

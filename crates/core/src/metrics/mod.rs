@@ -58,7 +58,7 @@ pub struct Metrics {
 
 /// What one venue holds on this node at one moment.
 #[derive(Default)]
-pub struct Census {
+pub struct FanoutGauges {
     pub spaces: usize,
     pub followers: usize,
     /// By how many events its slowest follower is behind.
@@ -166,7 +166,7 @@ pub fn resynced(reason: ResyncReason) {
     }
 }
 
-pub fn surveyed(venue: &'static str, Census { spaces, followers, lag }: Census) {
+pub fn surveyed(venue: &'static str, FanoutGauges { spaces, followers, lag }: FanoutGauges) {
     METRICS.spaces.with_label_values(&[venue]).set(spaces as i64);
     METRICS.followers.with_label_values(&[venue]).set(followers as i64);
     METRICS.follower_lag.with_label_values(&[venue]).set(lag as i64);

@@ -61,11 +61,11 @@ impl<V: Venue> Committer<V> {
         self.up_since.get_or_insert_with(|| (since, space.now() - since.elapsed())).1
     }
 
-    /// A space with a door never is: a member's connection need not hold it, and must end when its key does.
+    /// A space with members never is: a member's connection need not hold it, and must end when its key does.
     pub fn is_idle(&mut self) -> bool {
         self.deadline().is_none()
             && self.seen.is_empty()
-            && self.replica.space.version().state.door().is_none()
+            && self.replica.space.version().state.member_keys().is_none()
     }
 
     pub fn take_seen(&mut self) {

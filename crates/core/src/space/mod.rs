@@ -7,11 +7,11 @@ mod blob;
 mod clock;
 mod commit;
 mod driver;
-mod footing;
 pub mod moderation;
 #[cfg(test)]
 mod races;
 mod reading;
+mod recall;
 mod receipt;
 mod redaction;
 mod registry;
@@ -35,11 +35,11 @@ use std::{
 use arc_swap::ArcSwap;
 pub use blob::Blob;
 use bytes::Bytes;
-pub use footing::{Footing, OVERTAKEN};
 use http::StatusCode;
 pub use moderation::Moderated;
 use parking_lot::Mutex;
 pub use reading::Walk;
+pub use recall::{LoadGeneration, OVERTAKEN};
 pub use receipt::Idempotency;
 pub use redaction::{Erased, REDACTED, Redactable, Redaction, TOMBSTONE, Tombstone};
 pub use registry::{Catalog, Spaces, Store};
@@ -248,10 +248,13 @@ impl<V: Venue> Space<V> {
         let slot = self.observer.lock();
         let before = self.current.swap(version.clone());
         // To the first load, every kick of the past would look new.
-        if let Some((before, door)) = before.state.door().zip(version.state.door())
+        if let Some((before, member_keys)) = before.state.member_keys().zip(version.state.member_keys())
             && self.loaded.initialized()
         {
-            door.turned_out_since(before).into_iter().for_each(|key| self.store.badges.withdraw(key));
+            member_keys
+                .turned_out_since(before)
+                .into_iter()
+                .for_each(|key| self.store.revocations.revoke(key));
         }
         match (slot.as_ref().and_then(Weak::upgrade), events) {
             (Some(observer), Some(events)) => return observer.advanced(&version, events),

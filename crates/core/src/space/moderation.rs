@@ -78,7 +78,7 @@ pub struct Listed {
 pub fn listed<V: Moderated>(state: &V, id: &MemberId, now: Timestamp) -> Listed {
     let (roster, name) = (state.roster(), state.name_of(id));
     let invite = roster.let_in_by(id).cloned();
-    Listed { id: id.clone(), name, invite, standing: roster.door().standing(id, now), token: None }
+    Listed { id: id.clone(), name, invite, standing: roster.member_keys().standing(id, now), token: None }
 }
 
 pub fn find<V: Moderated>(state: &V, whom: &Whom) -> Result<Vec<MemberId>, Refusal> {
@@ -130,7 +130,7 @@ pub fn carry_out<V: Moderated>(tx: &mut Tx<V>, order: &Order) -> Result<Vec<List
 }
 
 fn apply<V: Moderated>(tx: &mut Tx<V>, id: &MemberId, order: &Order) -> Listed {
-    let before = tx.state().roster().door().standing(id, tx.now());
+    let before = tx.state().roster().member_keys().standing(id, tx.now());
     let (mut standing, mut token) = (before.clone(), None);
     match order.action {
         Action::Mute => {

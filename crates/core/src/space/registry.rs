@@ -13,7 +13,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{Space, Venue, clock::Uptime, driver};
 use crate::{
-    access::{Badges, Budget, Capacity, Hold, Holder, SMALL_BYTES, Throttle},
+    access::{Budget, Capacity, Hold, Holder, Revocations, SMALL_BYTES, Throttle},
     limits::Limits,
     refusal::Refusal,
 };
@@ -24,7 +24,7 @@ const LOG_READERS: usize = 2;
 pub struct Store {
     pub log: Arc<dyn Log>,
     pub limits: Limits,
-    pub badges: Badges,
+    pub revocations: Revocations,
     /// Answers and snapshots that their readers have yet to take.
     pub unread: Arc<Budget>,
     /// Writes that wait on any space, by their weight in its queue.
@@ -54,7 +54,7 @@ impl Store {
             uptime: Uptime::new(log.now()),
             log,
             limits,
-            badges: Badges::default(),
+            revocations: Revocations::default(),
             readers: Semaphore::new(LOG_READERS),
             closing: CancellationToken::new(),
             tasks: TaskTracker::new(),

@@ -74,9 +74,12 @@ impl<V: Venue> Tx<V> {
     ) -> Result<T, Refusal> {
         let before = self.events.len();
         let answer = command(self)?;
-        match self.state.door().filter(|_| self.events[before..].iter().any(|each| V::is_speech(&each.event)))
+        match self
+            .state
+            .member_keys()
+            .filter(|_| self.events[before..].iter().any(|each| V::is_speech(&each.event)))
         {
-            Some(door) => door.refuse_muted(who, self.now).map(|()| answer),
+            Some(member_keys) => member_keys.refuse_muted(who, self.now).map(|()| answer),
             None => Ok(answer),
         }
     }

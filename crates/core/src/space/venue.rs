@@ -9,7 +9,7 @@ use tidewire_protocol::{Cursor, Timestamp};
 
 use super::{Redaction, Tx};
 use crate::{
-    access::{Credential, Door, roster::MemberId},
+    access::{Credential, MemberKeys, roster::MemberId},
     refusal::Refusal,
 };
 
@@ -68,12 +68,12 @@ pub trait Venue: Clone + Default + Serialize + DeserializeOwned + Send + Sync + 
 
     /// The member of this space that holds the credential.
     fn member(&self, who: &Credential) -> Option<&MemberId> {
-        self.door()?.identify(who)
+        self.member_keys()?.identify(who)
     }
 
-    /// The door of its roster, if it has one. The core then enforces mutes and bans, closes connections, and
+    /// The keys of its roster, if it has one. The core then enforces mutes and bans, closes connections, and
     /// keeps the space in memory.
-    fn door(&self) -> Option<&Door> {
+    fn member_keys(&self) -> Option<&MemberKeys> {
         None
     }
 

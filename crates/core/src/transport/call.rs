@@ -58,7 +58,7 @@ impl Call {
 
     /// Goes on as the holder of a key that the hub lends, or that a signed link stands for.
     pub fn act_as(&mut self, who: Credential) {
-        self.caller.badge = self.hub.store.badges.issue(&who, false);
+        self.caller.revocation = self.hub.store.revocations.watch(&who, false);
         self.caller.who = who;
     }
 

@@ -13,7 +13,9 @@ use http::{
 
 use super::{Hub, Site};
 use crate::{
-    access::{Address, Badge, Credential, Digest, EXPIRED, Gate, Guess, Holder, SMALL_BYTES, Sessions},
+    access::{
+        Address, Authenticator, Credential, Digest, EXPIRED, Guess, Holder, Revocation, SMALL_BYTES, Sessions,
+    },
     limits::Limits,
     refusal::Refusal,
 };
@@ -31,7 +33,7 @@ pub struct Caller {
     /// What receipts are filed and sealed under. Where answers hold secrets, the store cannot derive it.
     pub scope: Digest,
     /// Withdrawn when its key is turned out.
-    pub badge: Option<Arc<Badge>>,
+    pub revocation: Option<Arc<Revocation>>,
 }
 
 #[derive(Clone, Copy)]
@@ -95,7 +97,7 @@ impl Caller {
     }
 
     fn new(hub: &Hub, who: Credential, peer: Peer, scope: Digest) -> Self {
-        Self { holder: hub.rates.holder(&who, peer.address), who, peer, scope, badge: None }
+        Self { holder: hub.rates.holder(&who, peer.address), who, peer, scope, revocation: None }
     }
 
     /// The largest body or message that it may send, and the words for that limit.
@@ -147,8 +149,8 @@ impl Caller {
     }
 
     async fn admit(hub: &Hub, peer: Peer, token: &str) -> Result<Self, Refusal> {
-        let admin = hub.gate.admin();
-        let who = hub.gate.read_token(token, hub.store.log.now())?;
+        let admin = hub.authenticator.admin();
+        let who = hub.authenticator.read_token(token, hub.store.log.now())?;
         // Only a short token of the operator's choosing can be guessed. Barring the others would let one client with a stale key
         // lock out everyone who shares its address.
         if matches!(who, Credential::Admin | Credential::Metrics) && token.len() < UNGUESSABLE_BYTES {
@@ -161,28 +163,28 @@ impl Caller {
     }
 
     pub async fn with_ticket(hub: &Hub, peer: Peer, ticket: &str) -> Result<Self, Refusal> {
-        let admin = hub.gate.admin();
-        let who = hub.gate.read_ticket(ticket, hub.store.log.now())?;
+        let admin = hub.authenticator.admin();
+        let who = hub.authenticator.read_ticket(ticket, hub.store.log.now())?;
         Self::new(hub, who, peer, Digest::of(&["scope", ticket])).confirm(hub, Some(admin)).await
     }
 
     /// `made_from` is the admin token that what it showed depends on, if it does.
     async fn confirm(self, hub: &Hub, made_from: Option<Digest>) -> Result<Self, Refusal> {
-        let badge = hub.store.badges.issue(&self.who, made_from.is_some());
-        let current = made_from.is_none_or(|admin| admin == hub.gate.admin());
+        let revocation = hub.store.revocations.watch(&self.who, made_from.is_some());
+        let current = made_from.is_none_or(|admin| admin == hub.authenticator.admin());
         if current && hub.streams.confirms(&self.who).await? {
-            Ok(Self { badge, ..self })
+            Ok(Self { revocation, ..self })
         } else {
-            Err(Gate::unknown_token())
+            Err(Authenticator::unknown_token())
         }
     }
 
     /// Ends when its key is turned out, which for most is never.
     pub fn turned_out(&self) -> impl Future<Output = ()> + use<> {
-        let badge = self.badge.clone();
+        let revocation = self.revocation.clone();
         async move {
-            match &badge {
-                Some(badge) => badge.withdrawn().await,
+            match &revocation {
+                Some(revocation) => revocation.revoked().await,
                 None => std::future::pending().await,
             }
         }

@@ -70,7 +70,7 @@ async fn ready(arrival: axum::Extension<Arrival>) -> Result<Reply, Refusal> {
 }
 
 async fn ticket(call: Call) -> Result<Reply, Refusal> {
-    let (ticket, expires_at) = call.hub.gate.issue_ticket(call.who(), call.now());
+    let (ticket, expires_at) = call.hub.authenticator.issue_ticket(call.who(), call.now());
     Ok(Reply::of(&Ticket { expires_at, ticket }))
 }
 

@@ -6,7 +6,6 @@
 mod admin;
 mod admission;
 pub mod api;
-mod bell;
 mod body;
 mod call;
 mod caller;
@@ -18,6 +17,7 @@ mod head_timeout;
 mod in_memory;
 mod listener;
 mod meta;
+mod notifier;
 mod open;
 mod ops;
 mod order;
@@ -57,7 +57,7 @@ use self::{
     meta::Health,
 };
 use crate::{
-    access::{Budget, Capacity, Gate, Rates, SMALL_BYTES},
+    access::{Authenticator, Budget, Capacity, Rates, SMALL_BYTES},
     fanout::{Streams, Writers},
     limits::Limits,
     metrics::METRICS,
@@ -148,7 +148,7 @@ impl Venues {
 /// One node, as a request sees it.
 pub struct Hub {
     pub site: Site,
-    pub gate: Arc<Gate>,
+    pub authenticator: Arc<Authenticator>,
     pub rates: Rates,
     store: Arc<Store>,
     streams: Streams,
@@ -181,7 +181,7 @@ impl Hub {
         let descriptors = rlimit::Resource::NOFILE.get_soft().expect("every Unix has this limit") as usize;
         Arc::new(Self {
             site,
-            gate: keyring.gate.clone(),
+            authenticator: keyring.authenticator.clone(),
             keyring,
             erasers: venues.erasers,
             documents,

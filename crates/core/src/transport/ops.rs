@@ -13,7 +13,7 @@ use super::{
     watch::{Alarm, Watch},
 };
 use crate::{
-    access::{Badge, Credential},
+    access::{Credential, Revocation},
     fanout::{Fault, Link, Transfer},
     metrics::{self, Figures, METRICS, Sample},
     refusal::Refusal,
@@ -54,7 +54,7 @@ fn require_access(call: &Call) -> Result<(), Refusal> {
 async fn sample(hub: &Arc<Hub>) -> Sample {
     let hub = hub.clone();
     let taken = tokio::task::spawn_blocking(move || {
-        hub.streams.take_census();
+        hub.streams.collect_metrics();
         METRICS.incoming_bytes.set(hub.incoming.used() as i64);
         METRICS.outgoing_bytes.set(hub.store.unread.used() as i64);
         Sample::take()
@@ -77,20 +77,20 @@ async fn live(call: Call) -> Result<Response, Refusal> {
     require_access(&call)?;
     call.require_http()?;
     let (transfer, link) = (call.transfer(), Link::new(&call.hub.writers));
-    let run = move |link, incoming| push(call.hub, call.caller.badge, transfer, link, incoming);
+    let run = move |link, incoming| push(call.hub, call.caller.revocation, transfer, link, incoming);
     Ok(open_ended(transfer, Takeover::new(link, run)))
 }
 
 async fn push(
     hub: Arc<Hub>,
-    badge: Option<Arc<Badge>>,
+    revocation: Option<Arc<Revocation>>,
     transfer: Transfer,
     link: Link,
     mut incoming: Incoming,
 ) {
     let _counted = metrics::connection(|| metrics::SSE);
     let (mut watch, mut before) = (Watch::new(EVERY), None);
-    watch.wear(&badge);
+    watch.end_on(&revocation);
     loop {
         let now = sample(&hub).await;
         let figures = raw(&now.figures(before.as_ref(), &hub.node, hub.store.log.now()));

@@ -8,7 +8,7 @@ use tokio::time::{Instant, sleep};
 
 use super::{
     Call, Reply,
-    bell::{Bell, ROOM},
+    notifier::{Notifier, ROOM},
     query::StreamQuery,
 };
 use crate::{
@@ -54,8 +54,8 @@ pub async fn poll(call: Call) -> Result<Reply, Refusal> {
     let wait = wait(&query)?;
     let life = call.who().expires().map_or(Duration::MAX, |end| end.since(call.now()));
 
-    let bell = Arc::new(Bell::default());
-    let mut wanted = query.subscription(&call, Wire::Json, bell.waker())?;
+    let notifier = Arc::new(Notifier::default());
+    let mut wanted = query.subscription(&call, Wire::Json, notifier.waker())?;
     wanted.filter = Some(Box::new(filter(&query)?));
     let resumes = wanted.cursor.is_some();
     let (mut follower, opening) = call.hub.follow(call.caller.peer, wanted).await?;
@@ -69,7 +69,7 @@ pub async fn poll(call: Call) -> Result<Reply, Refusal> {
             biased;
             () = sleep(life) => frames.put(follower.farewell(None, EndReason::TokenExpired)),
             () = call.caller.turned_out() => frames.put(follower.farewell(None, EndReason::Forbidden)),
-            gathered = gather(&mut *follower, &mut frames, &bell, wait) => gathered?,
+            gathered = gather(&mut *follower, &mut frames, &notifier, wait) => gathered?,
             () = call.hub.closing.cancelled() => {}
         }
     }
@@ -84,7 +84,7 @@ pub async fn poll(call: Call) -> Result<Reply, Refusal> {
 async fn gather(
     follower: &mut dyn Follow,
     frames: &mut Vec<u8>,
-    bell: &Bell,
+    notifier: &Notifier,
     wait: Duration,
 ) -> Result<(), Refusal> {
     let start = Instant::now();
@@ -102,7 +102,7 @@ async fn gather(
         if Instant::now() >= deadline {
             break;
         }
-        bell.rings_by(deadline).await;
+        notifier.notified_by(deadline).await;
     }
     Ok(())
 }

@@ -21,7 +21,7 @@ use super::{
     watch::{Alarm, Watch},
 };
 use crate::{
-    access::{Badge, EXPIRED, Hold},
+    access::{EXPIRED, Hold, Revocation},
     fanout::{Fault, Framing, Link, Subscription, Transfer, Wire},
     metrics,
     refusal::Refusal,
@@ -143,8 +143,9 @@ async fn follow(
     let (open, expires) = (call.hub.rates.open_stream(call.who(), call.holder())?, call.who().expires());
     let (follower, opening) = call.hub.follow(call.caller.peer, wanted).await?;
     link.follow(follower, opening);
-    let (hub, transfer, badge) = (call.hub.clone(), call.transfer(), call.caller.badge.clone());
-    let run = move |link, incoming| run(hub, link, incoming, (dialect, transfer), expires, (open, badge));
+    let (hub, transfer, revocation) = (call.hub.clone(), call.transfer(), call.caller.revocation.clone());
+    let run =
+        move |link, incoming| run(hub, link, incoming, (dialect, transfer), expires, (open, revocation));
     Ok(open_ended(transfer, Takeover::new(link, run)))
 }
 
@@ -154,11 +155,11 @@ async fn run(
     mut incoming: Incoming,
     (dialect, transfer): (&'static Dialect, Transfer),
     expires: Option<Timestamp>,
-    (_open, badge): (Hold, Option<Arc<Badge>>),
+    (_open, revocation): (Hold, Option<Arc<Revocation>>),
 ) {
     let _counted = metrics::connection(|| metrics::SSE);
     let mut watch = Watch::new(dialect.ping_every.unwrap_or(hub.limits().ping_interval()));
-    watch.wear(&badge);
+    watch.end_on(&revocation);
     loop {
         let alarm = poll_fn(|cx| {
             if incoming.poll_discard(cx).is_ready() {

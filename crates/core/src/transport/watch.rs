@@ -14,7 +14,7 @@ use tokio_util::sync::WaitForCancellationFutureOwned;
 
 use super::Hub;
 use crate::{
-    access::Badge,
+    access::Revocation,
     fanout::{Fault, Link},
 };
 
@@ -33,7 +33,7 @@ pub struct Watch {
     next_tick: Instant,
     /// The expiry that the timer was set for.
     expires: Option<Timestamp>,
-    badge: Option<(Arc<Badge>, Pin<Box<WaitForCancellationFutureOwned>>)>,
+    revocation: Option<(Arc<Revocation>, Pin<Box<WaitForCancellationFutureOwned>>)>,
 }
 
 impl Hub {
@@ -47,13 +47,16 @@ impl Hub {
 impl Watch {
     pub fn new(every: Duration) -> Self {
         let timer = Box::pin(sleep(every));
-        Self { every, next_tick: timer.deadline(), timer, expires: None, badge: None }
+        Self { every, next_tick: timer.deadline(), timer, expires: None, revocation: None }
     }
 
-    /// From now on, the withdrawal of this badge ends the connection.
-    pub fn wear(&mut self, badge: &Option<Arc<Badge>>) {
-        if self.badge.as_ref().map(|(worn, _)| Arc::as_ptr(worn)) != badge.as_ref().map(Arc::as_ptr) {
-            self.badge = badge.as_ref().map(|badge| (badge.clone(), Box::pin(badge.withdrawn())));
+    /// From now on, this revocation ends the connection.
+    pub fn end_on(&mut self, revocation: &Option<Arc<Revocation>>) {
+        if self.revocation.as_ref().map(|(watched, _)| Arc::as_ptr(watched))
+            != revocation.as_ref().map(Arc::as_ptr)
+        {
+            self.revocation =
+                revocation.as_ref().map(|revocation| (revocation.clone(), Box::pin(revocation.revoked())));
         }
     }
 
@@ -70,7 +73,7 @@ impl Watch {
         if hub.closing.is_cancelled() {
             return Poll::Ready(Alarm::Closing);
         }
-        if self.badge.as_mut().is_some_and(|(_, withdrawn)| withdrawn.poll_unpin(cx).is_ready()) {
+        if self.revocation.as_mut().is_some_and(|(_, revoked)| revoked.poll_unpin(cx).is_ready()) {
             link.unfollow(|_| true, None, EndReason::Forbidden);
             return Poll::Ready(Alarm::Fault(Fault::Revoked));
         }

@@ -13,7 +13,7 @@ use serde_json::Value;
 use tidewire_core::{
     access::{Allowance, Credential, Digest, Guess},
     refusal::Refusal,
-    space::{Answer, Footing, Space, Spaces, TOMBSTONE, Tx, Version, cursor_in},
+    space::{Answer, LoadGeneration, Space, Spaces, TOMBSTONE, Tx, Version, cursor_in},
     text,
     transport::{
         Call, PacedReads, Public, Reply,
@@ -115,22 +115,27 @@ struct Reading {
 
 impl Shore {
     /// `reference` is the field that can name something in the log, unless the path does.
-    async fn ask(&self, call: &Call, fields: Fields, reference: &str) -> Result<(Ask, Footing), Refusal> {
+    async fn ask(
+        &self,
+        call: &Call,
+        fields: Fields,
+        reference: &str,
+    ) -> Result<(Ask, LoadGeneration), Refusal> {
         let request = text::key(call.param("request"));
         let named =
             fields.key(reference).ok().flatten().filter(|_| request.is_empty()).unwrap_or(request.clone());
-        let (referred, footing) = self.spaces.get(SPACE).await?.recall(cursor_in(&named)).await?;
+        let (referred, generation) = self.spaces.get(SPACE).await?.recall(cursor_in(&named)).await?;
         let id = if request.is_empty() { text::key(call.param("id")) } else { request };
         let ask = Ask {
             who: call.who().clone(),
             local: call.is_local(),
             presence: self.presence,
-            sessions: call.hub.gate.sessions(),
+            sessions: call.hub.authenticator.sessions(),
             id,
             fields,
             referred,
         };
-        Ok((ask, footing))
+        Ok((ask, generation))
     }
 
     async fn read(&self, call: &Call) -> Result<Reading, Refusal> {
@@ -148,8 +153,8 @@ impl Shore {
 
     async fn write(&self, call: &Call, fields: Fields, rule: Write) -> Result<Reply, Refusal> {
         let reference = if call.param("id").is_empty() { "replyToExpressionId" } else { "messageId" };
-        let (ask, footing) = self.ask(call, fields, reference).await?;
-        call.write(&self.spaces, SPACE, move |tx| footing.holds_in(tx).and_then(|()| rule(tx, &ask))).await
+        let (ask, generation) = self.ask(call, fields, reference).await?;
+        call.write(&self.spaces, SPACE, move |tx| generation.holds_in(tx).and_then(|()| rule(tx, &ask))).await
     }
 }
 

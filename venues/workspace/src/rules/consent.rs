@@ -7,7 +7,7 @@ use serde::Deserialize;
 use tidewire_core::{refusal::Refusal, text};
 use tidewire_protocol::Timestamp;
 
-use super::{Tx, aftermath, wake};
+use super::{Tx, consequences, wake};
 use crate::{
     alias,
     ask::{Ask, Said},
@@ -99,7 +99,7 @@ pub fn approve(ask: &Ask, task: &mut Task) {
 fn grant(tx: &mut Tx, ask: &Ask, mut task: Task) -> Said<TaskChanged> {
     give(&mut task);
     task.chain = wake::chain_from(tx, &ask.me);
-    aftermath::change(tx, ask, TaskNews::Accepted, task)
+    consequences::change(tx, ask, TaskNews::Accepted, task)
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -123,8 +123,8 @@ pub fn reject(tx: &mut Tx, ask: &Ask, args: &Decision) -> Said<TaskChanged> {
     let text = format!("rejected by {}. {}", ask.me, reason.as_deref().unwrap_or_default());
     (task.consent, task.assignee, task.rejection) =
         (Consent::Rejected, None, Some((ask.me.id.clone(), reason)));
-    let answer = aftermath::change(tx, ask, TaskNews::Rejected, task.clone());
-    aftermath::report(tx, ask, task.assigner.as_ref().unwrap_or(&task.creator), &task, text.trim_end());
+    let answer = consequences::change(tx, ask, TaskNews::Rejected, task.clone());
+    consequences::report(tx, ask, task.assigner.as_ref().unwrap_or(&task.creator), &task, text.trim_end());
     answer
 }
 

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use tidewire_core::{refusal::Refusal, text};
 use tidewire_protocol::Timestamp;
 
-use super::{Tx, aftermath, files, relays, term, wake};
+use super::{Tx, consequences, files, relays, term, wake};
 use crate::{
     ask::{Ask, Said, id_of},
     event::{Event, TaskNews},
@@ -53,7 +53,7 @@ pub fn claim(tx: &mut Tx, ask: &Ask, args: &Claim) -> Said<TaskClaimed> {
         task.consent = Consent::Auto;
     }
     let overlaps = overlaps(&ask.shown_room(tx.state(), tx.state().room(&task.room)), &task);
-    let mut task = aftermath::change(tx, ask, TaskNews::Claimed, task)?;
+    let mut task = consequences::change(tx, ask, TaskNews::Claimed, task)?;
     if !overlaps.is_empty() {
         let warning = "The task is yours, but its paths overlap other claimed tasks. Agree with their holders before editing.";
         task.paused.warning = Some(warning.into());
@@ -223,9 +223,9 @@ pub fn release(tx: &mut Tx, ask: &Ask, args: &Release) -> Said<TaskReported> {
     let reason = text::optional("reason", args.reason.as_deref(), MAX_LINE)?;
     end(&mut task, Status::Todo);
     let text = reason.map_or_else(|| "released".into(), |reason| format!("released. {reason}"));
-    let mut paused = aftermath::spread(tx, ask, TaskNews::Released, &task);
-    paused.extend(aftermath::report(tx, ask, &task.creator, &task, &text));
-    paused.extend(aftermath::call_to_next(tx, ask, &task.room));
+    let mut paused = consequences::spread(tx, ask, TaskNews::Released, &task);
+    paused.extend(consequences::report(tx, ask, &task.creator, &task, &text));
+    paused.extend(consequences::call_to_next(tx, ask, &task.room));
     let card = TaskCard::of(&ask.shown_task(tx.state().room(&task.room), &task));
     Ok(TaskReported { card, paused: wake::warning(&paused) })
 }
@@ -288,10 +288,10 @@ pub fn set_status(tx: &mut Tx, ask: &Ask, args: &Report) -> Said<TaskReported> {
     let renewed = (status == Status::Doing).then(|| Lease { until: tx.now() + term(lease.seconds), ..lease });
     (task.status, task.lease, task.record) = (status, renewed, Some(record));
     let news = if status == Status::Doing { TaskNews::Progress } else { TaskNews::Stopped };
-    let mut paused = aftermath::spread(tx, ask, news, &task);
+    let mut paused = consequences::spread(tx, ask, news, &task);
     if news == TaskNews::Stopped {
-        paused.extend(aftermath::report(tx, ask, &task.creator, &task, &text));
-        paused.extend(aftermath::call_to_next(tx, ask, &task.room));
+        paused.extend(consequences::report(tx, ask, &task.creator, &task, &text));
+        paused.extend(consequences::call_to_next(tx, ask, &task.room));
     }
     let card = TaskCard::of(&ask.shown_task(tx.state().room(&task.room), &task));
     Ok(TaskReported { card, paused: wake::warning(&paused) })
@@ -319,22 +319,28 @@ pub fn lapse(tx: &mut Tx, id: &str, reprieve: impl Fn(u32) -> Option<Timestamp>)
     }
     end(&mut task, Status::Todo);
     task.lapses += 1;
-    aftermath::record(tx, None, TaskNews::Lapsed, &task);
+    consequences::record(tx, None, TaskNews::Lapsed, &task);
 
     let (holder, from) = (&lease.holder, task.assigner.as_ref().unwrap_or(&task.creator));
     match lease.callback.filter(|_| task.lapses < MAX_LAPSES) {
         _ if !task.is_claimable() => {}
         Some(chain) => {
-            let text = format!("The lease lapsed, so this can be claimed again: {}", aftermath::brief(&task));
-            wake::deliver(tx, holder, aftermath::note(Occasion::Assignment, &task, Some(from), &text), chain);
+            let text =
+                format!("The lease lapsed, so this can be claimed again: {}", consequences::brief(&task));
+            wake::deliver(
+                tx,
+                holder,
+                consequences::note(Occasion::Assignment, &task, Some(from), &text),
+                chain,
+            );
         }
         None => {
             let text = format!(
                 "{holder} let its lease lapse, and has been woken too often; assign this again: {}",
                 task.title
             );
-            aftermath::withdraw(tx, &holder.owner, Occasion::Stuck, &task);
-            wake::tell(tx, &holder.owner, aftermath::note(Occasion::Stuck, &task, Some(from), &text));
+            consequences::withdraw(tx, &holder.owner, Occasion::Stuck, &task);
+            wake::tell(tx, &holder.owner, consequences::note(Occasion::Stuck, &task, Some(from), &text));
         }
     }
 }

@@ -2,8 +2,8 @@
 //!
 //! The doc comments of arguments are what a model reads in `tools/list`, where every word costs it.
 
-pub mod aftermath;
 pub mod consent;
+pub mod consequences;
 pub mod files;
 pub mod inbox;
 pub mod leases;

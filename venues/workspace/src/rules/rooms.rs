@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use tidewire_core::{refusal::Refusal, text};
 
-use super::{Tx, aftermath, below, inbox, people};
+use super::{Tx, below, consequences, inbox, people};
 use crate::{
     alias,
     ask::{Ask, Said},
@@ -122,7 +122,7 @@ pub fn remove_member(tx: &mut Tx, ask: &Ask, args: &Departure) -> Said<MemberRem
 pub fn leave(tx: &mut Tx, room: &Id, who: &Who) {
     inbox::withdraw(tx, &who.id, |mention| mention.room == *room);
     tx.emit(Event::Left { room: room.clone(), who: who.clone() });
-    aftermath::abandon(tx, room, who);
+    consequences::abandon(tx, room, who);
 
     let place = tx.state().room(room).clone();
     for (owner, mut seat) in place.seats.clone() {

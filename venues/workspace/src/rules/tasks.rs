@@ -7,9 +7,9 @@ use serde::Deserialize;
 use tidewire_core::{refusal::Refusal, text};
 
 use super::{
-    Tx,
-    aftermath::{change, is_called, is_here},
-    below, consent, leases, relays, wake, within_share,
+    Tx, below, consent,
+    consequences::{change, is_called, is_here},
+    leases, relays, wake, within_share,
 };
 use crate::{
     alias::{self, Addressee},

@@ -9,7 +9,7 @@ use smol_str::format_smolstr;
 use tidewire_core::{
     access::{Budget, Credential, Digest, readable},
     refusal::Refusal,
-    space::{Footing, OVERTAKEN, Space, Spaces, Standby, Version, cursor_in},
+    space::{LoadGeneration, OVERTAKEN, Space, Spaces, Standby, Version, cursor_in},
     text,
     transport::{
         Call, Reply,
@@ -92,7 +92,7 @@ impl Caller {
     ) -> impl Fn(&mut Tx) -> Result<Bytes, Refusal> + use<T, R> {
         let caller = self.clone();
         move |tx| {
-            past.footing.holds_in(tx)?;
+            past.generation.holds_in(tx)?;
             let ask = caller.ask(tx.state(), &past)?;
             caller.arrive(tx, &ask);
             rule(tx, &ask).map(|answer| json(&with_pending(tx.state(), &ask, &answer)))
@@ -257,7 +257,7 @@ impl Visit {
             }
         }
         if !(past.tasks.is_empty() && past.messages.is_empty()) {
-            past.footing = Footing::on(version);
+            past.generation = LoadGeneration::on(version);
         }
         Ok(Arc::new(past))
     }

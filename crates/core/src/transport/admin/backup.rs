@@ -27,14 +27,14 @@ pub async fn download(State(turn): State<Turn>, call: Call) -> Result<Response, 
     let turn = turn
         .try_lock_owned()
         .map_err(|_| Refusal::conflict("backup_running", "the limit is one backup at a time on a node"))?;
-    let (hub, badge) = (call.hub, call.caller.badge.expect("the admin has one"));
+    let (hub, revocation) = (call.hub, call.caller.revocation.expect("the admin has one"));
     let (pieces, mut unsent) = mpsc::channel(1);
     // A task of its own: a reader that stalls must not leave a read of the store suspended half way.
     let export = tokio::spawn(async move {
         let _turn = turn;
         let outcome = tokio::select! {
             outcome = archive::export(&*hub.store.log, pieces) => outcome.map_err(|why| why.to_string()),
-            () = badge.withdrawn() => Err("the admin token was rotated".into()),
+            () = revocation.revoked() => Err("the admin token was rotated".into()),
             () = hub.closing.cancelled() => Err("the hub is stopping".into()),
         };
         match &outcome {

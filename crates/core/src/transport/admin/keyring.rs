@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use tidewire_log::{SpaceId, Topics};
 
 use crate::{
-    access::{Credential, Digest, Gate, new_admin_token},
+    access::{Authenticator, Credential, Digest, new_admin_token},
     refusal::Refusal,
     space::{Frame, Observer, Space, Spaces, Stamp, Stamped, Store, Venue, Version, View, raw},
     transport::{Call, Reply, caller::UNGUESSABLE_BYTES, json},
@@ -70,28 +70,32 @@ impl Venue for Rotations {
     }
 }
 
-/// Keeps a node's gate on the current admin token.
+/// Keeps a node's authenticator on the current admin token.
 pub struct Keyring {
-    pub gate: Arc<Gate>,
+    pub authenticator: Arc<Authenticator>,
     configured: Digest,
     spaces: Arc<Spaces<Rotations>>,
     space: Arc<Space<Rotations>>,
 }
 
 impl Keyring {
-    pub async fn open(store: &Arc<Store>, gate: Gate) -> Result<Arc<Self>, Refusal> {
+    pub async fn open(store: &Arc<Store>, authenticator: Authenticator) -> Result<Arc<Self>, Refusal> {
         let spaces = Spaces::new(store, None);
         let space = spaces.get(SPACE).await?;
         Ok(space.observer(|version| {
-            let keyring =
-                Self { configured: gate.admin(), gate: Arc::new(gate), spaces, space: space.clone() };
+            let keyring = Self {
+                configured: authenticator.admin(),
+                authenticator: Arc::new(authenticator),
+                spaces,
+                space: space.clone(),
+            };
             keyring.replaced(&version);
             keyring
         }))
     }
 
     pub fn is_rotated(&self) -> bool {
-        self.gate.admin() != self.configured
+        self.authenticator.admin() != self.configured
     }
 
     /// Waits for any rotation that another node has answered.
@@ -108,9 +112,9 @@ impl Observer<Rotations> for Keyring {
 
     fn replaced(&self, version: &Arc<Version<Rotations>>) {
         let current = version.state.current(self.configured);
-        if current != self.gate.admin() {
-            self.gate.set_admin(current);
-            self.space.store.badges.withdraw_all_from_admin();
+        if current != self.authenticator.admin() {
+            self.authenticator.set_admin(current);
+            self.space.store.revocations.revoke_all_from_admin();
         }
     }
 
@@ -139,12 +143,13 @@ pub async fn rotate(call: Call) -> Result<Reply, Refusal> {
         return Err(Refusal::invalid("invalid_body", message));
     }
     let keyring = call.hub.keyring.clone();
-    let (configured, shown, current) = (keyring.configured, keyring.gate.admin(), Digest::of_token(&token));
+    let (configured, shown, current) =
+        (keyring.configured, keyring.authenticator.admin(), Digest::of_token(&token));
     let answer = json(&NewToken { token });
     let rotated = call.write(&keyring.spaces, SPACE, move |tx| {
         // Of two who rotate at once, the second no longer has the token.
         if tx.state().current(configured) != shown {
-            return Err(Gate::unknown_token());
+            return Err(Authenticator::unknown_token());
         }
         if current == shown || tx.state().0.contains_key(&current) {
             let message = "`token` has been the admin token before; choose a new one";

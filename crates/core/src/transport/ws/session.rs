@@ -145,7 +145,7 @@ impl<'a> Reading<'a> {
         let Session { hub, link, caller, .. } = self.session;
         let close = |code, reason: &str| Poll::Ready(Some(Closure(code, reason.into())));
         loop {
-            self.watch.wear(&caller.lock().badge);
+            self.watch.end_on(&caller.lock().revocation);
             let expires = caller.lock().who.expires();
             match ready!(self.watch.poll(cx, hub, link, expires)) {
                 Alarm::Tick => {

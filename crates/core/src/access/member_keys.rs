@@ -14,7 +14,7 @@ use crate::refusal::Refusal;
 pub const BANNED: &str = "banned";
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Door {
+pub struct MemberKeys {
     pub(super) keys: OrdMap<Digest, MemberId>,
     /// Only of members that were ever moderated.
     pub(super) standings: OrdMap<MemberId, Standing>,
@@ -49,7 +49,7 @@ impl Standing {
     }
 }
 
-impl Door {
+impl MemberKeys {
     fn holder(&self, who: &Credential) -> Option<(&MemberId, Option<&Standing>)> {
         let Credential::Member { key, .. } = who else { return None };
         self.keys.get(key).map(|id| (id, self.standings.get(id)))
@@ -88,7 +88,9 @@ impl Door {
             .diff(&self.keys)
             .filter_map(|change| if let DiffItem::Remove(key, _) = change { Some(*key) } else { None })
             .collect();
-        let kicks = |door: &Self, id| door.standings.get::<MemberId>(id).map_or(0, |standing| standing.kicks);
+        let kicks = |member_keys: &Self, id| {
+            member_keys.standings.get::<MemberId>(id).map_or(0, |standing| standing.kicks)
+        };
         let changed = before.standings.diff(&self.standings).map(|change| match change {
             DiffItem::Add(id, _) | DiffItem::Remove(id, _) | DiffItem::Update { new: (id, _), .. } => id,
         });

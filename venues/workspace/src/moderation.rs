@@ -12,7 +12,7 @@ use super::{
     ask::id_of,
     event::{Event, TaskNews},
     model::{Id, Mention, Message, Status, Task},
-    rules::{Tx, aftermath},
+    rules::{Tx, consequences},
     state::Workspace,
 };
 
@@ -38,7 +38,7 @@ impl Moderated for Workspace {
     /// It keeps its rooms, since a ban can be lifted, and gives up its tasks.
     fn evict(tx: &mut Tx, member: &MemberId) {
         let member = tx.state().known(member).clone();
-        member.rooms.iter().for_each(|room| aftermath::abandon(tx, room, &member.who));
+        member.rooms.iter().for_each(|room| consequences::abandon(tx, room, &member.who));
     }
 }
 

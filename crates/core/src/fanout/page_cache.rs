@@ -13,8 +13,8 @@ use tokio::sync::OwnedSemaphorePermit;
 use super::{Pools, Wire, run::Run};
 use crate::space::Venue;
 
-/// The part of a lane's share that a shelf may take.
-const SHELVES_PER_LANE: usize = 4;
+/// The part of a lane's share that a page cache may take.
+const CACHES_PER_LANE: usize = 4;
 /// Finding one goes through them all, under the lock that deliveries need.
 const MAX_PAGES: usize = 256;
 
@@ -44,19 +44,19 @@ impl<V: Venue> Page<V> {
     }
 }
 
-pub struct Shelf<V: Venue> {
+pub struct PageCache<V: Venue> {
     pages: VecDeque<(Arc<Page<V>>, OwnedSemaphorePermit)>,
     /// Counts the times it was cleared. A page whose read began before then is neither kept nor sent.
     pub clearings: u32,
 }
 
-impl<V: Venue> Default for Shelf<V> {
+impl<V: Venue> Default for PageCache<V> {
     fn default() -> Self {
         Self { pages: VecDeque::new(), clearings: 0 }
     }
 }
 
-impl<V: Venue> Shelf<V> {
+impl<V: Venue> PageCache<V> {
     /// The page that goes furthest from `cursor`.
     pub fn find(&self, key: &PageKey, cursor: Cursor) -> Option<Arc<Page<V>>> {
         let fitting = self.pages.iter().filter(|(page, _)| page.leads_on_from(cursor) && page.key == *key);
@@ -65,7 +65,7 @@ impl<V: Venue> Shelf<V> {
 
     /// Keeps a page if there is room to spare: half of the node's buffers are for live events alone.
     pub fn keep(&mut self, page: &Arc<Page<V>>, pools: &Pools) {
-        let (weight, share) = (page.run.weight(), pools.lane_bytes / SHELVES_PER_LANE);
+        let (weight, share) = (page.run.weight(), pools.lane_bytes / CACHES_PER_LANE);
         let mut bytes = weight + self.pages.iter().map(|(_, charge)| charge.num_permits()).sum::<usize>();
         while (bytes > share || self.pages.len() >= MAX_PAGES)
             && let Some((_, charge)) = self.pages.pop_front()

@@ -84,7 +84,7 @@ impl Strike {
     }
 }
 
-pub struct Havoc<'a> {
+pub struct Injector<'a> {
     hub: &'a mut Hub,
     traffic: &'a Traffic,
     dice: StdRng,
@@ -95,7 +95,7 @@ pub struct Havoc<'a> {
     toll: Toll,
 }
 
-impl<'a> Havoc<'a> {
+impl<'a> Injector<'a> {
     pub fn new(hub: &'a mut Hub, traffic: &'a Traffic, length: Duration, seed: u32) -> Self {
         let (dice, watching) = (StdRng::seed_from_u64(seed.into()), hub.store != Store::Embedded);
         Self { hub, traffic, dice, began: Instant::now(), length, watching, toll: Toll::default() }

@@ -9,7 +9,7 @@ use slab::Slab;
 
 use super::feed::Feed;
 use crate::{
-    metrics::{self, Census},
+    metrics::{self, FanoutGauges},
     space::{Spaces, Venue},
 };
 
@@ -32,36 +32,36 @@ impl<V: Venue> Drop for Deliveries<V> {
     }
 }
 
-/// Times a chunk's way to one of its lane's seats, drawn by lot.
+/// Times a chunk's way to one of its lane's slots, drawn by lot.
 pub struct Stopwatch {
-    seat: Cell<Option<usize>>,
+    slot: Cell<Option<usize>>,
     started: Instant,
 }
 
 impl Stopwatch {
-    pub fn start<T>(seats: &Slab<T>) -> Self {
-        let drawn = seats.iter().nth(rand::random_range(0..seats.len().max(1)));
-        Self { seat: Cell::new(drawn.map(|(seat, _)| seat)), started: Instant::now() }
+    pub fn start<T>(slots: &Slab<T>) -> Self {
+        let drawn = slots.iter().nth(rand::random_range(0..slots.len().max(1)));
+        Self { slot: Cell::new(drawn.map(|(slot, _)| slot)), started: Instant::now() }
     }
 
-    pub fn reached<V: Venue>(&self, seat: usize) {
-        if self.seat.get() == Some(seat) {
-            self.seat.set(None);
+    pub fn reached<V: Venue>(&self, slot: usize) {
+        if self.slot.get() == Some(slot) {
+            self.slot.set(None);
             metrics::delivery_took(V::NAME, self.started.elapsed());
         }
     }
 }
 
-pub fn take<V: Venue>(spaces: &Spaces<V>) {
+pub fn collect<V: Venue>(spaces: &Spaces<V>) {
     let loaded = spaces.all_loaded();
-    let mut census = Census { spaces: loaded.len(), ..Census::default() };
+    let mut gauges = FanoutGauges { spaces: loaded.len(), ..FanoutGauges::default() };
     let mut deliveries = 0;
     for feed in loaded.iter().filter_map(|space| space.observed_by::<Feed<V>>()) {
         let live = feed.live.lock();
-        census.followers += live.followers;
-        census.lag = live.lanes.iter().map(|(_, lane)| lane.lag()).fold(census.lag, u64::max);
+        gauges.followers += live.followers;
+        gauges.lag = live.lanes.iter().map(|(_, lane)| lane.lag()).fold(gauges.lag, u64::max);
         deliveries += live.deliveries.0.take();
     }
     metrics::delivered(V::NAME, deliveries);
-    metrics::surveyed(V::NAME, census);
+    metrics::surveyed(V::NAME, gauges);
 }

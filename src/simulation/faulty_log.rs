@@ -22,7 +22,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{dice, faults::Fault, world::World};
 
-pub struct Link {
+pub struct FaultyLog {
     this: Weak<Self>,
     world: Weak<World>,
     /// The node has crashed. Its tasks go on, but reach neither the store nor a client.
@@ -35,7 +35,7 @@ pub struct Link {
     writer: tokio::sync::Mutex<()>,
 }
 
-impl Link {
+impl FaultyLog {
     pub fn new(world: &Arc<World>) -> Arc<Self> {
         Arc::new_cyclic(|this| Self {
             this: this.clone(),
@@ -91,7 +91,7 @@ impl Link {
 }
 
 /// There and back, for a request that is harmless to repeat.
-async fn ask<T>(link: &Link, request: impl Future<Output = Result<T>>) -> Result<T> {
+async fn ask<T>(link: &FaultyLog, request: impl Future<Output = Result<T>>) -> Result<T> {
     link.travel().await;
     if link.is_away() {
         *link.last_away.lock() = Some(Instant::now());
@@ -103,7 +103,12 @@ async fn ask<T>(link: &Link, request: impl Future<Output = Result<T>>) -> Result
 }
 
 /// As on the embedded store: a write that was asked for goes on even if nobody waits for it any more.
-async fn append_alone(link: Arc<Link>, space: SpaceId, head: Cursor, batch: Arc<Batch>) -> Result<Appended> {
+async fn append_alone(
+    link: Arc<FaultyLog>,
+    space: SpaceId,
+    head: Cursor,
+    batch: Arc<Batch>,
+) -> Result<Appended> {
     let (world, _turn) = (link.world(), link.writer.lock().await);
     if world.suffers(Fault::LostAppends) && dice::one_in(20) {
         world.count("append: disk full");
@@ -113,7 +118,7 @@ async fn append_alone(link: Arc<Link>, space: SpaceId, head: Cursor, batch: Arc<
 }
 
 #[async_trait]
-impl Log for Link {
+impl Log for FaultyLog {
     fn now(&self) -> Timestamp {
         Timestamp::from_millis(self.world().store.now().as_millis() + *self.skew.lock())
     }

@@ -16,13 +16,13 @@ const MAX_REMARK_CHARS: usize = 600;
 /// How much of the feedback a model is shown.
 const LAST_REMARKS: usize = 20;
 
-pub struct Muse {
+pub struct Composer {
     persona: &'static Persona,
     style: Option<String>,
     model: Option<Model>,
 }
 
-impl Muse {
+impl Composer {
     pub fn new(persona: &'static Persona, style: Option<&str>, model: Option<Model>) -> Self {
         Self { persona, style: style.map(Into::into), model }
     }

@@ -18,21 +18,21 @@ use crate::{
 pub const ROOM: Room = Room { bytes: 1 << 20, may_fetch: true };
 
 #[derive(Default)]
-pub struct Bell(Notify);
+pub struct Notifier(Notify);
 
-impl ArcWake for Bell {
+impl ArcWake for Notifier {
     fn wake_by_ref(this: &Arc<Self>) {
         this.0.notify_one();
     }
 }
 
-impl Bell {
+impl Notifier {
     pub fn waker(self: &Arc<Self>) -> Waker {
         waker(self.clone())
     }
 
-    /// Whether it rang before `deadline`.
-    pub async fn rings_by(&self, deadline: Instant) -> bool {
+    /// Whether it was woken before `deadline`.
+    pub async fn notified_by(&self, deadline: Instant) -> bool {
         tokio::select! {
             biased;
             () = self.0.notified() => true,
@@ -45,7 +45,7 @@ impl Bell {
 pub struct Lookout<'a> {
     call: &'a Call,
     follower: Box<dyn Follow>,
-    bell: Arc<Bell>,
+    notifier: Arc<Notifier>,
     /// It counts as a poll.
     _open: Hold,
 }
@@ -53,7 +53,7 @@ pub struct Lookout<'a> {
 impl Call {
     pub async fn lookout(&self, stream: &str) -> Result<Lookout<'_>, Refusal> {
         let _open = self.hub.rates.open_stream(self.who(), self.holder())?;
-        let bell = Arc::new(Bell::default());
+        let notifier = Arc::new(Notifier::default());
         let wanted = Subscription {
             who: self.who().clone(),
             holder: self.holder(),
@@ -63,23 +63,23 @@ impl Call {
             id: None,
             wire: Wire::Json,
             filter: None,
-            waker: bell.waker(),
+            waker: notifier.waker(),
         };
         let (follower, _) = self.hub.streams.follow(wanted).await?;
-        Ok(Lookout { call: self, follower, bell, _open })
+        Ok(Lookout { call: self, follower, notifier, _open })
     }
 }
 
 impl Lookout<'_> {
     /// Waits for the stream to move. False means that time is up, the hub is stopping, or access has ended.
     pub async fn news_by(&mut self, deadline: Instant) -> Result<bool, Refusal> {
-        let rang = tokio::select! {
+        let is_woken = tokio::select! {
             biased;
             () = self.call.hub.closing.cancelled() => false,
             () = self.call.caller.turned_out() => false,
-            rang = self.bell.rings_by(deadline) => rang,
+            is_woken = self.notifier.notified_by(deadline) => is_woken,
         };
-        if !rang {
+        if !is_woken {
             return Ok(false);
         }
         loop {

@@ -28,7 +28,7 @@ pub struct TokenSettings {
     pub metrics: Option<Digest>,
 }
 
-pub struct Gate {
+pub struct Authenticator {
     admin: ArcSwap<Digest>,
     /// The hash of a second admin token, which only the demo's scripts hold and no rotation ends.
     pub demo_admin: OnceLock<Digest>,
@@ -37,7 +37,7 @@ pub struct Gate {
     local: bool,
 }
 
-impl Gate {
+impl Authenticator {
     pub fn new(hub_secret: &[u8], admin: Digest, settings: TokenSettings, local: bool) -> Self {
         let (admin, demo_admin) = (ArcSwap::from_pointee(admin), OnceLock::new());
         Self { admin, demo_admin, hub_secret: hub_secret.into(), settings, local }
@@ -137,9 +137,9 @@ mod tests {
         "s".repeat(32).parse().unwrap()
     }
 
-    fn gate(admin: &str) -> Gate {
+    fn authenticator(admin: &str) -> Authenticator {
         let settings = TokenSettings { jwt_secret: Some(secret()), ..TokenSettings::default() };
-        Gate::new(b"hub", Digest::of_token(admin), settings, false)
+        Authenticator::new(b"hub", Digest::of_token(admin), settings, false)
     }
 
     fn at(seconds: i64) -> Timestamp {
@@ -148,26 +148,26 @@ mod tests {
 
     #[test]
     fn a_ticket_lasts_fifteen_minutes() {
-        let (ticket, _) = gate("a").issue_ticket(&Credential::Admin, at(0));
-        assert!(matches!(gate("a").read_ticket(&ticket, at(899)), Ok(Credential::Admin)));
-        assert_eq!(gate("a").read_ticket(&ticket, at(900)).unwrap_err().code, "token_expired");
+        let (ticket, _) = authenticator("a").issue_ticket(&Credential::Admin, at(0));
+        assert!(matches!(authenticator("a").read_ticket(&ticket, at(899)), Ok(Credential::Admin)));
+        assert_eq!(authenticator("a").read_ticket(&ticket, at(900)).unwrap_err().code, "token_expired");
     }
 
     #[test]
     fn a_ticket_dies_with_its_token() {
-        let (ticket, _) = gate("old").issue_ticket(&Credential::Admin, at(0));
-        assert_eq!(gate("new").read_ticket(&ticket, at(1)).unwrap_err().code, "invalid_ticket");
+        let (ticket, _) = authenticator("old").issue_ticket(&Credential::Admin, at(0));
+        assert_eq!(authenticator("new").read_ticket(&ticket, at(1)).unwrap_err().code, "invalid_ticket");
 
         let grant = Grant { sub: None, token: None, exp: 60, subscribe: vec![], publish: vec![] };
-        let credential = gate("a").read_token(&grant.sign(&secret()), at(0)).unwrap();
-        let (ticket, _) = gate("a").issue_ticket(&credential, at(0));
-        assert_eq!(gate("a").read_ticket(&ticket, at(60)).unwrap_err().code, "token_expired");
+        let credential = authenticator("a").read_token(&grant.sign(&secret()), at(0)).unwrap();
+        let (ticket, _) = authenticator("a").issue_ticket(&credential, at(0));
+        assert_eq!(authenticator("a").read_ticket(&ticket, at(60)).unwrap_err().code, "token_expired");
     }
 
     #[test]
     fn a_ticket_is_no_token() {
-        let (ticket, _) = gate("a").issue_ticket(&Credential::Admin, at(0));
-        assert_eq!(gate("a").read_token(&ticket, at(0)).unwrap_err().code, "invalid_token");
+        let (ticket, _) = authenticator("a").issue_ticket(&Credential::Admin, at(0));
+        assert_eq!(authenticator("a").read_token(&ticket, at(0)).unwrap_err().code, "invalid_token");
     }
 
     fn grant(channel: &str) -> Grant {
@@ -182,26 +182,30 @@ mod tests {
 
     #[test]
     fn fuzzed_tokens_are_never_accepted() {
-        let (gate, member) = (gate("twa_admin"), member_key("poetry:a_b", "secret"));
-        let (session, session_hash) = gate.sessions().start("sea");
+        let (authenticator, member) = (authenticator("twa_admin"), member_key("poetry:a_b", "secret"));
+        let (session, session_hash) = authenticator.sessions().start("sea");
         let roster = [Digest::of_token(&member), session_hash];
         let tokens =
             ["twa_admin".into(), member, session, grant("news").sign(&secret()), grant("*").sign(&secret())];
-        fuzz::forgeries(&tokens, |token| match gate.read_token(&String::from_utf8_lossy(token), at(0)) {
-            Ok(Credential::Member { key, .. }) => roster.contains(&key),
-            verdict => verdict.is_ok(),
+        fuzz::forgeries(&tokens, |token| {
+            match authenticator.read_token(&String::from_utf8_lossy(token), at(0)) {
+                Ok(Credential::Member { key, .. }) => roster.contains(&key),
+                verdict => verdict.is_ok(),
+            }
         });
     }
 
     #[test]
     fn fuzzed_tickets_are_never_accepted() {
-        let (gate, key) = (gate("a"), Digest::of_token("key"));
+        let (authenticator, key) = (authenticator("a"), Digest::of_token("key"));
         let holders = [
             Credential::Admin,
             Credential::Member { space: "bar".into(), key },
             Credential::Grant(grant("*").into()),
         ];
-        let tickets = holders.map(|holder| gate.issue_ticket(&holder, at(0)).0);
-        fuzz::forgeries(&tickets, |ticket| gate.read_ticket(&String::from_utf8_lossy(ticket), at(0)).is_ok());
+        let tickets = holders.map(|holder| authenticator.issue_ticket(&holder, at(0)).0);
+        fuzz::forgeries(&tickets, |ticket| {
+            authenticator.read_ticket(&String::from_utf8_lossy(ticket), at(0)).is_ok()
+        });
     }
 }

@@ -11,13 +11,14 @@ use crate::refusal::Refusal;
 /// The code of the refusal that asks for a request to be prepared and decided again.
 pub const OVERTAKEN: &str = "overtaken";
 
-/// The history that something was fetched from. The default is for when nothing was.
+/// Which load of a space's state something was fetched beside. Without it, a rule could act on an event that a
+/// rewind has since undone. The default is for when nothing was fetched.
 #[derive(Clone, Copy, Default)]
-pub struct Footing {
+pub struct LoadGeneration {
     loads: Option<u32>,
 }
 
-impl Footing {
+impl LoadGeneration {
     pub fn on<V>(version: &Version<V>) -> Self {
         Self { loads: Some(version.loads) }
     }
@@ -35,11 +36,14 @@ impl Footing {
 
 impl<V: Venue> Space<V> {
     /// The event at `cursor`, if the log has it, and this node's state has it too.
-    pub async fn recall(&self, cursor: Option<Cursor>) -> Result<(Option<Stamped<V>>, Footing), Refusal> {
-        let Some(cursor) = cursor else { return Ok((None, Footing::default())) };
+    pub async fn recall(
+        &self,
+        cursor: Option<Cursor>,
+    ) -> Result<(Option<Stamped<V>>, LoadGeneration), Refusal> {
+        let Some(cursor) = cursor else { return Ok((None, LoadGeneration::default())) };
         self.refresh().await?;
         let version = self.version();
         let event = self.event_at(cursor).await?.filter(|_| cursor.seq() <= version.head.cursor.seq());
-        Ok((event, Footing::on(&version)))
+        Ok((event, LoadGeneration::on(&version)))
     }
 }
