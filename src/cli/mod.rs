@@ -6,6 +6,7 @@ mod config;
 mod demo;
 mod health;
 mod invite;
+mod limit_flags;
 mod listen;
 mod logging;
 mod members;

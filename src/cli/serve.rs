@@ -15,7 +15,7 @@ use clap::Args;
 use ipnet::IpNet;
 use tidewire_core::{
     access::{Authenticator, Digest, TokenSettings, new_admin_token},
-    limits::{self, Limits},
+    limits,
     space::Store,
     transport::{self, Hub, Keyring, Site},
 };
@@ -24,6 +24,7 @@ use tokio::net::TcpListener;
 use url::Url;
 
 use super::{
+    limit_flags::LimitFlags,
     logging::{self, LogFormat},
     store::StoreOptions,
     tls::{Certificate, TlsOptions},
@@ -95,7 +96,7 @@ pub struct Options {
     #[command(flatten)]
     workspace: tidewire_workspace::Terms,
     #[command(flatten)]
-    limits: Limits,
+    limits: LimitFlags,
 }
 
 fn address(text: &str) -> Result<SocketAddr, String> {
@@ -148,13 +149,13 @@ impl Node {
     /// It serves `page_files` below `/web`, beside the embedded ones.
     pub async fn start(options: Options, page_files: Router) -> Result<Self> {
         logging::start(options.log_format);
-        let listen = options.listen;
+        let (listen, LimitFlags(limits)) = (options.listen, &options.limits);
         ensure!(
             !options.local || listen.ip().is_loopback(),
             "--local lets callers in without an invite, so it needs a loopback --listen, not {listen}"
         );
         ensure!(
-            options.limits.max_event_bytes <= options.limits.max_request_bytes.max(1 << 20),
+            limits.max_event_bytes <= limits.max_request_bytes.max(1 << 20),
             "--max-event-bytes is over --max-request-bytes, so such an event could never arrive; raise both"
         );
         let scheme = if options.tls.is_on() { "https" } else { "http" };
@@ -173,7 +174,7 @@ impl Node {
         let url = format!("{scheme}://{reachable}");
 
         let log = options.store.open().await?;
-        super::demo::claim_store(&log, &options.limits, options.demo).await?;
+        super::demo::claim_store(&log, limits, options.demo).await?;
         let (hub, store) = options.assemble(log, &url, page_files).await?;
         Ok(Self { url, hub, store, listener, certificate, stop })
     }
@@ -251,7 +252,7 @@ impl Options {
             bytes: bytes.map_or(u64::MAX, |bytes| bytes as u64),
             age: age.unwrap_or(Duration::MAX),
         });
-        let store = Store::new(log, self.limits);
+        let store = Store::new(log, self.limits.0);
         let keyring = Keyring::open(&store, authenticator).await?;
         ensure!(
             self.metrics_token.as_deref().map(Digest::of_token) != Some(keyring.authenticator.admin()),

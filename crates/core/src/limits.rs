@@ -1,88 +1,100 @@
-//! Every bound that the hub enforces, with its flag and its default.
+//! Every bound that the hub enforces, with its default.
 
 use std::{
-    num::{NonZeroU32, NonZeroUsize},
+    num::{NonZeroU32, NonZeroUsize, ParseIntError},
+    str::FromStr,
     time::Duration,
 };
 
 use bytesize::ByteSize;
-use clap::{Args, value_parser};
 
-#[derive(Args, Clone, Debug)]
-#[command(next_help_heading = "Limits")]
-pub struct Limits {
+/// One of the [`Limits`], for a program that lets its user set them.
+pub struct Setting {
+    pub name: &'static str,
+    pub about: &'static str,
+    /// `SIZE`, `TIME` or `N`.
+    pub unit: &'static str,
+    pub default: &'static str,
+    /// Reads the value as a person types it.
+    pub set: fn(&mut Limits, &str) -> Result<(), String>,
+}
+
+/// Makes the struct, its defaults and its settings from one list, so that they cannot differ.
+macro_rules! limits {
+    (@unit size) => { "SIZE" };
+    (@unit duration) => { "TIME" };
+    (@unit $number:ident) => { "N" };
+    ($(#[doc = $about:literal] $name:ident: $kind:ty = $default:literal by $read:ident,)*) => {
+        #[derive(Clone, Debug)]
+        pub struct Limits {
+            $(#[doc = $about] pub $name: $kind,)*
+            /// Lifts the rate limits and the shares of each caller.
+            pub no_rate_limits: bool,
+        }
+
+        impl Default for Limits {
+            fn default() -> Self {
+                Self { $($name: $read($default).expect("each default is valid"),)* no_rate_limits: false }
+            }
+        }
+
+        pub const SETTINGS: &[Setting] = &[$(Setting {
+            name: stringify!($name),
+            about: $about.trim_ascii(),
+            unit: limits!(@unit $read),
+            default: $default,
+            set: |limits, text| $read(text).map(|value| limits.$name = value),
+        }),*];
+    };
+}
+
+limits! {
     /// The largest event
-    #[arg(long, value_name = "SIZE", default_value = "1MiB", value_parser = size)]
-    pub max_event_bytes: usize,
+    max_event_bytes: usize = "1MiB" by size,
     /// The largest request body or WebSocket message
-    #[arg(long, value_name = "SIZE", default_value = "8MiB", value_parser = size)]
-    pub max_request_bytes: usize,
+    max_request_bytes: usize = "8MiB" by size,
     /// Bytes of large requests in flight, from all clients; at least one request always fits
-    #[arg(long, value_name = "SIZE", default_value = "256MiB", value_parser = size)]
-    pub max_incoming_bytes: usize,
+    max_incoming_bytes: usize = "256MiB" by size,
     /// Bytes of large answers that clients have yet to read
-    #[arg(long, value_name = "SIZE", default_value = "512MiB", value_parser = size)]
-    pub max_outgoing_bytes: usize,
+    max_outgoing_bytes: usize = "512MiB" by size,
     /// The same for one caller
-    #[arg(long, value_name = "SIZE", default_value = "32MiB", value_parser = size)]
-    pub max_unread_bytes: usize,
+    max_unread_bytes: usize = "32MiB" by size,
     /// How deeply a JSON body may nest
-    #[arg(long, value_name = "N", default_value_t = 64, value_parser = value_parser!(u8).range(4..=120))]
-    pub max_json_depth: u8,
+    max_json_depth: u8 = "64" by depth,
     /// Channels, or other spaces of one venue, that may be in memory at once
-    #[arg(long, value_name = "N", default_value = "100000")]
-    pub max_loaded_spaces: NonZeroUsize,
+    max_loaded_spaces: NonZeroUsize = "100000" by count,
     /// Writes that may wait on one space
-    #[arg(long, value_name = "N", default_value = "10000")]
-    pub max_queued_writes: NonZeroU32,
+    max_queued_writes: NonZeroU32 = "10000" by count,
     /// Bytes of writes that may wait on one space
-    #[arg(long, value_name = "SIZE", default_value = "32MiB", value_parser = size)]
-    pub max_queued_bytes: usize,
+    max_queued_bytes: usize = "32MiB" by size,
     /// How long the store may take before a write is answered `outcome_unknown`
-    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = duration)]
-    pub append_timeout: Duration,
+    append_timeout: Duration = "10s" by duration,
     /// Frames held for followers that are behind; past it they read from the store
-    #[arg(long, value_name = "SIZE", default_value = "256MiB", value_parser = size)]
-    pub max_fanout_bytes: usize,
+    max_fanout_bytes: usize = "256MiB" by size,
     /// How long a request's headers, or a TLS handshake, may take
-    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = duration)]
-    pub header_timeout: Duration,
+    header_timeout: Duration = "10s" by duration,
     /// How long an HTTP connection stays open between requests
-    #[arg(long, value_name = "TIME", default_value = "130s", value_parser = duration)]
-    pub idle_timeout: Duration,
+    idle_timeout: Duration = "130s" by duration,
     /// How long a peer may stay silent or take no bytes
-    #[arg(long, value_name = "TIME", default_value = "60s", value_parser = duration)]
-    pub peer_timeout: Duration,
+    peer_timeout: Duration = "60s" by duration,
     /// Streams that one socket may follow
-    #[arg(long, value_name = "N", default_value = "1000")]
-    pub max_subscriptions: NonZeroU32,
+    max_subscriptions: NonZeroU32 = "1000" by count,
     /// Calls that one socket may have in flight
-    #[arg(long, value_name = "N", default_value = "1024")]
-    pub max_calls: NonZeroU32,
+    max_calls: NonZeroU32 = "1024" by count,
     /// Sockets, streams and polls that one address may hold open without a token
-    #[arg(long, value_name = "N", default_value = "1000")]
-    pub max_anonymous_connections: NonZeroU32,
+    max_anonymous_connections: NonZeroU32 = "1000" by count,
     /// Sockets, streams and polls that one member's key may hold open
-    #[arg(long, value_name = "N", default_value = "1000")]
-    pub max_member_connections: NonZeroU32,
+    max_member_connections: NonZeroU32 = "1000" by count,
     /// Sockets, streams and polls that one channel token, or all with one `sub`, may hold open
-    #[arg(long, value_name = "N", default_value = "1000")]
-    pub max_token_connections: NonZeroU32,
+    max_token_connections: NonZeroU32 = "1000" by count,
     /// Requests per member, channel token, or address without a token; publishing is not counted
-    #[arg(long, value_name = "N", default_value = "50")]
-    pub requests_per_second: NonZeroU32,
+    requests_per_second: NonZeroU32 = "50" by count,
     /// Spoken lines per member
-    #[arg(long, value_name = "N", default_value = "60")]
-    pub lines_per_minute: NonZeroU32,
+    lines_per_minute: NonZeroU32 = "60" by count,
     /// Events per channel publisher
-    #[arg(long, value_name = "N", default_value = "10000")]
-    pub events_per_second: NonZeroU32,
+    events_per_second: NonZeroU32 = "10000" by count,
     /// Wrong tokens and codes per address
-    #[arg(long, value_name = "N", default_value = "60")]
-    pub failed_credentials_per_minute: NonZeroU32,
-    /// Lift the rate limits and the shares of each caller, for benchmarks
-    #[arg(long)]
-    pub no_rate_limits: bool,
+    failed_credentials_per_minute: NonZeroU32 = "60" by count,
 }
 
 impl Limits {
@@ -110,13 +122,13 @@ pub fn duration(text: &str) -> Result<Duration, String> {
         .ok_or_else(|| "expected a time between 1ms and 100 years, such as 30s, 2h or 7d".into())
 }
 
-#[cfg(any(test, feature = "testing"))]
-impl Limits {
-    pub fn from_flags(flags: &[&str]) -> Self {
-        use clap::FromArgMatches;
-        let command = Self::augment_args(clap::Command::new("test").no_binary_name(true));
-        Self::from_arg_matches(&command.get_matches_from(flags)).unwrap()
-    }
+fn count<Number: FromStr<Err = ParseIntError>>(text: &str) -> Result<Number, String> {
+    text.trim().parse().map_err(|why| format!("expected a whole number above zero ({why})"))
+}
+
+fn depth(text: &str) -> Result<u8, String> {
+    let depth = text.trim().parse().ok().filter(|depth| (4..=120).contains(depth));
+    depth.ok_or_else(|| "expected a number from 4 to 120".into())
 }
 
 #[test]

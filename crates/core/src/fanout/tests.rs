@@ -11,7 +11,7 @@ use tidewire_protocol::Cursor;
 use super::{Follow, Outbox, Pulled, Room, Streams, Subscription, Wire, feed::Feed};
 use crate::{
     access::Credential,
-    limits::Limits,
+    limits::{Limits, size},
     space::{
         Observer, Spaces,
         tally::{Mark, TALLY, Tally, mark, node},
@@ -32,8 +32,8 @@ struct Watcher {
 impl Bench {
     fn new(buffer: &str) -> Self {
         let (log, _directory) = Sqlite::temporary();
-        let (spaces, mut streams) =
-            (node(&log, &[]), Streams::new(&Limits::from_flags(&["--max-fanout-bytes", buffer])));
+        let limits = Limits { max_fanout_bytes: size(buffer).unwrap(), ..Limits::default() };
+        let (spaces, mut streams) = (node(&log), Streams::new(&limits));
         streams.add(&spaces);
         Self { spaces, streams, _directory }
     }

@@ -112,18 +112,18 @@ impl Log for Staged {
 async fn a_first_try_that_lands_while_its_resend_waits_its_turn_is_stored_once() {
     let (log, _guard) = Sqlite::temporary();
     let log = staged(&log, vec![Err(LogError::Unsure("timed out".into())), Ok(Appended::Queued)], None);
-    assert_eq!(mark(&node(&log, &[]), vec![Mark::under("a")]).await.cursor.seq(), 1);
+    assert_eq!(mark(&node(&log), vec![Mark::under("a")]).await.cursor.seq(), 1);
 }
 
 #[tokio::test]
 async fn a_checkpoint_that_is_trimmed_away_while_it_loads_gives_way_to_the_next() {
     let (log, _guard) = Sqlite::temporary();
     let keep_one = Retention { events: 1, bytes: u64::MAX, age: std::time::Duration::from_secs(3600) };
-    let writer = Spaces::<Tally>::new(&Store::new(log.clone(), Limits::from_flags(&[])), Some(keep_one));
+    let writer = Spaces::<Tally>::new(&Store::new(log.clone(), Limits::default()), Some(keep_one));
     mark(&writer, vec![Mark::under("a"); 3]).await;
     let stale = log.checkpoint(TALLY).await.unwrap();
     mark(&writer, vec![Mark::under("a"); 3]).await;
-    let space = node(&staged(&log, Vec::new(), stale), &[]).get(TALLY).await.unwrap();
+    let space = node(&staged(&log, Vec::new(), stale)).get(TALLY).await.unwrap();
     assert_eq!(space.version().state.count, 6);
 }
 
@@ -132,6 +132,6 @@ async fn a_resend_that_loses_is_of_unknown_outcome_until_the_log_is_read() {
     let (log, _guard) = Sqlite::temporary();
     let (unsure, away) = (LogError::Unsure("timed out".into()), LogError::Unavailable("gone".into()));
     let log = staged(&log, vec![Err(unsure), Ok(Appended::Conflict), Err(away)], None);
-    let refusal = run(&node(&log, &[]), command(vec![Mark::under("a")], None)).await.unwrap_err();
+    let refusal = run(&node(&log), command(vec![Mark::under("a")], None)).await.unwrap_err();
     assert_eq!(refusal.code, "outcome_unknown");
 }

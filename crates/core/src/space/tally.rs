@@ -90,8 +90,8 @@ impl Venue for Tally {
 }
 
 /// One node's spaces on a log.
-pub fn node(log: &Arc<dyn Log>, flags: &[&str]) -> Arc<Spaces<Tally>> {
-    Spaces::new(&Store::new(log.clone(), Limits::from_flags(flags)), None)
+pub fn node(log: &Arc<dyn Log>) -> Arc<Spaces<Tally>> {
+    Spaces::new(&Store::new(log.clone(), Limits::default()), None)
 }
 
 /// Emits `marks`, and answers with the count after them.

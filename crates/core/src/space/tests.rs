@@ -8,11 +8,12 @@ use tidewire_log::{Batch, Checkpoint, Log, Record, Sqlite};
 use tidewire_protocol::{Cursor, Timestamp};
 
 use super::{
-    Command, Idempotency, Tx,
+    Command, Idempotency, Spaces, Store, Tx,
     tally::{Mark, TALLY, Tally, command, mark, node, run},
 };
 use crate::{
     access::{Digest, WhenBusy},
+    limits::Limits,
     refusal::Refusal,
 };
 
@@ -25,13 +26,13 @@ fn keyed(request: &str) -> Command<Tally> {
 }
 
 async fn count(log: &Arc<dyn Log>) -> Result<u64, Refusal> {
-    Ok(node(log, &[]).get(TALLY).await?.version().state.count)
+    Ok(node(log).get(TALLY).await?.version().state.count)
 }
 
 #[tokio::test]
 async fn two_nodes_on_one_log_never_decide_on_the_same_state() {
     let (log, _guard) = Sqlite::temporary();
-    let nodes = [node(&log, &[]), node(&log, &[])];
+    let nodes = [node(&log), node(&log)];
     let mut answers = BTreeSet::new();
     for _ in 0..10 {
         let round = join_all((0..10).map(|turn| mark(&nodes[turn % 2], one()))).await;
@@ -43,7 +44,7 @@ async fn two_nodes_on_one_log_never_decide_on_the_same_state() {
 #[tokio::test]
 async fn a_refusal_takes_back_its_own_events_and_no_others() {
     let (log, _guard) = Sqlite::temporary();
-    let spaces = node(&log, &[]);
+    let spaces = node(&log);
     let decide = Box::new(|tx: &mut Tx<Tally>| {
         tx.emit(Mark::under("a"));
         Err(Refusal::invalid("no", "no"))
@@ -57,7 +58,7 @@ async fn a_refusal_takes_back_its_own_events_and_no_others() {
 #[tokio::test]
 async fn a_rule_that_panics_stores_nothing_and_the_space_goes_on() {
     let (log, _guard) = Sqlite::temporary();
-    let spaces = node(&log, &[]);
+    let spaces = node(&log);
     let decide = Box::new(|tx: &mut Tx<Tally>| panic!("after {:?}", tx.emit(Mark::under("a"))));
     assert_eq!(run(&spaces, Command { decide, ..command(vec![], None) }).await.unwrap_err().code, "internal");
     assert_eq!(mark(&spaces, one()).await.answer.body, "1");
@@ -66,7 +67,7 @@ async fn a_rule_that_panics_stores_nothing_and_the_space_goes_on() {
 #[tokio::test]
 async fn a_key_writes_once_within_a_batch_and_across_nodes() {
     let (log, _guard) = Sqlite::temporary();
-    let (here, there) = (node(&log, &[]), node(&log, &[]));
+    let (here, there) = (node(&log), node(&log));
     let answers = join_all([&here, &here, &there].map(|spaces| run(spaces, keyed("same")))).await;
     assert!(answers.into_iter().all(|answer| answer.unwrap().answer.body == "1"));
     assert_eq!(run(&there, keyed("other")).await.unwrap_err().code, "idempotency_key_reused");
@@ -76,7 +77,8 @@ async fn a_key_writes_once_within_a_batch_and_across_nodes() {
 #[tokio::test]
 async fn a_full_queue_refuses_or_waits_as_the_writer_chooses() {
     let (log, _guard) = Sqlite::temporary();
-    let space = node(&log, &["--max-queued-writes", "2"]).handle(TALLY);
+    let limits = Limits { max_queued_writes: 2.try_into().unwrap(), ..Limits::default() };
+    let space = Spaces::<Tally>::new(&Store::new(log.clone(), limits), None).handle(TALLY);
     let submit = |when_busy| space.submit(command(one(), None), when_busy);
     let _queued = (submit(WhenBusy::Refuse).await.unwrap(), submit(WhenBusy::Refuse).await.unwrap());
     assert_eq!(submit(WhenBusy::Refuse).await.err().unwrap().code, "overloaded");
@@ -86,7 +88,7 @@ async fn a_full_queue_refuses_or_waits_as_the_writer_chooses() {
 #[tokio::test]
 async fn a_command_that_stands_by_joins_the_batch_of_its_topic_once() {
     let (log, _guard) = Sqlite::temporary();
-    let (here, there) = (node(&log, &[]), node(&log, &[]));
+    let (here, there) = (node(&log), node(&log));
     let space = here.get(TALLY).await.unwrap();
     let [called, uncalled, dropped] = ["a", "b", "a"].map(|topic| space.stand_by(topic.into(), keyed(topic)));
     drop(dropped);
@@ -114,7 +116,7 @@ fn checkpoint(cursor: Cursor, format: u32) -> Batch {
 #[tokio::test]
 async fn a_long_tail_earns_a_checkpoint() {
     let (log, _guard) = Sqlite::temporary();
-    let spaces = node(&log, &[]);
+    let spaces = node(&log);
     mark(&spaces, vec![Mark::under("a"); 999]).await;
     assert_eq!(log.checkpoint(TALLY).await.unwrap(), None);
     let head = mark(&spaces, one()).await.cursor;
@@ -124,7 +126,7 @@ async fn a_long_tail_earns_a_checkpoint() {
 #[tokio::test]
 async fn a_start_replays_only_what_follows_a_checkpoint_that_the_log_confirms() {
     let (log, _guard) = Sqlite::temporary();
-    let spaces = node(&log, &[]);
+    let spaces = node(&log);
     let (first, head) = (mark(&spaces, one()).await.cursor, mark(&spaces, one()).await.cursor);
     plant(&log, head, checkpoint(first, 1)).await;
     assert_eq!(count(&log).await.unwrap(), 501);
@@ -141,7 +143,7 @@ async fn an_unknown_event_or_format_stops_the_space_and_is_named() {
     plant(&log, Cursor::ORIGIN, Batch { records: vec![(record, Default::default())], ..Batch::default() })
         .await;
     assert!(count(&log).await.unwrap_err().message.contains("Novelty"));
-    assert_eq!(run(&node(&log, &[]), command(one(), None)).await.unwrap_err().code, "space_unreadable");
+    assert_eq!(run(&node(&log), command(one(), None)).await.unwrap_err().code, "space_unreadable");
     plant(&log, head, checkpoint(head, 2)).await;
     assert!(count(&log).await.unwrap_err().message.contains("format 2"));
 }
@@ -149,7 +151,7 @@ async fn an_unknown_event_or_format_stops_the_space_and_is_named() {
 #[tokio::test(start_paused = true)]
 async fn a_space_leaves_memory_once_nobody_holds_it() {
     let (log, _guard) = Sqlite::temporary();
-    let spaces = node(&log, &[]);
+    let spaces = node(&log);
     let held = spaces.get(TALLY).await.unwrap();
     tokio::time::sleep(Duration::from_secs(60)).await;
     assert_eq!(spaces.loaded.len(), 1);
