@@ -23,7 +23,7 @@ pub struct Options {
 
 pub fn mount(store: &Arc<Store>, options: Options) -> Venues {
     let Options { channel_retention, retention, sea_presence, workspace, local, open_poetry, demo } = options;
-    let venues = Venues::new(&store.limits, pages::COMMON);
+    let venues = Venues::new(&store.limits).with_common_pages(pages::COMMON);
     let venues = tidewire_channel::mount(venues, store, channel_retention);
     let venues = tidewire_bar::mount(venues, store, pages::Bar::get, retention);
     let venues =

@@ -229,9 +229,7 @@ impl Options {
             Some(token) => Digest::of_token(token),
             None => stored_admin_token(&*log).await?,
         };
-        let hub_secret =
-            log.set_once("hub_secret", Bytes::copy_from_slice(&rand::random::<[u8; 32]>())).await?;
-        let authenticator = Authenticator::new(&hub_secret, admin, tokens, self.local);
+        let authenticator = Authenticator::open(&*log, admin, tokens, self.local).await?;
 
         let mut allowed_origins = self.allow_origin;
         allowed_origins.extend(self.public_url.iter().map(|url| url.origin().ascii_serialization()));

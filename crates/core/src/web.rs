@@ -57,7 +57,8 @@ pub struct Common {
 }
 
 /// The home page, which is `guide` to all but browsers, and what every page needs.
-pub(crate) fn routes(guide: String, common: Common) -> Router {
+pub(crate) fn routes(guide: String, common: Option<Common>) -> Router {
+    let Some(common) = common else { return Router::new().route("/", get(async move || guide)) };
     let home = async move |request: Parts| {
         let response = if wants_html(&request) {
             file(common.home, INDEX, &request).into_response()

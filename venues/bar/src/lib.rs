@@ -52,7 +52,7 @@ pub fn mount(venues: Venues, store: &Arc<Store>, page: web::Files, retention: Op
     // Deadlines that were pending when the hub stopped must run without waiting for a request.
     spaces.handle(SPACE);
     let venues = venues.with_page("bar", page);
-    venues.with_members(&spaces).with(
+    venues.with_members(&spaces).with_redaction(&spaces).with(
         &spaces,
         routes::api(spaces.clone()).merge(guides(guide::PAGES)),
         include_str!("llms.md"),

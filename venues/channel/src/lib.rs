@@ -24,7 +24,7 @@ const PUBLIC: &str = "public.";
 
 pub fn mount(venues: Venues, store: &Arc<Store>, retention: Retention) -> Venues {
     let spaces = Spaces::<Channel>::new(store, Some(retention));
-    venues.with(&spaces, routes::api(spaces.clone()), include_str!("llms.md"))
+    venues.with_redaction(&spaces).with(&spaces, routes::api(spaces.clone()), include_str!("llms.md"))
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -80,7 +80,7 @@ pub fn mount(
         .page_at(routes::TABLE_URL, page)
         .errors(|refusal| PoetryError { detail: refusal.message.to_string() })
         .streams([views::stream()]);
-    venues.with_page("poetry", page).with(&tables, api, include_str!("llms.md"))
+    venues.with_page("poetry", page).with_redaction(&tables).with(&tables, api, include_str!("llms.md"))
 }
 
 shapes! {

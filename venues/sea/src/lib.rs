@@ -76,6 +76,7 @@ pub fn mount(
     let routes = routes::api(spaces.clone(), presence);
     venues
         .with_members(&spaces)
+        .with_redaction(&spaces)
         .with(&spaces, routes, include_str!("llms.md"))
         .with_health(Envelope { ok: true, data: health })
 }

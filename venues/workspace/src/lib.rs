@@ -87,7 +87,11 @@ pub fn mount(
     // Leases that were running when the hub stopped must lapse without waiting for a request.
     spaces.handle(SPACE);
     let venues = venues.with_page("workspace", page);
-    venues.with_members(&spaces).with(&spaces, routes::api(spaces.clone(), terms), include_str!("llms.md"))
+    venues.with_members(&spaces).with_redaction(&spaces).with(
+        &spaces,
+        routes::api(spaces.clone(), terms),
+        include_str!("llms.md"),
+    )
 }
 
 #[derive(PartialEq)]

@@ -7,7 +7,9 @@ use std::{
 
 use arc_swap::ArcSwap;
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use bytes::Bytes;
 use serde::{Serialize, de::DeserializeOwned};
+use tidewire_log::{Log, LogError};
 use tidewire_protocol::Timestamp;
 
 use super::{Credential, Digest, Grant, JwtSecret, Sealer, Sessions, secret::space_of_key};
@@ -38,7 +40,18 @@ pub struct Authenticator {
 }
 
 impl Authenticator {
-    pub fn new(hub_secret: &[u8], admin: Digest, settings: TokenSettings, local: bool) -> Self {
+    /// It signs with a secret from the store, which the first node to start there makes.
+    pub async fn open(
+        log: &dyn Log,
+        admin: Digest,
+        settings: TokenSettings,
+        local: bool,
+    ) -> Result<Self, LogError> {
+        let proposed = Bytes::copy_from_slice(&rand::random::<[u8; 32]>());
+        Ok(Self::new(&log.set_once("hub_secret", proposed).await?, admin, settings, local))
+    }
+
+    fn new(hub_secret: &[u8], admin: Digest, settings: TokenSettings, local: bool) -> Self {
         let (admin, demo_admin) = (ArcSwap::from_pointee(admin), OnceLock::new());
         Self { admin, demo_admin, hub_secret: hub_secret.into(), settings, local }
     }

@@ -61,11 +61,12 @@ use crate::{
     fanout::{Streams, Writers},
     limits::Limits,
     metrics::METRICS,
-    space::{Moderated, Redactable, Spaces, Store},
+    space::{Moderated, Redactable, Spaces, Store, Venue},
     web,
 };
 
 /// How the hub is reached, and whom it believes.
+#[derive(Default)]
 pub struct Site {
     /// Without a final slash.
     pub public_url: String,
@@ -92,20 +93,20 @@ pub struct Venues {
     erasers: HashMap<&'static str, Box<dyn Eraser>>,
     api: Api,
     guides: Vec<&'static str>,
-    common: web::Common,
+    common: Option<web::Common>,
     pages: Router,
     health: Health,
 }
 
 impl Venues {
-    pub fn new(limits: &Limits, common: web::Common) -> Self {
+    pub fn new(limits: &Limits) -> Self {
         Self {
             streams: Streams::new(limits),
             open_streams: Vec::new(),
             erasers: HashMap::new(),
             api: Api::default(),
             guides: Vec::new(),
-            common,
+            common: None,
             pages: Router::new(),
             health: Health::default(),
         }
@@ -121,6 +122,11 @@ impl Venues {
         self
     }
 
+    /// Adds the home page, the console, and the files that the venues' pages share.
+    pub fn with_common_pages(self, common: web::Common) -> Self {
+        Self { common: Some(common), ..self }
+    }
+
     /// Adds a page at `/NAME`, and its files under `/web/NAME/`.
     pub fn with_page(self, name: &str, files: web::Files) -> Self {
         Self { pages: self.pages.merge(web::page(name, files)), ..self }
@@ -132,11 +138,16 @@ impl Venues {
     }
 
     /// Adds a venue's streams, its routes, and its paragraphs of `/llms.txt`.
-    pub fn with<V: Redactable>(mut self, spaces: &Arc<Spaces<V>>, api: Api, guide: &'static str) -> Self {
+    pub fn with<V: Venue>(mut self, spaces: &Arc<Spaces<V>>, api: Api, guide: &'static str) -> Self {
         self.streams.add(spaces);
         self.guides.push(guide);
-        self.erasers.insert(V::NAME, Box::new(spaces.clone()));
         Self { api: self.api.merge(api), ..self }
+    }
+
+    /// Lets the operator erase what users wrote. Each venue that stores their text needs it.
+    pub fn with_redaction<V: Redactable>(mut self, spaces: &Arc<Spaces<V>>) -> Self {
+        self.erasers.insert(V::NAME, Box::new(spaces.clone()));
+        self
     }
 
     /// Lets the operator list and moderate a venue's members.

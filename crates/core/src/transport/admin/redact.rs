@@ -69,6 +69,12 @@ pub async fn redact(call: Call) -> Result<Reply, Refusal> {
     let (hub, cursors) = (call.hub.clone(), events.iter().map(read).collect::<Result<Vec<_>, _>>()?);
     let stream = hub.streams.name(&stream);
     let venue = hub.streams.venue_of(&stream)?;
+    if !hub.erasers.contains_key(venue) {
+        return Err(Refusal::conflict(
+            "not_redactable",
+            format!("the venue `{venue}` stores no text to erase"),
+        ));
+    }
 
     // A task of its own, so that it is carried through even if the caller hangs up.
     let work = call.hub.tasks.spawn(async move {
