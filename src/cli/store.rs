@@ -50,7 +50,7 @@ impl StoreOptions {
                 "TIDEWIRE_REDIS is empty, which would make this node a hub of its own; give it Redis's URL, \
                  or unset it to use the embedded store"
             );
-            return Ok(Arc::new(Sqlite::open(self.directory()?)?));
+            return Ok(Arc::new(Sqlite::open(self.directory()?, stop)?));
         };
         Ok(Arc::new(self.open_redis(url, self.requirement()).await?))
     }
@@ -60,7 +60,7 @@ impl StoreOptions {
         let Some(url) = &self.redis else {
             let directory = self.directory()?;
             ensure!(Sqlite::is_in(directory), "there is no store in {}", directory.display());
-            return match Sqlite::open(directory) {
+            return match Sqlite::open(directory, stop) {
                 Err(SqliteError::Locked(_)) => {
                     bail!("a hub is running on it; leave out --data to ask that hub")
                 }
@@ -75,7 +75,7 @@ impl StoreOptions {
     pub async fn open_to_restore(&self) -> Result<Box<dyn Unfinished>> {
         match &self.redis {
             Some(url) => self.open_redis(url, self.requirement()).await?.begin_restore().await,
-            None => Sqlite::begin_restore(self.directory()?),
+            None => Sqlite::begin_restore(self.directory()?, stop),
         }
     }
 
@@ -109,4 +109,8 @@ impl StoreOptions {
         let root_cert = self.redis_ca.as_deref().map(read).transpose()?;
         Ok((client_tls.is_some() || root_cert.is_some()).then_some(TlsCertificates { client_tls, root_cert }))
     }
+}
+
+fn stop() -> ! {
+    std::process::exit(1)
 }

@@ -25,7 +25,7 @@ use tokio::time::Instant;
 pub use self::{
     bulk::{Bulk, Extent, Slice, Unfinished},
     redis::{ClientTlsConfig, Redis, RedisUrl, Requirement, TlsCertificates},
-    sqlite::{OpenError as SqliteError, Sqlite},
+    sqlite::{OpenError as SqliteError, Sqlite, Stop},
 };
 
 /// The name of a log, such as `bar` or `channel:news`.

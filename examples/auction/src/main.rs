@@ -22,7 +22,7 @@ async fn main() -> Result<()> {
         let url = place.parse().map_err(|why| anyhow!("{why}"))?;
         Arc::new(Redis::open(url, None, Requirement::Durable).await?)
     } else {
-        Arc::new(Sqlite::open(place.as_ref())?)
+        Arc::new(Sqlite::open(place.as_ref(), || std::process::exit(1))?)
     };
     let listener = transport::bind(address.parse()?)?;
     let site = Site { public_url: format!("http://{}", listener.local_addr()?), ..Site::default() };

@@ -6,6 +6,10 @@ use rusqlite::{ErrorCode, ffi};
 
 use crate::LogError;
 
+/// Ends the process. It is called when the store can no longer be trusted, before anyone is told anything: the
+/// write may be in the WAL, from which a restart recovers.
+pub type Stop = fn() -> !;
+
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
     /// The disk is full, or a quota or a limit on file size is reached. Nothing was stored.
@@ -41,15 +45,14 @@ impl From<rusqlite::Error> for Failure {
 }
 
 impl Failure {
-    /// What the caller is told. If the store can no longer be trusted, the process ends before anyone is
-    /// told anything: the write may be in the WAL, from which a restart recovers.
-    pub fn refuse_or_stop(&self) -> LogError {
+    /// What the caller is told, if the store can still be trusted.
+    pub fn refuse_or_stop(&self, stop: Stop) -> LogError {
         match self {
             Self::NoRoom(_) => LogError::Full,
             Self::Locked => super::unavailable(self),
             Self::Sync(_) | Self::Other(_) => {
                 tracing::error!(error = %self, "the store failed, so the hub stops");
-                std::process::exit(1)
+                stop()
             }
         }
     }

@@ -28,6 +28,7 @@ use rusqlite::Connection;
 use tidewire_protocol::{Cursor, Timestamp};
 use tokio::sync::Semaphore;
 
+pub use self::failure::Stop;
 use self::{
     wal::{ReadLock, Wal},
     writer::Writer,
@@ -63,19 +64,19 @@ pub enum OpenError {
 }
 
 impl Sqlite {
-    pub fn open(directory: &Path) -> Result<Self, OpenError> {
+    pub fn open(directory: &Path, stop: Stop) -> Result<Self, OpenError> {
         let lock = lock(directory)?;
         if directory.join(unfinished::MARK).exists() {
             return Err(OpenError::Unfinished(directory.into()));
         }
-        Self::open_locked(directory, lock)
+        Self::open_locked(directory, lock, stop)
     }
 
     pub fn is_in(directory: &Path) -> bool {
         directory.join(FILE).exists()
     }
 
-    fn open_locked(directory: &Path, lock: File) -> Result<Self, OpenError> {
+    fn open_locked(directory: &Path, lock: File, stop: Stop) -> Result<Self, OpenError> {
         let path = directory.join(FILE);
         let connect = || -> Result<_, schema::Unusable> {
             let writer = schema::open_writer(&path)?;
@@ -87,7 +88,7 @@ impl Sqlite {
         Ok(Self {
             readers: Arc::new(Mutex::new(readers)),
             free_readers: Arc::new(Semaphore::new(READERS)),
-            writer: Writer::start(writer, Wal::new(read_lock.clone())),
+            writer: Writer::start(writer, Wal::new(read_lock.clone(), stop)),
             read_lock,
             _lock: lock,
         })
@@ -201,21 +202,23 @@ impl Sqlite {
     /// A store in a directory that vanishes with the guard.
     pub fn temporary() -> (Arc<dyn Log>, tempfile::TempDir) {
         let directory = tempfile::tempdir().unwrap();
-        (Arc::new(Self::open(directory.path()).unwrap()), directory)
+        (Arc::new(Self::open(directory.path(), std::process::abort).unwrap()), directory)
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::process::abort;
+
     use super::*;
 
     crate::contract::suite!(Sqlite::temporary());
 
     fn refusal_after(sql: &str) -> String {
         let directory = tempfile::tempdir().unwrap();
-        drop(Sqlite::open(directory.path()).unwrap());
+        drop(Sqlite::open(directory.path(), abort).unwrap());
         Connection::open(directory.path().join("tidewire.db")).unwrap().execute_batch(sql).unwrap();
-        Sqlite::open(directory.path()).err().expect("the store is refused").to_string()
+        Sqlite::open(directory.path(), abort).err().expect("the store is refused").to_string()
     }
 
     #[test]
@@ -237,7 +240,7 @@ mod tests {
         use crate::contract::chunk_of;
 
         let directory = tempfile::tempdir().unwrap();
-        let log = Sqlite::open(directory.path()).unwrap();
+        let log = Sqlite::open(directory.path(), abort).unwrap();
         let reading = async |millis| -> Infallible {
             let slow_read = move |db: &Connection| {
                 db.query_row("SELECT count(*) FROM blobs", [], |_| Ok(()))?;
@@ -266,7 +269,7 @@ mod tests {
         use crate::{STAGING, contract::chunk_of};
 
         let directory = tempfile::tempdir().unwrap();
-        let log = Sqlite::open(directory.path()).unwrap();
+        let log = Sqlite::open(directory.path(), abort).unwrap();
         let long_ago = log.now() - STAGING;
         log.writer.run(move |db| blobs::stage(db, &chunk_of("left", 0), b"old", long_ago)).await.unwrap();
         log.stage(chunk_of("new", 0), "new".into()).await.unwrap();
@@ -283,7 +286,7 @@ mod tests {
         use crate::contract::{batch, cursors};
 
         let directory = tempfile::tempdir().unwrap();
-        let log = Sqlite::open(directory.path()).unwrap();
+        let log = Sqlite::open(directory.path(), abort).unwrap();
         let room = |pages: u32| log.writer.run(move |db| db.pragma_update(None, "max_page_count", pages));
         let (space, large) = (SpaceId::from("s"), Arc::new(batch(Cursor::ORIGIN, &[""; 5000])));
 

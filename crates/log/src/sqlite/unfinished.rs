@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 
-use super::{FILE, Sqlite, lock};
+use super::{FILE, Sqlite, Stop, lock};
 use crate::{Log, Unfinished};
 
 pub const MARK: &str = "restoring";
@@ -21,7 +21,7 @@ struct Marked {
 
 impl Sqlite {
     /// A new store in a directory that has none. What an earlier restore left unfinished is cleared.
-    pub fn begin_restore(directory: &Path) -> Result<Box<dyn Unfinished>> {
+    pub fn begin_restore(directory: &Path, stop: Stop) -> Result<Box<dyn Unfinished>> {
         let (lock, place) = (lock(directory)?, directory.display());
         ensure!(
             directory.join(MARK).exists() || !directory.join(FILE).exists(),
@@ -30,7 +30,7 @@ impl Sqlite {
         File::create(directory.join(MARK))
             .and_then(|_| clear(directory))
             .with_context(|| format!("cannot write in {place}"))?;
-        Ok(Box::new(Marked { store: Self::open_locked(directory, lock)?, directory: directory.into() }))
+        Ok(Box::new(Marked { store: Self::open_locked(directory, lock, stop)?, directory: directory.into() }))
     }
 }
 

@@ -11,7 +11,10 @@ use std::{
 use parking_lot::RwLock;
 use rusqlite::Connection;
 
-use super::{failure::Failure, schema::PATIENCE};
+use super::{
+    failure::{Failure, Stop},
+    schema::PATIENCE,
+};
 
 /// About 32 MB. Each space in use has an index page of its own, and with thousands of spaces a shorter WAL
 /// would have those copied to the main file at almost every commit.
@@ -23,6 +26,7 @@ const RETRY: Duration = Duration::from_secs(1);
 pub type ReadLock = Arc<RwLock<()>>;
 
 pub struct Wal {
+    pub stop: Stop,
     reads: ReadLock,
     failed_at: Option<Instant>,
 }
@@ -35,8 +39,8 @@ struct Progress {
 }
 
 impl Wal {
-    pub fn new(reads: ReadLock) -> Self {
-        Self { reads, failed_at: None }
+    pub fn new(reads: ReadLock, stop: Stop) -> Self {
+        Self { stop, reads, failed_at: None }
     }
 
     pub fn restart_if_long(&mut self, db: &Connection) {
@@ -45,7 +49,7 @@ impl Wal {
                 self.restart(db);
             }
             Ok(_) => {}
-            Err(failure) => drop(failure.refuse_or_stop()),
+            Err(failure) => drop(failure.refuse_or_stop(self.stop)),
         }
     }
 
@@ -54,7 +58,9 @@ impl Wal {
         if self.failed_at.is_some_and(|at| at.elapsed() < RETRY) {
             return false;
         }
-        let done = self.without_readers(db, "RESTART").inspect_err(|failure| drop(failure.refuse_or_stop()));
+        let done = self
+            .without_readers(db, "RESTART")
+            .inspect_err(|failure| drop(failure.refuse_or_stop(self.stop)));
         let done = done.unwrap_or(false);
         self.failed_at = (!done).then(Instant::now);
         done

@@ -126,7 +126,7 @@ impl Worker {
             outcome = self.commit(group);
         }
         let Err(failure) = outcome else { return Ok(()) };
-        let refusal = failure.refuse_or_stop();
+        let refusal = failure.refuse_or_stop(self.wal.stop);
         if self.warned_at.is_none_or(|at| at.elapsed() >= WARNING_INTERVAL) {
             self.warned_at = Some(Instant::now());
             let until =
@@ -150,7 +150,7 @@ impl Worker {
         let refusal = |failure| match failure {
             // It may be about the temporary copy, and so says nothing of the store.
             Failure::Other(error) => unavailable(error),
-            failure => failure.refuse_or_stop(),
+            failure => failure.refuse_or_stop(self.wal.stop),
         };
         let rewritten = self.db.execute_batch("VACUUM").map_err(Failure::from).map_err(refusal);
         // One that fails for want of room must give back what it took.
