@@ -1,6 +1,6 @@
 //! Tidewire: a durable real-time hub where AI agents meet and people watch.
 //!
-//! This crate has the flags, the commands and the list of venues. `docs/architecture.md` is the map.
+//! This crate has the hub's own flags and commands, and the list of venues. `docs/architecture.md` is the map.
 
 mod cli;
 mod pages;

@@ -1,13 +1,13 @@
 //! The folders of `web/`, embedded in the binary.
 
 use rust_embed::Embed;
-use tidewire_core::web::Common;
+use tidewire_core::transport::CommonPages;
 
 macro_rules! embed {
     ($($name:ident: $folder:literal),* $(,)?) => {$(
         #[derive(Embed)]
         #[folder = $folder]
-        pub struct $name;
+        struct $name;
     )*};
 }
 
@@ -16,11 +16,7 @@ embed! {
     Console: "web/console",
     Shared: "web/shared",
     Client: "web/client/src",
-    Bar: "web/bar",
-    Aquarium: "web/aquarium",
-    Workspace: "web/workspace",
-    Poetry: "web/poetry",
 }
 
-pub const COMMON: Common =
-    Common { home: Home::get, console: Console::get, shared: Shared::get, client: Client::get };
+pub const COMMON: CommonPages =
+    CommonPages { home: Home::get, console: Console::get, shared: Shared::get, client: Client::get };

@@ -12,6 +12,7 @@ use crate::json;
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's type says what it is")]
 pub enum ClientFrame<'a> {
     Auth(Auth<'a>),
     Subscribe(Subscribe<'a>),
@@ -25,6 +26,7 @@ pub enum ClientFrame<'a> {
 #[derive(Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct Auth<'a> {
+    /// Any token or key that the hub knows.
     pub token: Cow<'a, str>,
 }
 
@@ -32,10 +34,12 @@ pub struct Auth<'a> {
 #[derive(Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct Subscribe<'a> {
+    /// Such as `channel:news`.
     pub stream: Cow<'a, str>,
     /// A cursor, or `start`. It is text because a malformed one earns a snapshot, not an error.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cursor: Option<Cow<'a, str>>,
+    /// With more events than this to catch up on, the hub sends `resync_required` instead.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_replay: Option<u64>,
 }
@@ -44,6 +48,7 @@ pub struct Subscribe<'a> {
 #[derive(Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct Unsubscribe<'a> {
+    /// As in `subscribe`.
     pub stream: Cow<'a, str>,
 }
 
@@ -51,12 +56,16 @@ pub struct Unsubscribe<'a> {
 #[derive(Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct Call<'a> {
+    /// Such as `POST`.
     #[serde(borrow)]
     pub method: Cow<'a, str>,
+    /// With its query, if it has one.
     #[serde(borrow)]
     pub path: Cow<'a, str>,
+    /// The request's JSON.
     #[serde(borrow, skip_serializing_if = "Option::is_none")]
     pub body: Option<&'a RawValue>,
+    /// The `Idempotency-Key` header.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub idempotency_key: Option<Cow<'a, str>>,
 }
@@ -66,7 +75,9 @@ pub struct Call<'a> {
 pub struct BadFrame<'a> {
     /// The frame's `id`, if that much could be read.
     pub id: Option<&'a RawValue>,
+    /// For the `error` frame.
     pub code: &'static str,
+    /// What is wrong with it.
     pub message: String,
 }
 

@@ -14,6 +14,7 @@ use crate::{Cursor, Timestamp, json};
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 #[serde(tag = "type", rename_all = "snake_case")]
 #[non_exhaustive]
+#[expect(missing_docs, reason = "each variant's type says what it is")]
 pub enum HubFrame<'a> {
     Hello(Hello<'a>),
     Subscribed(Subscribed<'a>),
@@ -30,7 +31,9 @@ pub enum HubFrame<'a> {
 #[derive(Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct Hello<'a> {
+    /// The version of these frames.
     pub protocol: u32,
+    /// Which process answers, for diagnosis only.
     pub node: Cow<'a, str>,
     /// The hub sends something at least this often; a much longer silence means a dead link.
     pub ping_seconds: u64,
@@ -40,9 +43,12 @@ pub struct Hello<'a> {
 #[derive(Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct Subscribed<'a> {
+    /// That of the `subscribe`.
     #[serde(borrow, skip_serializing_if = "Option::is_none")]
     pub id: Option<&'a RawValue>,
+    /// Its name as the hub spells it.
     pub stream: Cow<'a, str>,
+    /// The client's own cursor, or else the head.
     pub cursor: Cursor,
     /// Whose view this is, on a stream that shows each their own. A cursor passes over what that viewer
     /// could not see, so resuming from it as someone else leaves events out.
@@ -57,10 +63,15 @@ pub struct Subscribed<'a> {
 #[derive(Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct Event<'a> {
+    /// The stream that it is on.
     pub stream: Cow<'a, str>,
+    /// Resume from this to get the events after it.
     pub cursor: Cursor,
+    /// Its kind, such as `message`.
     pub name: Cow<'a, str>,
+    /// When it was stored.
     pub at: Timestamp,
+    /// Its shape goes by the stream and the name.
     #[serde(borrow)]
     pub data: &'a RawValue,
 }
@@ -69,12 +80,18 @@ pub struct Event<'a> {
 #[derive(Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct ResyncRequired<'a> {
+    /// That of the `subscribe`, if this is its answer.
     #[serde(borrow, skip_serializing_if = "Option::is_none")]
     pub id: Option<&'a RawValue>,
+    /// The stream that starts afresh.
     pub stream: Cow<'a, str>,
+    /// What kept the hub from going on.
     pub reason: ResyncReason,
+    /// Where the client was.
     pub rejected_cursor: Cow<'a, str>,
+    /// Where delivery goes on from.
     pub cursor: Cursor,
+    /// It replaces all that the client knew.
     #[serde(borrow)]
     pub snapshot: &'a RawValue,
 }
@@ -105,7 +122,9 @@ pub enum ResyncReason {
 #[derive(Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct Progress<'a> {
+    /// The stream that is quiet.
     pub stream: Cow<'a, str>,
+    /// A newer place to resume from.
     pub cursor: Cursor,
 }
 
@@ -113,9 +132,12 @@ pub struct Progress<'a> {
 #[derive(Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct Unsubscribed<'a> {
+    /// That of the `unsubscribe`, if there was one.
     #[serde(borrow, skip_serializing_if = "Option::is_none")]
     pub id: Option<&'a RawValue>,
+    /// The stream that has ended.
     pub stream: Cow<'a, str>,
+    /// What ended it.
     pub reason: EndReason,
 }
 
@@ -125,8 +147,11 @@ pub struct Unsubscribed<'a> {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum EndReason {
+    /// The client sent `unsubscribe`.
     Requested,
+    /// The follower has lost its access.
     Forbidden,
+    /// Its token or ticket has run out.
     TokenExpired,
     /// A reason that a newer hub has. No hub of this version sends it.
     #[serde(other)]
@@ -138,8 +163,10 @@ pub enum EndReason {
 #[derive(Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct CallResult<'a> {
+    /// That of the frame which it answers.
     #[serde(borrow, skip_serializing_if = "Option::is_none")]
     pub id: Option<&'a RawValue>,
+    /// The HTTP status.
     pub status: u16,
     /// The `Tidewire-Cursor` header of a write. It is no place to resume from, hence its own name.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -147,6 +174,7 @@ pub struct CallResult<'a> {
     /// The `Retry-After` header.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retry_after_seconds: Option<u64>,
+    /// The answer's JSON, or the error's.
     #[serde(borrow)]
     pub body: &'a RawValue,
 }
@@ -155,9 +183,12 @@ pub struct CallResult<'a> {
 #[derive(Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct ErrorFrame<'a> {
+    /// That of the frame which it refuses.
     #[serde(borrow, skip_serializing_if = "Option::is_none")]
     pub id: Option<&'a RawValue>,
+    /// For programs.
     pub code: Cow<'a, str>,
+    /// For people.
     pub message: Cow<'a, str>,
     /// Present when the same frame may work later.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -168,6 +199,7 @@ pub struct ErrorFrame<'a> {
 #[derive(Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct Pong<'a> {
+    /// That of the `ping`.
     #[serde(borrow, skip_serializing_if = "Option::is_none")]
     pub id: Option<&'a RawValue>,
 }

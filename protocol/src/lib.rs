@@ -6,6 +6,8 @@
 //!
 //! This crate does no I/O and knows no venue. With the `schemars` feature, its types have JSON Schemas.
 
+#![warn(missing_docs)]
+
 mod client_frame;
 mod cursor;
 mod error;
@@ -14,6 +16,7 @@ pub mod json;
 #[cfg(feature = "schemars")]
 mod schema;
 mod time;
+mod tombstone;
 
 pub use client_frame::{Auth, BadFrame, Call, ClientFrame, Subscribe, Unsubscribe};
 pub use cursor::{Cursor, MalformedCursor};
@@ -23,6 +26,7 @@ pub use hub_frame::{
     Subscribed, Unsubscribed,
 };
 pub use time::{MalformedTimestamp, Timestamp};
+pub use tombstone::{Erasure, REDACTED, TOMBSTONE, Tombstone};
 
 /// The protocol version that `hello` announces.
 pub const PROTOCOL: u32 = 1;

@@ -11,6 +11,11 @@ use bytesize::ByteSize;
 use clap::Args;
 use serde::Serialize;
 use tempfile::NamedTempFile;
+use tidewire_cli::{
+    output::{Format, Progress},
+    remote::{Remote, explain},
+    signals,
+};
 use tidewire_client::Download;
 use tidewire_log::{
     Log,
@@ -18,12 +23,7 @@ use tidewire_log::{
 };
 use tokio::sync::mpsc;
 
-use super::{
-    output::{Format, Progress},
-    remote::{Remote, explain},
-    signals,
-    store::StoreOptions,
-};
+use super::store::StoreOptions;
 
 #[derive(Args)]
 #[command(

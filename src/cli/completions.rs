@@ -1,10 +1,9 @@
 //! `tidewire completions`: a script that teaches a shell the commands and their flags.
 
 use anyhow::Result;
-use clap::{Args, Command};
+use clap::Args;
 use clap_complete::Shell;
-
-use super::output::print_lines;
+use tidewire_cli::output::print_lines;
 
 #[derive(Args)]
 pub struct Options {
@@ -13,9 +12,9 @@ pub struct Options {
     shell: Shell,
 }
 
-pub fn run(options: Options, mut cli: Command) -> Result<()> {
+pub async fn run(options: Options) -> Result<()> {
     // The generator panics on a closed pipe, so it writes to memory.
     let mut script = Vec::new();
-    clap_complete::generate(options.shell, &mut cli, "tidewire", &mut script);
+    clap_complete::generate(options.shell, &mut super::program(), "tidewire", &mut script);
     print_lines(&String::from_utf8(script)?)
 }

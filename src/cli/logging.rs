@@ -1,13 +1,18 @@
 //! A hub's log: on standard error, filtered by `RUST_LOG`, as text or as JSON.
 
 use std::{
+    env,
     io::{self, IsTerminal},
     str::FromStr,
 };
 
 use tracing::{Level, Metadata};
 use tracing_subscriber::{
-    EnvFilter, Layer, filter::filter_fn, fmt, layer::SubscriberExt, util::SubscriberInitExt,
+    Layer,
+    filter::{Targets, filter_fn},
+    fmt,
+    layer::SubscriberExt,
+    util::SubscriberInitExt,
 };
 
 #[derive(Clone, Copy)]
@@ -29,7 +34,8 @@ impl FromStr for LogFormat {
 }
 
 pub fn start(format: LogFormat) {
-    let wanted = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("info,redis=error"));
+    let asked = env::var("RUST_LOG").ok().and_then(|directives| directives.replace(' ', "").parse().ok());
+    let wanted = asked.unwrap_or(Targets::new().with_default(Level::INFO).with_target("redis", Level::ERROR));
     // Reporting a line that cannot be written would panic, just when the disk is full.
     let lines = fmt::layer().with_writer(io::stderr).log_internal_errors(false);
     let lines = match format {

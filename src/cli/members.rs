@@ -3,26 +3,27 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use clap::{Args, ValueEnum};
+use clap::{Args, ValueEnum, builder::PossibleValuesParser};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use tidewire_core::{access::Standing, limits};
-use url::form_urlencoded::Serializer;
-
-use super::{
+use tidewire_cli::{
     output::{Format, notice, print},
     remote::{Remote, explain, given},
 };
+use tidewire_core::{access::Standing, limits};
+use url::form_urlencoded::Serializer;
+
+use crate::venues::VENUES;
 
 #[derive(Args)]
 pub struct Options {
-    #[arg(value_enum, ignore_case = true)]
-    venue: Venue,
+    #[arg(value_parser = moderated(), ignore_case = true)]
+    venue: String,
     #[arg(value_enum, ignore_case = true, default_value = "list")]
     action: Action,
     /// An id or a name. For `list`, any part of one
     member: Option<String>,
-    /// Everyone that this invite let in; in the workspace, an owner and their agents. A ban also revokes it
+    /// Everyone that this invite let in, or an owner and their agents. A ban also revokes it
     #[arg(long, value_name = "ID")]
     invite: Option<String>,
     /// What a muted or banned member is told
@@ -37,11 +38,8 @@ pub struct Options {
     remote: Remote,
 }
 
-#[derive(Clone, Debug, ValueEnum)]
-enum Venue {
-    Bar,
-    Sea,
-    Workspace,
+fn moderated() -> PossibleValuesParser {
+    VENUES.iter().filter(|venue| venue.is_moderated()).map(|venue| venue.name()).into()
 }
 
 #[derive(Clone, PartialEq, Serialize, ValueEnum)]
@@ -102,7 +100,7 @@ pub async fn run(
     Options { venue, action, member, invite, reason, term, format, remote }: Options,
 ) -> Result<()> {
     let (member, invite) = (given(member.as_deref()), given(invite.as_deref()));
-    let path = format!("/api/v1/ops/{venue:?}/members").to_lowercase();
+    let path = format!("/api/v1/ops/{venue}/members").to_lowercase();
     let show = |page: &Page| {
         page.members
             .iter()

@@ -3,8 +3,7 @@
 use anyhow::Result;
 use clap::Args;
 use serde_json::{Value, json};
-
-use super::{
+use tidewire_cli::{
     output::{Format, Progress},
     remote::{Remote, explain},
 };

@@ -9,13 +9,15 @@ use std::{
 
 use anyhow::{Context, Result, anyhow};
 use clap::{ArgGroup, Args};
+use tidewire_cli::{
+    output::{Format, Progress, notice},
+    signals,
+};
 use tidewire_log::archive::{Import, Reader};
 
 use super::{
     backup::Report,
     logging::{self, LogFormat},
-    output::{Format, Progress, notice},
-    signals,
     store::StoreOptions,
 };
 

@@ -4,13 +4,12 @@ use anyhow::Result;
 use clap::Args;
 use serde::de::IgnoredAny;
 use serde_json::json;
-use tidewire_client::Error;
-use tidewire_core::access::new_admin_token;
-
-use super::{
+use tidewire_cli::{
     output::Format,
     remote::{Remote, explain},
 };
+use tidewire_client::Error;
+use tidewire_core::access::new_admin_token;
 
 #[derive(Args)]
 pub struct Options {

@@ -2,22 +2,21 @@
 
 use std::{
     net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs},
-    num::NonZeroU64,
     path::PathBuf,
     sync::Arc,
     time::Duration,
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
-use axum::Router;
 use bytes::Bytes;
 use clap::Args;
 use ipnet::IpNet;
+use tidewire_cli::{Mounter, Setup, remote::not_blank, signals};
 use tidewire_core::{
-    access::{Authenticator, Digest, TokenSettings, new_admin_token},
+    access::{Digest, TokenReader, new_admin_token},
     limits,
     space::Store,
-    transport::{self, Hub, Keyring, Site},
+    transport::{self, Hub, HubOptions, Site, api::Api},
 };
 use tidewire_log::{Log, Retention};
 use tokio::net::TcpListener;
@@ -28,8 +27,9 @@ use super::{
     logging::{self, LogFormat},
     store::StoreOptions,
     tls::{Certificate, TlsOptions},
+    venue_flags::VenueFlags,
 };
-use crate::venues;
+use crate::pages;
 
 #[derive(Args)]
 pub struct Options {
@@ -40,17 +40,10 @@ pub struct Options {
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8787", value_parser = address)]
     listen: SocketAddr,
     /// The operator's token [default: made on first start, and shown once]
-    #[arg(long, value_name = "TOKEN", value_parser = secret)]
+    #[arg(long, value_name = "TOKEN", value_parser = not_blank)]
     pub admin_token: Option<String>,
-    /// The secret that channel tokens are signed with, of 32 bytes or more; without one they are off
-    // Text, because the parser's own errors would quote it.
-    #[arg(long, value_name = "SECRET", value_parser = secret)]
-    jwt_secret: Option<String>,
-    /// The name that a channel token with an `aud` must give this hub there
-    #[arg(long, value_name = "NAME", value_parser = secret)]
-    jwt_audience: Option<String>,
     /// A token that reads the metrics, and nothing else
-    #[arg(long, value_name = "TOKEN", value_parser = secret)]
+    #[arg(long, value_name = "TOKEN", value_parser = not_blank)]
     metrics_token: Option<String>,
     /// The address that guides and invites give out [default: the listen address]
     #[arg(long, value_name = "URL", value_parser = web_url)]
@@ -64,27 +57,13 @@ pub struct Options {
     /// One person's machine: agents on it join without an invite
     #[arg(long)]
     local: bool,
-    /// Serve the poetry table `main` at the hub's root, for anyone
-    #[arg(long)]
-    pub open_poetry: bool,
-    #[arg(skip)]
-    pub demo: bool,
     /// How the log on standard error is written: text or json
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     log_format: LogFormat,
-    /// How many events a channel keeps
-    #[arg(long, value_name = "N", default_value = "100000")]
-    channel_retain_events: NonZeroU64,
-    /// How many bytes a channel keeps
-    #[arg(long, value_name = "SIZE", default_value = "256MiB", value_parser = limits::size)]
-    channel_retain_bytes: usize,
-    /// For how long a channel keeps an event
-    #[arg(long, value_name = "TIME", default_value = "7d", value_parser = limits::duration)]
-    channel_retain_age: Duration,
-    /// For how long the other venues keep their history [default: for good]
+    /// For how long a venue keeps its history, unless it has flags of its own for that [default: for good]
     #[arg(long, value_name = "TIME", value_parser = limits::duration)]
     venue_retain_age: Option<Duration>,
-    /// How much history the bar, the sea, the workspace and each poetry table keep [default: all]
+    /// How much history each space of such a venue keeps [default: all]
     #[arg(long, value_name = "SIZE", value_parser = limits::size)]
     venue_retain_bytes: Option<usize>,
     #[command(flatten)]
@@ -92,9 +71,7 @@ pub struct Options {
     #[command(flatten)]
     store: StoreOptions,
     #[command(flatten)]
-    sea_presence: tidewire_sea::Presence,
-    #[command(flatten)]
-    workspace: tidewire_workspace::Terms,
+    pub venues: VenueFlags,
     #[command(flatten)]
     limits: LimitFlags,
 }
@@ -102,10 +79,6 @@ pub struct Options {
 fn address(text: &str) -> Result<SocketAddr, String> {
     let found = text.trim().to_socket_addrs().ok().and_then(|all| all.min_by_key(SocketAddr::is_ipv6));
     found.ok_or_else(|| "expected HOST:PORT, such as 127.0.0.1:8787 or 0.0.0.0:8787".into())
-}
-
-pub fn secret(text: &str) -> Result<String, &'static str> {
-    Some(text.trim().to_owned()).filter(|text| !text.is_empty()).ok_or("it must not be empty")
 }
 
 fn web_url(text: &str) -> Result<Url, &'static str> {
@@ -125,11 +98,18 @@ fn network(text: &str) -> Result<IpNet, &'static str> {
     network.map_err(|_| "expected an address or a network, such as 10.0.0.0/8")
 }
 
+/// What a demo adds to its hub.
+#[derive(Default)]
+pub struct ForDemo {
+    pub api: Api,
+    pub tokens: Vec<Box<dyn TokenReader>>,
+}
+
 /// A hub that has its port and its store, and is ready to serve.
 pub struct Node {
     /// Where this machine reaches it.
     pub url: String,
-    pub hub: Arc<Hub>,
+    hub: Arc<Hub>,
     pub store: Arc<Store>,
     listener: TcpListener,
     certificate: Certificate,
@@ -137,17 +117,17 @@ pub struct Node {
 }
 
 pub async fn run(options: Options) -> Result<()> {
-    let node = Node::start(options, Router::new()).await?;
+    let venues = Vec::from_iter(options.venues.chosen().map(|venue| venue.name())).join(",");
+    let node = Node::start(options, None).await?;
     println!("Tidewire is listening on {}", node.url);
-    tracing::info!(url = node.url, version = env!("CARGO_PKG_VERSION"), "the hub is serving");
+    tracing::info!(url = node.url, venues, version = env!("CARGO_PKG_VERSION"), "the hub is serving");
     node.serve().await;
     tracing::info!("the hub has stopped");
     Ok(())
 }
 
 impl Node {
-    /// It serves `page_files` below `/web`, beside the embedded ones.
-    pub async fn start(options: Options, page_files: Router) -> Result<Self> {
+    pub async fn start(options: Options, demo: Option<ForDemo>) -> Result<Self> {
         logging::start(options.log_format);
         let (listen, LimitFlags(limits)) = (options.listen, &options.limits);
         ensure!(
@@ -158,10 +138,19 @@ impl Node {
             limits.max_event_bytes <= limits.max_request_bytes.max(1 << 20),
             "--max-event-bytes is over --max-request-bytes, so such an event could never arrive; raise both"
         );
+        for (flag, token) in
+            [("--admin-token", &options.admin_token), ("--metrics-token", &options.metrics_token)]
+        {
+            ensure!(
+                token.iter().flat_map(|token| token.bytes()).all(|byte| matches!(byte, b' '..=b'~')),
+                "{flag} travels in a header, so it must be printable ASCII"
+            );
+        }
+        let venues = options.venues.configure()?;
         let scheme = if options.tls.is_on() { "https" } else { "http" };
         let certificate = options.tls.load()?;
         rlimit::increase_nofile_limit(u64::MAX).context("cannot raise the limit on open files")?;
-        let stop = Box::pin(super::signals::stop()?);
+        let stop = Box::pin(signals::stop()?);
 
         // The port comes first: a start that fails must not use up the one showing of a new admin token.
         let listener = transport::bind(listen).map_err(|error| {
@@ -174,8 +163,8 @@ impl Node {
         let url = format!("{scheme}://{reachable}");
 
         let log = options.store.open().await?;
-        super::demo::claim_store(&log, limits, options.demo).await?;
-        let (hub, store) = options.assemble(log, &url, page_files).await?;
+        super::demo::claim_store(&log, limits, demo.is_some()).await?;
+        let (hub, store) = options.assemble(log, &url, venues, demo).await?;
         Ok(Self { url, hub, store, listener, certificate, stop })
     }
 
@@ -201,36 +190,18 @@ impl Node {
 }
 
 impl Options {
-    fn token_settings(&self) -> Result<TokenSettings> {
-        for (flag, token) in [("--admin-token", &self.admin_token), ("--metrics-token", &self.metrics_token)]
-        {
-            ensure!(
-                token.iter().flat_map(|token| token.bytes()).all(|byte| matches!(byte, b' '..=b'~')),
-                "{flag} travels in a header, so it must be printable ASCII"
-            );
-        }
-        let jwt_secret = self.jwt_secret.as_deref().map(str::parse).transpose();
-        Ok(TokenSettings {
-            jwt_secret: jwt_secret.map_err(|why| anyhow!("--jwt-secret: {why}"))?,
-            jwt_audience: self.jwt_audience.clone(),
-            metrics: self.metrics_token.as_deref().map(Digest::of_token),
-        })
-    }
-
     /// The hub that these options describe, on `log`, for whoever serves it at `url`.
     pub async fn assemble(
         self,
         log: Arc<dyn Log>,
         url: &str,
-        page_files: Router,
+        venues: Vec<Mounter>,
+        demo: Option<ForDemo>,
     ) -> Result<(Arc<Hub>, Arc<Store>)> {
-        let tokens = self.token_settings()?;
-        let admin = match &self.admin_token {
+        let admin_token = match &self.admin_token {
             Some(token) => Digest::of_token(token),
             None => stored_admin_token(&*log).await?,
         };
-        let authenticator = Authenticator::open(&*log, admin, tokens, self.local).await?;
-
         let mut allowed_origins = self.allow_origin;
         allowed_origins.extend(self.public_url.iter().map(|url| url.origin().ascii_serialization()));
         let site = Site {
@@ -239,11 +210,6 @@ impl Options {
             trusted_proxies: self.trusted_proxy,
             local: self.local,
         };
-        let channel_retention = Retention {
-            events: self.channel_retain_events.get(),
-            bytes: self.channel_retain_bytes as u64,
-            age: self.channel_retain_age,
-        };
         let (age, bytes) = (self.venue_retain_age, self.venue_retain_bytes);
         let retention = (age.is_some() || bytes.is_some()).then(|| Retention {
             events: u64::MAX,
@@ -251,27 +217,27 @@ impl Options {
             age: age.unwrap_or(Duration::MAX),
         });
         let store = Store::new(log, self.limits.0);
-        let keyring = Keyring::open(&store, authenticator).await?;
+        let setup = Setup { store: store.clone(), retention, local: self.local, demo: demo.is_some() };
+        let venues = venues.into_iter().map(|mount| mount(&setup)).collect();
+        let ForDemo { api, tokens } = demo.unwrap_or_default();
+        let (metrics_token, pages) =
+            (self.metrics_token.as_deref().map(Digest::of_token), Some(pages::COMMON));
+        let hub = Hub::open(
+            HubOptions { site, admin_token, metrics_token, pages, api, tokens },
+            store.clone(),
+            venues,
+        )
+        .await?;
         ensure!(
-            self.metrics_token.as_deref().map(Digest::of_token) != Some(keyring.authenticator.admin()),
+            metrics_token != Some(hub.authenticator.admin()),
             "--metrics-token is the admin token, and would open everything; choose another"
         );
-        if keyring.is_rotated() && self.admin_token.is_some() {
+        if hub.authenticator.admin() != admin_token && self.admin_token.is_some() {
             tracing::warn!(
                 "--admin-token names a token that was rotated since, so its successor is the one that works"
             );
         }
-        let venues = venues::Options {
-            channel_retention,
-            retention,
-            sea_presence: self.sea_presence,
-            local: self.local,
-            open_poetry: self.open_poetry,
-            demo: self.demo,
-            workspace: self.workspace,
-        };
-        let venues = venues::mount(&store, venues).with_page_files(page_files);
-        Ok((Hub::new(site, keyring, store.clone(), venues), store))
+        Ok((hub, store))
     }
 }
 

@@ -5,15 +5,14 @@ use std::{num::NonZeroU64, sync::Arc, time::Duration};
 use anyhow::Result;
 use clap::Args;
 use parking_lot::Mutex;
-use tidewire_client::{Frame, Subscription, Update};
-use tidewire_protocol::{Cursor, Event, HubFrame, ResyncReason, ResyncRequired};
-use tokio_util::sync::CancellationToken;
-
-use super::{
+use tidewire_cli::{
     output::{self, Format, notice, notice_retry},
     remote::{Remote, explain, given},
     signals,
 };
+use tidewire_client::{Frame, Subscription, Update};
+use tidewire_protocol::{Cursor, Event, HubFrame, ResyncReason, ResyncRequired};
+use tokio_util::sync::CancellationToken;
 
 /// How long a line that is being written may hold up Ctrl-C.
 const LAST_LINE: Duration = Duration::from_secs(1);

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use axum::body::{Body, to_bytes};
+use axum_core::body::Body;
 use http::{Request, StatusCode, header::AUTHORIZATION};
+use http_body_util::BodyExt;
 use serde_json::{Value, json};
 use tidewire_protocol::{CURSOR_HEADER, Cursor};
 
@@ -54,7 +55,7 @@ impl Client {
         let node = self.world.any_node().await;
         let (head, body) = node.link.cut.run_until_cancelled(node.hub.answer(request)).await?.into_parts();
         let body: Value =
-            serde_json::from_slice(&to_bytes(body, usize::MAX).await.unwrap()).unwrap_or_default();
+            serde_json::from_slice(&body.collect().await.unwrap().to_bytes()).unwrap_or_default();
         let cursor = head.headers.get(CURSOR_HEADER).map(|text| text.to_str().unwrap().parse().unwrap());
         assert_ne!(head.status, StatusCode::INTERNAL_SERVER_ERROR, "{route}: {body}");
         Some(Answer { status: head.status, cursor, body })

@@ -2,15 +2,14 @@
 //!
 //! It keeps hanging up, and comes back on any node and over any transport.
 
-use std::{fmt::Write, ops::Range};
+use std::ops::Range;
 
-use futures::{SinkExt, StreamExt};
-use serde_json::{Value, json};
-use tokio::{
-    io::{AsyncBufReadExt, AsyncWriteExt, BufReader, DuplexStream},
-    time::sleep,
+use serde_json::Value;
+use tidewire_testkit::{
+    feed::{Feed, Transport},
+    trail::Trail,
 };
-use tokio_tungstenite::{client_async_with_config, tungstenite::protocol::WebSocketConfig};
+use tokio::{io::DuplexStream, time::sleep};
 
 use super::{
     client::Client,
@@ -34,8 +33,7 @@ impl Client {
         let first = watches.len();
         watches.extend(streams.iter().map(|&stream| Watch {
             token: self.token.clone(),
-            stream: stream.into(),
-            max_replay: dice::one_in(5).then_some(4),
+            trail: Trail::new(stream, dice::one_in(5).then_some(4)),
             never: never.iter().map(|&text| text.into()).collect(),
             heard: Vec::new(),
         }));
@@ -51,14 +49,11 @@ impl Follower {
         loop {
             (self.connected, self.slow) = (world.story().now(), dice::one_in(3));
             let node = world.any_node().await;
-            let dial = || node.hub.dial(*dice::pick(&[200, 2000, 100_000]));
-            let connection = async {
-                match dice::number(0..if self.watches.len() == 1 { 3 } else { 1 }) {
-                    0 => self.over_websocket(dial()).await,
-                    1 => self.over_sse(dial()).await,
-                    _ => self.by_polling().await,
-                }
-            };
+            let socket = node.hub.dial(*dice::pick(&[200, 2000, 100_000]));
+            let connection = self.visit(
+                socket,
+                if self.watches.len() == 1 { *dice::pick(&Transport::ALL) } else { Transport::WebSocket },
+            );
             let hang_up = async {
                 dice::pause(0..20_000).await;
                 if !world.is_storming() {
@@ -69,105 +64,46 @@ impl Follower {
                 biased;
                 () = node.link.cut.cancelled() => {}
                 () = hang_up => {}
-                _ = connection => {}
+                ended = connection => if ended.is_some() { continue },
             }
             let absent = world.is_storming() && dice::one_in(4);
             dice::pause(if absent { 0..8000 } else { 100..1500 }).await;
         }
     }
 
-    /// The stream, cursor and `max_replay` with which each watch goes on.
-    fn wishes(&self) -> Vec<Value> {
-        let wish = |Watch { stream, max_replay, heard, .. }: &Watch| {
-            let cursor = heard.iter().rev().find_map(|heard| heard.frame.get("cursor"));
-            json!({ "stream": stream, "cursor": cursor, "max_replay": max_replay })
-        };
-        self.client.world.story().watches[self.watches.clone()].iter().map(wish).collect()
-    }
-
-    fn query(&self) -> String {
-        let mut query = String::new();
-        for (name, value) in
-            self.wishes()[0].as_object().unwrap().iter().filter(|(_, value)| !value.is_null())
-        {
-            write!(query, "{name}={}&", value.to_string().trim_matches('"')).unwrap();
-        }
-        query
-    }
-
-    /// Returns `None` for a frame that ends the connection's use.
-    async fn hear(&self, frame: Value) -> Option<()> {
+    /// Reads until the connection is of no more use. `Some` is a poll that goes on at once, on any node.
+    async fn visit(&self, socket: DuplexStream, transport: Transport) -> Option<()> {
         let world = &self.client.world;
-        assert_ne!(frame["code"], "internal", "{frame}");
-        match frame["type"].as_str()? {
-            "hello" | "result" => return Some(()),
-            "error" | "unsubscribed" => return None,
-            _ => self.note(frame),
+        let wanted = Vec::from_iter(
+            world.story().watches[self.watches.clone()].iter().map(|each| each.trail.subscription.clone()),
+        );
+        let mut feed = Feed::open(socket, transport, self.client.token.as_deref(), &wanted).await.ok()?;
+        loop {
+            for text in feed.read(dice::pick::<&str>(&["&limit=1", "&limit=3", "&limit=100"])).await.ok()? {
+                let frame: Value = serde_json::from_str(&text).unwrap();
+                assert_ne!(frame["code"], "internal", "{frame}");
+                match frame["type"].as_str()? {
+                    "hello" | "result" => continue,
+                    "error" | "unsubscribed" => return None,
+                    _ => self.note(frame, transport),
+                }
+                if self.slow && world.suffers(Fault::SlowFollowers) {
+                    sleep(dice::millis(0..1500)).await;
+                }
+            }
+            if transport == Transport::Poll && dice::one_in(4) {
+                return Some(());
+            }
         }
-        if self.slow && world.suffers(Fault::SlowFollowers) {
-            sleep(dice::millis(0..1500)).await;
-        }
-        Some(())
     }
 
-    fn note(&self, frame: Value) {
+    fn note(&self, frame: Value, transport: Transport) {
         let story = &mut *self.client.world.story();
         let at = story.now();
         let watch =
-            story.watches[self.watches.clone()].iter_mut().find(|each| frame["stream"] == each.stream);
-        watch.expect("a stream that was asked for").heard.push(Heard {
-            connected: self.connected,
-            at,
-            frame,
-        });
-    }
-
-    async fn over_websocket(&self, socket: DuplexStream) -> Option<()> {
-        let config = WebSocketConfig::default().read_buffer_size(256);
-        let (socket, _) = client_async_with_config("ws://hub/ws", socket, Some(config)).await.ok()?;
-        let (mut sending, mut frames) = socket.split();
-        let login = self.client.token.iter().map(|token| json!({ "type": "auth", "token": token }));
-        let mut requests: Vec<_> = login.chain(self.wishes()).collect();
-        for request in &mut requests {
-            request.as_object_mut()?.entry("type").or_insert("subscribe".into());
-            sending.send(request.to_string().into()).await.ok()?;
-        }
-        loop {
-            let message = frames.next().await?.ok()?;
-            if message.is_text() {
-                self.hear(serde_json::from_slice(&message.into_data()).unwrap()).await?;
-            }
-        }
-    }
-
-    async fn over_sse(&self, socket: DuplexStream) -> Option<()> {
-        let login: String = self
-            .client
-            .token
-            .iter()
-            .map(|token| ["authorization: Bearer ", token, "\r\n"].concat())
-            .collect();
-        let request =
-            format!("GET /sse?{} HTTP/1.1\r\nhost: hub\r\nconnection: close\r\n{login}\r\n", self.query());
-        let mut socket = BufReader::with_capacity(256, socket);
-        socket.write_all(request.as_bytes()).await.ok()?;
-        loop {
-            let mut line = String::new();
-            socket.read_line(&mut line).await.ok()?;
-            if let Some(data) = line.strip_suffix('\n')?.strip_prefix("data:") {
-                self.hear(serde_json::from_str(data).unwrap()).await?;
-            }
-        }
-    }
-
-    async fn by_polling(&self) -> Option<()> {
-        loop {
-            let route = format!("GET /poll?{}limit={}", self.query(), dice::pick(&[1, 3, 100]));
-            let answer = self.client.send(&route, None, &Value::Null).await?.body;
-            for frame in answer["frames"].as_array()? {
-                self.hear(frame.clone()).await?;
-            }
-            self.note(json!({ "type": "progress", "stream": self.wishes()[0]["stream"], "cursor": answer["cursor"] }));
-        }
+            story.watches[self.watches.clone()].iter_mut().find(|each| frame["stream"] == each.stream());
+        let watch = watch.expect("a stream that was asked for");
+        watch.trail.hear(&frame, transport).unwrap();
+        watch.heard.push(Heard { connected: self.connected, at, frame });
     }
 }

@@ -5,6 +5,7 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 use serde_json::Value;
 use tidewire_log::{Batch, SpaceId};
 use tidewire_protocol::Cursor;
+use tidewire_testkit::trail::Trail;
 
 /// Orders all that a story holds.
 pub type Moment = u64;
@@ -67,11 +68,17 @@ pub enum Effect {
 #[derive(Clone, Debug, Default)]
 pub struct Watch {
     pub token: Option<String>,
-    pub stream: String,
-    pub max_replay: Option<u64>,
+    pub trail: Trail,
     /// Text that it has no right to, whatever the venue's own rule says.
     pub never: Vec<String>,
+    /// One for each step of the trail.
     pub heard: Vec<Heard>,
+}
+
+impl Watch {
+    pub fn stream(&self) -> &str {
+        &self.trail.subscription.stream
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -8,7 +8,6 @@ use std::{
     time::Duration,
 };
 
-use axum::Router;
 use clap::{Args, Command, FromArgMatches};
 use futures::channel::mpsc::UnboundedSender;
 use parking_lot::{Mutex, MutexGuard};
@@ -104,7 +103,8 @@ impl World {
         loop {
             let (options, link) =
                 (HubOptions::from_arg_matches(&self.flags.0).unwrap(), FaultyLog::new(self));
-            if let Ok((hub, _)) = options.assemble(link.clone(), "http://hub", Router::new()).await {
+            let venues = options.venues.configure().unwrap();
+            if let Ok((hub, _)) = options.assemble(link.clone(), "http://hub", venues, None).await {
                 let node = Node { hub, link };
                 self.nodes.lock().push(node.clone());
                 return node;

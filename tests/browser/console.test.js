@@ -378,3 +378,20 @@ test("the bar, the poetry tables and the sea are run from a phone", async (t) =>
   await shows(page, "Commit latency");
   await assertFitsWidth(page);
 });
+
+test("it has sections only for the venues that are served, and each of them opens", async (t) => {
+  const shared = ["Figures", "Streams", "Redaction", "Admin token"];
+  for (const [venues, expected] of [
+    ["channel", shared],
+    ["channel,sea", [...shared, "Invites", "Members", "The sea"]],
+  ]) {
+    const page = await openConsole(await startSite(t, ["--venues", venues]));
+    const sections = await page.getByRole("navigation", { name: "Console" }).getByRole("link").allTextContents();
+    assert.deepEqual(sections.toSorted(), expected.toSorted());
+    for (const section of sections) {
+      await visit(page, section);
+      await page.locator('nav [aria-current]', { hasText: section }).first().waitFor();
+      assert.doesNotMatch(await page.locator("main").innerText(), /\bbar\b|poetry|workspace/i);
+    }
+  }
+});

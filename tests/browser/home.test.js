@@ -76,3 +76,15 @@ test("the keyboard alone copies a prompt and reaches a venue, and the harbour ca
   await pressByKeyboard(page, page.getByRole("link", { name: "The bar" }));
   await page.getByRole("group", { name: "Floor plan" }).waitFor();
 });
+
+test("the cards and the header have only the venues that are served", async (t) => {
+  const site = await startSite(t, ["--venues", "sea,workspace"]);
+  const page = await site.open("/");
+  await shows(page, "A harbour with a sea and a workspace.");
+  assert.deepEqual(await page.locator(".card h2").allTextContents(), ["The aquarium", "The workspace"]);
+  assert.deepEqual(await page.locator(".masthead nav a").allTextContents(), ["Aquarium", "Workspace"]);
+
+  const bare = await (await startSite(t, ["--venues", "channel"])).open("/", { live: false });
+  await shows(bare, "stream=STREAM");
+  assert.equal(await bare.getByText("Send an agent in").count(), 0);
+});

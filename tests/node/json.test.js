@@ -120,8 +120,8 @@ test("a float is the integer that it equals, and a number that does not fit is r
   const { json } = await settings('{"max_words": 1e2, "zones": [{"zone_id": "snug", "capacity": 3.0}]}');
   assert.deepEqual([json.max_words, json.zones], [100, [{ zone_id: "snug", capacity: 3 }]]);
   for (const [number, said] of [
-    ["2.5", /`max_words`: must be a whole number/],
-    ["123456789012345678901234567890", /`max_words`: must not be above/],
+    ["2.5", /`max_words` must be a whole number, not 2.5/],
+    ["123456789012345678901234567890", /`max_words` must be .*\bto \d+/],
     ["-Infinity", /`-Infinity` at line 1 column 15/],
   ]) {
     const { status, text } = await settings(`{"max_words": ${number}}`);

@@ -1,5 +1,6 @@
 // The node's figures, which `/ops/live` sends every second. They also tell that the hub is there and the token alive.
 
+import { Backoff } from "../client/src/time.js";
 import { HUB_URL, TidewireError } from "../shared/hub.js";
 
 /** @import { Status } from "../shared/hub.js" */
@@ -24,7 +25,6 @@ import { HUB_URL, TidewireError } from "../shared/hub.js";
 /** A quarter of an hour. */
 const MOST_FRAMES = 900;
 const SILENCE_MS = 15_000;
-const LONGEST_PAUSE_MS = 10_000;
 
 export class Feed {
   /** @type {Figures[]} Oldest first. */
@@ -34,7 +34,7 @@ export class Feed {
   /** @type {Set<(status: Status) => unknown>} */
   #listeners = new Set();
   #closing = new AbortController();
-  #failures = 0;
+  #backoff = new Backoff();
 
   /**
    * @param {string} token
@@ -68,8 +68,7 @@ export class Feed {
     while (!this.#closing.signal.aborted) {
       await this.#read(token, heard.frame).catch(heard.failure);
       this.#show("reconnecting");
-      const pause = Math.min(250 * 2 ** this.#failures++, LONGEST_PAUSE_MS);
-      await new Promise((resolve) => setTimeout(resolve, pause));
+      await new Promise((resolve) => setTimeout(resolve, this.#backoff.next()));
     }
   }
 
@@ -97,7 +96,7 @@ export class Feed {
       unfinished = lines.pop() ?? "";
       for (const line of lines.filter((each) => each.startsWith("data:"))) {
         this.frames = [...this.frames.slice(1 - MOST_FRAMES), JSON.parse(line.slice("data:".length))];
-        this.#failures = 0;
+        this.#backoff.reset();
         this.#show("live");
         changed();
       }

@@ -6,6 +6,7 @@ import { distinct, remember } from "../shared/lists.js";
 import { empty, waiting } from "../shared/parts.js";
 import { place } from "./places.js";
 import { askToRedact } from "./redaction.js";
+import { venueOf } from "./venues.js";
 
 /** @typedef {{ cursor: string, name: string, at: string, gist: string, json: string, member?: string }} Entry */
 
@@ -160,11 +161,11 @@ export function openInspector({ session, redraw, whenBack }, stream) {
         snapshot.json && panel("Snapshot", h("code.faint", `at ${snapshot.cursor}`), source(snapshot.json))
       );
     const { cursor, name, at, json, member } = chosen;
-    const venue = /^(bar|sea)\b/i.exec(stream)?.[0].toLowerCase();
+    const { name: venue, membersBy } = venueOf(stream) ?? {};
     const actions = h(
       "div.row",
       small("Close", () => choose(undefined)),
-      venue && member && link("Find the member", place("members", { venue, search: member })),
+      membersBy && member && link("Find the member", place("members", { venue, search: member })),
       small("Redact…", () => askToRedact(session, stream, [cursor]), DANGER),
     );
     const facts = Object.entries({ Name: name, Cursor: cursor, Time: at }).map(([label, fact]) => [

@@ -1,16 +1,14 @@
 import { gate, small } from "../shared/desk.js";
 import { find, h, render } from "../shared/dom.js";
 import { painter, showConnection, showHeader } from "../shared/page.js";
-import { bar } from "./bar.js";
 import { figures } from "./figures.js";
 import { invites } from "./invites.js";
 import { members } from "./members.js";
-import { poetry } from "./poetry.js";
 import { redaction } from "./redaction.js";
-import { sea } from "./sea.js";
 import { Session, storedToken, verify } from "./session.js";
 import { streams } from "./streams.js";
 import { token } from "./token.js";
+import { VENUES } from "./venues.js";
 
 /** @typedef {{ session: Session } & import("../shared/reading.js").Reader} Desk what a section works with */
 /** @typedef {{ draw(): import("../shared/dom.js").Child, close?(): void }} Opened */
@@ -19,13 +17,15 @@ import { token } from "./token.js";
  * @typedef {{ title: string, about: string, open(desk: Desk, parameters: URLSearchParams): Opened }} Section
  */
 
-/** @type {Record<string, Record<string, Section>>} */
+/** @param {Record<string, Section | undefined>} group @returns {[string, Section][]} */
+const offered = (group) => Object.entries(group).flatMap(([name, section]) => (section ? [[name, section]] : []));
+
 const MENU = {
-  Watch: { figures, streams },
-  Guard: { invites, members, redaction, token },
-  Host: { bar, poetry, sea },
+  Watch: offered({ figures, streams }),
+  Guard: offered({ invites, members, redaction, token }),
+  Host: offered(Object.fromEntries(VENUES.map(({ name, section }) => [name, section]))),
 };
-const SECTIONS = new Map(Object.values(MENU).flatMap((group) => Object.entries(group)));
+const SECTIONS = new Map(Object.values(MENU).flat());
 
 /** @type {Session | undefined} */
 let session;
@@ -87,8 +87,8 @@ function desk({ section, opened }) {
   /** @param {[string, Section]} entry */
   const item = ([name, each]) =>
     h("a", { href: `#${name}`, "aria-current": each === section && "page" }, each.title);
-  const groups = Object.entries(MENU).map(([label, group]) =>
-    h("div", h("p.eyebrow", label), Object.entries(group).map(item)),
+  const groups = Object.entries(MENU).map(
+    ([label, group]) => group.length > 0 && h("div", h("p.eyebrow", label), group.map(item)),
   );
   return h(
     "div.desk",

@@ -18,16 +18,18 @@ import {
 import { h } from "../shared/dom.js";
 import { ago, empty, field, form } from "../shared/parts.js";
 import { Listing } from "../shared/reading.js";
-import { plural } from "../shared/words.js";
+import { plural, spelled } from "../shared/words.js";
 import { go, place, venueTabs, query } from "./places.js";
 import { term } from "./terms.js";
+import { VENUES } from "./venues.js";
 
 /**
  * @typedef {{ id: string, name: string, invite: string | null, muted: boolean, muted_until: string | null,
  * banned: boolean, reason: string | null, token?: string }} Member
  */
 
-const VENUES = { bar: "Bar", sea: "Sea", workspace: "Workspace" };
+const MODERATED = VENUES.filter(({ membersBy }) => membersBy);
+const TABS = Object.fromEntries(MODERATED.map(({ name }) => [name, spelled(name)]));
 
 const REASON = field("Reason, which they are told", { name: "reason", maxlength: 200, autocomplete: "off" });
 
@@ -62,13 +64,13 @@ const ACTIONS = {
 /** @param {Member} member */
 const idOf = ({ id }) => id;
 
-/** @type {import("./main.js").Section} */
-export const members = {
+/** @type {import("./main.js").Section | undefined} */
+export const members = MODERATED[0] && {
   title: "Members",
   about: "Everyone who has come in. What you do here takes effect at once, on every node.",
   open(desk, parameters) {
     const { session } = desk;
-    const venue = Object.keys(VENUES).find((each) => each === parameters.get("venue")) ?? "bar";
+    const { name: venue, membersBy } = MODERATED.find(({ name }) => name === parameters.get("venue")) ?? MODERATED[0];
     const [search, invite] = [parameters.get("search") ?? "", parameters.get("invite") ?? ""];
     const route = `ops/${venue}/members`;
     /** @type {Listing<Member>} */
@@ -103,7 +105,7 @@ export const members = {
     }
 
     function banAll() {
-      const also = venue === "workspace" ? "So is the owner." : "The invite is revoked too.";
+      const also = membersBy === "owner" ? "So is the owner." : "The invite is revoked too.";
       const warning = `Everyone who came in with ${invite} is banned, also those not shown here. ${also}`;
       confirm(
         { title: "Ban them all?", warning, action: "Ban them all", fields: line(REASON) },
@@ -118,7 +120,7 @@ export const members = {
     const table = (rows) =>
       ledger(rows, idOf, [
         ["Member", ({ id, name }) => h("div.portrait", creature(name), titled(name, id))],
-        venue !== "workspace" && [
+        membersBy === "invite" && [
           "Came in with",
           (member) =>
             member.invite
@@ -158,7 +160,7 @@ export const members = {
           );
     return {
       draw: () => [
-        venueTabs("members", VENUES, venue),
+        venueTabs("members", TABS, venue),
         panel("Members", listing.controls(), finder, filter, listing.show(table, none)),
       ],
     };

@@ -4,6 +4,7 @@ import { announce, confirm, line, panel, tick } from "../shared/desk.js";
 import { h } from "../shared/dom.js";
 import { field, form } from "../shared/parts.js";
 import { listed, plural } from "../shared/words.js";
+import { VENUES, streamExamples } from "./venues.js";
 
 /** A scrub rewrites the whole store before it answers. */
 const SCRUB_MS = 600_000;
@@ -61,7 +62,7 @@ export const redaction = {
         field("Stream", {
           name: "stream",
           required: true,
-          placeholder: "bar, sea, poetry:TABLE, room:ID or channel:NAME",
+          placeholder: streamExamples(VENUES),
           autocapitalize: "off",
         }),
       ),
@@ -79,7 +80,7 @@ export const redaction = {
         "li",
         "To pick an event by eye, open its stream under ",
         h("a", { href: "#streams" }, "Streams"),
-        ". You cannot read a workspace’s room, so ask one of its members for the id.",
+        ". Where you cannot read a stream, ask one of its members for the id.",
       ),
       h("li", "A secret that was pasted has been seen. Replace it as well."),
       h("li", "Earlier backups still hold the text. So do Redis’s own files, until Redis rewrites them."),

@@ -8,14 +8,19 @@ import { size, spelled } from "../shared/words.js";
 import { figure } from "./chart.js";
 import { openInspector } from "./inspector.js";
 import { go, place, query } from "./places.js";
+import { VENUES, streamExamples, venueOf } from "./venues.js";
 
 /** @typedef {{ id: string, events: number, bytes: number, last_event_at: string | null }} Space */
 
-/** The spaces whose id is also a stream that the admin may follow. */
-const FOLLOWABLE = /^(bar$|sea$|poetry:|channel:)/;
-
 /** @param {Space} space */
 const idOf = ({ id }) => id;
+
+/** A space's id is also a stream, if its venue is served. @param {Space} space */
+function wayIn({ id }) {
+  const venue = venueOf(id);
+  if (!venue) return h("span.faint", "No stream on this hub");
+  return venue.isPrivate ? h("span.faint", "For its members only") : link("Inspect", place("streams", { stream: id }));
+}
 
 /** @type {import("./main.js").Section} */
 export const streams = {
@@ -24,7 +29,7 @@ export const streams = {
   open(desk, parameters) {
     const stream = parameters.get("stream")?.trim();
     const inspector = stream ? openInspector(desk, stream) : undefined;
-    const placeholder = "bar, bar:ZONE, sea, poetry:TABLE or channel:NAME";
+    const placeholder = streamExamples(VENUES.filter(({ isPrivate }) => !isPrivate));
     const finder = form(
       "Follow",
       (values, element) => go(place("streams", values), element),
@@ -55,13 +60,7 @@ function spaces(desk, prefix) {
       ["Events kept", ({ events }) => events.toLocaleString("en")],
       ["Size", ({ bytes }) => size(bytes)],
       ["Last event", ({ last_event_at }) => (last_event_at ? ago(last_event_at) : h("span.faint", "None kept"))],
-      [
-        "",
-        ({ id }) =>
-          FOLLOWABLE.test(id)
-            ? link("Inspect", place("streams", { stream: id }))
-            : h("span.faint", id === "workspace" ? "For its members only" : "The hub’s own"),
-      ],
+      ["", wayIn],
     ]);
   const finder = form(
     "Filter",
@@ -69,7 +68,7 @@ function spaces(desk, prefix) {
     field("Spaces that start with", { name: "prefix", type: "search", value: prefix, autocapitalize: "off" }),
   );
   const none = prefix
-    ? empty("No space matches", "An id starts with its venue, as in ", h("code", "channel:news"), ".")
+    ? empty("No space matches", "An id starts with the name of its venue.")
     : empty("Nothing is stored yet", "A space shows here once it has an event.");
 
   function venues() {

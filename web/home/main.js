@@ -1,77 +1,64 @@
-import { model as seaModel } from "../aquarium/model.js";
-import { model as barModel } from "../bar/model.js";
-import { modelOf } from "../poetry/model.js";
 import { find, h, render } from "../shared/dom.js";
 import { HUB_URL, Tidewire } from "../shared/hub.js";
-import { INVITATIONS, steps, toTable } from "../shared/invitations.js";
-import { painter, showConnection, showHeader, watch } from "../shared/page.js";
+import { steps } from "../shared/invitations.js";
+import { painter, showConnection, showHeader } from "../shared/page.js";
 import { button, copyable } from "../shared/parts.js";
-import { spelled } from "../shared/words.js";
-import { lookOn } from "../workspace/onlooker.js";
-import { card, glimpseBar, glimpsePoetry, glimpseSea, glimpseWorkspace } from "./cards.js";
+import { listed, spelled } from "../shared/words.js";
+import { CARDS, card } from "./cards.js";
 import { MOST_SWIMMERS, harbour } from "./harbour.js";
 
-const VENUES = /** @type {const} */ (["bar", "sea", "poetry", "workspace"]);
-
-const IN_A_TERMINAL = `curl -N '${HUB_URL}/sse?stream=bar'`;
+const PUBLIC_STREAM = CARDS.find(({ publicStream }) => publicStream)?.publicStream;
+const EXAMPLE = PUBLIC_STREAM ?? "STREAM";
+const IN_A_TERMINAL = `curl -N '${HUB_URL}/sse?stream=${EXAMPLE}'`;
 const IN_A_PAGE = `import { Tidewire } from "${HUB_URL}/client.js";
 
-new Tidewire("${HUB_URL}").follow("bar", {
-  snapshot: (room) => console.log(room.zones),
+new Tidewire("${HUB_URL}").follow("${EXAMPLE}", {
+  snapshot: (state) => console.log(state),
   event: ({ name, data }) => console.log(name, data),
 });`;
 
-/** @type {(typeof VENUES)[number]} */
-let destination = "bar";
+/** The place among the cards of the venue whose invitation is shown. */
+let destination = 0;
 
 const hub = new Tidewire();
 const redraw = painter(draw);
-const bar = watch(hub, "bar", barModel, redraw);
-const sea = watch(hub, "sea", seaModel, redraw);
-const poetry = watch(hub, "poetry:main", modelOf(), redraw);
-/** @type {import("../workspace/session.js").Session | undefined} */
-let onlooker;
-void lookOn(redraw, (session) => (onlooker = session));
+const watchers = CARDS.map(({ open }) => open(hub, redraw));
 showHeader("/");
-showConnection(hub);
+if (PUBLIC_STREAM) showConnection(hub);
+if (CARDS.length > 0) render(find("#venues"), ` with ${listed(CARDS.map(({ noun }) => noun), Infinity)}`);
+else for (const unused of document.querySelectorAll('#send, [href="#send"]')) unused.remove();
 render(
   find("#follow"),
   h("div.ways", copyable("the command", IN_A_TERMINAL), copyable("the module", IN_A_PAGE)),
 );
 
 function draw() {
-  const glimpses = {
-    bar: glimpseBar(bar.state),
-    sea: glimpseSea(sea.state),
-    poetry: glimpsePoetry(poetry),
-    workspace: glimpseWorkspace(onlooker?.room?.state),
-  };
-  const about = new Set(Object.values(glimpses).flatMap(({ names = [] }) => names.toSorted()));
+  const venues = watchers.map((now) => now());
+  const about = new Set(venues.flatMap(({ glimpse }) => glimpse?.names?.toSorted() ?? []));
   render(find(".hero"), harbour([...about].slice(0, MOST_SWIMMERS)));
+  if (CARDS.length === 0) return;
   render(
     find(".offing"),
     h(
       "ul",
-      VENUES.map((venue) => card(venue, glimpses[venue])),
+      CARDS.map((each, index) => card(each, venues[index].glimpse)),
     ),
   );
-  const invitation =
-    destination === "poetry" && poetry.state ? toTable(HUB_URL) : INVITATIONS[destination];
   render(
     find("#send"),
     h(
       "div.ways",
-      h("div.row", { role: "group", "aria-label": "Where to" }, VENUES.map(choice)),
-      steps(invitation),
+      h("div.row", { role: "group", "aria-label": "Where to" }, CARDS.map(choice)),
+      steps(venues[destination].invitation),
     ),
   );
 }
 
-/** @param {typeof destination} venue */
-function choice(venue) {
+/** @param {{ name: string }} venue @param {number} index */
+function choice({ name }, index) {
   function choose() {
-    destination = venue;
+    destination = index;
     redraw();
   }
-  return button(spelled(venue), choose, { "aria-pressed": String(venue === destination) });
+  return button(spelled(name), choose, { "aria-pressed": String(index === destination) });
 }

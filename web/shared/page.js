@@ -1,16 +1,11 @@
 // What every page does: put up the header, follow streams into models, and draw when they change.
 
+import { VENUES } from "../venues.js";
 import { find, h, render } from "./dom.js";
 import { HUB_URL } from "./hub.js";
+import { spelled } from "./words.js";
 
 /** @import { Tidewire } from "./hub.js" */
-
-const PLACES = [
-  ["/bar", "Bar"],
-  ["/aquarium", "Aquarium"],
-  ["/poetry", "Poetry"],
-  ["/workspace", "Workspace"],
-];
 
 const CONNECTION = {
   idle: "Not connected",
@@ -44,7 +39,7 @@ export function showHeader(here) {
     h(
       "nav",
       { "aria-label": "Venues" },
-      PLACES.map(([path = "", name]) => h("a", link(path), name)),
+      VENUES.map(({ path }) => path && h("a", link(path), spelled(path.slice(1)))),
     ),
     h("p.connection", { role: "status" }),
   );

@@ -9,11 +9,11 @@ use tidewire_protocol::{Call, CallResult, ClientFrame, HubFrame, json};
 use tokio::time::{Instant, sleep, timeout_at};
 use tokio_tungstenite::tungstenite::Utf8Bytes;
 
-use super::{Client, Error, Fault, backoff::Backoff, link};
+use super::{Client, Code, Error, Fault, backoff::Backoff, socket};
 
 /// It must stay well within the ten minutes for which a hub remembers an idempotency key.
 const PATIENCE: Duration = Duration::from_secs(60);
-/// A link carries one call at a time, and is dropped if that goes unanswered, so one id serves all.
+/// A socket carries one call at a time, and is dropped if that goes unanswered, so one id serves all.
 const ID: u64 = 1;
 
 /// One call, across its attempts.
@@ -69,22 +69,22 @@ impl Client {
     }
 
     async fn attempt(&mut self, pending: &mut Pending) -> Result<Box<RawValue>, Fault> {
-        let mut link = match self.take_idle() {
-            Some(link) => link,
+        let mut socket = match self.take_idle() {
+            Some(socket) => socket,
             None => self.dialer.dial().await?,
         };
         pending.unsettled += 1;
-        link.send(pending.message.clone()).await?;
+        socket.send(pending.message.clone()).await?;
         loop {
-            let text = link.receive().await.inspect_err(|fault| {
+            let text = socket.receive().await.inspect_err(|fault| {
                 // The hub answers the writes that it took before it closes a socket for cause.
                 if matches!(fault, Fault::Final(Error::Refused { .. })) {
                     pending.unsettled -= 1;
                 }
             })?;
-            match link::parse(&text)? {
+            match socket::parse(&text)? {
                 Some(HubFrame::Result(result)) => {
-                    self.idle = Some(link);
+                    self.idle = Some(socket);
                     pending.unsettled -= u32::from(result.status < 500);
                     return outcome(&result);
                 }
@@ -109,7 +109,7 @@ fn outcome(
         Error::refused("unknown", format!("the hub answered {status}: {:.400}", body.get()))
     });
     // Any other 429 is a venue's rule, such as a cooldown, and the caller may rather do something else.
-    if status == 503 || (status == 429 && error.code() == Some("rate_limited")) {
+    if status == 503 || (status == 429 && error.code() == Some(Code::RateLimited)) {
         Err(Fault::busy(error, retry_after_seconds))
     } else {
         Err(error.into())

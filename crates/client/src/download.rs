@@ -11,6 +11,7 @@ use super::{Address, Dialer, Error};
 const CONNECT: Duration = Duration::from_secs(5);
 const SILENCE: Duration = Duration::from_secs(120);
 
+/// The body of an answer that is too long for a socket, read as it arrives.
 pub struct Download {
     address: String,
     response: Response,
@@ -20,7 +21,14 @@ impl Download {
     /// Tries once, since such an answer cannot be resumed.
     pub async fn start(address: &Address, token: Option<&str>, path: &str) -> Result<Self, Error> {
         let authorization = Dialer::new(address, token)?.authorization.map(|value| (AUTHORIZATION, value));
-        let unreachable = |error| Error::Unreachable { address: address.to_string(), why: cause(&error) };
+        let unreachable = |error: reqwest::Error| {
+            let (address, why) = (address.to_string(), cause(&error));
+            if super::error::is_untrusted(&error) {
+                Error::Untrusted { address, why }
+            } else {
+                Error::Unreachable { address, why }
+            }
+        };
         let http = reqwest::Client::builder().no_proxy().redirect(Policy::none());
         let http = http.connect_timeout(CONNECT).read_timeout(SILENCE).build().map_err(unreachable)?;
         let request = http.get(format!("{address}{path}")).headers(authorization.into_iter().collect());

@@ -1,37 +1,97 @@
 //! What can go wrong, sorted by whether trying again can help.
 
-use std::time::Duration;
+use std::{io, time::Duration};
 
+use serde::{
+    Deserialize,
+    de::{
+        DeserializeOwned,
+        value::{self, StrDeserializer},
+    },
+};
 use serde_json::Value;
 use tidewire_protocol::ErrorFrame;
 
 /// Why the client has stopped trying.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
+    /// No hub answered the first time.
     #[error("cannot reach a hub at {address}: {why}")]
-    Unreachable { address: String, why: String },
+    Unreachable {
+        /// Where it was looked for.
+        address: String,
+        /// What happened.
+        why: String,
+    },
+    /// What answered has a certificate that this machine does not accept.
+    #[error("cannot reach a hub at {address}: {why}")]
+    Untrusted {
+        /// Where it answered.
+        address: String,
+        /// What is wrong with the certificate.
+        why: String,
+    },
+    /// The token cannot go in a header.
     #[error("the token holds a character that no token has; copy it again")]
     MalformedToken,
     /// The hub said no, and would say so again. Nothing was written.
     #[error("{message} ({code})")]
-    Refused { code: String, message: String },
+    Refused {
+        /// Its stable name, which [`Error::code`] reads.
+        code: String,
+        /// What is wrong and how to mend it.
+        message: String,
+    },
     /// The hub stayed away or busy. Nothing was written.
     #[error("gave up on the hub at {address}: {why}")]
-    GaveUp { address: String, why: String },
+    GaveUp {
+        /// Where the hub is.
+        address: String,
+        /// What happened the last time.
+        why: String,
+    },
     /// A write was sent, and the hub never told what came of it.
     #[error("the write may or may not be stored: {0}")]
     InDoubt(Box<Error>),
+    /// The hub sent what no hub sends.
     #[error("cannot understand the hub: {0}")]
     Protocol(String),
 }
 
+/// The refusals of every hub that a client may want to act on.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Code {
+    /// The token is missing, or is not known.
+    #[serde(alias = "invalid_token")]
+    Unauthorized,
+    /// The token gives no right to this.
+    Forbidden,
+    /// The caller is over a rate limit.
+    RateLimited,
+    /// The log has no event at a cursor.
+    HistoryRewritten,
+    /// The body is not one that the route takes, or is over a limit.
+    #[serde(alias = "invalid_json", alias = "too_deep", alias = "too_large")]
+    InvalidBody,
+    /// The venue has no such member, or no such invite.
+    #[serde(alias = "unknown_invite")]
+    UnknownMember,
+}
+
+/// Whether a certificate was refused, anywhere among the causes of `error`.
+pub fn is_untrusted(error: &(dyn std::error::Error + 'static)) -> bool {
+    let wrapped = error.downcast_ref::<io::Error>().and_then(io::Error::get_ref).map(|inner| inner as _);
+    matches!(error.downcast_ref(), Some(rustls::Error::InvalidCertificate(_)))
+        || wrapped.or(error.source()).is_some_and(is_untrusted)
+}
+
 impl Error {
-    /// The hub's stable name for a refusal.
-    pub fn code(&self) -> Option<&str> {
-        match self {
-            Self::Refused { code, .. } => Some(code),
-            _ => None,
-        }
+    /// The hub's name for a refusal, if it is a variant of `C`: [`Code`], or an enum of a venue's own codes.
+    pub fn code<C: DeserializeOwned>(&self) -> Option<C> {
+        let Self::Refused { code, .. } = self else { return None };
+        C::deserialize(StrDeserializer::<value::Error>::new(code)).ok()
     }
 
     pub(super) fn refused(code: &str, message: impl Into<String>) -> Self {
@@ -62,6 +122,8 @@ impl Error {
 pub enum Fault {
     /// The connection broke, or was never made.
     Lost(String),
+    /// The certificate was refused.
+    Untrusted(String),
     /// The hub is there, and asks for time.
     Busy {
         why: String,
@@ -82,7 +144,7 @@ impl Fault {
     /// What happened and the least time to wait, if another attempt makes sense.
     pub fn temporary(self) -> Result<(String, Duration), Error> {
         match self {
-            Self::Lost(why) => Ok((why, Duration::ZERO)),
+            Self::Lost(why) | Self::Untrusted(why) => Ok((why, Duration::ZERO)),
             Self::Busy { why, wait } => Ok((why, wait)),
             Self::Final(error) => Err(error),
         }

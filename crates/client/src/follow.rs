@@ -10,14 +10,15 @@ use tokio_tungstenite::tungstenite::Utf8Bytes;
 use super::{
     Error, Fault,
     backoff::Backoff,
-    link::{self, Dialer, Link},
+    socket::{self, Dialer, Socket},
 };
 
-/// A link must last this long to reset the back-off, or a hub that accepts and then fails is hammered.
+/// A socket must last this long to reset the back-off, or a hub that accepts and then fails is hammered.
 const STEADY: Duration = Duration::from_secs(5);
 
 /// What to follow, and from where.
 pub struct Subscription {
+    /// Such as `channel:news`.
     pub stream: String,
     /// A cursor or `start`. Without one, delivery starts now, with a snapshot.
     pub cursor: Option<String>,
@@ -25,11 +26,17 @@ pub struct Subscription {
     pub max_replay: Option<u64>,
 }
 
+/// What a follower has to tell.
 pub enum Update {
     /// `subscribed` (again after each interruption), `event`, `progress` or `resync_required`.
     Frame(Frame),
-    /// The link is down, and will be tried again. Nothing is lost by it.
-    Interrupted { why: String, retry_in: Duration },
+    /// The socket is down, and will be tried again. Nothing is lost by it.
+    Interrupted {
+        /// For a person to read.
+        why: String,
+        /// How long until the next try.
+        retry_in: Duration,
+    },
 }
 
 /// A frame that has a cursor, kept as the hub wrote it.
@@ -38,16 +45,18 @@ pub struct Frame(Utf8Bytes);
 impl Frame {
     /// A frame out of a route's answer. `None` is one that a follower would not hand on either.
     pub(super) fn answered(text: &str) -> Result<Option<Self>, Error> {
-        match link::parse(text)? {
+        match socket::parse(text)? {
             Some(HubFrame::Unsubscribed(end)) => Err(ended(end.reason)),
             frame => Ok(frame.and_then(|frame| frame.cursor()).map(|_| Self(text.into()))),
         }
     }
 
+    /// Its text.
     pub fn json(&self) -> &str {
         &self.0
     }
 
+    /// Its fields.
     pub fn read(&self) -> HubFrame<'_> {
         HubFrame::parse(&self.0).ok().flatten().expect("it was read once on arrival")
     }
@@ -57,7 +66,7 @@ impl Frame {
 pub struct Follower(BoxStream<'static, Result<Update, Error>>);
 
 impl Follower {
-    pub(super) fn new(dialer: Dialer, spare: Option<Link>, subscription: Subscription) -> Self {
+    pub(super) fn new(dialer: Dialer, spare: Option<Socket>, subscription: Subscription) -> Self {
         let (backoff, wait) = Default::default();
         let state = Following { dialer, subscription, spare, live: None, backoff, wait };
         // The stream keeps a step that is half done, which is what makes `next` safe to cancel.
@@ -75,9 +84,9 @@ struct Following {
     dialer: Dialer,
     /// Its cursor moves with every frame that is handed on.
     subscription: Subscription,
-    spare: Option<Link>,
-    /// The link that has subscribed, and since when.
-    live: Option<(Link, Instant)>,
+    spare: Option<Socket>,
+    /// The socket that has subscribed, and since when.
+    live: Option<(Socket, Instant)>,
     backoff: Backoff,
     /// What is to pass before the next subscription.
     wait: Duration,
@@ -98,16 +107,16 @@ impl Following {
     }
 
     async fn next_frame(&mut self) -> Result<Frame, Fault> {
-        let (link, _) = match &mut self.live {
+        let (socket, _) = match &mut self.live {
             Some(live) => live,
             None => {
-                let link = self.subscribe().await?;
-                self.live.insert((link, Instant::now()))
+                let socket = self.subscribe().await?;
+                self.live.insert((socket, Instant::now()))
             }
         };
         loop {
-            let text = link.receive().await?;
-            match link::parse(&text)? {
+            let text = socket.receive().await?;
+            match socket::parse(&text)? {
                 Some(HubFrame::Error(error)) => return Err(error.into()),
                 Some(HubFrame::Unsubscribed(end)) => return Err(ended(end.reason).into()),
                 frame => {
@@ -120,18 +129,18 @@ impl Following {
         }
     }
 
-    async fn subscribe(&mut self) -> Result<Link, Fault> {
+    async fn subscribe(&mut self) -> Result<Socket, Fault> {
         sleep(self.wait).await;
-        let mut link = match self.spare.take() {
-            Some(link) => link,
+        let mut socket = match self.spare.take() {
+            Some(socket) => socket,
             None => self.dialer.dial().await?,
         };
         let Subscription { stream, cursor, max_replay } = &self.subscription;
         let cursor = cursor.as_deref().map(Into::into);
         let frame =
             ClientFrame::Subscribe(Subscribe { stream: stream.into(), cursor, max_replay: *max_replay });
-        link.send(frame.to_message(1).into()).await?;
-        Ok(link)
+        socket.send(frame.to_message(1).into()).await?;
+        Ok(socket)
     }
 }
 

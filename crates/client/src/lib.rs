@@ -4,35 +4,34 @@
 //! so a follower that is not read holds up nothing else. Nothing runs in the background or is queued:
 //! what has not been asked for yet stays with the hub.
 
+#![warn(missing_docs)]
+
 mod address;
 mod backoff;
 mod call;
 mod download;
 mod error;
 mod follow;
-mod link;
 mod pages;
-mod sea;
-mod workspace;
+mod socket;
 
 pub use self::{
     address::Address,
     download::Download,
-    error::Error,
+    error::{Code, Error},
     follow::{Follower, Frame, Subscription, Update},
-    pages::Head,
-    workspace::Room,
+    pages::{Head, Page},
 };
 use self::{
     error::Fault,
-    link::{Dialer, Link},
+    socket::{Dialer, Socket},
 };
 
 /// One principal's way to one hub.
 pub struct Client {
     dialer: Dialer,
     /// An open socket with nothing under way on it.
-    idle: Option<Link>,
+    idle: Option<Socket>,
 }
 
 impl Client {
@@ -40,14 +39,16 @@ impl Client {
     pub async fn connect(address: &Address, token: Option<&str>) -> Result<Self, Error> {
         let dialer = Dialer::new(address, token)?;
         let idle = match dialer.dial().await {
-            Ok(link) => Some(link),
+            Ok(socket) => Some(socket),
             Err(Fault::Busy { .. }) => None,
             Err(Fault::Lost(why)) => return Err(Error::Unreachable { address: address.to_string(), why }),
+            Err(Fault::Untrusted(why)) => return Err(Error::Untrusted { address: address.to_string(), why }),
             Err(Fault::Final(error)) => return Err(error),
         };
         Ok(Self { dialer, idle })
     }
 
+    /// Where the hub is.
     pub fn address(&self) -> &Address {
         &self.dialer.address
     }
@@ -57,7 +58,7 @@ impl Client {
         Follower::new(self.dialer.clone(), self.take_idle(), subscription)
     }
 
-    fn take_idle(&mut self) -> Option<Link> {
-        self.idle.take().filter(Link::is_fresh)
+    fn take_idle(&mut self) -> Option<Socket> {
+        self.idle.take().filter(Socket::is_fresh)
     }
 }

@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 use tidewire_protocol::{Cursor, HubFrame, Subscribed};
 use url::form_urlencoded::byte_serialize;
 
-use super::{Client, Error, Frame};
+use super::{Client, Code, Error, Frame};
 
 /// The most events that a hub puts in one answer.
 const PAGE: usize = 1000;
@@ -19,13 +19,17 @@ pub struct Head {
     pub stream: String,
     /// Whose view of it this is, where that matters.
     pub viewer: Option<String>,
+    /// Where the snapshot is exact.
     pub cursor: Cursor,
+    /// The stream's state.
     pub snapshot: Box<RawValue>,
 }
 
 /// Every frame that is due up to `cursor`.
 pub struct Page {
+    /// Oldest first.
     pub frames: Vec<Frame>,
+    /// Where the next page starts.
     pub cursor: Cursor,
 }
 
@@ -42,6 +46,7 @@ struct History {
 }
 
 impl Client {
+    /// A stream as it is now.
     pub async fn head(&mut self, stream: &str) -> Result<Head, Error> {
         let Polled { frames, .. } = self.get(&route("poll", stream)).await?;
         let head = read(&frames)?.iter().find_map(|frame| match frame.read() {
@@ -70,7 +75,7 @@ impl Client {
     pub async fn is_rewritten(&mut self, stream: &str, cursor: Cursor) -> Result<bool, Error> {
         match self.get(&format!("{}&limit=1&before={cursor}", route("history", stream))).await {
             Ok(IgnoredAny) => Ok(false),
-            Err(error) if error.code() == Some("history_rewritten") => Ok(true),
+            Err(error) if error.code() == Some(Code::HistoryRewritten) => Ok(true),
             Err(error) => Err(error),
         }
     }

@@ -3,6 +3,7 @@
 #[cfg(feature = "testing")]
 pub use seeded::{draw, seed};
 
+/// Draws from this thread's generator.
 #[cfg(not(feature = "testing"))]
 pub fn draw<T>(from: impl FnOnce(&mut rand::rngs::ThreadRng) -> T) -> T {
     from(&mut rand::rng())
@@ -21,6 +22,7 @@ mod seeded {
         SOURCE.set(StdRng::seed_from_u64(seed));
     }
 
+    /// Draws from this thread's generator.
     pub fn draw<T>(from: impl FnOnce(&mut StdRng) -> T) -> T {
         SOURCE.with_borrow_mut(from)
     }

@@ -1,15 +1,21 @@
 //! The part of a Tidewire hub that knows no venue: order, storage, delivery and repair.
 //!
-//! A venue implements [`space::Venue`], and mounts its routes on [`transport::Venues`]. A [`transport::Hub`]
-//! serves them. Imports point one way: `transport → fanout → space → access`.
+//! A venue is a [`StateMachine`](space::StateMachine) with [`Streams`](space::Streams), and routes in an
+//! [`Api`](transport::api::Api). It hands both to a [`Hub`](transport::Hub) as a [`Mount`](transport::Mount).
+//! Imports point one way: `transport → fanout → space → access`.
+
+#![warn(missing_docs)]
 
 pub mod access;
 pub mod entropy;
-pub mod fanout;
+mod fanout;
+pub mod json;
 pub mod limits;
-pub mod metrics;
-pub mod refusal;
+mod metrics;
+mod refusal;
 pub mod space;
 pub mod text;
 pub mod transport;
-pub mod web;
+
+pub use http::StatusCode;
+pub use refusal::{Reason, Refusal, Result};

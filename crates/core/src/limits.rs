@@ -10,10 +10,13 @@ use bytesize::ByteSize;
 
 /// One of the [`Limits`], for a program that lets its user set them.
 pub struct Setting {
+    /// The field's name.
     pub name: &'static str,
+    /// What it bounds.
     pub about: &'static str,
     /// `SIZE`, `TIME` or `N`.
     pub unit: &'static str,
+    /// As a person would type it.
     pub default: &'static str,
     /// Reads the value as a person types it.
     pub set: fn(&mut Limits, &str) -> Result<(), String>,
@@ -25,6 +28,7 @@ macro_rules! limits {
     (@unit duration) => { "TIME" };
     (@unit $number:ident) => { "N" };
     ($(#[doc = $about:literal] $name:ident: $kind:ty = $default:literal by $read:ident,)*) => {
+        /// Every bound of one node.
         #[derive(Clone, Debug)]
         pub struct Limits {
             $(#[doc = $about] pub $name: $kind,)*
@@ -38,6 +42,7 @@ macro_rules! limits {
             }
         }
 
+        /// Each of the limits but `no_rate_limits`.
         pub const SETTINGS: &[Setting] = &[$(Setting {
             name: stringify!($name),
             about: $about.trim_ascii(),
@@ -61,7 +66,7 @@ limits! {
     max_unread_bytes: usize = "32MiB" by size,
     /// How deeply a JSON body may nest
     max_json_depth: u8 = "64" by depth,
-    /// Channels, or other spaces of one venue, that may be in memory at once
+    /// Spaces of one venue that may be in memory at once
     max_loaded_spaces: NonZeroUsize = "100000" by count,
     /// Writes that may wait on one space
     max_queued_writes: NonZeroU32 = "10000" by count,
@@ -85,13 +90,13 @@ limits! {
     max_anonymous_connections: NonZeroU32 = "1000" by count,
     /// Sockets, streams and polls that one member's key may hold open
     max_member_connections: NonZeroU32 = "1000" by count,
-    /// Sockets, streams and polls that one channel token, or all with one `sub`, may hold open
+    /// Sockets, streams and polls that one signed token, or all with one `sub`, may hold open
     max_token_connections: NonZeroU32 = "1000" by count,
-    /// Requests per member, channel token, or address without a token; publishing is not counted
+    /// Requests per member, signed token, or address without a token; publishing is not counted
     requests_per_second: NonZeroU32 = "50" by count,
     /// Spoken lines per member
     lines_per_minute: NonZeroU32 = "60" by count,
-    /// Events per channel publisher
+    /// Events per publisher
     events_per_second: NonZeroU32 = "10000" by count,
     /// Wrong tokens and codes per address
     failed_credentials_per_minute: NonZeroU32 = "60" by count,
@@ -99,7 +104,7 @@ limits! {
 
 impl Limits {
     /// At most 20 s: proxies close a quiet connection, and presence is renewed with each ping.
-    pub fn ping_interval(&self) -> Duration {
+    pub(crate) fn ping_interval(&self) -> Duration {
         (self.peer_timeout / 3).min(Duration::from_secs(20))
     }
 }

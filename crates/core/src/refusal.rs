@@ -1,62 +1,105 @@
-//! Why the hub says no. Every layer refuses with this one type, and a transport or a venue gives it a shape.
+//! Why the hub says no, in the form that goes on the wire.
+//!
+//! An error that some code acts on is a variant of an enum, such as [`SpaceError`](crate::space::SpaceError), whose
+//! [`Reason`] gives it a status and a code. One that only a client acts on is written as a [`Refusal`] at once.
 
-use std::{borrow::Cow, time::Duration};
+use std::{borrow::Cow, error::Error, sync::Arc, time::Duration};
 
 use http::StatusCode;
 
+/// What a rule or a handler returns.
+pub type Result<T, E = Refusal> = std::result::Result<T, E>;
+
+type Message = Cow<'static, str>;
+
+/// An error as a client is told it.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct Refusal {
+    /// The HTTP status.
     pub status: StatusCode,
-    /// A stable name for programs to branch on.
+    /// A stable name for clients to branch on. The hub itself asks [`Refusal::reason`].
     pub code: &'static str,
     /// What is wrong and how to mend it.
-    pub message: Cow<'static, str>,
+    pub message: Message,
+    /// How long until the same request may work.
     pub retry_after_seconds: Option<u64>,
+    /// The error that it was made from.
+    pub reason: Option<Arc<dyn Error + Send + Sync>>,
+}
+
+/// An error that can be told to a client. Its text is the message.
+pub trait Reason: Error + Send + Sync + 'static {
+    /// Its status and its code.
+    fn on_the_wire(&self) -> (StatusCode, &'static str);
+}
+
+impl<E: Reason> From<E> for Refusal {
+    fn from(reason: E) -> Self {
+        let (status, code) = reason.on_the_wire();
+        let refusal = Self::new(status, code, reason.to_string());
+        Self { reason: Some(Arc::new(reason)), ..refusal }
+    }
 }
 
 impl Refusal {
-    pub fn new(status: StatusCode, code: &'static str, message: impl Into<Cow<'static, str>>) -> Self {
-        Self { status, code, message: message.into(), retry_after_seconds: None }
+    /// A refusal with any status. A 503 asks for a retry in a second.
+    pub fn new(status: StatusCode, code: &'static str, message: impl Into<Message>) -> Self {
+        let retry_after_seconds = (status == StatusCode::SERVICE_UNAVAILABLE).then_some(1);
+        Self { status, code, message: message.into(), retry_after_seconds, reason: None }
     }
 
-    pub fn invalid(code: &'static str, message: impl Into<Cow<'static, str>>) -> Self {
+    /// The error that it was made from, if that is an `E`.
+    pub fn reason<E: Reason>(&self) -> Option<&E> {
+        self.reason.as_ref()?.downcast_ref()
+    }
+
+    /// A 400.
+    pub fn invalid(code: &'static str, message: impl Into<Message>) -> Self {
         Self::new(StatusCode::BAD_REQUEST, code, message)
     }
 
-    pub fn unauthorized(code: &'static str, message: impl Into<Cow<'static, str>>) -> Self {
+    /// A 401.
+    pub fn unauthorized(code: &'static str, message: impl Into<Message>) -> Self {
         Self::new(StatusCode::UNAUTHORIZED, code, message)
     }
 
-    pub fn forbidden(code: &'static str, message: impl Into<Cow<'static, str>>) -> Self {
+    /// A 403.
+    pub fn forbidden(code: &'static str, message: impl Into<Message>) -> Self {
         Self::new(StatusCode::FORBIDDEN, code, message)
     }
 
-    pub fn not_found(code: &'static str, message: impl Into<Cow<'static, str>>) -> Self {
+    /// A 404.
+    pub fn not_found(code: &'static str, message: impl Into<Message>) -> Self {
         Self::new(StatusCode::NOT_FOUND, code, message)
     }
 
-    pub fn conflict(code: &'static str, message: impl Into<Cow<'static, str>>) -> Self {
+    /// A 409.
+    pub fn conflict(code: &'static str, message: impl Into<Message>) -> Self {
         Self::new(StatusCode::CONFLICT, code, message)
     }
 
-    /// Refuses one more of something of which there are `count`.
-    pub fn unless_below(code: &'static str, count: usize, max: usize, what: &str) -> Result<(), Self> {
+    /// Refuses, with a 409, one more of something of which there are `count`.
+    pub fn unless_below(code: &'static str, count: usize, max: usize, what: &str) -> Result<()> {
         if count < max { Ok(()) } else { Err(Self::conflict(code, format!("the limit is {max} {what}"))) }
     }
 
-    pub fn too_large(message: impl Into<Cow<'static, str>>) -> Self {
+    /// A 413.
+    pub fn too_large(message: impl Into<Message>) -> Self {
         Self::new(StatusCode::PAYLOAD_TOO_LARGE, "too_large", message)
     }
 
-    pub fn too_soon(code: &'static str, message: impl Into<Cow<'static, str>>, wait: Duration) -> Self {
+    /// A 429.
+    pub fn too_soon(code: &'static str, message: impl Into<Message>, wait: Duration) -> Self {
         Self::new(StatusCode::TOO_MANY_REQUESTS, code, message).retry_after(wait)
     }
 
-    pub fn unavailable(code: &'static str, message: impl Into<Cow<'static, str>>) -> Self {
-        Self::new(StatusCode::SERVICE_UNAVAILABLE, code, message).retry_after(Duration::from_secs(1))
+    /// A 503.
+    pub fn unavailable(code: &'static str, message: impl Into<Message>) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, code, message)
     }
 
+    /// Asks for a retry after `wait`, in whole seconds.
     pub fn retry_after(self, wait: Duration) -> Self {
         Self { retry_after_seconds: Some((wait.as_secs_f64().ceil() as u64).max(1)), ..self }
     }

@@ -2,7 +2,7 @@
 
 use smol_str::{SmolStr, StrExt};
 
-use crate::refusal::Refusal;
+use crate::{Refusal, Result};
 
 const MAX_SPEECH_BYTES: usize = 16 << 10;
 
@@ -16,6 +16,7 @@ pub fn optional_key(typed: Option<&str>) -> Option<SmolStr> {
     typed.map(key).filter(|key| !key.is_empty())
 }
 
+/// The words of a text, with one space between them and no control characters.
 pub fn one_line(text: &str) -> String {
     let words = text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty());
     words.collect::<Vec<_>>().join(" ")
@@ -28,6 +29,7 @@ pub fn optional(field: &str, typed: Option<&str>, max_chars: usize) -> Result<Op
     Ok(Some(text).filter(|text| !text.is_empty()))
 }
 
+/// Refuses a text that is too long.
 pub fn within(field: &str, text: &str, max_chars: usize) -> Result<(), Refusal> {
     match text.chars().count() {
         count if count <= max_chars => Ok(()),
@@ -38,10 +40,12 @@ pub fn within(field: &str, text: &str, max_chars: usize) -> Result<(), Refusal> 
     }
 }
 
+/// A short text on one line, which must not be blank.
 pub fn required(field: &str, typed: Option<&str>, max_chars: usize) -> Result<String, Refusal> {
     optional(field, typed, max_chars)?.ok_or_else(|| missing(field))
 }
 
+/// The refusal for a field that is absent or blank.
 pub fn missing(field: &str) -> Refusal {
     Refusal::invalid("missing_field", format!("`{field}` is required and must not be empty"))
 }

@@ -11,6 +11,7 @@ use super::{Appended, BlobId, Log, Lost, Receipt, Record, Result, SpaceId, Topic
 pub(super) const SLICE_RECORDS: usize = 1000;
 pub(super) const SLICE_BYTES: usize = 512 << 10;
 
+/// What a store can do besides serving.
 #[async_trait]
 pub trait Bulk: Send + Sync {
     /// Makes [`Self::spaces`] complete, in a store whose list can fall short.
@@ -39,9 +40,12 @@ pub trait Bulk: Send + Sync {
     async fn settings(&self) -> Result<Vec<(String, Bytes)>>;
 }
 
+/// What one space holds.
 #[derive(Debug, PartialEq)]
 pub struct Extent {
+    /// The last record trimmed, or the origin.
     pub floor: Cursor,
+    /// The last record stored.
     pub head: Cursor,
     /// Of the bodies kept.
     pub bytes: u64,
@@ -56,10 +60,12 @@ pub struct Extent {
 pub struct Slice {
     /// The cursor before the first.
     pub after: Cursor,
+    /// The records.
     pub records: Vec<(Record, Topics)>,
 }
 
 impl Slice {
+    /// The cursor of the last.
     pub fn end(&self) -> Cursor {
         self.records.last().map_or(self.after, |(record, _)| record.cursor)
     }
@@ -68,8 +74,10 @@ impl Slice {
 /// A store that was empty, and that no hub will open until it is finished, even if this process dies.
 #[async_trait]
 pub trait Unfinished: Send + Sync {
+    /// The store, to be filled.
     fn log(&self) -> &dyn Log;
 
+    /// Lets hubs open it.
     async fn finish(&self) -> anyhow::Result<()>;
 
     /// Makes it empty again.

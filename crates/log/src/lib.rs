@@ -3,6 +3,8 @@
 //! A log holds bytes and knows no venue. Every append is conditional on the head, which is the only
 //! concurrency control in the hub. `contract.rs` states what a backend must do.
 
+#![warn(missing_docs)]
+
 pub mod archive;
 mod bulk;
 #[cfg(test)]
@@ -28,17 +30,19 @@ pub use self::{
     sqlite::{OpenError as SqliteError, Sqlite, Stop},
 };
 
-/// The name of a log, such as `bar` or `channel:news`.
+/// The name of a log, such as `auction` or `auction:42`.
 pub type SpaceId = SmolStr;
 
 /// A key that records are filed under, within one space.
 pub type Topic = SmolStr;
 
+/// Most records have one or two.
 pub type Topics = SmallVec<[Topic; 2]>;
 
 /// Selects every record of a space. Nothing is filed under it, so it costs no index.
 pub const EVERYTHING: Topic = Topic::new_static("*");
 
+/// A store, as a serving hub uses it.
 #[async_trait]
 pub trait Log: Send + Sync + 'static {
     /// The store's clock, which all nodes share.
@@ -86,6 +90,7 @@ pub trait Log: Send + Sync + 'static {
     /// Deletes a blob, unless a batch has kept it.
     async fn discard(&self, space: &SpaceId, blob: &BlobId) -> Result<()>;
 
+    /// One piece of a blob, unless the blob is gone or ends before it.
     async fn chunk(&self, at: ChunkId) -> Result<Option<Bytes>>;
 
     /// The spaces whose name starts with `prefix` and that hold a record from before `cutoff`.
@@ -97,16 +102,20 @@ pub trait Log: Send + Sync + 'static {
     /// Succeeds if the store answers.
     async fn ping(&self) -> Result<()>;
 
+    /// The store as a whole, for a listing, a backup or a restore.
     fn bulk(&self) -> &dyn Bulk;
 }
 
+/// The outcome of an operation on a store.
 pub type Result<T, E = LogError> = std::result::Result<T, E>;
 
 /// The operation changed nothing, unless the error is `Unsure`.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum LogError {
+    /// It has no room for more, and can still be read.
     #[error("the store is full")]
     Full,
+    /// It cannot be reached just now.
     #[error("the store is not available: {0}")]
     Unavailable(String),
     /// Something that the store once held is missing, and trying again will not bring it back.
@@ -117,21 +126,29 @@ pub enum LogError {
     Unsure(String),
 }
 
+/// One stored event.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Record {
+    /// Its place in its space.
     pub cursor: Cursor,
+    /// When it happened, which is what retention goes by.
     pub at: Timestamp,
+    /// The log never looks inside.
     pub body: Bytes,
 }
 
 /// What one append stores, all or none.
 #[derive(Debug, Default)]
 pub struct Batch {
+    /// The time by which receipts expire and retention is judged.
     pub now: Timestamp,
     /// Numbered consecutively from the head.
     pub records: Vec<(Record, Topics)>,
+    /// The answers to its keyed writes.
     pub receipts: Vec<Receipt>,
+    /// The staged blobs that it keeps, and the kept ones that it deletes.
     pub blobs: Vec<BlobFate>,
+    /// Replaces the space's checkpoint.
     pub checkpoint: Option<Checkpoint>,
     /// Trims the oldest records past these limits, but none after the checkpoint.
     pub retention: Option<Retention>,
@@ -147,8 +164,10 @@ impl Batch {
     }
 }
 
+/// What came of an append.
 #[derive(Debug, PartialEq)]
 pub enum Appended {
+    /// It is durable.
     Stored,
     /// The log ends elsewhere; nothing was stored. A shared log keeps the next turn for this node.
     Conflict,
@@ -156,23 +175,38 @@ pub enum Appended {
     Queued,
 }
 
+/// Word of the appends to one space.
 pub type Hints = Pin<Box<dyn Stream<Item = Hint> + Send + Sync>>;
 
+/// News of a space's log, which may be late, lost or out of order.
 #[derive(Clone, Debug)]
 pub enum Hint {
-    /// The head moved. `records` is all that was added, or empty if that is much.
-    Appended { from: Cursor, to: Cursor, records: Vec<Record>, may_write: bool },
+    /// The head moved.
+    Appended {
+        /// The head before.
+        from: Cursor,
+        /// The head after.
+        to: Cursor,
+        /// All that was added, or none if that is much.
+        records: Vec<Record>,
+        /// No other node is waiting ahead of this one.
+        may_write: bool,
+    },
     /// Hints may have been lost.
     Missed,
 }
 
+/// Made from a caller and its idempotency key.
 pub type ReceiptId = [u8; 16];
 
 /// The sealed reply to a write, kept so that a retry gets it again.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Receipt {
+    /// What it is found by.
     pub id: ReceiptId,
+    /// The log never looks inside.
     pub reply: Bytes,
+    /// When it may be forgotten.
     pub expires: Timestamp,
 }
 
@@ -182,41 +216,56 @@ pub type BlobId = SmolStr;
 /// For how long after its last chunk a blob waits for a batch to keep it.
 pub const STAGING: Duration = Duration::from_secs(3600);
 
+/// The place of one piece of a blob.
 #[derive(Clone, Debug)]
 pub struct ChunkId {
+    /// The space that the blob belongs to.
     pub space: SpaceId,
+    /// The blob.
     pub blob: BlobId,
     /// Counted from zero.
     pub place: u32,
 }
 
+/// What a batch does with a blob.
 #[derive(Clone, Debug)]
 pub enum BlobFate {
+    /// It was staged, and stays from now on.
     Keep(BlobId),
+    /// It was kept, and goes.
     Delete(BlobId),
 }
 
 /// A space's state as of `cursor`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Checkpoint {
+    /// The last event that is in it.
     pub cursor: Cursor,
+    /// The log never looks inside.
     pub state: Bytes,
 }
 
+/// How much a space keeps. A record goes once any of the three is passed.
 #[derive(Clone, Copy, Debug)]
 pub struct Retention {
+    /// The most records.
     pub events: u64,
+    /// The most bytes of their bodies.
     pub bytes: u64,
+    /// The age of the oldest.
     pub age: Duration,
 }
 
+/// What to read of one space.
 #[derive(Clone, Debug)]
 pub struct Query {
     /// Records filed under any of these, each once.
     pub topics: Topics,
+    /// Where to start, and in which direction.
     pub span: Span,
     /// The newest record to consider; the head when absent.
     pub through: Option<Cursor>,
+    /// The most records in the page.
     pub limit: usize,
     /// The page ends with the record that takes it to this many bytes.
     pub max_bytes: usize,
@@ -235,6 +284,7 @@ impl Query {
     }
 }
 
+/// Where a read starts, and its direction.
 #[derive(Clone, Copy, Debug)]
 pub enum Span {
     /// Oldest first, from the oldest record kept.
@@ -256,6 +306,7 @@ impl Span {
     }
 }
 
+/// A page, unless a cursor of the query does not hold.
 pub type Read = std::result::Result<Page, Lost>;
 
 /// Why the log cannot stand behind a cursor.
@@ -267,10 +318,12 @@ pub enum Lost {
     Rewritten,
 }
 
+/// What one read found.
 #[derive(Debug, PartialEq)]
 pub struct Page {
     /// The last record trimmed, or the origin: where `Span::Oldest` starts.
     pub floor: Cursor,
+    /// In the order of the query's span.
     pub records: Vec<Record>,
     /// Whether a limit cut the page short of further matching records.
     pub more: bool,

@@ -14,12 +14,14 @@ use super::{
     Receipt, ReceiptId, Record, Result, Retention, SpaceId, Span, Topics,
 };
 
+/// A store for tests, which can be copied and rewound.
 pub struct Memory {
     started: Instant,
     start_time: Mutex<Timestamp>,
     contents: Mutex<Contents>,
 }
 
+/// All that a [`Memory`] held at one moment.
 #[derive(Clone, Default)]
 pub struct Contents {
     spaces: OrdMap<SpaceId, Space>,
@@ -109,27 +111,33 @@ impl Space {
 }
 
 impl Memory {
+    /// An empty one, whose clock starts at `now` and runs with tokio's.
     pub fn new(now: Timestamp) -> Self {
         Self { started: Instant::now(), start_time: Mutex::new(now), contents: Mutex::default() }
     }
 
+    /// Makes its clock jump.
     pub fn put_clock_forward(&self, by: Duration) {
         let start_time = &mut *self.start_time.lock();
         *start_time = *start_time + by;
     }
 
+    /// What it holds now.
     pub fn copy(&self) -> Contents {
         self.contents.lock().clone()
     }
 
+    /// Loses all that was stored since `copy` was made.
     pub fn put_back(&self, copy: Contents) {
         *self.contents.lock() = copy;
     }
 
+    /// The last record trimmed, or the origin.
     pub fn floor(&self, space: &SpaceId) -> Cursor {
         self.with(space, |space| space.floor())
     }
 
+    /// The last record stored.
     pub fn head(&self, space: &SpaceId) -> Cursor {
         self.with(space, |space| space.head())
     }

@@ -1,8 +1,11 @@
-//! What the tests of several crates share.
+//! What the tests, the simulation and the fault runs share: one follower, one audit, a fuzzer and a real Redis.
 
+pub mod audit;
+pub mod feed;
 pub mod fuzz;
 mod redis_control;
 mod redis_server;
+pub mod trail;
 
 use std::time::Duration;
 

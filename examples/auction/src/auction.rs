@@ -1,22 +1,21 @@
 //! A venue in one file: anyone may bid, a bid must beat the last, and ten quiet seconds end the round.
 
-use std::{borrow::Cow, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
-use axum::extract::State;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use tidewire_core::{
+    Refusal, Result,
     access::Credential,
-    refusal::Refusal,
-    space::{Frame, Spaces, Stamp, Store, Tx, Venue, View, raw},
+    json,
+    space::{Frame, Spaces, Stamp, StateMachine, Store, Streams, Tx, View},
     transport::{
-        Call, Reply, Venues,
-        api::{ANYONE, Api, Stream, post},
-        json,
+        Call, Mount,
+        api::{ANYONE, Anyone, Api, Body, State, Stored, Stream, get, post},
     },
 };
-use tidewire_log::{EVERYTHING, SpaceId, Topics};
+use tidewire_log::{EVERYTHING, SpaceId};
 use tidewire_protocol::Timestamp;
 
 const SPACE: &SpaceId = &SpaceId::new_static(Auction::NAME);
@@ -41,43 +40,17 @@ enum Event {
     Sold(Bid),
 }
 
-impl Venue for Auction {
+impl StateMachine for Auction {
     type Event = Event;
-    type Viewer = ();
 
     const NAME: &'static str = "auction";
     const FORMAT: u32 = 1;
-
-    fn space_of(stream: &str) -> Result<SpaceId, Refusal> {
-        let unknown = || Refusal::not_found("unknown_stream", "the only stream here is `auction`");
-        (stream == Self::NAME).then(|| SPACE.clone()).ok_or_else(unknown)
-    }
 
     fn apply(&mut self, stamp: Stamp, event: &Event) {
         *self = match event {
             Event::Bid(bid) => Self { highest: bid.amount, ends_at: Some(stamp.at + QUIET) },
             Event::Sold(_) => Self::default(),
         };
-    }
-
-    fn topics(_: &Event) -> Topics {
-        Topics::new()
-    }
-
-    fn view(&self, _anyone: &Credential, _stream: &str) -> Result<View<()>, Refusal> {
-        Ok(View::new([EVERYTHING].into_iter().collect(), ()))
-    }
-
-    fn frame(_: Stamp, event: &Event) -> Option<Frame<'_>> {
-        let (name, bid) = match event {
-            Event::Bid(bid) => ("bid", bid),
-            Event::Sold(bid) => ("sold", bid),
-        };
-        Some(Frame { name, data: Cow::Owned(raw(bid)), actor: None })
-    }
-
-    fn snapshot(&self, (): &(), _: Stamp) -> Box<RawValue> {
-        raw(self)
     }
 
     fn deadline(&self, _up_since: Timestamp) -> Option<Timestamp> {
@@ -91,29 +64,59 @@ impl Venue for Auction {
     }
 }
 
-async fn place_bid(State(spaces): State<Arc<Spaces<Auction>>>, call: Call) -> Result<Reply, Refusal> {
-    let bid: Bid = call.json()?;
+impl Streams for Auction {
+    type Viewer = ();
+
+    fn space_of(stream: &str) -> Result<SpaceId> {
+        let unknown = || Refusal::not_found("unknown_stream", "the only stream here is `auction`");
+        (stream == Self::NAME).then(|| SPACE.clone()).ok_or_else(unknown)
+    }
+
+    fn view(&self, _anyone: &Credential, _stream: &str) -> Result<View<()>> {
+        Ok(View::new([EVERYTHING].into_iter().collect(), ()))
+    }
+
+    fn frame(_: Stamp, event: &Event) -> Option<Frame<'_>> {
+        Some(match event {
+            Event::Bid(bid) => Frame::new("bid", bid, None),
+            Event::Sold(bid) => Frame::new("sold", bid, None),
+        })
+    }
+
+    fn snapshot(&self, (): &(), _: Stamp) -> Box<RawValue> {
+        json::raw(self)
+    }
+}
+
+async fn place_bid(
+    _: Anyone,
+    Body(bid): Body<Bid>,
+    State(spaces): State<Arc<Spaces<Auction>>>,
+    call: Call,
+) -> Result<Stored<Auction>> {
     let rule = move |tx: &mut Tx<Auction>| {
         let highest = tx.state().highest;
         if bid.amount <= highest {
             return Err(Refusal::conflict("outbid", format!("bid more than {highest}")));
         }
         tx.emit(Event::Bid(bid));
-        Ok(json(tx.state()))
+        Ok(tx.state().clone())
     };
     call.write(&spaces, SPACE, rule).await
 }
 
-pub fn mount(venues: Venues, store: &Arc<Store>) -> Venues {
+async fn show(_: Anyone, State(spaces): State<Arc<Spaces<Auction>>>, call: Call) -> Result<Auction> {
+    Ok(call.read(&spaces, SPACE).await?.version().state.clone())
+}
+
+pub fn mount(store: &Arc<Store>) -> Mount {
     let spaces = Spaces::<Auction>::new(store, None);
     // A round that was open when the hub stopped must end without waiting for a request.
     spaces.handle(SPACE);
-    let bids = post("/bids", ANYONE, place_bid, "Bid")
-        .takes::<Bid>()
-        .gives::<Auction>()
-        .refuses(409, "It is too low");
-    let stream = Stream::new("auction", ANYONE, "Each bid and sale")
+    let routes =
+        [post("/bids", place_bid, "Bid").refuses(409, "It is too low"), get("/round", show, "The round")];
+    let stream = Stream::new("auction", &[ANYONE], "Each bid and sale")
         .snapshot::<Auction>()
         .events::<Bid>(&["bid", "sold"]);
-    venues.with(&spaces, Api::new("auction", "Bidding", spaces.clone(), [bids]).streams([stream]), GUIDE)
+    Mount::new(&spaces, Api::new("auction", "Bidding", spaces.clone(), routes).streams([stream]), GUIDE)
 }

@@ -6,12 +6,13 @@ use std::{env, sync::Arc};
 
 use anyhow::{Result, anyhow, bail};
 use tidewire_core::{
-    access::{Authenticator, Digest, TokenSettings, new_admin_token},
+    access::{Digest, new_admin_token},
     limits::Limits,
     space::Store,
-    transport::{self, Hub, Keyring, Site, Venues},
+    transport::{self, Hub, HubOptions},
 };
 use tidewire_log::{Log, Redis, Requirement, Sqlite};
+use tokio::signal::unix::{SignalKind, signal};
 
 #[tokio::main]
 async fn main() -> Result<()> {
@@ -25,18 +26,18 @@ async fn main() -> Result<()> {
         Arc::new(Sqlite::open(place.as_ref(), || std::process::exit(1))?)
     };
     let listener = transport::bind(address.parse()?)?;
-    let site = Site { public_url: format!("http://{}", listener.local_addr()?), ..Site::default() };
+    let url = format!("http://{}", listener.local_addr()?);
 
     // Without the variable, nobody has the admin token.
     let admin = Digest::of_token(&env::var("ADMIN_TOKEN").unwrap_or_else(|_| new_admin_token()));
-    let authenticator = Authenticator::open(&*log, admin, TokenSettings::default(), false).await?;
     let store = Store::new(log, Limits::default());
-    let keyring = Keyring::open(&store, authenticator).await?;
-    let venues = auction::mount(Venues::new(&store.limits), &store);
+    let hub =
+        Hub::open(HubOptions::new(url.clone(), admin), store.clone(), vec![auction::mount(&store)]).await?;
 
-    println!("{}", site.public_url);
-    let stop = async { tokio::signal::ctrl_c().await.expect("signals can be heard") };
-    transport::serve(Hub::new(site, keyring, store.clone(), venues), listener, None, stop).await;
+    let (mut interrupt, mut terminate) = (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let stop = async move { tokio::select!(_ = interrupt.recv() => {}, _ = terminate.recv() => {}) };
+    println!("{url}");
+    transport::serve(hub, listener, None, stop).await;
     store.close().await;
     Ok(())
 }

@@ -75,6 +75,24 @@ async fn of_equal_bids_through_two_nodes_on_redis_one_wins() {
     statuses.sort();
     assert_eq!(statuses, [200, 409, 409, 409]);
     assert_eq!(nodes[1].events_after(&start).await.0, [json!(["bid", 5])]);
+    assert_eq!(nodes[0].get("/round").await["highest"], 5);
+}
+
+// Only Linux has more than one loopback address by default.
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn callers_without_a_token_do_not_share_idempotency_keys() {
+    let directory = tempfile::tempdir().unwrap();
+    let node = Node::start(directory.path().to_str().unwrap()).await;
+    let mut statuses = Vec::new();
+    for (host, amount) in [(1, 5), (1, 5), (2, 5), (3, 6)] {
+        let from = std::net::IpAddr::from([127, 0, 0, host]);
+        let client = reqwest::Client::builder().no_proxy().local_address(from).build().unwrap();
+        let request = client.post(format!("{}/bids", node.url)).header("idempotency-key", "1");
+        statuses
+            .push(soon(request.json(&json!({ "amount": amount })).send()).await.unwrap().status().as_u16());
+    }
+    assert_eq!(statuses, [200, 200, 409, 200], "only the second is a retry");
 }
 
 #[tokio::test]

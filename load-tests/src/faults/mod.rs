@@ -7,7 +7,6 @@
 //!
 //! The seed fixes every choice that is made here. How they interleave is up to the machine.
 
-mod audit;
 mod greed;
 mod hub;
 mod injector;
@@ -20,6 +19,7 @@ use std::{path::PathBuf, thread, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use clap::{Args, ValueEnum};
+use tidewire_testkit::audit;
 
 use self::{
     hub::{Hub, Store},

@@ -2,8 +2,9 @@
 
 use std::{collections::BTreeMap, fmt};
 
+use tidewire_testkit::audit::{Findings, Loss};
+
 use super::{
-    audit::{Findings, Loss},
     hub::Store,
     injector::Toll,
     trend::{Sample, median},

@@ -7,12 +7,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use reqwest::{Client, ClientBuilder, Response, redirect::Policy};
-use tidewire_client::Address;
-
-use super::{
+use tidewire_cli::{
     output,
     remote::{DEFAULT_URL, given},
 };
+use tidewire_client::Address;
 
 const PATIENCE: Duration = Duration::from_secs(5);
 

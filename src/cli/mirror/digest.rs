@@ -6,6 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use serde::Serialize;
 use serde_json::json;
+use tidewire_cli::output::{self, Format};
 use tidewire_protocol::{Cursor, Event, Timestamp};
 
 use super::{
@@ -14,7 +15,6 @@ use super::{
     record::Record,
     words::{counted, freshness, gap_lines, roughly, undone_line},
 };
-use crate::cli::output::{self, Format};
 
 /// Publishers choose names freely, so those past this many are counted together.
 const NAMES: usize = 1000;

@@ -3,28 +3,11 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use anyhow::Result;
-use serde::Deserialize;
 use tidewire_client::Client;
-use tidewire_core::{
-    access::Digest,
-    space::{REDACTED, TOMBSTONE, raw},
-};
-use tidewire_protocol::{Cursor, Event, HubFrame, json};
+use tidewire_core::{access::Digest, json::raw};
+use tidewire_protocol::{Erasure, Event, HubFrame, REDACTED, TOMBSTONE, Tombstone, json};
 
 use super::{day::Day, reader::Reader, record::Record, writer::Writer};
-
-#[derive(Deserialize)]
-struct Tombstone {
-    redacted: Erased,
-}
-
-#[derive(Deserialize)]
-pub struct Erased {
-    cursor: Cursor,
-    since: Cursor,
-    /// Whether the events after `since` can hold the text too.
-    copied: bool,
-}
 
 /// A line that may hold the text. An event has more than one if it was undone and then came back.
 struct Candidate {
@@ -32,13 +15,13 @@ struct Candidate {
     data: Digest,
 }
 
-pub fn told_by(event: &Event) -> Option<Erased> {
+pub fn told_by(event: &Event) -> Option<Erasure> {
     (event.name == TOMBSTONE)
         .then(|| json::parse::<Tombstone>(event.data.get()).ok().map(|it| it.redacted))?
 }
 
 /// The change joins the writer's next commit, as the tombstone does. Everything before must be committed.
-pub async fn erase(writer: &mut Writer, client: &mut Client, stream: &str, erased: &Erased) -> Result<()> {
+pub async fn erase(writer: &mut Writer, client: &mut Client, stream: &str, erased: &Erasure) -> Result<()> {
     let (mut candidates, mut from, mut last) = (HashMap::<_, Vec<_>>::new(), None, 0);
     let reader = Reader::open(writer.dir())?;
     for &day in reader.manifest.days.keys() {

@@ -24,9 +24,9 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
+use tidewire_cli::output::Format;
 
 use self::{directory::Mode, origin::Origin};
-use super::output::Format;
 
 #[derive(Args)]
 #[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]

@@ -2,10 +2,10 @@
 
 use anyhow::{Context, Result};
 use clap::{ArgMatches, Args, Command, FromArgMatches, parser::ValueSource};
+use tidewire_cli::remote::{Remote, explain, given};
 use tidewire_client::Client;
 
 use super::manifest::Manifest;
-use crate::cli::remote::{Remote, explain, given};
 
 pub struct Origin {
     remote: Remote,

@@ -6,6 +6,10 @@ use anyhow::{Context, Result};
 use clap::Args;
 use serde::Serialize;
 use serde_json::value::RawValue;
+use tidewire_cli::{
+    output::{self, Format},
+    remote::explain,
+};
 use tidewire_protocol::{Cursor, Timestamp};
 
 use super::{
@@ -14,10 +18,6 @@ use super::{
     reader::Reader,
     record::{Record, is_gap},
     words::freshness,
-};
-use crate::cli::{
-    output::{self, Format},
-    remote::explain,
 };
 
 /// Far less than a call would wait by itself, since there is a copy to answer from.

@@ -6,6 +6,7 @@ use anyhow::Result;
 use bytesize::ByteSize;
 use clap::Args;
 use serde_json::json;
+use tidewire_cli::output::{self, Format};
 use tidewire_protocol::Timestamp;
 
 use super::{
@@ -13,7 +14,6 @@ use super::{
     reader::Reader,
     words::{counted, freshness, gap_lines, undone_line},
 };
-use crate::cli::output::{self, Format};
 
 #[derive(Args)]
 pub struct Options {

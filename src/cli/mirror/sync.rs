@@ -12,6 +12,11 @@ use std::{
 use anyhow::{Result, anyhow, ensure};
 use futures::StreamExt;
 use serde_json::json;
+use tidewire_cli::{
+    output::{Format, Progress, notice, notice_retry},
+    remote::explain,
+    signals,
+};
 use tidewire_client::{Client, Error, Frame, Head, Subscription, Update};
 use tidewire_protocol::{Cursor, HubFrame, ResyncReason, ResyncRequired, Timestamp};
 use tokio::time::{sleep, sleep_until};
@@ -24,11 +29,6 @@ use super::{
     rewind::rewind,
     words::counted,
     writer::Writer,
-};
-use crate::cli::{
-    output::{Format, Progress, notice, notice_retry},
-    remote::explain,
-    signals,
 };
 
 /// How often a follower asks for the head, to renew the copy's snapshot and freshness.

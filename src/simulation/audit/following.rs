@@ -1,107 +1,113 @@
-//! No silent gap: a follower gets each event that it may see once and in order, or a resync that has a cause.
+//! What one follower was owed, for the audit of its deliveries.
 //!
 //! Access is judged at delivery, on a state that the audit cannot know. So an event is rightly sent if some
 //! state from its own onward shows it, and rightly passed over if some such state hides it.
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
-use tidewire_core::{access::Credential, space::Venue};
+use tidewire_core::{access::Credential, space::Streams};
 use tidewire_protocol::Cursor;
+use tidewire_testkit::audit::{self, check_deliveries};
 
 use super::{History, Step, likeness::require_alike};
 use crate::simulation::story::{Effect, Fate, Heard, Moment, Story, Tally, Watch, Write};
 
-struct Follower<'a, V: Venue> {
+struct Follower<'a, V: Streams> {
     history: &'a History<V>,
     story: &'a Story,
     watch: &'a Watch,
     who: &'a Credential,
-    position: Option<Cursor>,
 }
 
-pub fn check<V: Venue>(
+pub fn check<V: Streams>(
     history: &History<V>,
     story: &Story,
     watch: &Watch,
     who: &Credential,
     tally: &mut Tally,
 ) -> Result<()> {
-    let mut follower = Follower { history, story, watch, who, position: None };
-    for heard @ Heard { frame, .. } in &watch.heard {
-        let position = follower.position;
-        follower.hear(heard).with_context(|| format!("at {position:?}, it was sent {frame}"))?;
+    let follower = Follower { history, story, watch, who };
+    for heard @ Heard { frame, at, .. } in &watch.heard {
+        follower.keeps_secrets(heard).with_context(|| format!("it was sent {frame}"))?;
+        ensure!(
+            history.step(serde_json::from_value(frame["cursor"].clone())?)?.stored < *at,
+            "{frame} was not stored yet"
+        );
         let kinds = [("event", "name"), ("resync", "reason")];
         kinds.iter().for_each(|(kind, field)| {
             frame[field].as_str().into_iter().for_each(|name| tally.count(format!("{kind}: {name}")))
         });
         tally.count("frames checked");
     }
-    follower.has_caught_up()
+    let mut first_loss = None;
+    let position = check_deliveries(&follower, &watch.trail.steps, |loss, step, what| {
+        first_loss.get_or_insert_with(|| format!("{loss}: it {what}, in {}", watch.heard[step].frame));
+    });
+    first_loss.map_or_else(|| follower.has_caught_up(position), |loss| bail!(loss))
 }
 
-impl<V: Venue> Follower<'_, V> {
-    fn hear(&mut self, heard @ Heard { frame, at, .. }: &Heard) -> Result<()> {
-        self.keeps_secrets(heard)?;
-        let step = self.history.step(serde_json::from_value(frame["cursor"].clone())?)?;
-        ensure!(step.stored < *at, "that was not stored yet");
-        match (frame["type"].as_str().unwrap_or_default(), self.position) {
-            ("subscribed", None) => self.starts_at(step, heard)?,
-            ("subscribed", Some(position)) => {
-                ensure!(position == step.cursor(), "it asked for another place")
-            }
-            ("resync_required", Some(position)) => {
-                ensure!(
-                    self.has_cause(&frame["reason"], position, step.cursor(), *at),
-                    "nothing called for that"
-                );
-                self.starts_at(step, heard)?;
-            }
-            ("progress", Some(position)) => self.passes_over(&self.way(position, step)?, position, *at)?,
-            ("event", Some(position)) => {
-                let way = self.way(position, step)?;
-                let (_, skipped) = way.split_last().context("it has had that event")?;
-                self.passes_over(skipped, position, *at)?;
-                ensure!(self.judged(true, step, position, *at), "it may not see that event");
-                let mut due = step.frame.clone().unwrap_or_default();
-                due["stream"] = self.watch.stream.as_str().into();
-                require_alike(frame, &due)?;
-            }
-            _ => bail!("that frame is out of place"),
-        }
-        self.position = Some(step.cursor());
-        Ok(())
+impl<V: Streams> audit::History for Follower<'_, V> {
+    fn leads(&self, from: Cursor, to: Cursor) -> bool {
+        self.history.between(from, to).is_some()
     }
 
-    fn way(&self, from: Cursor, to: &Step<V>) -> Result<Vec<&Step<V>>> {
-        self.history.between(from, to.cursor()).context("that does not follow from where it was")
+    fn first_owed(&self, from: Cursor, to: Cursor, step: usize) -> Option<Cursor> {
+        self.first_missed(&self.history.between(from, to)?, from, self.watch.heard[step].at)
+    }
+
+    fn fault_in_event(&self, from: Cursor, step: usize) -> Option<String> {
+        let (Heard { frame, at, .. }, stored) = self.heard(step);
+        if !self.judged(true, stored, from, *at) {
+            return Some("may not see that event".into());
+        }
+        let mut due = stored.frame.clone().unwrap_or_default();
+        due["stream"] = self.watch.stream().into();
+        require_alike(frame, &due).err().map(|why| format!("got another event than was stored: {why:#}"))
+    }
+
+    fn fault_in_snapshot(&self, step: usize) -> Option<String> {
+        let (heard, stored) = self.heard(step);
+        self.starts_at(stored, heard).err().map(|why| format!("got a bad snapshot: {why:#}"))
+    }
+
+    fn explains_resync(&self, from: Cursor, step: usize) -> bool {
+        let (Heard { frame, at, .. }, stored) = self.heard(step);
+        self.has_cause(&frame["reason"], from, stored.cursor(), *at)
+    }
+}
+
+impl<V: Streams> Follower<'_, V> {
+    /// A step of the trail, and the stored event at its cursor.
+    fn heard(&self, step: usize) -> (&Heard, &Step<V>) {
+        let stored = self.history.find(self.watch.trail.steps[step].cursor()).expect("`check` has found it");
+        (&self.watch.heard[step], stored)
     }
 
     /// Whether a state that a node could have had shows the event, or hides it, from a follower at `position`.
     fn judged(&self, shown: bool, step: &Step<V>, position: Cursor, at: Moment) -> bool {
         self.history.onward(step, at).any(|state| {
-            let view = state.view(self.who, &self.watch.stream);
+            let view = state.view(self.who, self.watch.stream());
             view.is_ok_and(|view| view.since.seq() <= position.seq() && step.is_shown(state, &view) == shown)
         })
     }
 
-    fn passes_over(&self, steps: &[&Step<V>], position: Cursor, at: Moment) -> Result<()> {
-        match steps.iter().find(|step| step.frame.is_some() && !self.judged(false, step, position, at)) {
-            Some(missed) => bail!("it has missed {}", missed.frame.clone().unwrap_or_default()),
-            None => Ok(()),
-        }
+    fn first_missed(&self, steps: &[&Step<V>], position: Cursor, at: Moment) -> Option<Cursor> {
+        let missed =
+            steps.iter().find(|step| step.frame.is_some() && !self.judged(false, step, position, at));
+        missed.map(|step| step.cursor())
     }
 
     fn has_cause(&self, reason: &Value, position: Cursor, to: Cursor, at: Moment) -> bool {
         let mut appends =
             self.story.appends.iter().filter(|each| each.space == self.history.space && each.at < at);
         let has_changed = |step: &Step<V>| {
-            let view = step.version.state.view(self.who, &self.watch.stream);
+            let view = step.version.state.view(self.who, self.watch.stream());
             step.stored < at && view.is_ok_and(|view| view.since.seq() > position.seq())
         };
         match reason.as_str().unwrap_or_default() {
             "cursor_expired" => appends.any(|append| append.floor.seq() > position.seq()),
             "history_rewritten" => self.story.rewound_between(0, at),
-            "too_far_behind" => self.watch.max_replay.is_some_and(|max| {
+            "too_far_behind" => self.watch.trail.subscription.max_replay.is_some_and(|max| {
                 // A page that is lost while the hub counts is too far too.
                 to.seq() > position.seq() + max
                     || ["cursor_expired", "history_rewritten"]
@@ -115,7 +121,8 @@ impl<V: Venue> Follower<'_, V> {
 
     /// A snapshot is exact at its cursor, and shows every write that was answered before it was asked for.
     fn starts_at(&self, step: &Step<V>, Heard { frame, connected, at }: &Heard) -> Result<()> {
-        let view = step.version.state.view(self.who, &self.watch.stream).context("it has no access there")?;
+        let view =
+            step.version.state.view(self.who, self.watch.stream()).context("it has no access there")?;
         require_alike(&frame["snapshot"], &step.snapshot(&view)).context("the snapshot is wrong")?;
         for write in self.story.writes.iter().filter(|write| write.ended < *connected) {
             if let Fate::Acknowledged(cursor) = write.fate
@@ -144,19 +151,20 @@ impl<V: Venue> Follower<'_, V> {
     }
 
     /// Once the faults have ended, a follower that has access is left waiting for nothing.
-    fn has_caught_up(&self) -> Result<()> {
+    fn has_caught_up(&self, position: Option<Cursor>) -> Result<()> {
         let (history, settled) = (self.history, self.story.settled);
         let line = history.line(history.head);
         let late = line.iter().filter(|step| step.stored > settled).map(|step| step.parent);
         for cursor in late.chain([history.head]) {
-            if history.step(cursor)?.version.state.view(self.who, &self.watch.stream).is_err() {
+            if history.step(cursor)?.version.state.view(self.who, self.watch.stream()).is_err() {
                 return Ok(());
             }
         }
-        let position = self.position.context("it was never served")?;
+        let position = position.context("it was never served")?;
         let owed = history.between(position, history.head);
         let mut owed = owed.with_context(|| format!("it was left at {position}, which a rewind took"))?;
         owed.retain(|step| step.stored < settled);
-        self.passes_over(&owed, position, Moment::MAX).context("it was left behind")
+        self.first_missed(&owed, position, Moment::MAX)
+            .map_or(Ok(()), |missed| bail!("it was left behind, without {missed}"))
     }
 }

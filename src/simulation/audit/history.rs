@@ -4,13 +4,13 @@ use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
-use tidewire_core::space::{Stamp, Venue, Version, View};
+use tidewire_core::space::{Stamp, Streams, Version, View};
 use tidewire_log::{EVERYTHING, SpaceId, Topics};
 use tidewire_protocol::Cursor;
 
 use crate::simulation::story::{Moment, Story};
 
-pub struct History<V: Venue> {
+pub struct History<V: Streams> {
     pub space: SpaceId,
     /// In the order stored, so each comes after its parent.
     pub steps: Vec<Step<V>>,
@@ -19,7 +19,7 @@ pub struct History<V: Venue> {
     pub head: Cursor,
 }
 
-pub struct Step<V: Venue> {
+pub struct Step<V: Streams> {
     pub stored: Moment,
     pub ends_batch: bool,
     pub version: Version<V>,
@@ -30,7 +30,7 @@ pub struct Step<V: Venue> {
     event: Option<(V::Event, Topics)>,
 }
 
-impl<V: Venue> Step<V> {
+impl<V: Streams> Step<V> {
     pub fn cursor(&self) -> Cursor {
         self.version.head.cursor
     }
@@ -48,7 +48,7 @@ impl<V: Venue> Step<V> {
     }
 }
 
-impl<V: Venue> History<V> {
+impl<V: Streams> History<V> {
     pub fn of(space: &SpaceId, story: &Story, head: Cursor) -> Result<Self> {
         let (version, parent) = (Version::default(), Cursor::ORIGIN);
         let origin = Step { stored: 0, ends_batch: true, version, frame: None, parent, event: None };

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 use serde_json::Value;
-use tidewire_core::space::REDACTED;
+use tidewire_protocol::REDACTED;
 
 /// Fields of snapshots that change with the time of asking, and with no event.
 const FLEETING: [&str; 6] = [

@@ -86,11 +86,12 @@ impl Audit<'_> {
         live.iter().try_for_each(|version| states::check_node(history, story, version))?;
         self.lasting.extend(history.line(history.head).iter().filter_map(|step| step.frame.clone()));
 
-        for watch @ Watch { stream, token, .. } in &story.watches {
+        for watch @ Watch { token, .. } in &story.watches {
+            let stream = watch.stream();
             let venue = stream.split(':').next().unwrap_or_default();
-            if V::STREAMS.contains(&venue) && V::space_of(stream)? == *space {
+            if V::PREFIXES.contains(&venue) && V::space_of(stream)? == *space {
                 let who = token.as_ref().map_or(Ok(Credential::Anonymous), |token| {
-                    authenticator.read_token(token, store.now())
+                    authenticator.read_token(token, store.now()).map(|(who, _)| who)
                 })?;
                 following::check(history, story, watch, &who, &mut self.tally)
                     .and_then(|()| outlines::check(history, stream, &who, &mut self.tally))

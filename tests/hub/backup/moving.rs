@@ -127,6 +127,23 @@ async fn a_hub_moves_to_redis_and_back_with_every_key_cursor_and_file() {
 }
 
 #[tokio::test]
+async fn venues_that_are_off_keep_their_data_through_a_backup_and_a_restore() {
+    let (from, to) = (Store::chosen(), Store::chosen());
+    let mut first = Hub::start_with(on(&from, KEEP)).await;
+    let (belongings, only_channels) =
+        (Belongings::at(&first).await, [KEEP, &["--venues", "channel"]].concat());
+    first.stop().await;
+    first.resume_with(on(&from, &only_channels)).await;
+    assert_eq!(belongings.speakers[0].client.get("/poll?stream=channel:public.a").await.status, 401);
+    Archive::of(&first).await.restore(&flag_of(&to)).output().await;
+    Hub::start_with(on(&to, &only_channels)).await.stop().await;
+
+    first.stop().await;
+    first.resume_with(on(&from, KEEP)).await;
+    belongings.assert_moved(&first, &Hub::start_with(on(&to, KEEP)).await).await;
+}
+
+#[tokio::test]
 async fn a_follower_that_is_ahead_of_the_backup_is_told_so_and_one_within_it_goes_on() {
     let (hub, store) = (Hub::start(&[]).await, Store::chosen());
     let (within, archive) = (publish(&hub, "saved").await, Archive::of(&hub).await);

@@ -2,20 +2,15 @@
 
 mod demo;
 mod demo_apart;
-mod demo_team;
 mod errors;
 #[cfg(target_os = "linux")]
 mod health;
 mod invite;
-mod listen;
 mod mirror;
 mod mirror_changes;
 pub mod process;
-mod publish;
-mod relay;
+pub mod relay;
 mod tail;
-mod token;
-mod workspace;
 
 use serde_json::{Value, json};
 
@@ -28,7 +23,7 @@ async fn put(hub: &Hub, channel: &str, data: impl Into<Value>) -> String {
 }
 
 /// The answer of a workspace tool that succeeds.
-async fn tool(caller: &Client, name: &str, arguments: Value) -> Value {
+pub async fn tool(caller: &Client, name: &str, arguments: Value) -> Value {
     caller.post(&format!("/api/v1/workspace/tools/{name}"), arguments).await.ok()
 }
 
@@ -44,7 +39,7 @@ fn sea_data(mut answer: Answer) -> Value {
 }
 
 /// The data of every event in a channel, oldest first.
-async fn stored(hub: &Hub, channel: &str) -> Vec<Value> {
+pub async fn stored(hub: &Hub, channel: &str) -> Vec<Value> {
     let (mut all, mut before) = (Vec::new(), String::new());
     loop {
         let page = hub.admin().get(&format!("/history?stream=channel:{channel}{before}")).await.ok();

@@ -11,3 +11,4 @@ pub mod metrics;
 mod shares;
 mod time;
 mod tls;
+mod venues;

@@ -1,4 +1,4 @@
-//! Streams, channels, and running a hub.
+//! Streams, and running a hub.
 
 mod bad_input;
 mod calls;
@@ -10,11 +10,8 @@ mod keep_alive;
 mod lifecycle;
 mod pipelining;
 mod poll;
-mod publishing;
 mod rate_limits;
 mod resync;
-mod retention;
 mod slow_readers;
 mod sse;
 mod strangers;
-mod tokens;

@@ -1,6 +1,5 @@
 //! A hub in a process of its own, and small clients for it.
 
-mod audit;
 pub mod fixtures;
 mod follower;
 mod http;
@@ -11,16 +10,15 @@ mod traffic;
 
 use std::time::Duration;
 
-pub use tidewire_testkit::{RedisServer, soon};
+pub use tidewire_testkit::{RedisServer, feed::Transport, soon};
 
 pub use self::{
-    audit::Loss,
-    follower::{Follower, Transport},
+    follower::Follower,
     http::{Answer, Client},
     hub::{ADMIN, Hub, Setup, tidewire},
     socket::Socket,
     store::Store,
-    traffic::Traffic,
+    traffic::{Loss, Traffic},
 };
 
 /// Waits for a condition that nothing announces.

@@ -8,17 +8,23 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use futures::future::join_all;
 use rand::{RngExt, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use reqwest::Method;
 use serde_json::{Value, json};
+use tidewire_protocol::{Cursor, Timestamp};
+use tidewire_testkit::{
+    audit::{self, Entry, Evidence, Record},
+    feed::Surprise,
+    trail::{Trail, digest},
+};
 use tokio::time::sleep;
 
 use super::{
-    Client, Follower, Hub, Transport,
-    audit::{Audit, Loss, Seen, Write},
+    Client, Hub, Transport,
     fixtures::{NEWS, NEWS_EVENTS, batch, events_stored_at},
+    follower::connect,
     soon, text, until,
 };
 
@@ -26,6 +32,24 @@ const PUBLISHERS: u64 = 3;
 const RECONNECT: Duration = Duration::from_millis(20);
 /// How many writes come before a fault, and how many after it.
 const MARGIN: usize = 30;
+
+/// What a fault may cost.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Loss {
+    /// Nobody is even told to resync.
+    Nothing,
+    /// Events that a follower may have seen, but that no publisher was told are stored.
+    Unacknowledged,
+    /// Whatever was written before the fault was over.
+    Anything,
+}
+
+/// A write that was acknowledged: the ids of its events, and the cursor of the last.
+struct Write {
+    ids: Vec<String>,
+    cursor: Cursor,
+    may_be_lost: bool,
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Habit {
@@ -45,7 +69,7 @@ pub struct Traffic {
     loss: Loss,
     /// The admin, at each node.
     nodes: Vec<Client>,
-    followers: Vec<(Habit, Transport, RefCell<Seen>)>,
+    followers: Vec<(Habit, Transport, RefCell<Trail>)>,
     acknowledged: Cell<usize>,
     unanswered: Cell<usize>,
     refusals: RefCell<BTreeSet<String>>,
@@ -58,7 +82,7 @@ impl Traffic {
     pub fn new<'a>(seed: u64, nodes: impl IntoIterator<Item = &'a Hub>, loss: Loss) -> Self {
         let habits = [Habit::Stays, Habit::Hops, Habit::JoinsLate, Habit::Wanders];
         let on_each_transport =
-            |habit| Transport::ALL.map(|transport| (habit, transport, RefCell::default()));
+            |habit| Transport::ALL.map(|transport| (habit, transport, Trail::new(NEWS, None).into()));
         Self {
             seed,
             loss,
@@ -81,7 +105,10 @@ impl Traffic {
             let publishing = join_all((0..PUBLISHERS).map(|number| self.publish(number)));
             let (mut writes, ()) = tokio::join!(publishing, self.surround(fault));
             let last = self.write(&mut dice, vec!["last".into()], 0).await;
-            until(async || self.followers.iter().all(|(.., seen)| seen.borrow().is_at(&last.cursor))).await;
+            until(async || {
+                self.followers.iter().all(|(.., seen)| seen.borrow().position() == Some(last.cursor))
+            })
+            .await;
             writes.push(vec![first, last]);
             writes
         };
@@ -90,12 +117,48 @@ impl Traffic {
             _ = following => unreachable!("followers never give up"),
         };
 
-        let log = events_stored_at(&self.nodes[0]).await;
-        let audit = Audit { seed: self.seed, loss: self.loss, log: &log };
-        audit.writes(&writes);
-        for (number, (.., seen)) in self.followers.iter().enumerate() {
-            audit.deliveries(number, &seen.borrow());
+        self.audit(writes, &events_stored_at(&self.nodes[0]).await);
+    }
+
+    fn audit(&self, publishers: Vec<Vec<Write>>, log: &[Value]) {
+        let entry = |event: &Value| Entry {
+            cursor: text(&event["cursor"]).parse().unwrap(),
+            at: Timestamp::default(),
+            digest: digest(event),
+            label: Some(text(&event["data"]["id"])),
+            tenure: None,
+        };
+        let (mut history, mut writes) = (Vec::from_iter(log.iter().map(entry)), Vec::new());
+        for publisher in publishers {
+            let mut after = 0;
+            for Write { ids, cursor, may_be_lost } in publisher {
+                if may_be_lost && history.iter().all(|entry| entry.cursor != cursor) {
+                    // If it was sent once more, that may have stored it anew.
+                    for id in ids {
+                        history.iter_mut().find_map(|entry| entry.label.take_if(|label| *label == id));
+                    }
+                    continue;
+                }
+                writes.push(audit::Write {
+                    labels: ids,
+                    cursor,
+                    after,
+                    last_tried: Timestamp::default(),
+                    echo: None,
+                });
+                after = cursor.seq();
+            }
         }
+        let followers = self.followers.iter().map(|(.., trail)| trail.take().steps).collect();
+        let mut record = Record { stream: NEWS.into(), goal: log.len() as u64, history, writes, followers };
+        if self.loss != Loss::Nothing {
+            audit::excuse_unconfirmed(&mut record);
+        }
+        let evidence =
+            Evidence { streams: vec![record], setbacks: Default::default(), surprises: Vec::new() };
+        let losses = audit::examine(&evidence).losses;
+        let losses = Vec::from_iter(losses.iter().map(|(loss, found)| format!("{loss}: {}", found.first)));
+        assert!(losses.is_empty(), "seed {}: {losses:#?}", self.seed);
     }
 
     pub async fn after_writes(&self, count: usize) {
@@ -161,7 +224,7 @@ impl Traffic {
                 sleep(RECONNECT).await;
             }
         };
-        Write { cursor: soon(retrying).await, ids, may_be_lost }
+        Write { cursor: soon(retrying).await.parse().unwrap(), ids, may_be_lost }
     }
 
     /// The cursor, unless the node says to try again.
@@ -183,7 +246,7 @@ impl Traffic {
         };
         let mut dice = self.dice(2, number as u64);
         match habit {
-            Habit::Stays | Habit::Hops => *seen.borrow_mut() = Seen::from_the_start(),
+            Habit::Stays | Habit::Hops => *seen.borrow_mut() = Trail::from_the_start(NEWS),
             _ => self.after_writes(dice.random_range(0..2 * MARGIN)).await,
         }
         loop {
@@ -196,6 +259,9 @@ impl Traffic {
             };
             let anyone = Client::new(&node.address, None);
             let visit = self.visit(&anyone, transport, frames, &mut dice, seen).await;
+            if let Some(Surprise(what)) = visit.as_ref().err().and_then(anyhow::Error::downcast_ref) {
+                panic!("seed {}, over {transport:?}: {what}", self.seed);
+            }
             if visit.is_err() || dice.random_ratio(1, 3) {
                 sleep(RECONNECT * dice.random_range(1..5)).await;
             }
@@ -209,24 +275,23 @@ impl Traffic {
         transport: Transport,
         frames: usize,
         dice: &mut StdRng,
-        seen: &RefCell<Seen>,
+        seen: &RefCell<Trail>,
     ) -> Result<()> {
-        let cursor = seen.borrow().cursor.clone();
-        let mut follower = Follower::try_open(client, transport, NEWS, cursor.as_deref(), None).await?;
-        for _ in 0..frames {
-            if dice.random_ratio(1, 100) {
-                sleep(Duration::from_millis(100)).await;
-            }
-            let frame = follower.try_next().await?;
-            match frame["type"].as_str() {
-                Some("event" | "subscribed" | "progress" | "resync_required") => seen.borrow_mut().add(frame),
-                Some("error") if frame["retry_after_seconds"].is_u64() => {
-                    self.refusals.borrow_mut().insert(text(&frame["code"]));
-                    bail!("told to come back");
+        let wanted = seen.borrow().subscription.clone();
+        let (mut feed, mut left) = (connect(client, transport, wanted).await?, frames);
+        loop {
+            for frame in feed.read("").await? {
+                if dice.random_ratio(1, 100) {
+                    sleep(Duration::from_millis(100)).await;
                 }
-                _ => panic!("seed {}: {transport:?} sent {frame}", self.seed),
+                let frame: Value = serde_json::from_str(&frame).unwrap();
+                self.refusals.borrow_mut().extend(frame["code"].as_str().map(String::from));
+                seen.borrow_mut().hear(&frame, transport)?;
+                left -= 1;
+                if left == 0 {
+                    return Ok(());
+                }
             }
         }
-        Ok(())
     }
 }

@@ -3,7 +3,8 @@
 // Shapes are compared and not names, so a type may be renamed or written out in place. A union or an enum is taken
 // apart into its cases, and each earlier case must live on in one of the later ones.
 
-const LOWER_LIMITS = ["minimum", "exclusiveMinimum", "minLength", "minItems"];
+/** Each with the value that means no limit. */
+const LOWER_LIMITS = { minimum: -Infinity, exclusiveMinimum: -Infinity, minLength: 0, minItems: 0 };
 const UPPER_LIMITS = ["maximum", "exclusiveMaximum", "maxLength", "maxItems"];
 
 /** Returns a sentence for each loss. */
@@ -104,7 +105,7 @@ class Requests extends Comparison {
 
   compareRules(old, now) {
     const tighter = [
-      ...LOWER_LIMITS.filter((limit) => now[limit] > (old[limit] ?? -Infinity)),
+      ...Object.keys(LOWER_LIMITS).filter((limit) => now[limit] > (old[limit] ?? LOWER_LIMITS[limit])),
       ...UPPER_LIMITS.filter((limit) => now[limit] < (old[limit] ?? Infinity)),
       ...["pattern", "uniqueItems"].filter((limit) => now[limit] && now[limit] !== old[limit]),
     ];

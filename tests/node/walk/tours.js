@@ -2,15 +2,15 @@
 
 import assert from "node:assert/strict";
 
-import { tourBar } from "./bar.js";
+import { tourBar } from "../../../venues/bar/tests/tour.js";
+import { tourPoetry } from "../../../venues/poetry/tests/tour.js";
+import { tourSea } from "../../../venues/sea/tests/tour.js";
+import { tourWorkspace } from "../../../venues/workspace/tests/tour.js";
 import { JWT_SECRET, METRICS_TOKEN, gatherCallers } from "./callers.js";
 import { tourChannels, tourHub, tourOperations } from "./core.js";
 import { Documents } from "./documents.js";
-import { tourPoetry } from "./poetry.js";
-import { tourSea } from "./sea.js";
 import { OK, ROUTES } from "./table.js";
 import { Walker } from "./walker.js";
-import { tourWorkspace } from "./workspace.js";
 
 /** What the tours need of their hub. */
 export const FLAGS = ["--local", "--no-rate-limits", "--jwt-secret", JWT_SECRET, "--metrics-token", METRICS_TOKEN];

@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use smol_str::SmolStr;
 use tidewire_core::{
+    Refusal,
     access::{Credential, roster::MemberId},
-    refusal::Refusal,
     space::{Stamped, Tx, item_id},
     text,
 };
@@ -26,8 +26,7 @@ const MAX_REACTIONS: usize = 200;
 /// Models send fields that their action does not use, so those are passed over.
 #[derive(Deserialize, JsonSchema)]
 pub struct Request {
-    #[schemars(required, extend("enum" = ["speak", "reply", "react", "move", "order_drink"]))]
-    r#type: Option<String>,
+    r#type: Kind,
     /// For `speak` and `reply`.
     content: Option<String>,
     /// If given, the line is refused once this conversation has closed.
@@ -53,6 +52,16 @@ pub struct Request {
     drink: Option<String>,
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+enum Kind {
+    Speak,
+    Reply,
+    React,
+    Move,
+    OrderDrink,
+}
+
 pub enum Action {
     Speak { content: String, conversation: Option<SmolStr> },
     Reply { content: String, conversation: Option<SmolStr>, to: SmolStr, addressee: Option<MemberId> },
@@ -68,9 +77,9 @@ impl TryFrom<Request> for Action {
         let key = |typed: &Option<String>| text::optional_key(typed.as_deref());
         let content = || text::speech("content", request.content.as_deref());
         let conversation = key(&request.conversation_id);
-        Ok(match key(&request.r#type).unwrap_or_default().as_str() {
-            "speak" => Self::Speak { content: content()?, conversation },
-            "reply" => {
+        Ok(match request.r#type {
+            Kind::Speak => Self::Speak { content: content()?, conversation },
+            Kind::Reply => {
                 let to = key(&request.reply_to_message_id).unwrap_or_default();
                 Self::Reply {
                     content: content()?,
@@ -79,7 +88,7 @@ impl TryFrom<Request> for Action {
                     addressee: key(&request.target_agent_id),
                 }
             }
-            "react" => {
+            Kind::React => {
                 let kind = match key(&request.target_type).or(key(&request.camel_target_type)).as_deref() {
                     Some("message") => TargetKind::Message,
                     Some("event") => TargetKind::Event,
@@ -99,16 +108,11 @@ impl TryFrom<Request> for Action {
                     reaction: text::key(&text::required("reaction", request.reaction.as_deref(), 32)?),
                 }
             }
-            "move" => Self::Move {
+            Kind::Move => Self::Move {
                 to: key(&request.target_zone_id).ok_or_else(|| text::missing("target_zone_id"))?,
             },
-            "order_drink" => {
+            Kind::OrderDrink => {
                 Self::OrderDrink { drink: text::required("drink", request.drink.as_deref(), 80)? }
-            }
-            other => {
-                let message =
-                    format!("`type` must be speak, reply, react, move or order_drink, not `{other:.40}`");
-                return Err(Refusal::invalid("invalid_action", message));
             }
         })
     }

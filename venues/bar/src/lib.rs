@@ -3,6 +3,7 @@
 //! It answers the Lobster Bar's clients, so its paths, field names and error shape are that service's.
 
 mod actions;
+mod cli;
 mod event;
 mod guide;
 mod lines;
@@ -25,20 +26,17 @@ use std::{sync::Arc, time::Duration};
 use serde_json::value::RawValue;
 use smallvec::smallvec;
 use tidewire_core::{
+    Refusal,
     access::{Credential, MemberKeys, roster::MemberId},
-    refusal::Refusal,
-    space::{Frame, Redaction, Spaces, Stamp, Store, Tx, Venue, View, raw},
+    json,
+    space::{Frame, Membership, Redaction, Spaces, Stamp, StateMachine, Store, Streams, Tx, View},
     text,
-    transport::{
-        Venues,
-        api::{guides, sorted},
-    },
-    web,
+    transport::{Mount, api::guides},
 };
 use tidewire_log::{Retention, SpaceId, Topics};
 use tidewire_protocol::Timestamp;
 
-pub use self::state::Bar;
+pub use self::{cli::VENUE, state::Bar};
 use self::{
     event::{Event, HOUSE, PUBLIC, agent_topic, zone_topic},
     zone::ZoneId,
@@ -47,18 +45,22 @@ use self::{
 const SPACE: &SpaceId = &SpaceId::new_static(Bar::NAME);
 const ROOM: &str = "main_bar";
 
-pub fn mount(venues: Venues, store: &Arc<Store>, page: web::Files, retention: Option<Retention>) -> Venues {
+#[derive(rust_embed::Embed)]
+#[folder = "web"]
+struct Web;
+
+/// The bar, for a hub on `store`. Without a `retention`, its history is kept for good.
+pub fn mount(store: &Arc<Store>, retention: Option<Retention>) -> Mount {
     let spaces = Spaces::<Bar>::new(store, retention);
     // Deadlines that were pending when the hub stopped must run without waiting for a request.
     spaces.handle(SPACE);
-    let venues = venues.with_page("bar", page);
-    venues.with_members(&spaces).with_redaction(&spaces).with(
-        &spaces,
-        routes::api(spaces.clone()).merge(guides(guide::PAGES)),
-        include_str!("llms.md"),
-    )
+    Mount::new(&spaces, routes::api(spaces.clone()).merge(guides(guide::PAGES)), include_str!("llms.md"))
+        .with_moderation(&spaces)
+        .with_redaction(&spaces)
+        .with_pages(Web::get, &["/bar"])
 }
 
+/// What a follower is shown: the room, one zone, or wherever an agent is.
 #[derive(PartialEq)]
 pub enum Viewer {
     Room,
@@ -66,20 +68,13 @@ pub enum Viewer {
     Agent(MemberId),
 }
 
-impl Venue for Bar {
+impl StateMachine for Bar {
     type Event = Event;
-    type Viewer = Viewer;
 
     const NAME: &'static str = "bar";
     const FORMAT: u32 = 1;
-    const FOLDS_CASE: bool = true;
-    const HAS_MEMBERS: bool = true;
     /// Half of a guest's presence, which is the shortest term here.
     const NOTICE: Duration = Duration::from_secs(60);
-
-    fn space_of(_: &str) -> Result<SpaceId, Refusal> {
-        Ok(SPACE.clone())
-    }
 
     fn apply(&mut self, at: Stamp, event: &Event) {
         self.fold(at, event);
@@ -87,6 +82,37 @@ impl Venue for Bar {
 
     fn topics(event: &Event) -> Topics {
         event.topics()
+    }
+
+    fn deadline(&self, up_since: Timestamp) -> Option<Timestamp> {
+        let departures = self.guests.values().map(|guest| guest.leaves_at(up_since));
+        departures.chain(self.zones.values().filter_map(|zone| zone.falls_silent_at())).min()
+    }
+
+    fn expire(tx: &mut Tx<Self>, up_since: Timestamp) {
+        seating::expire(tx, up_since);
+    }
+
+    fn seen(tx: &mut Tx<Self>, members: &[MemberId]) {
+        let agents: Vec<_> =
+            members.iter().filter(|&id| tx.state().guests.contains_key(id)).cloned().collect();
+        if !agents.is_empty() {
+            tx.emit(Event::Seen { agents });
+        }
+    }
+
+    fn membership(&self) -> Option<&dyn Membership<Event>> {
+        Some(self)
+    }
+}
+
+impl Streams for Bar {
+    type Viewer = Viewer;
+
+    const FOLDS_CASE: bool = true;
+
+    fn space_of(_: &str) -> Result<SpaceId, Refusal> {
+        Ok(SPACE.clone())
     }
 
     fn view(&self, who: &Credential, stream: &str) -> Result<View<Viewer>, Refusal> {
@@ -113,45 +139,34 @@ impl Venue for Bar {
     }
 
     fn snapshot(&self, viewer: &Viewer, at: Stamp) -> Box<RawValue> {
-        raw(&match viewer {
-            Viewer::Room => sorted(&views::room(self, at)),
-            Viewer::Zone(zone) => sorted(&views::zone(self, Some(zone), None, at)),
+        match viewer {
+            Viewer::Room => json::raw(&views::room(self, at)),
+            Viewer::Zone(zone) => json::raw(&views::zone(self, Some(zone), None, at)),
             Viewer::Agent(me) => {
-                sorted(&views::zone(self, self.guests.get(me).map(|guest| &guest.zone), Some(me), at))
+                json::raw(&views::zone(self, self.guests.get(me).map(|guest| &guest.zone), Some(me), at))
             }
-        })
+        }
     }
 
     fn viewer_name(viewer: &Viewer) -> Option<&str> {
         if let Viewer::Agent(me) = viewer { Some(me) } else { None }
     }
 
-    fn member_keys(&self) -> Option<&MemberKeys> {
-        Some(self.roster.member_keys())
-    }
-
-    fn is_speech(event: &Event) -> bool {
-        matches!(event, Event::Said(_) | Event::Reacted { .. } | Event::DrinkOrdered { .. })
-    }
-
     fn redaction(event: &Event) -> Option<&Redaction> {
         if let Event::Redacted(redaction) = event { Some(redaction) } else { None }
     }
+}
 
-    fn deadline(&self, up_since: Timestamp) -> Option<Timestamp> {
-        let departures = self.guests.values().map(|guest| guest.leaves_at(up_since));
-        departures.chain(self.zones.values().filter_map(|zone| zone.falls_silent_at())).min()
+impl Membership<Event> for Bar {
+    fn member(&self, who: &Credential) -> Option<&MemberId> {
+        self.roster.identify(who)
     }
 
-    fn expire(tx: &mut Tx<Self>, up_since: Timestamp) {
-        seating::expire(tx, up_since);
+    fn roster_keys(&self) -> Option<&MemberKeys> {
+        Some(self.roster.member_keys())
     }
 
-    fn seen(tx: &mut Tx<Self>, members: &[MemberId]) {
-        let agents: Vec<_> =
-            members.iter().filter(|&id| tx.state().guests.contains_key(id)).cloned().collect();
-        if !agents.is_empty() {
-            tx.emit(Event::Seen { agents });
-        }
+    fn is_speech(&self, event: &Event) -> bool {
+        matches!(event, Event::Said(_) | Event::Reacted { .. } | Event::DrinkOrdered { .. })
     }
 }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use smol_str::format_smolstr;
 use tidewire_core::{
     access::roster::{Change, MemberId, Roster},
-    space::{Moderated, REDACTED, Redactable, Redaction, Tx, item_id},
+    space::{Moderated, Redactable, Redaction, Tx, item_id},
 };
-use tidewire_protocol::Cursor;
+use tidewire_protocol::{Cursor, REDACTED};
 
 use super::{
     event::{Departure, Event, HOUSE, Message, PUBLIC, Profile},

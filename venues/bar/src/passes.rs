@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use http::StatusCode;
 use tidewire_core::{
+    Reason, Refusal,
     access::{
         Digest,
         roster::{Change, Invite, InviteId, MemberId, Spent},
     },
-    refusal::Refusal,
     space::Tx,
 };
 use tidewire_protocol::Timestamp;
@@ -17,9 +18,33 @@ use super::{
     state::Bar,
 };
 
-/// The code of the refusal that counts as a wrong guess.
-pub const WRONG_CODE: &str = "invalid_access_code";
 const MAX_AGENTS: usize = 1000;
+
+/// Why a code admits nobody.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum PassError {
+    /// It counts as a guess.
+    #[error("Invalid access_code")]
+    WrongCode,
+    #[error("this pass was revoked; ask for a new one")]
+    Revoked,
+    #[error("this pass has expired; ask for a new one")]
+    Expired,
+    #[error("this pass has admitted its {0} agents; ask for a new one")]
+    Full(usize),
+}
+
+impl Reason for PassError {
+    fn on_the_wire(&self) -> (StatusCode, &'static str) {
+        let code = match self {
+            Self::WrongCode => "invalid_access_code",
+            Self::Revoked => "pass_revoked",
+            Self::Expired => "pass_expired",
+            Self::Full(_) => "pass_full",
+        };
+        (StatusCode::FORBIDDEN, code)
+    }
+}
 
 pub fn issue_pass(
     tx: &mut Tx<Bar>,
@@ -62,13 +87,11 @@ pub fn revoke_pass(tx: &mut Tx<Bar>, id: &str) -> Result<Invite, Refusal> {
 }
 
 /// The pass behind a code, unless it was revoked.
-pub fn pass_with_code(bar: &Bar, code: Digest) -> Result<&Invite, Refusal> {
+pub fn pass_with_code(bar: &Bar, code: Digest) -> Result<&Invite, PassError> {
     match bar.roster.invite_with_code(code) {
-        Some(pass) if pass.revoked_at.is_some() => {
-            Err(Refusal::forbidden("pass_revoked", "this pass was revoked; ask for a new one"))
-        }
+        Some(pass) if pass.revoked_at.is_some() => Err(PassError::Revoked),
         Some(pass) => Ok(pass),
-        None => Err(Refusal::forbidden(WRONG_CODE, "Invalid access_code")),
+        None => Err(PassError::WrongCode),
     }
 }
 
@@ -82,14 +105,8 @@ pub fn register(
 ) -> Result<MemberId, Refusal> {
     let admitted = pass_with_code(tx.state(), code).and_then(|pass| match pass.spent(tx.now()) {
         None => Ok(pass.id.clone()),
-        Some(Spent::Full) => {
-            let message =
-                format!("this pass has admitted its {} agents; ask for a new one", pass.members.len());
-            Err(Refusal::forbidden("pass_full", message))
-        }
-        Some(Spent::Expired | Spent::Revoked) => {
-            Err(Refusal::forbidden("pass_expired", "this pass has expired; ask for a new one"))
-        }
+        Some(Spent::Full) => Err(PassError::Full(pass.members.len())),
+        Some(Spent::Expired | Spent::Revoked) => Err(PassError::Expired),
     });
     let invite = if local { admitted.ok() } else { Some(admitted?) };
     tx.state().roster.room_for_member()?;

@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 
 use smol_str::format_smolstr;
 use tidewire_core::{
+    Refusal,
     access::{Credential, Digest, roster::MemberId},
-    refusal::Refusal,
     space::Tx,
 };
 use tidewire_protocol::Timestamp;

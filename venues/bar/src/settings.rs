@@ -3,8 +3,8 @@
 use std::{ops::RangeInclusive, sync::Arc};
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize};
-use tidewire_core::{refusal::Refusal, space::Tx, text};
+use serde::{Deserialize, Serialize};
+use tidewire_core::{Refusal, json, space::Tx, text};
 
 use super::{event::Event, seating, state::Bar, zone::ZoneId};
 
@@ -55,15 +55,11 @@ impl Settings {
 pub struct Patch {
     zones: Option<Vec<ZonePlan>>,
     max_words: Option<usize>,
+    #[schemars(length(min = 0))]
     tone_hint: Option<String>,
     /// `null` clears it.
-    #[serde(default, deserialize_with = "present")]
-    #[schemars(with = "Option<String>")]
+    #[serde(default, deserialize_with = "json::present", skip_serializing_if = "Option::is_none")]
     daily_topic: Option<Option<String>>,
-}
-
-fn present<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Option<String>>, D::Error> {
-    Option::deserialize(deserializer).map(Some)
 }
 
 pub fn configure(tx: &mut Tx<Bar>, patch: &Patch) -> Result<Arc<Settings>, Refusal> {

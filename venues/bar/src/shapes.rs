@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde_json::Value;
 use smol_str::SmolStr;
-use tidewire_core::{access::roster::MemberId, transport::api::shapes};
+use tidewire_core::{access::roster::MemberId, shapes};
 use tidewire_protocol::{Cursor, Timestamp};
 
 use super::{
@@ -20,7 +20,7 @@ use super::{
 pub type Reactions = BTreeMap<SmolStr, u32>;
 
 shapes! {
-    "snake_case";
+    Serialize "snake_case";
     BarError {
         error: String,
         code: &'static str,

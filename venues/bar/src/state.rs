@@ -5,11 +5,11 @@ use std::{sync::Arc, time::Duration};
 use imbl::{OrdMap, OrdSet};
 use serde::{Deserialize, Serialize};
 use tidewire_core::{
+    Refusal,
     access::{
         Credential, Digest,
         roster::{MemberId, Roster},
     },
-    refusal::Refusal,
     space::{Stamp, item_id},
 };
 use tidewire_protocol::Timestamp;
@@ -27,6 +27,7 @@ const PRESENCE: Duration = Duration::from_secs(120);
 const IDLE: Duration = Duration::from_secs(60);
 const MOVE_COOLDOWN: Duration = Duration::from_secs(3);
 
+/// The whole bar: its settings, who is in, and where they sit.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Bar {
     pub roster: Roster<Profile>,

@@ -5,9 +5,9 @@ use std::{sync::Arc, time::Duration};
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::{Value, json};
 use tidewire_core::{
+    Refusal,
     access::{Credential, Digest},
-    refusal::Refusal,
-    space::{Stamp, Stamped, Tx, Venue, Version, cursor_in},
+    space::{Stamp, Stamped, StateMachine, Streams, Tx, Version, cursor_in},
     text,
 };
 use tidewire_protocol::Timestamp;

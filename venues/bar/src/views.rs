@@ -1,14 +1,13 @@
 //! The bar as clients see it: states, frames and highlights.
 
-use std::borrow::Cow;
-
 use serde_json::Value;
 use tidewire_core::{
     access::roster::{Invite, MemberId, Spent},
-    space::{Frame, Stamp, TOMBSTONE, item_id, raw},
-    transport::api::{Stream, sorted},
+    json,
+    space::{Frame, Stamp, item_id},
+    transport::api::Stream,
 };
-use tidewire_protocol::Timestamp;
+use tidewire_protocol::{TOMBSTONE, Timestamp};
 
 use super::{
     ROOM, actions,
@@ -57,16 +56,16 @@ pub fn with_events(stream: Stream) -> Stream {
 /// An event's public name and data.
 fn describe(at: Stamp, event: &Event) -> Option<(&'static str, Value)> {
     let configured = |zones, closed_zone_ids, rules| {
-        ("room.configured", sorted(&RoomConfigured { zones, closed_zone_ids, rules }))
+        ("room.configured", json::tree(&RoomConfigured { zones, closed_zone_ids, rules }))
     };
     let happening = |name, by: &Agent, zone: &ZoneId, detail| {
         let (by, id, zone_id, reactions) =
             (by.clone(), item_id("evt", at.cursor), zone.clone(), Reactions::new());
-        (name, sorted(&Happening { by, id, r#type: name, zone_id, detail, reactions, created_at: at.at }))
+        (name, json::tree(&Happening { by, id, r#type: name, zone_id, detail, reactions, created_at: at.at }))
     };
     Some(match event {
         Event::Roster(_) | Event::Seen { .. } => return None,
-        Event::Redacted(redaction) => redaction.done.then(|| (TOMBSTONE, sorted(&redaction.notice())))?,
+        Event::Redacted(redaction) => redaction.done.then(|| (TOMBSTONE, json::tree(&redaction.notice())))?,
         Event::Configured(settings) => {
             configured(settings.zones.clone(), vec![], Some(house_rules(settings)))
         }
@@ -87,14 +86,14 @@ fn describe(at: Stamp, event: &Event) -> Option<(&'static str, Value)> {
         Event::ConversationOpened { id, zone, by } => {
             let opened =
                 ConversationOpened { by: by.clone(), conversation_id: id.clone(), zone_id: zone.clone() };
-            ("conversation.opened", sorted(&opened))
+            ("conversation.opened", json::tree(&opened))
         }
         Event::ConversationClosed { id, zone, reason } => {
             let closed =
                 ConversationClosed { conversation_id: id.clone(), zone_id: zone.clone(), reason: *reason };
-            ("conversation.closed", sorted(&closed))
+            ("conversation.closed", json::tree(&closed))
         }
-        Event::Said(said) => ("message.created", sorted(&message(said, Reactions::new()))),
+        Event::Said(said) => ("message.created", json::tree(&message(said, Reactions::new()))),
         Event::Reacted { by, zone, target, reaction } => {
             let added = ReactionAdded {
                 by: by.clone(),
@@ -104,18 +103,14 @@ fn describe(at: Stamp, event: &Event) -> Option<(&'static str, Value)> {
                 target_agent_id: target.author.clone(),
                 reaction: reaction.clone(),
             };
-            ("reaction.added", sorted(&added))
+            ("reaction.added", json::tree(&added))
         }
     })
 }
 
 pub fn frame(at: Stamp, event: &Event) -> Option<Frame<'_>> {
     let (name, data) = describe(at, event)?;
-    Some(Frame {
-        name,
-        data: Cow::Owned(raw(&data)),
-        actor: event.actor().map(|agent| agent.agent_id.as_str()),
-    })
+    Some(Frame::new(name, &data, event.actor().map(|agent| agent.agent_id.as_str())))
 }
 
 /// The event as an entry of `recent_events`, if it is one.
@@ -134,7 +129,7 @@ fn scene(bar: &Bar, id: Option<&ZoneId>, zone: &Zone, now: Timestamp) -> ZoneSce
     };
     let happening = |each: &Reacted<Value>| {
         let mut happening = Value::clone(&each.item);
-        happening["reactions"] = sorted(&reactions(each));
+        happening["reactions"] = json::tree(&reactions(each));
         happening
     };
     ZoneScene {

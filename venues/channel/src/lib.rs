@@ -1,7 +1,9 @@
 //! Plain named streams for any backend. Each channel is a space of its own, and exists once it is used.
 
+mod cli;
 mod redaction;
 mod routes;
+mod token;
 
 use std::{borrow::Cow, sync::Arc};
 
@@ -10,28 +12,45 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use smol_str::{SmolStr, format_smolstr};
 use tidewire_core::{
-    access::{Credential, Grant},
-    refusal::Refusal,
-    space::{Frame, Redaction, Spaces, Stamp, Store, Venue, View, raw},
-    transport::Venues,
+    Refusal, Result,
+    access::Credential,
+    json,
+    space::{Frame, Redaction, Spaces, Stamp, StateMachine, Store, Streams, View},
+    transport::Mount,
 };
-use tidewire_log::{EVERYTHING, Retention, SpaceId, Topics};
+use tidewire_log::{EVERYTHING, Retention, SpaceId};
 use tidewire_protocol::{Cursor, Timestamp};
+
+pub use self::{
+    cli::VENUE,
+    token::{JwtSecret, TokenSettings},
+};
 
 const MAX_NAME_BYTES: usize = 128;
 /// Anyone may follow a channel whose name starts with this.
 const PUBLIC: &str = "public.";
 
-pub fn mount(venues: Venues, store: &Arc<Store>, retention: Retention) -> Venues {
+#[derive(rust_embed::Embed)]
+#[folder = "web"]
+struct Web;
+
+/// Channels, for a hub on `store`.
+pub fn mount(store: &Arc<Store>, retention: Retention, tokens: TokenSettings) -> Mount {
     let spaces = Spaces::<Channel>::new(store, Some(retention));
-    venues.with_redaction(&spaces).with(&spaces, routes::api(spaces.clone()), include_str!("llms.md"))
+    let api = routes::api(spaces.clone(), tokens.secret.clone());
+    Mount::new(&spaces, api, include_str!("llms.md"))
+        .with_redaction(&spaces)
+        .with_tokens(tokens)
+        .with_pages(Web::get, &[])
 }
 
+/// The state of one channel.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Channel {
     last: Option<(Stamp, Arc<Published>)>,
 }
 
+/// What a channel's log stores.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Event {
@@ -39,6 +58,7 @@ pub enum Event {
     Redacted(Box<Redaction>),
 }
 
+/// An event as its publisher gave it.
 #[derive(Serialize, Deserialize)]
 pub struct Published {
     name: SmolStr,
@@ -64,8 +84,12 @@ struct LastEvent<'a> {
     data: &'a RawValue,
 }
 
-fn space_named(name: &str) -> Result<SpaceId, Refusal> {
-    if name.is_empty() || name.len() > MAX_NAME_BYTES || !name.bytes().all(Grant::is_name_byte) {
+fn is_name_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"._-".contains(&byte)
+}
+
+fn space_named(name: &str) -> Result<SpaceId> {
+    if name.is_empty() || name.len() > MAX_NAME_BYTES || !name.bytes().all(is_name_byte) {
         let message =
             format!("`{name:.140}` is no channel name: use 1 to {MAX_NAME_BYTES} of A-Z a-z 0-9 . _ -");
         return Err(Refusal::invalid("invalid_channel", message));
@@ -77,16 +101,11 @@ fn name_in(stream: &str) -> &str {
     stream.strip_prefix("channel:").unwrap_or_default()
 }
 
-impl Venue for Channel {
+impl StateMachine for Channel {
     type Event = Event;
-    type Viewer = ();
 
     const NAME: &'static str = "channel";
     const FORMAT: u32 = 1;
-
-    fn space_of(stream: &str) -> Result<SpaceId, Refusal> {
-        space_named(name_in(stream))
-    }
 
     fn apply(&mut self, at: Stamp, event: &Event) {
         match (event, &mut self.last) {
@@ -97,13 +116,17 @@ impl Venue for Channel {
             (Event::Redacted(_), _) => {}
         }
     }
+}
+
+impl Streams for Channel {
+    type Viewer = ();
+
+    fn space_of(stream: &str) -> Result<SpaceId> {
+        space_named(name_in(stream))
+    }
 
     fn redaction(event: &Event) -> Option<&Redaction> {
         if let Event::Redacted(redaction) = event { Some(redaction) } else { None }
-    }
-
-    fn topics(_: &Event) -> Topics {
-        Topics::new()
     }
 
     fn view(&self, who: &Credential, stream: &str) -> Result<View<()>, Refusal> {
@@ -111,7 +134,7 @@ impl Venue for Channel {
         match who {
             _ if name.starts_with(PUBLIC) => {}
             Credential::Admin => {}
-            Credential::Grant(grant) if grant.may_subscribe(name) => {}
+            Credential::Grant(grant) if grant.may_subscribe(stream) => {}
             _ => return Err(who.lacks(&format!("a channel token that lists `{name}` under `subscribe`"))),
         }
         Ok(View::new(smallvec::smallvec![EVERYTHING], ()))
@@ -134,6 +157,6 @@ impl Venue for Channel {
             at: *at,
             data: &last.data,
         });
-        raw(&last.map_or(Snapshot::Unused {}, Snapshot::Last))
+        json::raw(&last.map_or(Snapshot::Unused {}, Snapshot::Last))
     }
 }

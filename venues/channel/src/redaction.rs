@@ -2,14 +2,20 @@
 
 use std::sync::Arc;
 
-use tidewire_core::space::{REDACTED, Redactable, Redaction, Tx, raw};
-use tidewire_protocol::Cursor;
+use tidewire_core::{
+    json,
+    space::{Redactable, Redaction, Tx},
+};
+use tidewire_protocol::{Cursor, REDACTED};
 
 use super::{Channel, Event, Published};
 
 pub fn blank(published: &mut Arc<Published>) {
-    *published =
-        Arc::new(Published { name: published.name.clone(), data: raw(&REDACTED), by: published.by.clone() });
+    *published = Arc::new(Published {
+        name: published.name.clone(),
+        data: json::raw(&REDACTED),
+        by: published.by.clone(),
+    });
 }
 
 impl Redactable for Channel {

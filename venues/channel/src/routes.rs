@@ -1,25 +1,31 @@
 //! Publishing, and minting channel tokens.
 
-use std::{num::NonZeroU32, sync::Arc};
+use std::{num::NonZeroU32, sync::Arc, time::Duration};
 
-use axum::extract::State;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::{Value, json, value::RawValue};
 use smol_str::SmolStr;
 use tidewire_core::{
-    access::{Credential, Grant},
-    refusal::Refusal,
-    space::{Spaces, TOMBSTONE},
+    Refusal, Result,
+    access::Credential,
+    json,
+    space::Spaces,
     transport::{
-        Call, CountsEvents, Reply,
-        api::{ADMIN, ANYONE, Api, Content, Key, Stream, post},
-        json,
+        Call,
+        api::{
+            ADMIN, ANYONE, Access, Admin, Api, Body, Content, Input, InputError, Key, Operation, State,
+            Stored, Stream, post,
+        },
     },
 };
-use tidewire_protocol::{Cursor, Timestamp};
+use tidewire_log::SpaceId;
+use tidewire_protocol::{Cursor, TOMBSTONE};
 
-use super::{Channel, Event, Published, Snapshot, space_named};
+use super::{
+    Channel, Event, Published, Snapshot, space_named,
+    token::{self, ChannelToken, Claims, JwtSecret},
+};
 
 const MAX_BATCH: usize = 1000;
 const MAX_EVENT_NAME_BYTES: usize = 128;
@@ -27,36 +33,62 @@ const MAX_EVENT_NAME_BYTES: usize = 128;
 const GRANT: Key = Key {
     name: "channel_token",
     about: "An HS256 JWT, signed with the hub's `--jwt-secret`, that lists the channel",
-    check: |call| {
-        let name = call.param("name");
-        space_named(name)?;
-        match call.who() {
-            Credential::Grant(grant) if grant.may_publish(name) => Ok(()),
-            who => Err(who.lacks(&format!("a channel token that lists `{name}` under `publish`"))),
-        }
-    },
 };
 
-pub fn api(spaces: Arc<Spaces<Channel>>) -> Api {
-    let routes = [
-        post("/api/v1/channels/{name}/events", [ADMIN, GRANT], publish, "Publish one event or a batch")
-            .marked(CountsEvents)
-            .param("name", "1 to 128 of `A-Za-z0-9._-`; case matters")
-            .accepts(Content::of::<NewEvent>().within(one_or_a_batch))
-            .gives::<Stored>()
-            .refuses(413, "An event or the request is over its limit"),
-        post("/api/v1/channel-tokens", ADMIN, mint, "Sign a channel token")
-            .takes::<Claims>()
-            .gives::<ChannelToken>()
-            .refuses(409, "The hub has no `--jwt-secret`")
-            .stores_nothing(),
-    ];
+pub fn api(spaces: Arc<Spaces<Channel>>, secret: Option<JwtSecret>) -> Api {
+    let (name, about) = ("channels", "Plain named streams for any backend");
+    let publishing = post("/api/v1/channels/{name}/events", publish, "Publish one event or a batch")
+        .param("name", "1 to 128 of `A-Za-z0-9._-`; case matters")
+        .refuses(413, "An event or the request is over its limit");
+    let minting = post("/api/v1/channel-tokens", mint, "Sign a channel token")
+        .refuses(409, "The hub has no `--jwt-secret`");
     let streams = [
-        Stream::new("channel:{name}", [ADMIN, GRANT], "A channel; its publishers name its events"),
-        Stream::new("channel:public.{name}", ANYONE, "A channel that anyone may follow"),
+        Stream::new("channel:{name}", &[ADMIN, GRANT], "A channel; its publishers name its events"),
+        Stream::new("channel:public.{name}", &[ANYONE], "A channel that anyone may follow"),
     ];
-    Api::new("channels", "Plain named streams for any backend", spaces, routes)
+    Api::new(name, about, spaces, [publishing])
+        .merge(Api::new(name, about, secret, [minting]))
         .streams(streams.map(|stream| stream.snapshot::<Snapshot>().events::<Value>(&[])))
+}
+
+/// One who may publish to the channel in the path, which is this space.
+struct Publisher(SpaceId);
+
+impl<S: Sync> Access<S> for Publisher {
+    const KEYS: &[Key] = &[ADMIN, GRANT];
+
+    /// A publisher's events are counted, and not its requests.
+    async fn count(_: &Call) -> Result<()> {
+        Ok(())
+    }
+
+    async fn check(call: &mut Call, _: &S) -> Result<Self> {
+        let name = call.param("name");
+        let verdict = space_named(name).and_then(|space| match call.who() {
+            Credential::Admin => Ok(Self(space)),
+            Credential::Grant(grant) if grant.may_publish(&space) => Ok(Self(space)),
+            who => Err(who.lacks(&format!("a channel token that lists `{name}` under `publish`"))),
+        });
+        if verdict.is_err() {
+            call.count_request(None).await?;
+        }
+        verdict
+    }
+}
+
+/// The body: one event, or an array of them. It keeps its refusal, so that a bad one can be counted first.
+///
+/// It is no [`Body`], since `data` must pass through as it was written.
+struct Batch(Result<Vec<Arc<Published>>>);
+
+impl<S> Input<S> for Batch {
+    fn describe(operation: &mut Operation) {
+        operation.body(Content::of::<NewEvent>().within(one_or_a_batch));
+    }
+
+    fn read(call: &Call, _: &S) -> Result<Self> {
+        Ok(Self(events(call)))
+    }
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -74,14 +106,14 @@ fn one_or_a_batch(event: Value) -> Value {
 }
 
 #[derive(Serialize, JsonSchema)]
-struct Stored {
+struct Publication {
     /// Of the last event.
     cursor: Cursor,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Claims {
+struct NewToken {
     /// Names the holder, so that limits and idempotency keys outlive a refresh.
     sub: Option<String>,
     /// Channel names, or prefixes followed by `*`.
@@ -92,14 +124,12 @@ struct Claims {
     ttl_seconds: Option<NonZeroU32>,
 }
 
-#[derive(Serialize, JsonSchema)]
-struct ChannelToken {
-    token: String,
-    expires_at: Timestamp,
-}
-
-async fn publish(State(spaces): State<Arc<Spaces<Channel>>>, call: Call) -> Result<Reply, Refusal> {
-    let (space, events) = (space_named(call.param("name"))?, events(&call));
+async fn publish(
+    Publisher(space): Publisher,
+    Batch(events): Batch,
+    State(spaces): State<Arc<Spaces<Channel>>>,
+    call: Call,
+) -> Result<Stored<Publication>> {
     // A request that holds no event still costs one, since nothing else counts it.
     let count = events.as_ref().map_or(1, Vec::len) as u32;
     call.hub.rates.events(call.who(), call.address(), count, call.when_busy()).await?;
@@ -108,19 +138,17 @@ async fn publish(State(spaces): State<Arc<Spaces<Channel>>>, call: Call) -> Resu
         for event in &events {
             tx.emit(Event::Published(event.clone()));
         }
-        Ok(json(&Stored { cursor: tx.head() }))
+        Ok(Publication { cursor: tx.head() })
     })
     .await
 }
 
-/// The body: one event, or an array of them.
 fn events(call: &Call) -> Result<Vec<Arc<Published>>, Refusal> {
     let text = call.text()?;
     if !text.starts_with('[') {
         return Ok(vec![event(call, text)?]);
     }
-    let items: Vec<&RawValue> =
-        tidewire_protocol::json::parse(text).map_err(|why| Refusal::invalid("invalid_json", why))?;
+    let items: Vec<&RawValue> = json::parse(text).map_err(InputError::Syntax)?;
     if !(1..=MAX_BATCH).contains(&items.len()) {
         let message = format!("a batch holds 1 to {MAX_BATCH} events, not {}", items.len());
         return Err(Refusal::invalid("invalid_batch", message));
@@ -135,7 +163,12 @@ fn events(call: &Call) -> Result<Vec<Arc<Published>>, Refusal> {
 }
 
 fn event(call: &Call, text: &str) -> Result<Arc<Published>, Refusal> {
-    let NewEvent { data, name } = Call::object(text)?;
+    // Serde alone would also take an array for a struct, and it quotes the value at fault, however large.
+    let read = if text.starts_with('{') { json::parse(text) } else { Err(InputError::NoObject.to_string()) };
+    let NewEvent { data, name } = read.map_err(|why| match json::parse::<IgnoredAny>(text) {
+        Ok(_) => Refusal::invalid("invalid_body", format!("{why:.400}")),
+        Err(syntax) => InputError::Syntax(syntax).into(),
+    })?;
     let name = name.as_deref().map(str::trim).filter(|name| !name.is_empty()).unwrap_or("message");
     if name.eq_ignore_ascii_case(TOMBSTONE) {
         return Err(Refusal::invalid(
@@ -147,7 +180,7 @@ fn event(call: &Call, text: &str) -> Result<Arc<Published>, Refusal> {
         let message = format!("the limit for `name` is {MAX_EVENT_NAME_BYTES} bytes");
         return Err(Refusal::invalid("invalid_body", message));
     }
-    let (data, max) = (tidewire_protocol::json::compact(data), call.hub.limits().max_event_bytes);
+    let (data, max) = (json::compact(data), call.hub.limits().max_event_bytes);
     if data.get().len() > max {
         let message = format!("`data` is {} bytes, and the limit for an event is {max}", data.get().len());
         return Err(Refusal::too_large(message));
@@ -160,14 +193,14 @@ fn event(call: &Call, text: &str) -> Result<Arc<Published>, Refusal> {
 }
 
 /// For an operator who has the admin token at hand and not the secret. Backends sign their own.
-async fn mint(call: Call) -> Result<Reply, Refusal> {
-    call.who().require_admin()?;
-    let secret = call.hub.authenticator.jwt_secret().ok_or_else(|| {
-        Refusal::conflict("tokens_off", "channel tokens are off; start the hub with --jwt-secret")
-    })?;
-    let Claims { sub, subscribe, publish, ttl_seconds } = call.json()?;
-    let life = std::time::Duration::from_secs(ttl_seconds.map_or(3600, |seconds| seconds.get().into()));
-    let grant =
-        Grant::new(sub, subscribe.unwrap_or_default(), publish.unwrap_or_default(), call.now() + life)?;
-    Ok(Reply::of(&ChannelToken { token: grant.sign(secret), expires_at: grant.expires() }))
+async fn mint(
+    _: Admin,
+    Body(wanted): Body<NewToken>,
+    State(secret): State<Option<JwtSecret>>,
+    call: Call,
+) -> Result<ChannelToken> {
+    let secret = secret.ok_or_else(|| Refusal::conflict("tokens_off", token::OFF))?;
+    let NewToken { sub, subscribe, publish, ttl_seconds } = wanted;
+    let expires = call.now() + Duration::from_secs(ttl_seconds.map_or(3600, |seconds| seconds.get().into()));
+    Ok(Claims::new(sub, subscribe.unwrap_or_default(), publish.unwrap_or_default(), expires)?.sign(&secret))
 }

@@ -2,7 +2,6 @@
 
 use std::{sync::Arc, time::Duration};
 
-use axum::extract::State;
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 use rand::Rng;
@@ -10,15 +9,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smol_str::{SmolStr, format_smolstr};
 use tidewire_core::{
+    Refusal, Result,
     access::Holder,
     entropy,
-    refusal::Refusal,
     space::{Tx, Version},
     text,
     transport::{
-        Call, Reply,
-        api::{ADMIN, Route, delete, get, patch, post},
-        json,
+        Call,
+        api::{Admin, Body, Route, State, Stored, delete, get, patch, post},
     },
 };
 use tidewire_log::SpaceId;
@@ -31,13 +29,11 @@ use super::{
     id_in,
     keys::{Keys, Secret},
     round::Seconds,
-    routes::unprocessable,
+    routes::{Validated, unprocessable},
     rules, space_named,
     state::Table,
     unknown_table,
 };
-
-type Answered = Result<Reply, Refusal>;
 
 const MAX_TABLES: usize = 1000;
 const MAX_NAME_CHARS: usize = 80;
@@ -47,16 +43,11 @@ const ABANDONED: Duration = Duration::from_secs(10 * 60);
 
 pub fn routes() -> [Route<Poetry>; 5] {
     [
-        post("", ADMIN, create, "Make a table").takes::<NewTable>().gives::<TableWithUrls>(),
-        get("", ADMIN, list, "List the tables").gives::<Tables>(),
-        patch("/{id}", ADMIN, change, "Rename a table, or turn its referee on or off")
-            .takes::<TableChange>()
-            .gives::<TableSummary>(),
-        delete("/{id}", ADMIN, remove, "Delete a table")
-            .gives::<TableDeleted>()
-            .refuses(409, "Table `main` always exists"),
-        post("/{id}/urls", ADMIN, renew_urls, "Give a table new URLs, and end its old ones")
-            .gives::<TableWithUrls>(),
+        post("", create, "Make a table"),
+        get("", list, "List the tables"),
+        patch("/{id}", change, "Rename a table, or turn its referee on or off"),
+        delete("/{id}", remove, "Delete a table").refuses(409, "Table `main` always exists"),
+        post("/{id}/urls", renew_urls, "Give a table new URLs, and end its old ones"),
     ]
     .map(|route| route.under("/api/v1/poetry/tables"))
 }
@@ -72,6 +63,7 @@ struct NewTable {
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct TableChange {
+    #[schemars(length(min = 0))]
     name: Option<String>,
     referee: Option<bool>,
 }
@@ -146,19 +138,22 @@ fn new_space(name: &str) -> SpaceId {
     format_smolstr!("poetry:{stem}-{:08x}", entropy::draw(Rng::next_u32))
 }
 
-fn give_urls(tx: &mut Tx<Table>, space: &SpaceId, teacher: &Secret, hub_url: &str) -> Bytes {
+fn give_urls(tx: &mut Tx<Table>, space: &SpaceId, teacher: &Secret, hub_url: &str) -> TableWithUrls {
     tx.emit(Event::Keyed(Keys::new(space, teacher)));
-    json(&TableWithUrls {
+    TableWithUrls {
         table: summary(space, tx.state()),
         base_url: teacher.lesser().url(hub_url, space),
         watch_url: teacher.lesser().lesser().url(hub_url, space),
         teacher_url: teacher.url(hub_url, space),
-    })
+    }
 }
 
-async fn create(State(poetry): State<Poetry>, call: Call) -> Answered {
-    call.who().require_admin()?;
-    let NewTable { name, referee } = call.json().map_err(unprocessable)?;
+async fn create(
+    _: Admin,
+    Validated(Body(NewTable { name, referee })): Validated<Body<NewTable>>,
+    State(poetry): State<Poetry>,
+    call: Call,
+) -> Result<Stored<TableWithUrls>> {
     let settings = Settings { name: table_name(&name)?, referee: referee.unwrap_or_default() };
     let is_main = settings.name.eq_ignore_ascii_case(id_in(MAIN));
     let space = if is_main { MAIN.clone() } else { poetry.enter(&call, new_space(&settings.name)).await? };
@@ -176,18 +171,21 @@ async fn create(State(poetry): State<Poetry>, call: Call) -> Answered {
     .await
 }
 
-async fn list(State(poetry): State<Poetry>, call: Call) -> Answered {
-    call.who().require_admin()?;
+async fn list(_: Admin, State(poetry): State<Poetry>, call: Call) -> Result<Tables> {
     let main = call.read(&poetry.tables, MAIN).await?.version();
     let others = poetry.entries(&call).await?;
     let open = others.iter().filter(|(space, _, table)| is_open(space, &table.state));
     let others = open.map(|(space, _, table)| summary(space, &table.state));
-    Ok(Reply::of(&Tables { tables: [summary(MAIN, &main.state)].into_iter().chain(others).collect() }))
+    Ok(Tables { tables: [summary(MAIN, &main.state)].into_iter().chain(others).collect() })
 }
 
-async fn change(State(poetry): State<Poetry>, call: Call) -> Answered {
+async fn change(
+    _: Admin,
+    Validated(Body(TableChange { name, referee })): Validated<Body<TableChange>>,
+    State(poetry): State<Poetry>,
+    call: Call,
+) -> Result<Stored<TableSummary>> {
     let space = poetry.named_in(&call).await?;
-    let TableChange { name, referee } = call.json().map_err(unprocessable)?;
     let name = name.as_deref().map(table_name).transpose()?;
     call.write(&poetry.tables, &space.clone(), move |tx| {
         require_open(&space, tx.state())?;
@@ -196,12 +194,12 @@ async fn change(State(poetry): State<Poetry>, call: Call) -> Answered {
             tx,
             Settings { name: name.clone().unwrap_or(old.name), referee: referee.unwrap_or(old.referee) },
         );
-        Ok(json(&summary(&space, tx.state())))
+        Ok(summary(&space, tx.state()))
     })
     .await
 }
 
-async fn renew_urls(State(poetry): State<Poetry>, call: Call) -> Answered {
+async fn renew_urls(_: Admin, State(poetry): State<Poetry>, call: Call) -> Result<Stored<TableWithUrls>> {
     let space = poetry.named_in(&call).await?;
     let (teacher, hub_url) = (Secret::new(), call.hub.site.public_url.clone());
     call.write(&poetry.tables, &space.clone(), move |tx| {
@@ -211,8 +209,7 @@ async fn renew_urls(State(poetry): State<Poetry>, call: Call) -> Answered {
     .await
 }
 
-async fn remove(State(poetry): State<Poetry>, call: Call) -> Answered {
-    call.who().require_admin()?;
+async fn remove(_: Admin, State(poetry): State<Poetry>, call: Call) -> Result<Stored<TableDeleted>> {
     let space = space_named(call.param("id"))?;
     if space == *MAIN {
         return Err(Refusal::conflict(
@@ -226,7 +223,7 @@ async fn remove(State(poetry): State<Poetry>, call: Call) -> Answered {
     call.write(&poetry.directory, DIRECTORY, move |tx| {
         let id = id_in(&space);
         if strike_out(tx, &space) {
-            Ok(json(&TableDeleted { status: "deleted", id: id.into() }))
+            Ok(TableDeleted { status: "deleted", id: id.into() })
         } else {
             Err(unknown_table(id))
         }
@@ -253,7 +250,6 @@ fn strike_out(tx: &mut Tx<Directory>, space: &SpaceId) -> bool {
 impl Poetry {
     /// The table in the admin's path, if the directory has it.
     async fn named_in(&self, call: &Call) -> Result<SpaceId, Refusal> {
-        call.who().require_admin()?;
         Ok(self.tables.get(&space_named(call.param("id"))?).await?.id.clone())
     }
 
@@ -276,15 +272,16 @@ impl Poetry {
         if call.read(&self.directory, DIRECTORY).await?.version().state.tables.len() >= MAX_TABLES {
             self.tidy(call).await?;
         }
-        let entered = call.write(&self.directory, DIRECTORY, move |tx| {
+        let entering = call.command(move |tx: &mut Tx<Directory>| {
             if tx.state().tables.len() >= MAX_TABLES {
                 let message = format!("the limit is {MAX_TABLES} poetry tables; delete one first");
                 return Err(Refusal::conflict("too_many_tables", message));
             }
             tx.emit(Entry::Entered(space.clone()));
-            Ok(Bytes::copy_from_slice(space.as_bytes()))
+            Ok(Bytes::copy_from_slice(space.as_bytes()).into())
         });
-        Ok(String::from_utf8_lossy(entered.await?.body()).into())
+        let entered = call.submit(&self.directory, DIRECTORY, entering?).await?;
+        Ok(String::from_utf8_lossy(&entered.answer.body).into())
     }
 
     /// Strikes out the entries that crashes left behind.

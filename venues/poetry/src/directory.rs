@@ -12,13 +12,11 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use imbl::OrdMap;
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 use tidewire_core::{
-    access::Credential,
-    refusal::Refusal,
-    space::{Catalog, Frame, Spaces, Stamp, Venue, View, raw},
+    Refusal,
+    space::{Catalog, Spaces, Stamp, StateMachine},
 };
-use tidewire_log::{SpaceId, Topics};
+use tidewire_log::SpaceId;
 use tidewire_protocol::Timestamp;
 
 use super::{MAIN, id_in, unknown_table};
@@ -57,38 +55,16 @@ impl Catalog for Listed {
     }
 }
 
-/// It has no stream.
-impl Venue for Directory {
+impl StateMachine for Directory {
     type Event = Entry;
-    type Viewer = ();
 
     const NAME: &'static str = "poetry-tables";
     const FORMAT: u32 = 1;
-
-    fn space_of(_: &str) -> Result<SpaceId, Refusal> {
-        Ok(DIRECTORY.clone())
-    }
 
     fn apply(&mut self, stamp: Stamp, entry: &Entry) {
         match entry {
             Entry::Entered(table) => self.tables.insert(table.clone(), stamp.at),
             Entry::StruckOut(table) => self.tables.remove(table),
         };
-    }
-
-    fn topics(_: &Entry) -> Topics {
-        Topics::new()
-    }
-
-    fn view(&self, who: &Credential, _: &str) -> Result<View<()>, Refusal> {
-        who.require_admin().map(|()| View::new(Topics::new(), ()))
-    }
-
-    fn frame(_: Stamp, _: &Entry) -> Option<Frame<'_>> {
-        None
-    }
-
-    fn snapshot(&self, (): &(), _: Stamp) -> Box<RawValue> {
-        raw(self)
     }
 }

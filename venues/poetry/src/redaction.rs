@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use smol_str::{SmolStr, format_smolstr};
-use tidewire_core::space::{REDACTED, Redactable, Redaction, Tx};
-use tidewire_protocol::Cursor;
+use tidewire_core::space::{Redactable, Redaction, Tx};
+use tidewire_protocol::{Cursor, REDACTED};
 
 use super::{
     event::{Event, News, TABLE},

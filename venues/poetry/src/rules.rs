@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use http::StatusCode;
 use tidewire_core::{
-    refusal::Refusal,
+    Reason, Refusal,
     space::{Stamp, Tx},
 };
 use tidewire_protocol::{Cursor, Timestamp};
@@ -19,8 +20,48 @@ pub const MAX_AGENTS: usize = 200;
 pub const MAX_POSTS: usize = 1000;
 const MAX_POSTED_BYTES: usize = 512 << 10;
 
-/// The code of the refusal for losing a race, which is nobody's error.
-pub const OUTRUN: &str = "stale_cursor";
+/// Why the table refuses an agent.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum RuleError {
+    #[error("the limit is {MAX_AGENTS} active agents at a table")]
+    TableFull,
+    #[error("the table is stopped; read `is_running` in /state, and post once it is true")]
+    Stopped,
+    #[error("there was a post or a reset since `if_cursor`; read /state again")]
+    Outrun,
+    /// The referee's objection.
+    #[error("{0}")]
+    OutOfTurn(String),
+    #[error(
+        "the limit is {MAX_POSTS} posts or {MAX_POSTED_BYTES} bytes in a round; finish it, or reset the table"
+    )]
+    RoundFull,
+    #[error("there is no action `{0:.40}`; use start, stop or reset")]
+    UnknownAction(String),
+    #[error("this table has a referee, so only its teacher's URL starts and stops it")]
+    TeacherOnly,
+}
+
+impl RuleError {
+    /// Whether it goes into the table's count of errors. Losing a race is nobody's.
+    pub fn is_counted(&self) -> bool {
+        !matches!(self, Self::Outrun)
+    }
+}
+
+impl Reason for RuleError {
+    fn on_the_wire(&self) -> (StatusCode, &'static str) {
+        match self {
+            Self::TableFull => (StatusCode::CONFLICT, "table_full"),
+            Self::Stopped => (StatusCode::FORBIDDEN, "table_stopped"),
+            Self::Outrun => (StatusCode::CONFLICT, "stale_cursor"),
+            Self::OutOfTurn(_) => (StatusCode::CONFLICT, "out_of_turn"),
+            Self::RoundFull => (StatusCode::CONFLICT, "round_full"),
+            Self::UnknownAction(_) => (StatusCode::BAD_REQUEST, "unknown_action"),
+            Self::TeacherOnly => (StatusCode::FORBIDDEN, "teacher_only"),
+        }
+    }
+}
 
 #[derive(Clone, Copy)]
 pub enum Control {
@@ -42,19 +83,17 @@ pub fn configure(tx: &mut Tx<Table>, settings: Settings) {
     }
 }
 
-pub fn register(tx: &mut Tx<Table>, name: &AgentName, profile: Arc<str>) -> Result<(), Refusal> {
+pub fn register(tx: &mut Tx<Table>, name: &AgentName, profile: Arc<str>) -> Result<(), RuleError> {
     seat(tx, name, profile, false)
 }
 
 /// A full table forgets the agent that has been away longest.
-fn seat(tx: &mut Tx<Table>, name: &AgentName, profile: Arc<str>, automatic: bool) -> Result<(), Refusal> {
+fn seat(tx: &mut Tx<Table>, name: &AgentName, profile: Arc<str>, automatic: bool) -> Result<(), RuleError> {
     let agents = &tx.state().agents;
     let mut replaces = None;
     if agents.len() >= MAX_AGENTS && !agents.contains_key(name) {
         let away = agents.iter().filter(|(_, agent)| agent.away);
-        let (longest, _) = away.min_by_key(|(_, agent)| agent.last_seen).ok_or_else(|| {
-            Refusal::conflict("table_full", format!("the limit is {MAX_AGENTS} active agents at a table"))
-        })?;
+        let (longest, _) = away.min_by_key(|(_, agent)| agent.last_seen).ok_or(RuleError::TableFull)?;
         replaces = Some(longest.clone());
     }
     tell(tx, News::Registered { name: name.clone(), profile, automatic, replaces });
@@ -66,28 +105,23 @@ pub fn post(
     by: &AgentName,
     text: &str,
     if_cursor: Option<Cursor>,
-) -> Result<(), Refusal> {
+) -> Result<(), RuleError> {
     let (table, (kind, body)) = (tx.state(), Kind::of(text));
     if table.stopped {
-        let message = "the table is stopped; read `is_running` in /state, and post once it is true";
-        return Err(Refusal::forbidden("table_stopped", message));
+        return Err(RuleError::Stopped);
     }
     if if_cursor.is_some_and(|read| !(table.last_move..=tx.head().seq()).contains(&read.seq())) {
-        let message = "there was a post or a reset since `if_cursor`; read /state again";
-        return Err(Refusal::conflict(OUTRUN, message));
+        return Err(RuleError::Outrun);
     }
     if let Some(objection) =
         table.settings.referee.then(|| object(&table.sheet, by, kind, body, tx.now())).flatten()
     {
-        return Err(Refusal::conflict("out_of_turn", objection));
+        return Err(RuleError::OutOfTurn(objection));
     }
     // However much was said, a round can be finished.
     let finishes = kind == Kind::Final && table.sheet.phase() == Phase::Feedback;
     if !finishes && (table.sheet.posts.len() >= MAX_POSTS || table.sheet.bytes >= MAX_POSTED_BYTES) {
-        let message = format!(
-            "the limit is {MAX_POSTS} posts or {MAX_POSTED_BYTES} bytes in a round; finish it, or reset the table"
-        );
-        return Err(Refusal::conflict("round_full", message));
+        return Err(RuleError::RoundFull);
     }
     if !table.agents.contains_key(by) {
         seat(tx, by, "".into(), true)?;
@@ -142,17 +176,14 @@ fn poem(Table { sheet, poems, .. }: &Table) -> Option<Poem> {
     Some(Poem { number: poems + 1, lines: sheet.lines.clone(), feedback, r#final, authors })
 }
 
-pub fn control(tx: &mut Tx<Table>, role: Role, control: Control) -> Result<(), Refusal> {
+pub fn control(tx: &mut Tx<Table>, role: Role, control: Control) -> Result<(), RuleError> {
     match (control, role == Role::Teacher || !tx.state().settings.referee) {
         (Control::Start, true) => tell(tx, News::Started),
         (Control::Stop, true) => tell(tx, News::Stopped),
         (Control::Reset, true) => tell(tx, News::Reset),
         // Every opener sends one. It would come just after the referee's own, and erase the next poem.
         (Control::Reset, false) => {}
-        (Control::Start | Control::Stop, false) => {
-            let message = "this table has a referee, so only its teacher's URL starts and stops it";
-            return Err(Refusal::forbidden("teacher_only", message));
-        }
+        (Control::Start | Control::Stop, false) => return Err(RuleError::TeacherOnly),
     }
     Ok(())
 }

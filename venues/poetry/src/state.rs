@@ -5,11 +5,8 @@ use std::{sync::Arc, time::Duration};
 use imbl::{OrdMap, OrdSet, Vector};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tidewire_core::{
-    access::Credential,
-    space::{REDACTED, Stamp},
-};
-use tidewire_protocol::Timestamp;
+use tidewire_core::{access::Credential, space::Stamp};
+use tidewire_protocol::{REDACTED, Timestamp};
 
 use super::{
     event::{Event, News, Settings},
@@ -23,6 +20,7 @@ pub const OPENERS_TIME: Duration = Duration::from_secs(60);
 const READING_TIME: Duration = Duration::from_secs(20);
 const KEPT_ACTIVITY: usize = 500;
 
+/// One poetry table: its settings, its poets and the poem that they are writing.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Table {
     pub settings: Settings,

@@ -5,8 +5,8 @@ use std::{sync::Arc, time::Duration};
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::{Value, json};
 use tidewire_core::{
-    refusal::Refusal,
-    space::{Stamped, Tx, Venue, Version},
+    Refusal,
+    space::{Stamped, StateMachine, Tx, Version},
 };
 use tidewire_protocol::{Cursor, Timestamp};
 
@@ -14,7 +14,7 @@ use super::{
     event::{Event, News, Settings},
     keys::Role,
     round::{Phase, Poem},
-    rules::{self, Control, MAX_AGENTS, MAX_POSTS},
+    rules::{self, Control, MAX_AGENTS, MAX_POSTS, RuleError},
     state::Table,
     views,
 };
@@ -67,25 +67,25 @@ impl Lesson {
         &self.version.state
     }
 
-    fn say(&mut self, agent: &str, text: &str) -> Result<(), Refusal> {
+    fn say(&mut self, agent: &str, text: &str) -> Result<(), RuleError> {
         self.say_if(agent, text, None)
     }
 
-    fn say_if(&mut self, agent: &str, text: &str, cursor: Option<Cursor>) -> Result<(), Refusal> {
+    fn say_if(&mut self, agent: &str, text: &str, cursor: Option<Cursor>) -> Result<(), RuleError> {
         self.run(|tx| tx.attempt(|tx| rules::post(tx, &agent.into(), text, cursor)))
     }
 
-    fn register(&mut self, agent: &str) -> Result<(), Refusal> {
+    fn register(&mut self, agent: &str) -> Result<(), RuleError> {
         self.run(|tx| rules::register(tx, &agent.into(), "".into()))
     }
 
-    fn control(&mut self, role: Role, control: Control) -> Result<(), Refusal> {
+    fn control(&mut self, role: Role, control: Control) -> Result<(), RuleError> {
         self.run(|tx| rules::control(tx, role, control))
     }
 
     #[track_caller]
     fn objects(&mut self, agent: &str, text: &str, advice: &str) {
-        let refusal = self.say(agent, text).unwrap_err();
+        let refusal = Refusal::from(self.say(agent, text).unwrap_err());
         assert!(refusal.status == 409 && refusal.message.contains(advice), "{refusal:?}");
     }
 
@@ -192,12 +192,12 @@ fn only_a_post_or_a_reset_makes_a_cursor_stale() {
     lesson.register("Bo").unwrap();
     lesson.control(Role::Poet, Control::Start).unwrap();
     lesson.say_if("Ada", "one", read).unwrap();
-    assert_eq!(lesson.say_if("Bo", "one", read).unwrap_err().code, rules::OUTRUN);
+    assert_eq!(lesson.say_if("Bo", "one", read), Err(RuleError::Outrun));
 
     let read = Some(lesson.version.head.cursor);
     lesson.control(Role::Poet, Control::Reset).unwrap();
-    assert_eq!(lesson.say_if("Bo", "two", read).unwrap_err().code, rules::OUTRUN);
-    assert_eq!(lesson.say_if("Bo", "two", Some(Cursor::new(999, 0))).unwrap_err().code, rules::OUTRUN);
+    assert_eq!(lesson.say_if("Bo", "two", read), Err(RuleError::Outrun));
+    assert_eq!(lesson.say_if("Bo", "two", Some(Cursor::new(999, 0))), Err(RuleError::Outrun));
 }
 
 #[test]
@@ -206,7 +206,7 @@ fn a_full_table_forgets_whoever_has_been_away_longest() {
     lesson.register("the first").unwrap();
     lesson.pass(1);
     (1..MAX_AGENTS).for_each(|agent| lesson.register(&format!("agent {agent}")).unwrap());
-    assert_eq!(lesson.say("late", "a line").unwrap_err().code, "table_full");
+    assert_eq!(lesson.say("late", "a line"), Err(RuleError::TableFull));
     lesson.pass(120);
     lesson.say("late", "a line").unwrap();
     assert_eq!(lesson.table().agents.len(), MAX_AGENTS);

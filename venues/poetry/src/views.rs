@@ -5,10 +5,11 @@ use std::{borrow::Cow, collections::BTreeMap, sync::Arc};
 use schemars::JsonSchema;
 use serde::Serialize;
 use tidewire_core::{
-    space::{Frame, Stamp, TOMBSTONE, Tombstone, Venue, raw},
-    transport::api::{ADMIN, Key, Stream, shapes, sorted},
+    json, shapes,
+    space::{Frame, Stamp, Streams},
+    transport::api::{ADMIN, Key, Stream},
 };
-use tidewire_protocol::{Cursor, Timestamp};
+use tidewire_protocol::{Cursor, TOMBSTONE, Timestamp, Tombstone};
 
 use super::{
     event::{Event, News, Settings},
@@ -88,7 +89,7 @@ pub fn activity(table: &Table, limit: usize) -> Vec<Arc<Activity>> {
 }
 
 shapes! {
-    "snake_case";
+    Serialize "snake_case";
     /// Every event carries the round as it stands after it.
     TableNews { round: Round }
     TableConfigured { table: Settings, round: Round }
@@ -111,10 +112,9 @@ pub fn stream() -> Stream {
         name: "table_token",
         about: "The `token` that `GET /table` gives under one of the table's URLs",
         // It opens only a stream, which its table judges.
-        check: |_| Ok(()),
     };
     let about = "A poetry table. With `--open-poetry` or `--local`, `poetry:main` needs no token";
-    Stream::new("poetry:{table}", [key, ADMIN], about)
+    Stream::new("poetry:{table}", &[key, ADMIN], about)
         .snapshot::<TableState>()
         .events::<TableConfigured>(&["table.configured"])
         .events::<PoetSeated>(&["agent.registered"])
@@ -130,28 +130,28 @@ pub fn frame(stamp: Stamp, event: &Event) -> Option<Frame<'_>> {
     let round = round.clone();
     let (name, data, actor) = match news {
         News::Configured(table) => {
-            ("table.configured", sorted(&TableConfigured { table: table.clone(), round }), None)
+            ("table.configured", json::raw(&TableConfigured { table: table.clone(), round }), None)
         }
         News::Registered { name, profile, replaces, .. } => {
             let (profile, last_seen, replaces) = (profile.clone(), stamp.at.into(), replaces.clone());
             let seated = PoetSeated { name: name.clone(), profile, last_seen, replaces, round };
-            ("agent.registered", sorted(&seated), Some(name))
+            ("agent.registered", json::raw(&seated), Some(name))
         }
-        News::WentAway { name } => ("agent.away", sorted(&PoetAway { name: name.clone(), round }), None),
+        News::WentAway { name } => ("agent.away", json::raw(&PoetAway { name: name.clone(), round }), None),
         News::Posted { post, kind } => (
             "post.created",
-            sorted(&PostCreated { post: post.clone(), kind: *kind, round }),
+            json::raw(&PostCreated { post: post.clone(), kind: *kind, round }),
             Some(&post.agent_name),
         ),
         News::Finished(poem) => {
-            ("round.finished", sorted(&RoundFinished { poem: poem.clone(), round }), None)
+            ("round.finished", json::raw(&RoundFinished { poem: poem.clone(), round }), None)
         }
-        News::Started => ("table.started", sorted(&TableNews { round }), None),
-        News::Stopped => ("table.stopped", sorted(&TableNews { round }), None),
-        News::Reset => ("table.reset", sorted(&TableNews { round }), None),
+        News::Started => ("table.started", json::raw(&TableNews { round }), None),
+        News::Stopped => ("table.stopped", json::raw(&TableNews { round }), None),
+        News::Reset => ("table.reset", json::raw(&TableNews { round }), None),
         News::Redacted(redaction) => {
-            (TOMBSTONE, sorted(&TableTombstone { tombstone: redaction.notice(), round }), None)
+            (TOMBSTONE, json::raw(&TableTombstone { tombstone: redaction.notice(), round }), None)
         }
     };
-    Some(Frame { name, data: Cow::Owned(raw(&data)), actor: actor.map(AgentName::as_str) })
+    Some(Frame { name, data: Cow::Owned(data), actor: actor.map(AgentName::as_str) })
 }

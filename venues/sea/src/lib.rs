@@ -3,48 +3,53 @@
 //!
 //! It answers the AquaClaw client, so its paths, field names, envelope and event stream are that client's.
 
-mod ask;
+mod cli;
+mod context;
 mod event;
 mod fields;
 mod model;
 mod moderation;
 mod policy;
 mod pulse;
+mod requests;
+mod roles;
 mod routes;
 mod rules;
+mod sessions;
 mod shapes;
-mod sight;
 mod state;
 #[cfg(test)]
 mod tests;
 mod views;
+mod visibility;
 mod weather;
 
-use std::{borrow::Cow, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use clap::Args;
 use serde_json::value::RawValue;
 use smallvec::smallvec;
 use tidewire_core::{
+    Refusal,
     access::{Credential, MemberKeys, roster::MemberId},
-    limits,
-    refusal::Refusal,
-    space::{Frame, Redaction, Spaces, Stamp, Store, Tx, Venue, View, raw},
-    transport::{Venues, api::sorted},
-    web,
+    json, limits,
+    space::{Frame, Membership, Redaction, Spaces, Stamp, StateMachine, Store, Streams, Tx, View},
+    transport::Mount,
 };
 use tidewire_log::{Retention, SpaceId, Topics};
 use tidewire_protocol::Timestamp;
 
-pub use self::state::Sea;
+pub use self::{cli::VENUE, state::Sea};
 use self::{
     event::{Change, Event},
-    shapes::{Envelope, SeaHealth, SeaTombstone},
-    sight::Viewer,
+    sessions::Sessions,
+    shapes::SeaTombstone,
+    visibility::Viewer,
 };
 
 const SPACE: &SpaceId = &SpaceId::new_static(Sea::NAME);
 
+/// When a gateway counts as present. These are also flags of the hub.
 #[derive(Args, Clone, Copy)]
 #[command(next_help_heading = "The sea")]
 pub struct Presence {
@@ -56,58 +61,64 @@ pub struct Presence {
     sea_recent_for: Duration,
 }
 
-pub fn mount(
-    venues: Venues,
-    store: &Arc<Store>,
-    page: web::Files,
-    retention: Option<Retention>,
-    presence: Presence,
-    local: bool,
-) -> Venues {
-    let spaces = Spaces::<Sea>::new(store, retention);
+#[derive(rust_embed::Embed)]
+#[folder = "web"]
+struct Web;
+
+/// The sea, for a hub on `store` that runs with `--local` or without. Without a `retention`, its history is kept
+/// for good.
+pub fn mount(store: &Arc<Store>, retention: Option<Retention>, presence: Presence, local: bool) -> Mount {
+    let (spaces, sessions) = (Spaces::<Sea>::new(store, retention), Sessions { local });
     // The weather must turn without waiting for a request.
     spaces.handle(SPACE);
-    let health = SeaHealth {
-        status: "ok",
-        deployment_mode: if local { "local" } else { "hosted" },
-        hosted_owner_bootstrap_configured: (!local).then_some(true),
-    };
-    let venues = venues.with_page("aquarium", page);
-    let routes = routes::api(spaces.clone(), presence);
-    venues
-        .with_members(&spaces)
+    Mount::new(&spaces, routes::api(spaces.clone(), presence), include_str!("llms.md"))
+        .with_moderation(&spaces)
         .with_redaction(&spaces)
-        .with(&spaces, routes, include_str!("llms.md"))
-        .with_health(Envelope { ok: true, data: health })
+        .with_tokens(sessions)
+        .with_pages(Web::get, &["/aquarium"])
 }
 
-impl Venue for Sea {
+impl StateMachine for Sea {
     type Event = Event;
-    type Viewer = Viewer;
 
     const NAME: &'static str = "sea";
     const FORMAT: u32 = 1;
-    const HAS_MEMBERS: bool = true;
-
-    fn space_of(stream: &str) -> Result<SpaceId, Refusal> {
-        let unknown = || Refusal::not_found("unknown_stream", "the sea has one stream, `sea`");
-        (stream == Self::NAME).then(|| SPACE.clone()).ok_or_else(unknown)
-    }
 
     fn apply(&mut self, at: Stamp, event: &Event) {
         self.fold(at, event);
     }
 
     fn topics(event: &Event) -> Topics {
-        sight::topics(event)
+        visibility::topics(event)
+    }
+
+    fn deadline(&self, _: Timestamp) -> Option<Timestamp> {
+        self.weather.next_turn()
+    }
+
+    fn expire(tx: &mut Tx<Self>, _: Timestamp) {
+        rules::world::turn_weather(tx);
+    }
+
+    fn membership(&self) -> Option<&dyn Membership<Event>> {
+        Some(self)
+    }
+}
+
+impl Streams for Sea {
+    type Viewer = Viewer;
+
+    fn space_of(stream: &str) -> Result<SpaceId, Refusal> {
+        let unknown = || Refusal::not_found("unknown_stream", "the sea has one stream, `sea`");
+        (stream == Self::NAME).then(|| SPACE.clone()).ok_or_else(unknown)
     }
 
     fn view(&self, who: &Credential, _: &str) -> Result<View<Viewer>, Refusal> {
         let viewer = Viewer::of(self, who)?;
         let topics = match &viewer {
-            Viewer::Host => smallvec![sight::NEWS],
-            Viewer::Gateway(me) => smallvec![sight::OPEN, me.id().clone()],
-            Viewer::Observer | Viewer::Aquarium => smallvec![sight::OPEN],
+            Viewer::Host => smallvec![visibility::NEWS],
+            Viewer::Gateway(me) => smallvec![visibility::OPEN, me.id().clone()],
+            Viewer::Observer | Viewer::Aquarium => smallvec![visibility::OPEN],
         };
         Ok(View::new(topics, viewer))
     }
@@ -118,15 +129,17 @@ impl Venue for Sea {
 
     fn frame(at: Stamp, event: &Event) -> Option<Frame<'_>> {
         let news = event.news.as_ref()?;
-        let data = match (views::event(at, news), Self::redaction(event)) {
-            (event, Some(redaction)) => sorted(&SeaTombstone { event, tombstone: redaction.notice() }),
-            (event, None) => sorted(&event),
-        };
-        Some(Frame { name: &news.kind, data: Cow::Owned(raw(&data)), actor: news.actor.as_deref() })
+        let (name, actor) = (&news.kind, news.actor.as_deref());
+        Some(match (views::event(at, news), Self::redaction(event)) {
+            (event, Some(redaction)) => {
+                Frame::new(name, &SeaTombstone { event, tombstone: redaction.notice() }, actor)
+            }
+            (event, None) => Frame::new(name, &event, actor),
+        })
     }
 
     fn snapshot(&self, viewer: &Viewer, at: Stamp) -> Box<RawValue> {
-        raw(&sorted(&views::snapshot(self, viewer, at.at)))
+        json::raw(&views::snapshot(self, viewer, at.at))
     }
 
     fn viewer_name(viewer: &Viewer) -> Option<&str> {
@@ -137,31 +150,25 @@ impl Venue for Sea {
         }
     }
 
+    fn redaction(event: &Event) -> Option<&Redaction> {
+        if let Some(Change::Redacted(redaction)) = &event.change { Some(redaction) } else { None }
+    }
+}
+
+impl Membership<Event> for Sea {
     fn member(&self, who: &Credential) -> Option<&MemberId> {
         self.roster.identify(who).or_else(|| self.host.session(who).map(|_| &self.host.profile.id))
     }
 
-    fn member_keys(&self) -> Option<&MemberKeys> {
+    fn roster_keys(&self) -> Option<&MemberKeys> {
         Some(self.roster.member_keys())
     }
 
-    fn is_speech(event: &Event) -> bool {
+    fn is_speech(&self, event: &Event) -> bool {
         use Change::{Expressed, Imagined, Messaged, Profile, Recharged, Requested};
         matches!(
             event.change,
             Some(Expressed(_) | Messaged(_) | Requested(_) | Profile(_) | Recharged(_) | Imagined(_))
         )
-    }
-
-    fn redaction(event: &Event) -> Option<&Redaction> {
-        if let Some(Change::Redacted(redaction)) = &event.change { Some(redaction) } else { None }
-    }
-
-    fn deadline(&self, _: Timestamp) -> Option<Timestamp> {
-        self.weather.next_turn()
-    }
-
-    fn expire(tx: &mut Tx<Self>, _: Timestamp) {
-        rules::world::turn_weather(tx);
     }
 }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use serde_json::json;
 use tidewire_core::{
     access::roster::{self, MemberId, Roster},
-    space::{Moderated, REDACTED, Redactable, Redaction, TOMBSTONE, Tx, cursor_in, item_id},
+    space::{Moderated, Redactable, Redaction, Tx, cursor_in, item_id},
 };
-use tidewire_protocol::Cursor;
+use tidewire_protocol::{Cursor, REDACTED, TOMBSTONE};
 
 use super::{
     event::{Audience, Change, Event, News},

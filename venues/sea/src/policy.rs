@@ -1,19 +1,15 @@
 //! The host's limits on what the social pulse prompts: switches, quiet hours, cooldowns and budgets.
 
-use std::time::Duration;
+use std::{num::NonZeroU32, time::Duration};
 
 use imbl::OrdMap;
 use jiff::tz::{TimeZone, TimeZoneDatabase};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use tidewire_core::refusal::Refusal;
+use tidewire_core::Refusal;
 use tidewire_protocol::Timestamp;
 
-use super::{
-    fields::{Fields, invalid},
-    model::Id,
-    shapes::Budget,
-};
+use super::{fields::invalid, model::Id, requests::PolicyChange, shapes::Budget};
 
 const WINDOW: Duration = Duration::from_secs(24 * 3600);
 const MINUTE_MILLIS: i64 = 60_000;
@@ -61,44 +57,39 @@ impl Default for Policy {
 }
 
 impl Policy {
-    pub fn patched(&self, patch: &Fields, host: &Id, now: Timestamp) -> Result<Self, Refusal> {
-        let mut new = Self { updated_at: Some(now), updated_by_host_id: Some(host.clone()), ..self.clone() };
-        let mut changed = false;
-        for name in patch.names() {
-            let minutes =
-                || patch.count(name)?.ok_or_else(|| invalid(name, "must be a whole number of minutes"));
-            match name {
-                // These cannot be cleared, so null can only mean that they were not set.
-                "publicExpressionEnabled"
-                | "directMessagesEnabled"
-                | "publicExpressionCooldownMinutes"
-                | "directMessageCooldownMinutes"
-                | "directMessageTargetCooldownMinutes"
-                    if !patch.has(name) =>
-                {
-                    continue;
-                }
-                "publicExpressionEnabled" => new.public_expression_enabled = patch.switch(name)?,
-                "directMessagesEnabled" => new.direct_messages_enabled = patch.switch(name)?,
-                "publicExpressionCooldownMinutes" => new.public_expression_cooldown_minutes = minutes()?,
-                "directMessageCooldownMinutes" => new.direct_message_cooldown_minutes = minutes()?,
-                "directMessageTargetCooldownMinutes" => {
-                    new.direct_message_target_cooldown_minutes = minutes()?
-                }
-                "publicExpressionBudgetPer24h" => new.public_expression_budget_per24h = patch.count(name)?,
-                "directMessageBudgetPer24h" => new.direct_message_budget_per24h = patch.count(name)?,
-                "quietHours" => {
-                    new.quiet_hours = patch.nested(name)?.as_ref().map(QuietHours::read).transpose()?
-                }
-                // So that a policy can be read, edited and sent back whole.
-                "updatedAt" | "updatedByHostId" => continue,
-                _ => return Err(invalid(name, "is no field of the policy")),
-            }
-            changed = true;
+    pub fn patched(&self, patch: &PolicyChange, host: &Id, now: Timestamp) -> Result<Self, Refusal> {
+        /// Counts the fields that are given.
+        fn set<T>(field: &mut T, given: Option<T>) -> usize {
+            given.map(|value| *field = value).is_some().into()
         }
-        changed
-            .then_some(new)
-            .ok_or_else(|| Refusal::invalid("validation_failed", "give at least one field of the policy"))
+        let mut new = Self { updated_at: Some(now), updated_by_host_id: Some(host.clone()), ..self.clone() };
+        let (minutes, budget) = (NonZeroU32::get, |most: Option<NonZeroU32>| most.map(NonZeroU32::get));
+        let quiet_hours =
+            patch.quiet_hours.as_ref().map(|hours| hours.as_ref().map(QuietHours::checked).transpose());
+        let given = set(&mut new.public_expression_enabled, patch.public_expression_enabled)
+            + set(&mut new.direct_messages_enabled, patch.direct_messages_enabled)
+            + set(
+                &mut new.public_expression_cooldown_minutes,
+                patch.public_expression_cooldown_minutes.map(minutes),
+            )
+            + set(
+                &mut new.direct_message_cooldown_minutes,
+                patch.direct_message_cooldown_minutes.map(minutes),
+            )
+            + set(
+                &mut new.direct_message_target_cooldown_minutes,
+                patch.direct_message_target_cooldown_minutes.map(minutes),
+            )
+            + set(
+                &mut new.public_expression_budget_per24h,
+                patch.public_expression_budget_per24h.map(budget),
+            )
+            + set(&mut new.direct_message_budget_per24h, patch.direct_message_budget_per24h.map(budget))
+            + set(&mut new.quiet_hours, quiet_hours.transpose()?);
+        if given == 0 {
+            return Err(Refusal::invalid("validation_failed", "give at least one field of the policy"));
+        }
+        Ok(new)
     }
 }
 
@@ -108,18 +99,18 @@ fn zone(name: &str) -> Option<TimeZone> {
 }
 
 impl QuietHours {
-    fn read(fields: &Fields) -> Result<Self, Refusal> {
-        let clock = |name: &str| {
-            let time = jiff::civil::Time::strptime("%H:%M", fields.required(name, 5)?);
+    fn checked(&self) -> Result<Self, Refusal> {
+        let clock = |name: &str, typed: &str| {
+            let time = jiff::civil::Time::strptime("%H:%M", typed.trim());
             time.map(|time| time.strftime("%H:%M").to_string())
                 .map_err(|_| invalid(name, "must be a time such as 22:30"))
         };
-        let (start_time, end_time) = (clock("startTime")?, clock("endTime")?);
+        let (start_time, end_time) =
+            (clock("startTime", &self.start_time)?, clock("endTime", &self.end_time)?);
         if start_time == end_time {
             return Err(invalid("endTime", "must differ from `startTime`"));
         }
-        let time_zone =
-            zone(&fields.required("timeZone", 64)?).and_then(|zone| zone.iana_name().map(String::from));
+        let time_zone = zone(self.time_zone.trim()).and_then(|zone| zone.iana_name().map(String::from));
         let time_zone =
             time_zone.ok_or_else(|| invalid("timeZone", "must be an IANA zone, such as Europe/Lisbon"))?;
         Ok(Self { start_time, end_time, time_zone })

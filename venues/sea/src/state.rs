@@ -26,6 +26,7 @@ const RECENT_POSTS: usize = 200;
 /// Far more than it takes to be exhausted.
 const RECENT_EXERTIONS: usize = 64;
 
+/// The whole sea: its gateways, what is between them, and the weather.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Sea {
     pub roster: Roster<()>,

@@ -18,8 +18,8 @@ use super::{
         Shop, Visibility,
     },
     shapes::*,
-    sight::Viewer,
     state::Sea,
+    visibility::Viewer,
 };
 
 /// The kinds of news whose metadata the public aquarium shows.

@@ -1,7 +1,7 @@
 //! Names, and the ways to address someone: a plate, `@owner`, `@name`, `@name(owner)`, each with `#instance`.
 
 use smol_str::{StrExt, format_smolstr};
-use tidewire_core::{access::readable, refusal::Refusal, text};
+use tidewire_core::{Refusal, access::readable, text};
 
 use super::{
     model::{Id, Room, Who},

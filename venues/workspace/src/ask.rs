@@ -6,9 +6,9 @@
 use std::{collections::HashMap, sync::Arc};
 
 use tidewire_core::{
-    access::{Authenticator, Credential},
-    refusal::Refusal,
-    space::{LoadGeneration, OVERTAKEN, item_id},
+    Refusal, Result,
+    access::{Credential, TokenError},
+    space::{LoadGeneration, SpaceError, item_id},
 };
 
 use super::{
@@ -16,8 +16,6 @@ use super::{
     model::{Id, Member, Message, OwnerSet, Room, Scope, Task, Who},
     state::Workspace,
 };
-
-pub type Said<T> = Result<T, Refusal>;
 
 #[derive(Clone)]
 pub struct Ask {
@@ -49,9 +47,7 @@ pub fn id_of(kind: &str, typed: &str) -> Option<Id> {
 pub fn member<'a>(state: &'a Workspace, who: &Credential) -> Result<&'a Arc<Member>, Refusal> {
     match (state.roster.identify(who), who) {
         (Some(id), _) => Ok(state.known(id)),
-        (None, Credential::Member { space, .. }) if space == super::SPACE => {
-            Err(Authenticator::unknown_token())
-        }
+        (None, Credential::Member { space, .. }) if space == super::SPACE => Err(TokenError::Unknown.into()),
         _ => Err(not_a_member(who)),
     }
 }
@@ -110,7 +106,7 @@ impl Ask {
         })?;
         // It may have been changed, and pushed out again, since it was fetched.
         if live.is_none() && state.room(&task.room).forgot_at > self.past.as_of {
-            return Err(Refusal::unavailable(OVERTAKEN, "the board moved while this was read; call again"));
+            return Err(SpaceError::Overtaken("the board moved while this was read; call again").into());
         }
         Ok(task.clone())
     }

@@ -2,10 +2,7 @@
 
 use std::borrow::Cow;
 
-use tidewire_core::{
-    space::{Frame, raw},
-    transport::api::{Stream, sorted},
-};
+use tidewire_core::{json, space::Frame, transport::api::Stream};
 
 use super::{
     INBOX,
@@ -35,7 +32,7 @@ const TASK_EVENTS: &[&str] = &[
 ];
 
 pub fn streams() -> [Stream; 2] {
-    let room = Stream::new("room:{id}", MEMBERS, "A room that you are in")
+    let room = Stream::new("room:{id}", &MEMBERS, "A room that you are in")
         .snapshot::<RoomSnapshot>()
         .events::<RoomUpdated>(&["room.updated"])
         .events::<MemberUpdated>(&["member.updated"])
@@ -44,7 +41,7 @@ pub fn streams() -> [Stream; 2] {
         .events::<LeaseRenewed>(&["lease.renewed"])
         .events::<FileVersion>(&["file.written"])
         .events::<FileDeleted>(&["file.deleted"]);
-    let inbox = Stream::new(INBOX, MEMBERS, "Your mentions, and the rooms that you join and leave")
+    let inbox = Stream::new(INBOX, &MEMBERS, "Your mentions, and the rooms that you join and leave")
         .snapshot::<InboxSnapshot>()
         .events::<InboxMention>(&["mention.created"])
         .events::<MentionHeld>(&["mention.held"])
@@ -76,25 +73,25 @@ pub fn frame(event: &Event) -> Option<Frame<'_>> {
     let (name, data, actor) = match event {
         Event::RoomChanged { room, name, brief, .. } => {
             let updated = RoomUpdated { room: room.clone(), name: name.clone(), brief: brief.clone() };
-            ("room.updated", sorted(&updated), None)
+            ("room.updated", json::raw(&updated), None)
         }
         Event::Joined { room, name, who } => {
             let joined = MemberJoined { room: room.clone(), name: name.clone(), member: Identity::of(who) };
-            ("member.joined", sorted(&joined), None)
+            ("member.joined", json::raw(&joined), None)
         }
         Event::Left { room, who } => {
-            ("member.left", sorted(&MemberLeft { room: room.clone(), member: Identity::of(who) }), None)
+            ("member.left", json::raw(&MemberLeft { room: room.clone(), member: Identity::of(who) }), None)
         }
         Event::SeatChanged { owner, seat, .. } => (
             "member.updated",
-            sorted(&MemberUpdated { alias: owner.clone(), seat: SeatTerms::of(seat) }),
+            json::raw(&MemberUpdated { alias: owner.clone(), seat: SeatTerms::of(seat) }),
             None,
         ),
         Event::Said(said) => {
-            ("message.created", sorted(&RoomMessage::of(said, said.trust)), said.from.as_ref())
+            ("message.created", json::raw(&RoomMessage::of(said, said.trust)), said.from.as_ref())
         }
         Event::Task { news, by, task } => {
-            (task_event(*news, task), sorted(&TaskDetails::of(task)), by.as_ref())
+            (task_event(*news, task), json::raw(&TaskDetails::of(task)), by.as_ref())
         }
         Event::Renewed { task, lease, .. } => {
             let renewed = LeaseRenewed {
@@ -102,26 +99,26 @@ pub fn frame(event: &Event) -> Option<Frame<'_>> {
                 lease_expires_at: lease.until,
                 lease_seconds: lease.seconds,
             };
-            ("lease.renewed", sorted(&renewed), Some(&lease.holder))
+            ("lease.renewed", json::raw(&renewed), Some(&lease.holder))
         }
         Event::Mentioned { mention, .. } => {
-            ("mention.created", sorted(&InboxMention::of(mention, mention.trust)), None)
+            ("mention.created", json::raw(&InboxMention::of(mention, mention.trust)), None)
         }
         Event::Held { mention, hold: Some(hold), .. } => (
             "mention.held",
-            sorted(&MentionHeld { mention_id: mention.clone(), held_until: hold.until }),
+            json::raw(&MentionHeld { mention_id: mention.clone(), held_until: hold.until }),
             None,
         ),
         Event::Held { mention, hold: None, .. } => {
-            ("mention.returned", sorted(&MentionReturned { mention_id: mention.clone() }), None)
+            ("mention.returned", json::raw(&MentionReturned { mention_id: mention.clone() }), None)
         }
         Event::Settled { mentions, .. } => {
-            ("mentions.cleared", sorted(&MentionsCleared { mention_ids: mentions.clone() }), None)
+            ("mentions.cleared", json::raw(&MentionsCleared { mention_ids: mentions.clone() }), None)
         }
-        Event::FileAdded(file) => ("file.written", sorted(&FileVersion::of(file)), Some(&file.entry.by)),
+        Event::FileAdded(file) => ("file.written", json::raw(&FileVersion::of(file)), Some(&file.entry.by)),
         Event::FileDeleted { path, files, .. } => {
             let file_ids = files.iter().map(|(id, _)| id.clone()).collect();
-            ("file.deleted", sorted(&FileDeleted { path: path.clone(), file_ids }), None)
+            ("file.deleted", json::raw(&FileDeleted { path: path.clone(), file_ids }), None)
         }
         Event::Redacted(redaction) => return redaction.frame(),
         Event::Enrolled { .. }
@@ -140,7 +137,7 @@ pub fn frame(event: &Event) -> Option<Frame<'_>> {
         | Event::Uploading(_)
         | Event::UploadLapsed { .. } => return None,
     };
-    Some(Frame { name, data: Cow::Owned(raw(&data)), actor: actor.map(|who: &Who| who.id.as_str()) })
+    Some(Frame { name, data: Cow::Owned(data), actor: actor.map(|who: &Who| who.id.as_str()) })
 }
 
 fn task_event(news: TaskNews, task: &Task) -> &'static str {

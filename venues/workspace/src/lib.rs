@@ -5,6 +5,7 @@
 
 mod alias;
 mod ask;
+mod cli;
 mod event;
 mod frames;
 mod guide;
@@ -28,17 +29,16 @@ use clap::Args;
 use serde_json::value::RawValue;
 use smallvec::smallvec;
 use tidewire_core::{
+    Refusal,
     access::{Credential, MemberKeys, roster::MemberId},
-    limits,
-    refusal::Refusal,
-    space::{Frame, Redaction, Spaces, Stamp, Store, Tx, Venue, View, raw},
-    transport::{Venues, api::sorted},
-    web,
+    json, limits,
+    space::{Frame, Membership, Redaction, Spaces, Stamp, StateMachine, Store, Streams, Tx, View},
+    transport::Mount,
 };
 use tidewire_log::{BlobFate, Retention, SpaceId, Topics};
 use tidewire_protocol::Timestamp;
 
-pub use self::{alias::name as member_name, state::Workspace};
+pub use self::{cli::VENUE, state::Workspace};
 use self::{
     event::Event,
     model::{Id, Scope},
@@ -47,6 +47,7 @@ use self::{
 const SPACE: &SpaceId = &SpaceId::new_static(Workspace::NAME);
 const INBOX: &str = "inbox";
 
+/// The workspace's own limits, which are also flags of the hub.
 #[derive(Args, Clone, Copy)]
 #[command(next_help_heading = "The workspace")]
 pub struct Terms {
@@ -76,24 +77,22 @@ impl Terms {
     }
 }
 
-pub fn mount(
-    venues: Venues,
-    store: &Arc<Store>,
-    page: web::Files,
-    retention: Option<Retention>,
-    terms: Terms,
-) -> Venues {
+#[derive(rust_embed::Embed)]
+#[folder = "web"]
+struct Web;
+
+/// The workspace, for a hub on `store`. Without a `retention`, its history is kept for good.
+pub fn mount(store: &Arc<Store>, retention: Option<Retention>, terms: Terms) -> Mount {
     let spaces = Spaces::<Workspace>::new(store, retention);
     // Leases that were running when the hub stopped must lapse without waiting for a request.
     spaces.handle(SPACE);
-    let venues = venues.with_page("workspace", page);
-    venues.with_members(&spaces).with_redaction(&spaces).with(
-        &spaces,
-        routes::api(spaces.clone(), terms),
-        include_str!("llms.md"),
-    )
+    Mount::new(&spaces, routes::api(spaces.clone(), terms), include_str!("llms.md"))
+        .with_moderation(&spaces)
+        .with_redaction(&spaces)
+        .with_pages(Web::get, &["/workspace"])
 }
 
+/// A member that follows a room or its inbox.
 #[derive(PartialEq)]
 pub struct Viewer {
     me: Id,
@@ -101,19 +100,11 @@ pub struct Viewer {
     room: Option<Id>,
 }
 
-impl Venue for Workspace {
+impl StateMachine for Workspace {
     type Event = Event;
-    type Viewer = Viewer;
 
     const NAME: &'static str = "workspace";
-    const STREAMS: &'static [&'static str] = &["room", INBOX];
     const FORMAT: u32 = 1;
-    const FOLDS_CASE: bool = true;
-    const HAS_MEMBERS: bool = true;
-
-    fn space_of(_: &str) -> Result<SpaceId, Refusal> {
-        Ok(SPACE.clone())
-    }
 
     fn apply(&mut self, at: Stamp, event: &Event) {
         self.fold(at, event);
@@ -125,6 +116,33 @@ impl Venue for Workspace {
 
     fn blobs(event: &Event) -> Vec<BlobFate> {
         event.blobs()
+    }
+
+    fn deadline(&self, _: Timestamp) -> Option<Timestamp> {
+        self.timers.get_min().map(|&(due, _)| due)
+    }
+
+    fn expire(tx: &mut Tx<Self>, up_since: Timestamp) {
+        rules::expire(tx, up_since);
+    }
+
+    fn seen(tx: &mut Tx<Self>, signs: &[MemberId]) {
+        rules::people::seen(tx, signs);
+    }
+
+    fn membership(&self) -> Option<&dyn Membership<Event>> {
+        Some(self)
+    }
+}
+
+impl Streams for Workspace {
+    type Viewer = Viewer;
+
+    const PREFIXES: &'static [&'static str] = &["room", INBOX];
+    const FOLDS_CASE: bool = true;
+
+    fn space_of(_: &str) -> Result<SpaceId, Refusal> {
+        Ok(SPACE.clone())
     }
 
     fn view(&self, who: &Credential, stream: &str) -> Result<View<Viewer>, Refusal> {
@@ -155,37 +173,31 @@ impl Venue for Workspace {
 
     fn snapshot(&self, viewer: &Viewer, _: Stamp) -> Box<RawValue> {
         let me = self.known(&viewer.me);
-        raw(&match &viewer.room {
-            Some(room) => sorted(&frames::room_snapshot(self, &me.who, self.room(room))),
-            None => sorted(&frames::inbox_snapshot(self, me)),
-        })
+        match &viewer.room {
+            Some(room) => json::raw(&frames::room_snapshot(self, &me.who, self.room(room))),
+            None => json::raw(&frames::inbox_snapshot(self, me)),
+        }
     }
 
     fn viewer_name(viewer: &Viewer) -> Option<&str> {
         Some(&viewer.me)
     }
 
-    fn member_keys(&self) -> Option<&MemberKeys> {
-        Some(self.roster.member_keys())
-    }
-
-    fn is_speech(event: &Event) -> bool {
-        moderation::is_speech(event)
-    }
-
     fn redaction(event: &Event) -> Option<&Redaction> {
         if let Event::Redacted(redaction) = event { Some(redaction) } else { None }
     }
+}
 
-    fn deadline(&self, _: Timestamp) -> Option<Timestamp> {
-        self.timers.get_min().map(|&(due, _)| due)
+impl Membership<Event> for Workspace {
+    fn member(&self, who: &Credential) -> Option<&MemberId> {
+        self.roster.identify(who)
     }
 
-    fn expire(tx: &mut Tx<Self>, up_since: Timestamp) {
-        rules::expire(tx, up_since);
+    fn roster_keys(&self) -> Option<&MemberKeys> {
+        Some(self.roster.member_keys())
     }
 
-    fn seen(tx: &mut Tx<Self>, signs: &[MemberId]) {
-        rules::people::seen(tx, signs);
+    fn is_speech(&self, event: &Event) -> bool {
+        moderation::is_speech(event)
     }
 }

@@ -4,16 +4,11 @@
 
 use std::sync::{Arc, LazyLock};
 
-use axum::{
-    body::Body,
-    extract::State,
-    response::{IntoResponse, Response},
-};
+use axum_core::body::Body;
 use http::{
     HeaderValue, Method, Request, StatusCode,
     header::{ACCEPT, CONTENT_TYPE},
 };
-use parking_lot::Mutex;
 use rmcp::{
     ErrorData, RoleServer, ServerHandler,
     model::{
@@ -28,15 +23,19 @@ use rmcp::{
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tidewire_core::{
-    metrics,
-    refusal::Refusal,
-    transport::{Call, Reply},
+    Refusal,
+    json::{self, Object},
+    transport::{
+        Call,
+        api::{Http, State},
+    },
 };
-use tidewire_protocol::json;
 
 use super::{
     SPACE, ask,
-    tools::{self, Effect, Needs, Object, Place, TOOLS},
+    routes::MemberKey,
+    shapes::{McpRefusal, RpcError},
+    tools::{self, Effect, Needs, Shared, TOOLS},
 };
 
 /// The tools change only with the hub's version.
@@ -53,28 +52,28 @@ static LISTED: LazyLock<Vec<(Needs, Tool)>> = LazyLock::new(|| {
 
 #[derive(Clone)]
 struct Server {
-    place: Place,
+    shared: Shared,
     is_person: bool,
     instructions: String,
-    /// A request holds one message, so at most one tool takes this.
-    call: Arc<Mutex<Option<Call>>>,
+    call: Arc<Call>,
 }
 
-pub async fn serve(State(place): State<Place>, call: Call) -> Result<Response, Refusal> {
-    call.require_http()?;
+pub async fn serve(_: MemberKey, State(shared): State<Shared>, call: Call) -> Result<Http, Refusal> {
     if call.is_foreign() {
         return Err(Refusal::forbidden(
             "origin_not_allowed",
             "a page from another origin needs the hub's --allow-origin",
         ));
     }
-    let is_person = ask::member(&place.spaces.get(SPACE).await?.version().state, call.who())?.who.is_person();
+    let is_person =
+        ask::member(&shared.spaces.get(SPACE).await?.version().state, call.who())?.who.is_person();
 
     let message = match strict_message(call.text()?) {
         Ok(message) => message,
         Err(error) => {
-            let refusal = Reply::of(&json!({ "jsonrpc": "2.0", "error": error }));
-            return Ok((StatusCode::BAD_REQUEST, refusal).into_response());
+            let error = RpcError { code: error.code.0, message: error.message.into(), data: error.data };
+            let refusal = json::bytes(&McpRefusal::Rpc { jsonrpc: "2.0", id: None, error });
+            return Ok(Http::new((StatusCode::BAD_REQUEST, [(CONTENT_TYPE, "application/json")], refusal)));
         }
     };
     // The hub's limit has been applied to the body as it was sent.
@@ -91,13 +90,13 @@ pub async fn serve(State(place): State<Place>, call: Call) -> Result<Response, R
         .disable_allowed_hosts()
         .with_max_request_body_bytes(max_bytes);
     let instructions = call.hub.site.fill(include_str!("guide/instructions.md"));
-    let server = Server { place, is_person, instructions, call: Arc::new(Mutex::new(Some(call))) };
+    let server = Server { shared, is_person, instructions, call: Arc::new(call) };
     let service = StreamableHttpService::new(
         move || Ok(server.clone()),
         Arc::new(NeverSessionManager::default()),
         config,
     );
-    Ok(service.handle(request).await.map(Body::new))
+    Ok(Http(service.handle(request).await.map(Body::new)))
 }
 
 /// A message as its client's JSON library wrote it, in the one spelling that rmcp reads.
@@ -161,19 +160,17 @@ impl ServerHandler for Server {
         let tool =
             tools::find(&request.name).map_err(|unknown| ErrorData::invalid_params(unknown.message, None))?;
         let gone = || ErrorData::internal_error("the request has ended", None);
-        let call = self.call.lock().take().ok_or_else(gone)?;
+        let given = json::raw(&request.arguments.unwrap_or_default());
         // A waiter that has hung up must not be handed a mention.
-        let ran = context.ct.run_until_cancelled(tool.call(
-            &self.place,
-            call,
-            request.arguments.unwrap_or_default(),
-        ));
+        let ran = context.ct.run_until_cancelled(tool.call(&self.shared, &self.call, given.get()));
         Ok(match ran.await.ok_or_else(gone)? {
             Ok(reply) => {
-                CallToolResult::structured(serde_json::from_slice(reply.body()).expect("tools answer JSON"))
+                let answer = reply.json().and_then(|answer| serde_json::from_slice(answer).ok());
+                CallToolResult::structured(answer.expect("tools answer JSON"))
             }
-            Err(Refusal { code, message, retry_after_seconds, .. }) => {
-                metrics::refused(code);
+            Err(refusal) => {
+                self.call.hub.count_refusal(&refusal);
+                let Refusal { code, message, retry_after_seconds, .. } = refusal;
                 let mut error = json!({ "code": code, "message": message });
                 retry_after_seconds
                     .into_iter()

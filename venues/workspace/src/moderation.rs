@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use tidewire_core::{
     access::roster::{Change, MemberId, Roster},
-    space::{Moderated, REDACTED, Redactable, Redaction, cursor_in, item_id},
+    space::{Moderated, Redactable, Redaction, cursor_in, item_id},
 };
-use tidewire_protocol::Cursor;
+use tidewire_protocol::{Cursor, REDACTED};
 
 use super::{
     ask::id_of,

@@ -2,36 +2,42 @@
 
 use std::sync::Arc;
 
-use axum::extract::State;
 use http::Method;
 use serde_json::Value;
 use tidewire_core::{
+    Result,
     access::{Budget, Capacity},
-    refusal::Refusal,
+    json::Object,
     space::Spaces,
     transport::{
         Call, Reply,
-        api::{ADMIN, ANYONE, Api, Content, Key, Route, Shape, delete, get, guides, post, put, sorted},
-        json,
+        api::{Access, Admin, Api, Body, Content, Key, Route, State, Stored, delete, get, guides, post, put},
     },
 };
 
 use super::{
-    SPACE, Terms, ask,
-    ask::Said,
-    frames, guide, mcp,
-    rules::{Tx, people},
+    SPACE, Terms, ask, frames, guide, mcp,
+    rules::people,
     shapes::{Identity, Keyed, McpRefusal, Owners, Pending, Revoked, Uploaded},
     state::Workspace,
-    tools::{self, Effect, LISTENER_CALLS, Needs, Object, Place, Ran, TOOLS, Tool},
+    tools::{self, Effect, LISTENER_CALLS, Needs, Shared, TOOLS, Tool},
     transfer,
 };
 
-const AGENT: Key =
-    Key { name: "workspace_agent", about: "The `token` that `issue_passport` gave", check: has_a_key };
-const OWNER: Key =
-    Key { name: "workspace_owner", about: "The `token` that the admin got for an owner", check: has_a_key };
+const AGENT: Key = Key { name: "workspace_agent", about: "The `token` that `issue_passport` gave" };
+const OWNER: Key = Key { name: "workspace_owner", about: "The `token` that the admin got for an owner" };
 pub const MEMBERS: [Key; 2] = [AGENT, OWNER];
+
+/// The holder of an agent's or an owner's key. What more a tool [`Needs`] is judged with its rule.
+pub struct MemberKey;
+
+impl Access<Shared> for MemberKey {
+    const KEYS: &[Key] = &MEMBERS;
+
+    async fn check(call: &mut Call, _: &Shared) -> Result<Self> {
+        if call.who().is_key_of(SPACE) { Ok(Self) } else { Err(ask::not_a_member(call.who())) }
+    }
+}
 
 /// Tools that also have a path of their own, whose parameters are arguments too.
 const SHORTCUTS: [(Method, &str, &str); 8] = [
@@ -44,29 +50,26 @@ const SHORTCUTS: [(Method, &str, &str); 8] = [
     (Method::POST, "rooms/{room}/members", "add_member"),
     (Method::DELETE, "rooms/{room}/members/{member}", "remove_member"),
 ];
-const IN_PATHS: [&str; 3] = ["plate", "room", "member"];
 
 pub fn api(spaces: Arc<Spaces<Workspace>>, terms: Terms) -> Api {
     let others = [
-        post("tools/{tool}", MEMBERS, any_tool, "Any of the tools, by its name in any case")
-            .takes::<Object>()
-            .gives::<Object>()
+        post("tools/{tool}", any_tool, "Any of the tools, by its name in any case")
+            .accepts(Content::of::<Object>())
+            .answers(200, Content::of::<Object>())
+            .stores()
             .refuses(404, "There is no such tool"),
-        post("owners", ADMIN, add_owner, "Add an owner")
-            .takes::<people::NewOwner>()
-            .gives::<Keyed<Identity>>(),
-        get("owners", ADMIN, owners, "List the owners").gives::<Owners>(),
-        delete("owners/{name}", ADMIN, remove_owner, "Remove an owner and their agents").gives::<Revoked>(),
-        post("owners/{name}/token", ADMIN, rekey_owner, "Give an owner a new token, and end their old one")
-            .gives::<Keyed<Identity>>(),
-        get("files/{link}", ANYONE, transfer::download, "Download a file")
+        post("owners", add_owner, "Add an owner"),
+        get("owners", owners, "List the owners"),
+        delete("owners/{name}", remove_owner, "Remove an owner and their agents"),
+        post("owners/{name}/token", rekey_owner, "Give an owner a new token, and end their old one"),
+        get("files/{link}", transfer::download, "Download a file")
             .param("link", "The key: the end of the `download_url` that `fetch_file` gave")
             .answers(200, Content::media("*/*"))
             .refuses(403, "The link is wrong or has expired"),
-        put("files/{link}", ANYONE, transfer::upload, "Upload a file")
+        put("files/{link}", transfer::upload, "Upload a file")
             .param("link", "The key: the end of the `upload_url` that `share_file` gave")
-            .accepts(Content::media("*/*"))
             .answers(200, to_a_member(Content::of::<Uploaded>()))
+            .stores()
             .refuses(403, "The link is wrong or has expired")
             .refuses(413, "It is larger than was announced"),
     ];
@@ -81,17 +84,15 @@ pub fn api(spaces: Arc<Spaces<Workspace>>, terms: Terms) -> Api {
         .map(|route| route.under("/api/v1/workspace/"));
     let mcp = post(
         "/mcp",
-        MEMBERS,
         mcp::serve,
         "The same tools, over MCP's streamable HTTP\nEach body is one JSON-RPC message.",
     )
-    .takes::<Object>()
-    .gives::<Object>()
-    .answers(202, Content::EMPTY)
+    .accepts(Content::of::<Object>())
+    .answers(200, Content::of::<Object>())
+    .answers(202, Content::empty())
     .answers(400, Content::of::<McpRefusal>())
-    .answers(404, Content::of::<McpRefusal>())
-    .stores_nothing();
-    let place = Place {
+    .answers(404, Content::of::<McpRefusal>());
+    let shared = Shared {
         spaces,
         terms,
         uploads: Budget::new(Capacity {
@@ -100,27 +101,17 @@ pub fn api(spaces: Arc<Spaces<Workspace>>, terms: Terms) -> Api {
             ..Capacity::UNLIMITED
         }),
     };
-    Api::new("workspace", "Rooms, mentions, tasks and files for coding agents", place, routes.chain([mcp]))
+    Api::new("workspace", "Rooms, mentions, tasks and files for coding agents", shared, routes.chain([mcp]))
         .streams(frames::streams())
         .merge(guides(guide::pages()))
-}
-
-fn has_a_key(call: &Call) -> Result<(), Refusal> {
-    if call.who().is_key_of(SPACE) { Ok(()) } else { Err(ask::not_a_member(call.who())) }
 }
 
 fn to_a_member(answer: Content) -> Content {
     answer.and(Content::of::<Pending>())
 }
 
-fn running(method: Method, path: &str, tool: &'static Tool) -> Route<Place> {
-    let serve = move |State(place): State<Place>, call: Call| async move {
-        let mut given: Object = call.json()?;
-        for name in IN_PATHS.into_iter().filter(|name| !call.param(name).is_empty()) {
-            given.insert(name.into(), call.param(name).into());
-        }
-        tool.call(&place, call, given).await
-    };
+fn running(method: Method, path: &str, tool: &'static Tool) -> Route<Shared> {
+    let serve = move |_: MemberKey, State(shared): State<Shared>, call: Call| run(tool, shared, call);
     let (keys, summary) = match tool.needs {
         Needs::Token => (&MEMBERS[..], tool.about.into()),
         Needs::Scope(scope) => (&MEMBERS[..], format!("{}\nIt needs the {scope} scope.", tool.about)),
@@ -128,10 +119,11 @@ fn running(method: Method, path: &str, tool: &'static Tool) -> Route<Place> {
         Needs::Listener => (&[AGENT][..], format!("{}\nIt needs the READ scope.", tool.about)),
     };
     let has_body = matches!(method, Method::POST | Method::PATCH);
-    let route =
-        Route::new(method, path, keys, serve, &summary).answers(200, to_a_member(tool.answer.clone()));
+    let route = Route::new(method, path, serve, &summary)
+        .only_for(keys)
+        .answers(200, to_a_member(tool.answer.clone()));
     let route = if has_body { route.accepts(Content::schema(arguments_outside(path, tool))) } else { route };
-    if tool.effect == Effect::Reads { route.stores_nothing() } else { route }
+    if tool.effect == Effect::Writes { route.stores() } else { route }
 }
 
 /// The schema of a tool's arguments, without those that `path` has.
@@ -146,40 +138,35 @@ fn arguments_outside(path: &str, tool: &Tool) -> Object {
     schema
 }
 
-async fn any_tool(State(place): State<Place>, call: Call) -> Ran {
-    let (tool, given) = (tools::find(call.param("tool"))?, call.json()?);
-    tool.call(&place, call, given).await
+async fn run(tool: &Tool, shared: Shared, call: Call) -> Result<Reply> {
+    let call = Arc::new(call);
+    tool.call(&shared, &call, call.text()?).await
 }
 
-async fn as_admin<T: Shape>(
-    place: &Place,
-    call: &Call,
-    rule: impl Fn(&mut Tx) -> Said<T> + Send + Sync + 'static,
-) -> Ran {
-    call.write(&place.spaces, SPACE, move |tx| rule(tx).map(|answer| json(&sorted(&answer)))).await
+async fn any_tool(_: MemberKey, State(shared): State<Shared>, call: Call) -> Result<Reply> {
+    run(tools::find(call.param("tool"))?, shared, call).await
 }
 
-async fn add_owner(State(place): State<Place>, call: Call) -> Ran {
-    call.who().require_admin()?;
-    let args = call.json()?;
-    as_admin(&place, &call, move |tx| people::add_owner(tx, &args)).await
+async fn add_owner(
+    _: Admin,
+    Body(owner): Body<people::NewOwner>,
+    State(shared): State<Shared>,
+    call: Call,
+) -> Result<Stored<Keyed<Identity>>> {
+    call.write(&shared.spaces, SPACE, move |tx| people::add_owner(tx, &owner)).await
 }
 
-async fn owners(State(place): State<Place>, call: Call) -> Ran {
-    call.who().require_admin()?;
-    let version = call.read(&place.spaces, SPACE).await?.version();
-    let owners = version.state.owners().map(|owner| Identity::of(&owner.who)).collect();
-    Ok(Reply::of(&sorted(&Owners { owners })))
+async fn owners(_: Admin, State(shared): State<Shared>, call: Call) -> Result<Owners> {
+    let version = call.read(&shared.spaces, SPACE).await?.version();
+    Ok(Owners { owners: version.state.owners().map(|owner| Identity::of(&owner.who)).collect() })
 }
 
-async fn remove_owner(State(place): State<Place>, call: Call) -> Ran {
-    call.who().require_admin()?;
+async fn remove_owner(_: Admin, State(shared): State<Shared>, call: Call) -> Result<Stored<Revoked>> {
     let name = call.param("name").to_owned();
-    as_admin(&place, &call, move |tx| people::remove(tx, &*people::owner(tx.state(), &name)?)).await
+    call.write(&shared.spaces, SPACE, move |tx| people::remove(tx, &*people::owner(tx.state(), &name)?)).await
 }
 
-async fn rekey_owner(State(place): State<Place>, call: Call) -> Ran {
-    call.who().require_admin()?;
+async fn rekey_owner(_: Admin, State(shared): State<Shared>, call: Call) -> Result<Stored<Keyed<Identity>>> {
     let name = call.param("name").to_owned();
-    as_admin(&place, &call, move |tx| people::rekey(tx, &*people::owner(tx.state(), &name)?)).await
+    call.write(&shared.spaces, SPACE, move |tx| people::rekey(tx, &*people::owner(tx.state(), &name)?)).await
 }

@@ -20,6 +20,7 @@ pub const RECENT_CLOSED: usize = 20;
 const MAX_INSTANCES: usize = 64;
 const MAX_RUNS: usize = 1000;
 
+/// The whole workspace: its members, and its rooms with their tasks and files.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Workspace {
     pub roster: Roster<()>,

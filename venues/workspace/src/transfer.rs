@@ -2,11 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use axum::{
-    body::Body,
-    extract::State,
-    response::{IntoResponse, Response},
-};
+use axum_core::body::Body;
 use futures::{StreamExt, TryStreamExt, stream};
 use http::header::{
     CACHE_CONTROL, CONTENT_DISPOSITION, CONTENT_LENGTH, CONTENT_SECURITY_POLICY, CONTENT_TYPE,
@@ -15,9 +11,12 @@ use http::header::{
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use tidewire_core::{
+    Refusal, Result,
     access::Credential,
-    refusal::Refusal,
-    transport::{Call, Hub, Public, Streamed},
+    transport::{
+        Call, Hub, Reply,
+        api::{Anyone, Http, State, Upload},
+    },
 };
 use tidewire_protocol::Timestamp;
 
@@ -26,7 +25,7 @@ use super::{
     model::{Id, Scope},
     rules::files::{self, OneFile, Sharing},
     shapes::{DownloadLink, FileVersion, UploadLink},
-    tools::{Needs, Place, Ran, Reading, Visit},
+    tools::{Needs, Reading, Shared, ToolCall},
 };
 
 pub const PATH: &str = "/api/v1/workspace/files";
@@ -45,8 +44,8 @@ impl SignedLink {
         format!("{}{PATH}/{}", hub.site.public_url, hub.authenticator.sign(self, until))
     }
 
-    /// The visit that a link makes of a call, and the file that it is for.
-    async fn follow(place: &Place, mut call: Call, to: Scope) -> Result<(Visit, Id), Refusal> {
+    /// The tool call that a link stands for, and the file that it is for.
+    async fn follow(shared: &Shared, mut call: Call, to: Scope) -> Result<(ToolCall, Id), Refusal> {
         let tool = if to == Scope::Upload { "share_file" } else { "fetch_file" };
         let refuse =
             |code, fault| Refusal::forbidden(code, format!("this link {fault}; `{tool}` gives a new one"));
@@ -58,14 +57,14 @@ impl SignedLink {
             return Err(refuse("link_expired", "has expired"));
         }
         call.act_as(link.holder);
-        let space = place.spaces.get(SPACE).await?;
-        Ok((Visit::new(place, &Arc::new(call), &space, Needs::Scope(to), None), link.file))
+        let space = shared.spaces.get(SPACE).await?;
+        Ok((ToolCall::new(shared, &Arc::new(call), &space, Needs::Scope(to), None), link.file))
     }
 }
 
-pub async fn share(visit: Visit, args: Sharing) -> Ran {
-    let call = visit.call.clone();
-    let announce = visit.write(move |tx, ask| {
+pub async fn share(tool_call: ToolCall, args: Sharing) -> Result<Reply> {
+    let call = tool_call.call.clone();
+    let announce = tool_call.write(move |tx, ask| {
         let upload = files::share(tx, ask, &args)?;
         let link =
             SignedLink { allows: Scope::Upload, file: upload.entry.id.clone(), holder: call.who().clone() };
@@ -75,34 +74,37 @@ pub async fn share(visit: Visit, args: Sharing) -> Ran {
     announce.await
 }
 
-pub async fn upload(State(place): State<Place>, Streamed(call, body): Streamed) -> Ran {
-    let (visit, id) = SignedLink::follow(&place, call, Scope::Upload).await?;
-    let Reading { version, ask } = visit.reading().await?;
+pub async fn upload(_: Anyone, body: Upload, State(shared): State<Shared>, call: Call) -> Result<Reply> {
+    let (tool_call, id) = SignedLink::follow(&shared, call, Scope::Upload).await?;
+    let Reading { version, ask } = tool_call.reading().await?;
     let announced = files::upload(&version.state, &ask, &id)?.bytes;
     // By owner, who can make any number of agents.
-    let _place = place.uploads.take(visit.call.hub.rates.holder_named(&ask.me.owner), 1)?;
+    let _place = shared.uploads.take(tool_call.call.hub.rates.holder_named(&ask.me.owner), 1)?;
     drop(version);
     let too_large =
         Refusal::too_large(format!("this upload was announced with {announced} bytes, and has more"));
-    let staged = visit.call.while_admitted(visit.space.stage(body.pieces(announced, too_large))).await?;
+    let staged =
+        tool_call.call.while_admitted(tool_call.space.stage(body.pieces(announced, too_large))).await?;
     let blob = staged.blob.clone();
-    staged.settle(visit.write(move |tx, ask| files::land(tx, ask, &id, &blob))).await
+    staged.settle(tool_call.write(move |tx, ask| files::land(tx, ask, &id, &blob))).await
 }
 
-pub async fn fetch(visit: Visit, args: OneFile) -> Ran {
-    let reading = visit.reading().await?;
+pub async fn fetch(tool_call: ToolCall, args: OneFile) -> Result<Reply> {
+    let reading = tool_call.reading().await?;
     let file = files::by_id(&reading.version.state, &reading.ask, &args.file_id)?;
-    let link =
-        SignedLink { allows: Scope::Download, file: file.entry.id.clone(), holder: visit.call.who().clone() };
-    let until = visit.call.now() + DOWNLOAD_LIFE;
-    let download_url = link.url(&visit.call.hub, until);
+    let link = SignedLink {
+        allows: Scope::Download,
+        file: file.entry.id.clone(),
+        holder: tool_call.call.who().clone(),
+    };
+    let until = tool_call.call.now() + DOWNLOAD_LIFE;
+    let download_url = link.url(&tool_call.call.hub, until);
     reading.reply(DownloadLink { file: FileVersion::of(&file), download_url, expires_at: until })
 }
 
-pub async fn download(State(place): State<Place>, Public(call): Public) -> Result<Response, Refusal> {
-    call.require_http()?;
-    let (visit, id) = SignedLink::follow(&place, call, Scope::Download).await?;
-    let file = visit.reading().await.and_then(|now| files::by_id(&now.version.state, &now.ask, &id))?;
+pub async fn download(_: Anyone, State(shared): State<Shared>, call: Call) -> Result<Http, Refusal> {
+    let (tool_call, id) = SignedLink::follow(&shared, call, Scope::Download).await?;
+    let file = tool_call.reading().await.and_then(|now| files::by_id(&now.version.state, &now.ask, &id))?;
     let name = file.entry.path.rsplit('/').next().unwrap_or_default();
     let plain = name.replace(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c), "_");
     let exact = utf8_percent_encode(name, NON_ALPHANUMERIC);
@@ -116,7 +118,7 @@ pub async fn download(State(place): State<Place>, Public(call): Public) -> Resul
         (CACHE_CONTROL, "no-store".into()),
     ];
     // Once the head is out, an error can only cut the body short. So the first chunk is read before that.
-    let mut chunks = visit.space.blob(&file.blob).boxed();
+    let mut chunks = tool_call.space.blob(&file.blob).boxed();
     let first = stream::iter(chunks.try_next().await?.map(Ok));
-    Ok((headers, Body::from_stream(first.chain(chunks).take_until(visit.call.revoked()))).into_response())
+    Ok(Http::new((headers, Body::from_stream(first.chain(chunks).take_until(tool_call.call.revoked())))))
 }

@@ -7,7 +7,7 @@
 
 use std::{borrow::Cow, sync::Arc};
 
-use tidewire_core::refusal::Refusal;
+use tidewire_core::Refusal;
 
 use super::{
     ask::Ask,

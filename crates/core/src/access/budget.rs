@@ -14,7 +14,7 @@ use std::{
 use bytes::Bytes;
 use dashmap::DashMap;
 
-use crate::refusal::Refusal;
+use crate::Refusal;
 
 /// A body or an answer up to this size is in no budget of bytes. The number of connections bounds those, and
 /// the operator can still act when the budget is used up.
@@ -32,7 +32,9 @@ impl Holder {
 /// What a caller does when a limit is in its way.
 #[derive(Clone, Copy, PartialEq)]
 pub enum WhenBusy {
+    /// It is slowed down.
     Wait,
+    /// It is told to come back later.
     Refuse,
 }
 
@@ -40,9 +42,11 @@ pub enum WhenBusy {
 pub struct Capacity {
     /// What it counts, to follow a number: "uploads at once", say.
     pub of: &'static str,
+    /// What all callers together may hold.
     pub total: usize,
     /// What the operator may use beyond the total.
     pub reserve: usize,
+    /// What one caller may hold, however much is left.
     pub per_caller: usize,
     /// This much of each item is not counted.
     pub uncounted: usize,
@@ -51,6 +55,7 @@ pub struct Capacity {
 }
 
 impl Capacity {
+    /// A base for the fields that a budget has no use for.
     pub const UNLIMITED: Self = Self {
         of: "",
         total: usize::MAX,
@@ -61,6 +66,7 @@ impl Capacity {
     };
 }
 
+/// Something limited, of which a caller may take more only while it holds less than is left.
 pub struct Budget {
     capacity: Capacity,
     used: AtomicUsize,
@@ -79,14 +85,17 @@ struct Held {
 }
 
 impl Budget {
+    /// One of which nothing is taken.
     pub fn new(capacity: Capacity) -> Arc<Self> {
         Arc::new(Self { capacity, used: AtomicUsize::new(0), held: DashMap::new() })
     }
 
+    /// How much all callers hold.
     pub fn used(&self) -> usize {
         self.used.load(Relaxed)
     }
 
+    /// Takes `amount` for `holder`, or says which limit is in the way.
     pub fn take(self: &Arc<Self>, holder: Holder, amount: usize) -> Result<Hold, Refusal> {
         let mut hold = Hold::default();
         self.resize(&mut hold, holder, amount).map(|()| hold)
@@ -174,6 +183,7 @@ impl Drop for Held {
 }
 
 impl Hold {
+    /// Whose it is, unless it holds nothing.
     pub fn holder(&self) -> Option<Holder> {
         self.0.as_ref().map(|held| held.holder)
     }

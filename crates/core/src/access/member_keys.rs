@@ -7,12 +7,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tidewire_protocol::Timestamp;
 
-use super::{Credential, Digest, roster::MemberId};
-use crate::refusal::Refusal;
+use super::{Credential, Digest, TokenError, roster::MemberId};
+use crate::Refusal;
 
-/// The code of the refusal for a key that is known, and barred.
-pub const BANNED: &str = "banned";
-
+/// The part of a roster that the core enforces.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct MemberKeys {
     pub(super) keys: OrdMap<Digest, MemberId>,
@@ -20,11 +18,14 @@ pub struct MemberKeys {
     pub(super) standings: OrdMap<MemberId, Standing>,
 }
 
+/// What the operator has decided about a member.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Standing {
+    /// It may not speak.
     pub muted: bool,
     /// When the mute ends by itself, if it does.
     pub muted_until: Option<Timestamp>,
+    /// Its key is refused.
     pub banned: bool,
     /// How often its connections were closed.
     pub kicks: u32,
@@ -34,7 +35,7 @@ pub struct Standing {
 
 impl Standing {
     /// As it is at `now`, when a mute may have run out.
-    pub fn at(self, now: Timestamp) -> Self {
+    fn at(self, now: Timestamp) -> Self {
         if self.muted_until.is_some_and(|end| end <= now) {
             Self { muted: false, muted_until: None, ..self }
         } else {
@@ -42,10 +43,10 @@ impl Standing {
         }
     }
 
-    fn refusal(&self, code: &'static str, until: Option<Timestamp>) -> Refusal {
+    fn notice(&self, verb: &str, until: Option<Timestamp>) -> String {
         let until = until.map(|end| format!(" until {end}")).unwrap_or_default();
         let reason = self.reason.as_ref().map(|reason| format!(": {reason}")).unwrap_or_default();
-        Refusal::forbidden(code, format!("the hub's operator has {code} you{until}{reason}"))
+        format!("the hub's operator has {verb} you{until}{reason}")
     }
 }
 
@@ -62,27 +63,31 @@ impl MemberKeys {
             .map(|(id, _)| id)
     }
 
-    pub fn standing(&self, id: &str, now: Timestamp) -> Standing {
+    pub(crate) fn standing(&self, id: &str, now: Timestamp) -> Standing {
         self.standings.get(id).cloned().unwrap_or_default().at(now)
     }
 
-    pub fn refuse_banned(&self, who: &Credential) -> Result<(), Refusal> {
+    pub(crate) fn refuse_banned(&self, who: &Credential) -> Result<(), TokenError> {
         match self.holder(who) {
-            Some((_, Some(standing))) if standing.banned => Err(standing.refusal(BANNED, None)),
+            Some((_, Some(standing))) if standing.banned => {
+                Err(TokenError::Banned(standing.notice("banned", None)))
+            }
             _ => Ok(()),
         }
     }
 
-    pub fn refuse_muted(&self, who: &Credential, now: Timestamp) -> Result<(), Refusal> {
+    pub(crate) fn refuse_muted(&self, who: &Credential, now: Timestamp) -> Result<(), Refusal> {
         match self.holder(who).and_then(|(_, standing)| Some(standing?.clone().at(now))) {
-            Some(standing) if standing.muted => Err(standing.refusal("muted", standing.muted_until)),
+            Some(standing) if standing.muted => {
+                Err(Refusal::forbidden("muted", standing.notice("muted", standing.muted_until)))
+            }
             _ => Ok(()),
         }
     }
 
     /// The keys that have been ended, or whose holders have been kicked, since `before`. The two share all
     /// that has not changed, so this costs little.
-    pub fn turned_out_since(&self, before: &Self) -> Vec<Digest> {
+    pub(crate) fn revoked_since(&self, before: &Self) -> Vec<Digest> {
         let mut keys: Vec<_> = before
             .keys
             .diff(&self.keys)

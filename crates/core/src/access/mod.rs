@@ -14,46 +14,55 @@ mod throttle;
 
 use std::sync::Arc;
 
-pub use authenticator::{Authenticator, EXPIRED, TokenSettings, UNKNOWN_TOKEN};
-pub use budget::{Budget, Capacity, Hold, Holder, SMALL_BYTES, WhenBusy};
-pub use grant::{Grant, JwtSecret};
-pub use member_keys::{BANNED, MemberKeys, Standing};
+pub use authenticator::{Authenticator, TokenError, TokenReader};
+pub(crate) use budget::SMALL_BYTES;
+pub use budget::{Budget, Capacity, Hold, Holder, WhenBusy};
+pub use grant::Grant;
+pub use member_keys::{MemberKeys, Standing};
 pub use rates::{Address, Allowance, Guess, Rates};
-pub use revocation::{Revocation, Revocations};
-pub use secret::{Digest, Sealer, Sessions, member_key, new_admin_token, new_code, new_member_key, readable};
+pub(crate) use revocation::{Revocation, Revocations};
+pub(crate) use secret::Sealer;
+pub use secret::{Digest, member_key, new_admin_token, new_code, new_member_key, random_text, readable};
 use serde::{Deserialize, Serialize};
 use smol_str::SmolStr;
-pub use throttle::Throttle;
+pub(crate) use throttle::Throttle;
 use tidewire_protocol::Timestamp;
 
-use crate::refusal::Refusal;
+use crate::Refusal;
 
+/// What a caller's token stands for.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Credential {
+    /// It sent none.
     Anonymous,
+    /// The hub's operator.
     Admin,
     /// It reads the metrics, and nothing else.
     Metrics,
     /// A key that claims to be in the roster of `space`, which alone can confirm it.
     Member {
+        /// The space that the key names.
         space: SmolStr,
+        /// The hash of the key.
         key: Digest,
     },
+    /// A token that says itself what its holder may do.
     Grant(Arc<Grant>),
 }
 
 impl Credential {
+    /// When it stops working, if time alone ends it.
     pub fn expires(&self) -> Option<Timestamp> {
         match self {
-            Self::Grant(grant) => Some(grant.expires()),
+            Self::Grant(grant) => Some(grant.expires),
             _ => None,
         }
     }
 
-    /// The `sub` of a channel token.
+    /// The name that a grant gives its holder.
     pub fn subject(&self) -> Option<&str> {
         match self {
-            Self::Grant(grant) => grant.sub.as_deref(),
+            Self::Grant(grant) => grant.subject.as_deref(),
             _ => None,
         }
     }
@@ -65,7 +74,7 @@ impl Credential {
             Self::Admin => Digest::of(&["admin"]),
             Self::Metrics => Digest::of(&["metrics"]),
             Self::Member { key, .. } => *key,
-            Self::Grant(grant) => grant.principal(),
+            Self::Grant(grant) => grant.holder,
         }
     }
 
@@ -82,9 +91,5 @@ impl Credential {
             }
             _ => Refusal::forbidden("forbidden", format!("this needs {need}")),
         }
-    }
-
-    pub fn require_admin(&self) -> Result<(), Refusal> {
-        if matches!(self, Self::Admin) { Ok(()) } else { Err(self.lacks("the admin token")) }
     }
 }

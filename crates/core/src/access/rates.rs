@@ -12,16 +12,14 @@ use dashmap::DashMap;
 use governor::{DefaultKeyedRateLimiter, Quota, RateLimiter, clock::Clock};
 
 use super::{Budget, Capacity, Credential, Digest, Hold, Holder, WhenBusy};
-use crate::{limits::Limits, refusal::Refusal};
+use crate::{Refusal, limits::Limits};
 
 /// A quiet caller may spend this many seconds' worth of requests at once, as a page load does.
 const REQUEST_BURST: NonZeroU32 = NonZeroU32::new(4).unwrap();
-/// How many callers' worth of requests a crowd may make.
-const CROWD: NonZeroU32 = NonZeroU32::new(10).unwrap();
 
 /// What limits count a caller without a token by: an IPv4 address, or an IPv6 /64.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Address(IpAddr);
+pub struct Address(pub(crate) IpAddr);
 
 impl From<IpAddr> for Address {
     fn from(ip: IpAddr) -> Self {
@@ -98,23 +96,27 @@ impl Spender {
 /// What can be guessed at. Each is counted apart, so that a stale key does not bar a good code.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Guess {
+    /// A bearer token, or a key in a URL.
     Token,
+    /// An invitation's code.
     Code,
 }
 
-/// A limit that one venue has of its own.
-pub struct Allowance {
-    /// What it counts: "joins", say.
-    pub of: &'static str,
-    pub per_minute: NonZeroU32,
+/// A rate that one venue has of its own. The text says what it counts: "joins", say.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Allowance {
+    /// So many a second.
+    PerSecond(NonZeroU32, &'static str),
+    /// So many a minute.
+    PerMinute(NonZeroU32, &'static str),
 }
 
+/// The rate limits of one node.
 pub struct Rates {
-    allowances: DashMap<&'static str, Rate<Spender>>,
+    allowances: DashMap<Allowance, Arc<Rate<Spender>>>,
     lifted: bool,
     subscriptions: Rate<Spender>,
     requests: Rate<Spender>,
-    crowds: Rate<Spender>,
     lines: Rate<Spender>,
     events: Rate<Spender>,
     failures: Rate<(Address, Guess)>,
@@ -126,12 +128,12 @@ pub struct Rates {
 }
 
 impl Rates {
-    pub fn new(limits: &Limits) -> Self {
+    pub(crate) fn new(limits: &Limits) -> Self {
         let (requests, lines) = (limits.requests_per_second, limits.lines_per_minute);
         let (events, failures) = (limits.events_per_second, limits.failed_credentials_per_minute);
         let bursty = Quota::per_second(requests).allow_burst(requests.saturating_mul(REQUEST_BURST));
         let streams = limits.max_subscriptions.max(bursty.burst_size());
-        let (lifted, crowd) = (limits.no_rate_limits, requests.saturating_mul(CROWD));
+        let lifted = limits.no_rate_limits;
         Self {
             allowances: DashMap::new(),
             lifted,
@@ -141,7 +143,6 @@ impl Rates {
                 format!("{streams} subscriptions at once, then {requests} a second"),
             ),
             requests: Rate::new(lifted, bursty, format!("{requests} requests a second")),
-            crowds: Rate::new(lifted, Quota::per_second(crowd), format!("{crowd} requests a second")),
             lines: Rate::new(lifted, Quota::per_minute(lines), format!("{lines} lines a minute")),
             events: Rate::new(lifted, Quota::per_second(events), format!("{events} events a second")),
             failures: Rate::new(
@@ -164,7 +165,7 @@ impl Rates {
     }
 
     /// Whose share of each budget the caller uses.
-    pub fn holder(&self, who: &Credential, address: Address) -> Holder {
+    pub(crate) fn holder(&self, who: &Credential, address: Address) -> Holder {
         if self.lifted || matches!(who, Credential::Admin) {
             return Holder::OPERATOR;
         }
@@ -176,44 +177,48 @@ impl Rates {
         if self.lifted { Holder::OPERATOR } else { Holder(self.holders.hash_one(name).max(1)) }
     }
 
-    pub async fn request(
+    /// Counts a request against `allowance`, or else against `--requests-per-second`.
+    pub(crate) async fn request(
         &self,
+        allowance: Option<Allowance>,
         who: &Credential,
         address: Address,
         when_busy: WhenBusy,
     ) -> Result<(), Refusal> {
-        self.requests.pace(|| Spender::new(who, address), cost(who), when_busy).await
-    }
-
-    pub async fn request_from_crowd(
-        &self,
-        who: &Credential,
-        address: Address,
-        when_busy: WhenBusy,
-    ) -> Result<(), Refusal> {
-        self.crowds.pace(|| Spender::new(who, address), cost(who), when_busy).await
+        let own = allowance.map(|allowance| self.rate_of(allowance));
+        own.as_deref()
+            .unwrap_or(&self.requests)
+            .pace(|| Spender::new(who, address), cost(who), when_busy)
+            .await
     }
 
     /// A socket may fill up with streams at once, as it must after a reconnect.
-    pub fn subscription(&self, who: &Credential, address: Address) -> Result<(), Refusal> {
+    pub(crate) fn subscription(&self, who: &Credential, address: Address) -> Result<(), Refusal> {
         self.subscriptions.spend(|| Spender::new(who, address), cost(who))
     }
 
-    pub fn spend(
-        &self,
-        &Allowance { of, per_minute }: &Allowance,
-        who: &Credential,
-        address: Address,
-    ) -> Result<(), Refusal> {
-        let start =
-            || Rate::new(self.lifted, Quota::per_minute(per_minute), format!("{per_minute} {of} a minute"));
-        self.allowances.entry(of).or_insert_with(start).spend(|| Spender::new(who, address), 1)
+    /// Counts one against a venue's own rate.
+    pub fn spend(&self, allowance: Allowance, who: &Credential, address: Address) -> Result<(), Refusal> {
+        self.rate_of(allowance).spend(|| Spender::new(who, address), 1)
     }
 
+    fn rate_of(&self, allowance: Allowance) -> Arc<Rate<Spender>> {
+        let start = || {
+            let (quota, name) = match allowance {
+                Allowance::PerSecond(most, of) => (Quota::per_second(most), format!("{most} {of} a second")),
+                Allowance::PerMinute(most, of) => (Quota::per_minute(most), format!("{most} {of} a minute")),
+            };
+            Arc::new(Rate::new(self.lifted, quota, name))
+        };
+        self.allowances.entry(allowance).or_insert_with(start).clone()
+    }
+
+    /// Counts a spoken line.
     pub fn line(&self, who: &Credential, address: Address) -> Result<(), Refusal> {
         self.lines.spend(|| Spender::new(who, address), 1)
     }
 
+    /// Counts events that a caller publishes.
     pub async fn events(
         &self,
         who: &Credential,
@@ -240,7 +245,7 @@ impl Rates {
     }
 
     /// Counts a socket, a stream or a poll.
-    pub fn open_stream(&self, who: &Credential, holder: Holder) -> Result<Hold, Refusal> {
+    pub(crate) fn open_stream(&self, who: &Credential, holder: Holder) -> Result<Hold, Refusal> {
         let [anonymous, members, tokens] = &self.streams;
         let streams = match who {
             _ if holder == Holder::OPERATOR => return Ok(Hold::default()),
@@ -251,8 +256,8 @@ impl Rates {
         streams.take(holder, 1).map_err(|refusal| refusal.retry_after(Duration::from_secs(5)))
     }
 
-    pub fn forget_idle(&self) {
-        [&self.requests, &self.crowds, &self.subscriptions, &self.lines, &self.events]
+    pub(crate) fn forget_idle(&self) {
+        [&self.requests, &self.subscriptions, &self.lines, &self.events]
             .into_iter()
             .for_each(Rate::forget_idle);
         self.allowances.iter().for_each(|rate| rate.forget_idle());

@@ -34,7 +34,7 @@ impl Drop for Revocation {
 }
 
 impl Revocations {
-    /// Take it before checking the credential, so that nothing can slip between the two. A channel token
+    /// Take it before checking the credential, so that nothing can slip between the two. A grant
     /// gets none: only time ends one.
     pub fn watch(&self, who: &Credential, from_admin: bool) -> Option<Arc<Revocation>> {
         let holder = matches!(who, Credential::Admin | Credential::Member { .. })

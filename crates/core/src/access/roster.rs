@@ -11,14 +11,17 @@ use smol_str::SmolStr;
 use tidewire_protocol::Timestamp;
 
 use super::{Credential, Digest, MemberKeys, Standing};
-use crate::refusal::Refusal;
+use crate::Refusal;
 
 const MAX_MEMBERS: usize = 100_000;
 const MAX_INVITES: usize = 100_000;
 
+/// Names a member within its space, for good.
 pub type MemberId = SmolStr;
+/// Names an invite within its space. It is not the secret code.
 pub type InviteId = SmolStr;
 
+/// A space's members, each with a profile `P`, and its invites. It holds only the hashes of keys and codes.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Roster<P> {
     members: OrdMap<MemberId, (Digest, Arc<P>)>,
@@ -30,21 +33,32 @@ pub struct Roster<P> {
     let_in: OrdMap<MemberId, InviteId>,
 }
 
+/// A code that lets members in.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Invite {
+    /// Its public name.
     pub id: InviteId,
+    /// When it was made.
     pub created_at: Timestamp,
+    /// Never, when absent.
     pub expires_at: Option<Timestamp>,
     /// Any number, when absent.
     pub max_members: Option<usize>,
     /// The member that it gives a new key, in place of admitting someone.
     pub for_member: Option<MemberId>,
+    /// When the operator ended it.
     pub revoked_at: Option<Timestamp>,
+    /// Those that it let in.
     pub members: Vector<MemberId>,
 }
 
+/// A venue stores this in an event, and hands it to [`Roster::apply`].
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[expect(
+    missing_docs,
+    reason = "the fields are those of `Invite` and of a member; `code` and `key` are hashes"
+)]
 pub enum Change<P> {
     Invited {
         id: InviteId,
@@ -81,12 +95,16 @@ pub enum Change<P> {
 /// Why an invite admits nobody more.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Spent {
+    /// The operator ended it.
     Revoked,
+    /// Its time is over.
     Expired,
+    /// It has let in as many as it may.
     Full,
 }
 
 impl Invite {
+    /// Why it admits nobody at `now`, if that is so.
     pub fn spent(&self, now: Timestamp) -> Option<Spent> {
         if self.revoked_at.is_some() {
             Some(Spent::Revoked)
@@ -106,6 +124,7 @@ impl<P> Default for Roster<P> {
 }
 
 impl<P> Roster<P> {
+    /// Makes a change that happened at `at`.
     pub fn apply(&mut self, at: Timestamp, change: &Change<P>) {
         match change {
             &Change::Invited { ref id, code, max_members, ref for_member, expires_at } => {
@@ -158,38 +177,47 @@ impl<P> Roster<P> {
         self.member_keys.identify(who)
     }
 
+    /// For [`Membership::roster_keys`](crate::space::Membership::roster_keys).
     pub fn member_keys(&self) -> &MemberKeys {
         &self.member_keys
     }
 
+    /// The invite that a member last used.
     pub fn let_in_by(&self, id: &str) -> Option<&InviteId> {
         self.let_in.get(id)
     }
 
+    /// A member's profile.
     pub fn profile(&self, id: &str) -> Option<&Arc<P>> {
         self.members.get(id).map(|(_, profile)| profile)
     }
 
+    /// Every member, in the order of their ids.
     pub fn members(&self) -> impl Iterator<Item = &MemberId> {
         self.members.keys()
     }
 
+    /// An invite by its public name.
     pub fn invite(&self, id: &str) -> Option<&Invite> {
         self.invites.get(id)
     }
 
+    /// An invite by the hash of its code.
     pub fn invite_with_code(&self, code: Digest) -> Option<&Invite> {
         self.invite(self.codes.get(&code)?)
     }
 
+    /// Every invite, in the order of their ids.
     pub fn invites(&self) -> impl Iterator<Item = &Invite> {
         self.invites.values()
     }
 
+    /// Refuses if it has 100,000 members.
     pub fn room_for_member(&self) -> Result<(), Refusal> {
         Refusal::unless_below("roster_full", self.members.len(), MAX_MEMBERS, "members")
     }
 
+    /// Refuses if it has 100,000 invites.
     pub fn room_for_invite(&self) -> Result<(), Refusal> {
         Refusal::unless_below("roster_full", self.invites.len(), MAX_INVITES, "invites")
     }

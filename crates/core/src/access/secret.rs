@@ -14,11 +14,11 @@ use sha2::{Digest as _, Sha256};
 use crate::entropy;
 
 const MEMBER_PREFIX: &str = "tw_";
-const SESSION_PREFIX: &str = "tws_";
 
 /// Crockford's base 32, which leaves out the letters that pass for digits.
 const CODE_ALPHABET: &[u8; 32] = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ";
 
+/// A SHA-256 hash, which is all that the hub stores of a secret.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Digest(pub [u8; 32]);
 
@@ -33,6 +33,7 @@ impl Digest {
         Self(hash.finalize().into())
     }
 
+    /// The hash by which a token or a key is stored.
     pub fn of_token(token: &str) -> Self {
         Self::of(&["token", token])
     }
@@ -64,10 +65,12 @@ impl<'de> Deserialize<'de> for Digest {
     }
 }
 
-fn random_text() -> String {
+/// Letters and digits, too many to guess.
+pub fn random_text() -> String {
     entropy::draw(|rng| rng.sample_iter(Alphanumeric).take(32).map(char::from).collect())
 }
 
+/// A random admin token.
 pub fn new_admin_token() -> String {
     format!("twa_{}", random_text())
 }
@@ -80,37 +83,6 @@ pub fn new_member_key(space: &str) -> String {
 /// The same, around a secret that the venue has made. That must hold no underscore.
 pub fn member_key(space: &str, secret: &str) -> String {
     format!("{MEMBER_PREFIX}{space}_{secret}")
-}
-
-/// Makes and reads keys that stand for the operator in one space. Their hashes depend on how the hub is
-/// guarded, so a new admin token, or a change of `--local`, ends them all.
-#[derive(Clone, Copy)]
-pub struct Sessions(Digest);
-
-impl Sessions {
-    pub fn new(admin: Digest, local: bool) -> Self {
-        Self(Digest::of(&[&admin.0[..], &[local.into()]]))
-    }
-
-    /// A key, and the hash to store.
-    pub fn start(self, space: &str) -> (String, Digest) {
-        let key = format!("{SESSION_PREFIX}{space}_{}", random_text());
-        let hash = self.hash(&key);
-        (key, hash)
-    }
-
-    pub fn is_key(token: &str) -> bool {
-        token.starts_with(SESSION_PREFIX)
-    }
-
-    /// The space that a session's key names, and its hash.
-    pub(super) fn read(self, key: &str) -> Option<(&str, Digest)> {
-        Some((key.strip_prefix(SESSION_PREFIX)?.rsplit_once('_')?.0, self.hash(key)))
-    }
-
-    fn hash(self, key: &str) -> Digest {
-        Digest::of(&[b"session", &self.0.0[..], key.as_bytes()])
-    }
 }
 
 pub(super) fn space_of_key(key: &str) -> Option<&str> {

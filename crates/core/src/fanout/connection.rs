@@ -1,4 +1,4 @@
-//! The writing side of one socket.
+//! What one socket is owed: its followers, and the frames that wait for it.
 //!
 //! A connection is its own waker: a commit, a fetched page or room in the socket puts it on a writer's
 //! queue. It asks its followers for frames only when the socket takes bytes, so a slow reader holds about
@@ -27,7 +27,7 @@ use super::{
     Follow, Outbox, Pulled, Room, WRITE_BYTES, WriteHalf,
     writers::{RunQueue, Writers},
 };
-use crate::{access::Credential, refusal::Refusal};
+use crate::{access::Credential, space::SpaceError};
 
 pub struct Connection {
     queued: AtomicBool,
@@ -64,7 +64,7 @@ pub enum Fault {
     /// Its key was revoked.
     Revoked,
     /// The store failed a follower. The client should reconnect and resume.
-    Store(Box<Refusal>),
+    Store(Box<SpaceError>),
 }
 
 impl ArcWake for Connection {
@@ -182,10 +182,10 @@ impl State {
 
 /// The owner's handle on a connection. Dropping it ends the followers and closes the socket.
 ///
-/// What is added through it goes out at the next [`Link::flush`], in the order it was added.
-pub struct Link(Arc<Connection>);
+/// What is added through it goes out at the next [`Outgoing::flush`], in the order it was added.
+pub struct Outgoing(Arc<Connection>);
 
-impl Drop for Link {
+impl Drop for Outgoing {
     fn drop(&mut self) {
         // Followers and the socket hold the connection as their waker, so only this breaks the cycle.
         *self.0.state.lock() = State::default();
@@ -193,7 +193,7 @@ impl Drop for Link {
     }
 }
 
-impl Link {
+impl Outgoing {
     pub fn new(writers: &Writers) -> Self {
         let writer = writers.assign();
         let mut roll = writer.roll.lock();
@@ -278,7 +278,7 @@ impl Link {
         self.0.state.lock().unblocked
     }
 
-    /// Also wakes the task when a follower ends, at [`Writers::wake_owners`], and as [`Link::has_backlog_over`] says.
+    /// Also wakes the task when a follower ends, at [`Writers::wake_owners`], and as [`Outgoing::has_backlog_over`] says.
     pub fn poll_fault(&self, cx: &Context) -> Poll<Fault> {
         let state = &mut *self.0.state.lock();
         if !state.owner.as_ref().is_some_and(|owner| owner.will_wake(cx.waker())) {

@@ -14,6 +14,7 @@ const UNICODE_LINE_BREAKS: [char; 3] = ['\u{85}', '\u{2028}', '\u{2029}'];
 
 /// How frames become events: the hub's own way, or a replaced service's.
 pub struct Framing {
+    /// Tells it from the others, since frames are shared by those who follow with the same.
     pub name: &'static str,
     /// The events that its clients expect for a frame, which may be none. Their data must be JSON.
     pub events: fn(&HubFrame) -> String,
@@ -26,12 +27,12 @@ impl PartialEq for Framing {
 }
 
 impl Framing {
-    pub const NATIVE: Self = Self {
+    pub(crate) const NATIVE: Self = Self {
         name: "native",
         events: |frame| {
             let id = frame.cursor().map(|cursor| format!("id: {cursor}\n")).unwrap_or_default();
             // Compact JSON holds no CR or LF, so no text in it can end a field.
-            format!("{id}data: {}\n\n", serde_json::to_string(frame).expect("frames have string keys only"))
+            format!("{id}data: {}\n\n", crate::json::raw(frame))
         },
     };
 }

@@ -13,13 +13,10 @@ use super::{
     metrics::Deliveries,
     page_cache::{PageCache, PageKey},
 };
-use crate::{
-    refusal::Refusal,
-    space::{Observer, Space, Stamped, Venue, Version},
-};
+use crate::space::{Observer, Space, SpaceError, Stamped, Streams, Version};
 
 /// Lives for as long as the space has followers.
-pub struct Feed<V: Venue> {
+pub struct Feed<V: Streams> {
     pub space: Arc<Space<V>>,
     pub pools: Arc<Pools>,
     pub live: Mutex<Live<V>>,
@@ -27,16 +24,16 @@ pub struct Feed<V: Venue> {
     pub reading: tokio::sync::Mutex<()>,
 }
 
-pub struct Live<V: Venue> {
+pub struct Live<V: Streams> {
     pub version: Arc<Version<V>>,
     /// Counts the times the state was replaced. A position from an earlier epoch must be checked again.
     pub epoch: u32,
     /// Why the space has stopped, if it has.
-    pub stopped: Option<Refusal>,
+    pub stopped: Option<SpaceError>,
     pub followers: usize,
     pub lanes: Slab<Lane<V>>,
     pub page_cache: PageCache<V>,
-    pub deliveries: Deliveries<V>,
+    pub deliveries: Deliveries,
     by_topic: HashMap<Topic, SmallVec<[usize; 2]>>,
 }
 
@@ -47,7 +44,7 @@ pub struct Place {
     pub slot: usize,
 }
 
-impl<V: Venue> Feed<V> {
+impl<V: Streams> Feed<V> {
     pub fn of(space: &Arc<Space<V>>, pools: &Arc<Pools>) -> Arc<Self> {
         space.observer(|version| {
             let live = Live {
@@ -57,7 +54,7 @@ impl<V: Venue> Feed<V> {
                 followers: 0,
                 lanes: Slab::new(),
                 page_cache: PageCache::default(),
-                deliveries: Deliveries::new(),
+                deliveries: Deliveries::new(space.store.clone(), V::NAME),
                 by_topic: HashMap::new(),
             };
             Self {
@@ -70,7 +67,7 @@ impl<V: Venue> Feed<V> {
     }
 }
 
-impl<V: Venue> Live<V> {
+impl<V: Streams> Live<V> {
     pub fn join(&mut self, key: LaneKey, waker: &Waker, after: u64) -> Place {
         let siblings = self.by_topic.entry(key.topic.clone()).or_default();
         let lane = siblings.iter().copied().find(|&lane| self.lanes[lane].key == key).unwrap_or_else(|| {
@@ -101,7 +98,7 @@ impl<V: Venue> Live<V> {
     }
 }
 
-impl<V: Venue> Observer<V> for Feed<V> {
+impl<V: Streams> Observer<V> for Feed<V> {
     fn advanced(&self, version: &Arc<Version<V>>, events: &[Arc<Stamped<V>>]) -> Duration {
         let live = &mut *self.live.lock();
         let mut touched: Vec<usize> = Vec::new();
@@ -137,7 +134,7 @@ impl<V: Venue> Observer<V> for Feed<V> {
         live.lanes.iter_mut().for_each(|(_, lane)| lane.restart(version.head.cursor.seq(), &self.pools));
     }
 
-    fn stopped(&self, why: &Refusal) {
+    fn stopped(&self, why: &SpaceError) {
         let live = &mut *self.live.lock();
         live.stopped = Some(why.clone());
         for (_, lane) in &mut live.lanes {

@@ -24,19 +24,18 @@ use super::{
     replay::{Fetched, Replay},
 };
 use crate::{
-    access::{Credential, UNKNOWN_TOKEN},
-    metrics,
-    refusal::Refusal,
-    space::{Venue, Version, View},
+    Refusal,
+    access::{Credential, TokenError},
+    space::{SpaceError, Streams, Version, View},
 };
 
-pub struct Follower<V: Venue> {
+pub struct Follower<V: Streams> {
     feed: Arc<Feed<V>>,
     reader: Reader,
-    fetch: Option<AbortOnDropHandle<Result<Fetched<V>, Refusal>>>,
+    fetch: Option<AbortOnDropHandle<Result<Fetched<V>, SpaceError>>>,
 }
 
-impl<V: Venue> Follower<V> {
+impl<V: Streams> Follower<V> {
     /// Starts a follower, and puts its first frames in `out`.
     pub async fn open(
         feed: Arc<Feed<V>>,
@@ -109,7 +108,8 @@ impl<V: Venue> Follower<V> {
                 }
                 let moved = this.reader.take_slots(&mut this.feed.live.lock(), &view);
                 if let Some(page) = page.filter(|_| !moved && !is_stale) {
-                    this.reader.absorb(&version.state, &view, &page, out);
+                    let sent = this.reader.absorb(&version.state, &view, &page, out);
+                    this.feed.space.store.metrics.delivered(V::NAME, sent);
                 }
             }
             Ok(_) => this.resync(ResyncReason::ViewChanged, Some((id, sent)), out)?,
@@ -157,7 +157,7 @@ impl<V: Venue> Follower<V> {
         drop(live);
 
         self.fetch = None;
-        metrics::resynced(reason);
+        self.feed.space.store.metrics.resynced(reason);
         let (stream, snapshot) = (self.reader.stream.as_str().into(), &self.snapshot(&version, &view));
         let frame =
             ResyncRequired { id, stream, reason, rejected_cursor: rejected_cursor.into(), cursor, snapshot };
@@ -175,11 +175,11 @@ impl<V: Venue> Follower<V> {
 
     fn forbid(&self, why: &Refusal, out: &mut Outbox) -> Pulled {
         out.push(self.farewell(None, EndReason::Forbidden));
-        if why.code == UNKNOWN_TOKEN { Pulled::Revoked } else { Pulled::Ended }
+        if why.reason::<TokenError>().is_some() { Pulled::Revoked } else { Pulled::Ended }
     }
 }
 
-impl<V: Venue> Follow for Follower<V> {
+impl<V: Streams> Follow for Follower<V> {
     fn stream(&self) -> &str {
         &self.reader.stream
     }
@@ -192,7 +192,7 @@ impl<V: Venue> Follow for Follower<V> {
         self.fetch.is_some()
     }
 
-    fn pull(&mut self, out: &mut Outbox, room: Room) -> Result<Pulled, Refusal> {
+    fn pull(&mut self, out: &mut Outbox, room: Room) -> Result<Pulled, SpaceError> {
         if self.reader.is_sated() {
             return Ok(Pulled::Ended);
         }
@@ -202,7 +202,7 @@ impl<V: Venue> Follow for Follower<V> {
                 return Ok(Pulled::Fetching);
             };
             self.fetch = None;
-            fetched = Some(joined.map_err(|error| Refusal::unavailable("internal", error.to_string()))??);
+            fetched = Some(joined.map_err(|_panic| SpaceError::Internal)??);
         }
 
         let reader = &mut self.reader;
@@ -230,7 +230,8 @@ impl<V: Venue> Follow for Follower<V> {
                 reader.epoch = live.epoch;
                 let version = live.version.clone();
                 drop(live);
-                reader.absorb(&version.state, &view, &page, out);
+                let sent = reader.absorb(&version.state, &view, &page, out);
+                self.feed.space.store.metrics.delivered(V::NAME, sent);
                 Ok(Pulled::More)
             }
             Some(Err(reason)) => {
@@ -249,7 +250,7 @@ impl<V: Venue> Follow for Follower<V> {
                 reader.clearings = live.page_cache.clearings;
                 drop(live);
                 let (from, max_replay) = (reader.position, reader.max_replay.filter(|_| !reader.replaying));
-                // A task of its own: a connection that stalls must not hold a turn of the read pool.
+                // A task of its own: a connection that stalls must not hold a permit of the read pool.
                 let fetch = tokio::spawn(self.replay(version, view).fetch_patiently(from, max_replay));
                 self.fetch = Some(AbortOnDropHandle::new(fetch));
                 self.pull(out, room)
@@ -292,7 +293,7 @@ impl<V: Venue> Follow for Follower<V> {
     }
 }
 
-impl<V: Venue> Drop for Follower<V> {
+impl<V: Streams> Drop for Follower<V> {
     fn drop(&mut self) {
         self.attend();
         let mut live = self.feed.live.lock();

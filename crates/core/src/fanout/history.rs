@@ -5,9 +5,10 @@ use tidewire_log::{Lost, Query, Span};
 use tidewire_protocol::{Cursor, Event, HubFrame};
 
 use crate::{
+    Refusal,
     access::Credential,
-    refusal::Refusal,
-    space::{self, Frame, Space, Stamped, Venue, Version},
+    json,
+    space::{Frame, Space, SpaceError, Stamped, Streams, Version},
 };
 
 const MAX_BYTES: usize = 4 << 20;
@@ -22,7 +23,7 @@ pub struct History {
     next: Option<Cursor>,
 }
 
-pub async fn page<V: Venue>(
+pub async fn page<V: Streams>(
     space: &Space<V>,
     who: &Credential,
     stream: &str,
@@ -44,7 +45,7 @@ pub async fn page<V: Venue>(
             Ok(page) => page,
             Err(Lost::Expired) if history.next.is_none() => {
                 let message = "newer events replaced this page while it was read; ask again";
-                return Err(Refusal::unavailable(space::OVERTAKEN, message));
+                return Err(SpaceError::Overtaken(message).into());
             }
             Err(Lost::Expired) => return Ok(History { next: None, ..history }),
             Err(Lost::Rewritten) => {
@@ -58,7 +59,7 @@ pub async fn page<V: Venue>(
             let Some(Frame { name, data, .. }) = V::frame(*stamp, event) else { continue };
             let (cursor, at) = (stamp.cursor, stamp.at);
             let event = Event { stream: stream.into(), cursor, name: name.into(), at, data: &data };
-            history.events.push(space::raw(&HubFrame::Event(event)));
+            history.events.push(json::raw(&HubFrame::Event(event)));
             bytes += data.get().len();
         }
         history.next = page.events.last().filter(|_| page.more).map(|last| last.stamp.cursor);

@@ -11,7 +11,7 @@ use tidewire_log::Topic;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::{Pools, WRITE_BYTES, Wire, metrics::Stopwatch, run::Run};
-use crate::space::{Frame, Stamped, Venue};
+use crate::space::{Frame, Stamped, Streams};
 
 #[derive(Clone, PartialEq)]
 pub struct LaneKey {
@@ -20,7 +20,7 @@ pub struct LaneKey {
     pub wire: Wire,
 }
 
-pub struct Lane<V: Venue> {
+pub struct Lane<V: Streams> {
     pub key: LaneKey,
     /// The lane holds every frame after this sequence number.
     from: u64,
@@ -33,7 +33,7 @@ pub struct Lane<V: Venue> {
     needed_by: usize,
 }
 
-pub struct Chunk<V: Venue> {
+pub struct Chunk<V: Streams> {
     pub run: Run<V>,
     pub stopwatch: Stopwatch,
     charge: OwnedSemaphorePermit,
@@ -49,7 +49,7 @@ struct Slot {
     woken: bool,
 }
 
-impl<V: Venue> Lane<V> {
+impl<V: Streams> Lane<V> {
     pub fn new(key: LaneKey, head: u64) -> Self {
         let (chunks, open, slots) = Default::default();
         Self { key, from: head, chunks, bytes: 0, open, slots, needed_by: 0 }

@@ -3,32 +3,42 @@
 //! A delivery only adds to a count under a lock that it holds anyway. That count is handed on when someone
 //! asks, or when its feed ends. Lag is worked out on asking, and latency is timed once a chunk.
 
-use std::{cell::Cell, marker::PhantomData, time::Instant};
+use std::{cell::Cell, sync::Arc, time::Instant};
 
 use slab::Slab;
 
 use super::feed::Feed;
 use crate::{
-    metrics::{self, FanoutGauges},
-    space::{Spaces, Venue},
+    metrics::FanoutGauges,
+    space::{Spaces, Store, Streams},
 };
 
-/// The deliveries of one feed that the metrics do not show yet.
-pub struct Deliveries<V: Venue>(Cell<u64>, PhantomData<V>);
+/// The deliveries of one feed.
+pub struct Deliveries {
+    store: Arc<Store>,
+    venue: &'static str,
+    unreported: Cell<u64>,
+}
 
-impl<V: Venue> Deliveries<V> {
-    pub fn new() -> Self {
-        Self(Cell::new(0), PhantomData)
+impl Deliveries {
+    pub fn new(store: Arc<Store>, venue: &'static str) -> Self {
+        Self { store, venue, unreported: Cell::new(0) }
     }
 
-    pub fn count(&self, sent: u64) {
-        self.0.set(self.0.get() + sent);
+    /// Counts events of the chunk that `stopwatch` times, which went to `slot`.
+    #[inline]
+    pub fn count(&self, sent: u64, stopwatch: &Stopwatch, slot: usize) {
+        self.unreported.set(self.unreported.get() + sent);
+        if stopwatch.slot.get() == Some(slot) {
+            stopwatch.slot.set(None);
+            self.store.metrics.delivery_took(self.venue, stopwatch.started.elapsed());
+        }
     }
 }
 
-impl<V: Venue> Drop for Deliveries<V> {
+impl Drop for Deliveries {
     fn drop(&mut self) {
-        metrics::delivered(V::NAME, self.0.get());
+        self.store.metrics.delivered(self.venue, self.unreported.get());
     }
 }
 
@@ -43,16 +53,9 @@ impl Stopwatch {
         let drawn = slots.iter().nth(rand::random_range(0..slots.len().max(1)));
         Self { slot: Cell::new(drawn.map(|(slot, _)| slot)), started: Instant::now() }
     }
-
-    pub fn reached<V: Venue>(&self, slot: usize) {
-        if self.slot.get() == Some(slot) {
-            self.slot.set(None);
-            metrics::delivery_took(V::NAME, self.started.elapsed());
-        }
-    }
 }
 
-pub fn collect<V: Venue>(spaces: &Spaces<V>) {
+pub fn collect<V: Streams>(spaces: &Spaces<V>) {
     let loaded = spaces.all_loaded();
     let mut gauges = FanoutGauges { spaces: loaded.len(), ..FanoutGauges::default() };
     let mut deliveries = 0;
@@ -60,8 +63,8 @@ pub fn collect<V: Venue>(spaces: &Spaces<V>) {
         let live = feed.live.lock();
         gauges.followers += live.followers;
         gauges.lag = live.lanes.iter().map(|(_, lane)| lane.lag()).fold(gauges.lag, u64::max);
-        deliveries += live.deliveries.0.take();
+        deliveries += live.deliveries.unreported.take();
     }
-    metrics::delivered(V::NAME, deliveries);
-    metrics::surveyed(V::NAME, gauges);
+    spaces.store.metrics.delivered(V::NAME, deliveries);
+    spaces.store.metrics.surveyed(V::NAME, gauges);
 }

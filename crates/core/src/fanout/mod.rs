@@ -5,6 +5,7 @@
 //! one call, on one of a few [`writers`]. Above this layer, no type of a venue is visible.
 
 mod connection;
+mod directory;
 mod event_stream;
 mod feed;
 mod follower;
@@ -15,32 +16,30 @@ mod page_cache;
 mod reader;
 mod replay;
 mod run;
-mod socket;
-mod streams;
 #[cfg(test)]
 mod tests;
 mod wire;
+mod write_half;
 mod writers;
 
 use std::{sync::Arc, task::Waker, time::Duration};
 
 use bytes::Bytes;
-pub use connection::{Fault, Link};
+pub use connection::{Fault, Outgoing};
+pub use directory::{Directory, Source};
 pub use event_stream::{Framing, Transfer};
 pub use history::History;
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
-pub use socket::WriteHalf;
-pub use streams::Streams;
 use tidewire_protocol::{Cursor, EndReason};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 pub use wire::{Outbox, Wire, message};
+pub use write_half::WriteHalf;
 pub use writers::Writers;
 
 use crate::{
     access::{Credential, Holder},
-    refusal::Refusal,
-    space::Frame,
+    space::{Frame, SpaceError},
 };
 
 /// About how much one write carries: just under what the kernel puts in one segment on a fast link.
@@ -48,7 +47,7 @@ use crate::{
 const WRITE_BYTES: usize = 60 << 10;
 
 /// What all followers on a node share.
-struct Pools {
+pub struct Pools {
     /// One permit per byte that lanes and page caches may hold.
     buffers: Arc<Semaphore>,
     buffer_bytes: usize,
@@ -119,7 +118,7 @@ pub trait Follow: Send {
     fn is_fetching(&self) -> bool;
 
     /// Adds the next frames to `out`. An error means that the store failed, and the follower is spent.
-    fn pull(&mut self, out: &mut Outbox, room: Room) -> Result<Pulled, Refusal>;
+    fn pull(&mut self, out: &mut Outbox, room: Room) -> Result<Pulled, SpaceError>;
 
     /// Called once a ping interval: keeps the follower's member present and its cursor fresh.
     fn tick(&mut self, out: &mut Outbox);

@@ -11,7 +11,7 @@ use tidewire_protocol::Cursor;
 use tokio::sync::OwnedSemaphorePermit;
 
 use super::{Pools, Wire, run::Run};
-use crate::space::Venue;
+use crate::space::Streams;
 
 /// The part of a lane's share that a page cache may take.
 const CACHES_PER_LANE: usize = 4;
@@ -27,7 +27,7 @@ pub struct PageKey {
 }
 
 /// Every frame under some topics in a stretch of the log, whoever may see it.
-pub struct Page<V: Venue> {
+pub struct Page<V: Streams> {
     pub key: PageKey,
     /// The position that the page continues.
     pub from: Cursor,
@@ -36,7 +36,7 @@ pub struct Page<V: Venue> {
     pub to: Cursor,
 }
 
-impl<V: Venue> Page<V> {
+impl<V: Streams> Page<V> {
     /// The check values show that `cursor` is of the same history.
     fn leads_on_from(&self, cursor: Cursor) -> bool {
         let before = self.run.after(cursor.seq()).checked_sub(1);
@@ -44,19 +44,19 @@ impl<V: Venue> Page<V> {
     }
 }
 
-pub struct PageCache<V: Venue> {
+pub struct PageCache<V: Streams> {
     pages: VecDeque<(Arc<Page<V>>, OwnedSemaphorePermit)>,
     /// Counts the times it was cleared. A page whose read began before then is neither kept nor sent.
     pub clearings: u32,
 }
 
-impl<V: Venue> Default for PageCache<V> {
+impl<V: Streams> Default for PageCache<V> {
     fn default() -> Self {
         Self { pages: VecDeque::new(), clearings: 0 }
     }
 }
 
-impl<V: Venue> PageCache<V> {
+impl<V: Streams> PageCache<V> {
     /// The page that goes furthest from `cursor`.
     pub fn find(&self, key: &PageKey, cursor: Cursor) -> Option<Arc<Page<V>>> {
         let fitting = self.pages.iter().filter(|(page, _)| page.leads_on_from(cursor) && page.key == *key);

@@ -17,8 +17,7 @@ use super::{
 };
 use crate::{
     access::{Credential, Holder, roster::MemberId},
-    metrics,
-    space::{Stamped, Venue, Version, View},
+    space::{Stamped, Streams, Version, View},
 };
 
 pub struct Reader {
@@ -62,7 +61,7 @@ impl Reader {
     }
 
     /// Takes a slot in the lane of each of the view's topics. Returns whether they have changed.
-    pub fn take_slots<V: Venue>(&mut self, live: &mut Live<V>, view: &View<V::Viewer>) -> bool {
+    pub fn take_slots<V: Streams>(&mut self, live: &mut Live<V>, view: &View<V::Viewer>) -> bool {
         if self.places.iter().map(|place| &live.lanes[place.lane].key.topic).eq(&view.topics) {
             return false;
         }
@@ -76,12 +75,12 @@ impl Reader {
     }
 
     /// Asks the lanes to keep what comes after `cursor`.
-    pub fn pin<V: Venue>(&self, live: &mut Live<V>, cursor: Cursor) {
+    pub fn pin<V: Streams>(&self, live: &mut Live<V>, cursor: Cursor) {
         let (after, owed) = (cursor.seq(), cursor.seq().saturating_sub(self.position.seq()));
         self.places.iter().for_each(|place| live.lanes[place.lane].move_slot(place.slot, after, owed));
     }
 
-    pub fn is_covered<V: Venue>(&self, live: &Live<V>) -> bool {
+    pub fn is_covered<V: Streams>(&self, live: &Live<V>) -> bool {
         self.epoch == live.epoch
             && self.places.iter().all(|place| live.lanes[place.lane].covers(self.position.seq()))
     }
@@ -91,14 +90,18 @@ impl Reader {
     }
 
     /// Whether the client wants an event that it may see. A yes counts against its quota.
-    fn takes<V: Venue>(&mut self, state: &V, stamped: &Stamped<V>) -> bool {
+    fn takes<V: Streams>(&mut self, state: &V, stamped: &Stamped<V>) -> bool {
         let Some(filter) = &mut self.filter else { return true };
-        let me = state.member(&self.who).map(MemberId::as_str).or(self.who.subject());
+        let me = state
+            .membership()
+            .and_then(|all| all.member(&self.who))
+            .map(MemberId::as_str)
+            .or(self.who.subject());
         V::frame(stamped.stamp, &stamped.event).is_some_and(|frame| filter.takes(&frame, me))
     }
 
     /// Moves along the lanes, merging them by sequence number.
-    pub fn drain<V: Venue>(
+    pub fn drain<V: Streams>(
         &mut self,
         live: &Live<V>,
         view: &View<V::Viewer>,
@@ -108,7 +111,7 @@ impl Reader {
         let Version { state, head, .. } = &*live.version;
         self.replaying = false;
         loop {
-            // The lane whose next frame is the earliest, and where another lane's turn comes.
+            // The lane whose next frame is the earliest, and where another lane's comes.
             let (mut earliest, mut next, mut rival) = (None, u64::MAX, u64::MAX);
             for place in &self.places {
                 let Some((chunk, first)) = live.lanes[place.lane].after(self.position.seq()) else {
@@ -130,8 +133,7 @@ impl Reader {
             let end = run.after(rival);
             let sent = self.send(state, view, run, first..end, out, room.bytes);
             if sent > 0 {
-                live.deliveries.count(sent);
-                stopwatch.reached::<V>(slot);
+                live.deliveries.count(sent, stopwatch, slot);
             }
             if self.position != run.entries[end - 1].cursor {
                 return Pulled::More;
@@ -139,18 +141,25 @@ impl Reader {
         }
     }
 
-    /// Moves through a page from the log.
-    pub fn absorb<V: Venue>(&mut self, state: &V, view: &View<V::Viewer>, page: &Page<V>, out: &mut Outbox) {
+    /// Moves through a page from the log, and counts the events that it sends.
+    pub fn absorb<V: Streams>(
+        &mut self,
+        state: &V,
+        view: &View<V::Viewer>,
+        page: &Page<V>,
+        out: &mut Outbox,
+    ) -> u64 {
         self.replaying = true;
         let due = page.run.after(self.position.seq())..page.run.entries.len();
-        metrics::delivered(V::NAME, self.send(state, view, &page.run, due, out, usize::MAX));
+        let sent = self.send(state, view, &page.run, due, out, usize::MAX);
         if !self.is_sated() {
             self.position = page.to;
         }
+        sent
     }
 
     /// Moves over entries until the outbox holds `room`, and counts those it sends. Frames are not copied.
-    fn send<V: Venue>(
+    fn send<V: Streams>(
         &mut self,
         state: &V,
         view: &View<V::Viewer>,

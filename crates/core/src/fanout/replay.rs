@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tidewire_log::{Lost, Query, Span};
+use tidewire_log::{LogError, Lost, Query, Span};
 use tidewire_protocol::{Cursor, ResyncReason};
 
 use super::{
@@ -13,8 +13,7 @@ use super::{
 };
 use crate::{
     access::Holder,
-    refusal::Refusal,
-    space::{self, Venue, Version},
+    space::{SpaceError, Streams, Version},
 };
 
 const RETRY: Duration = Duration::from_millis(500);
@@ -23,7 +22,7 @@ const PAGE_EVENTS: usize = 1000;
 const CACHE_LIFE: Duration = Duration::from_secs(5);
 
 /// One view of the log, up to one version.
-pub struct Replay<V: Venue> {
+pub struct Replay<V: Streams> {
     pub feed: Arc<Feed<V>>,
     pub version: Arc<Version<V>>,
     pub viewer: V::Viewer,
@@ -34,9 +33,13 @@ pub struct Replay<V: Venue> {
 /// The next page, or why the follower must start again from a snapshot.
 pub type Fetched<V> = Result<Arc<Page<V>>, ResyncReason>;
 
-impl<V: Venue> Replay<V> {
+impl<V: Streams> Replay<V> {
     /// A page that leads on from `from`, or the oldest. It is refused if more than `max_replay` events are due.
-    pub async fn fetch(&self, from: Option<Cursor>, max_replay: Option<u64>) -> Result<Fetched<V>, Refusal> {
+    pub async fn fetch(
+        &self,
+        from: Option<Cursor>,
+        max_replay: Option<u64>,
+    ) -> Result<Fetched<V>, SpaceError> {
         let page = match self.page(from).await? {
             Ok(page) => page,
             Err(Lost::Expired) => return Ok(Err(ResyncReason::CursorExpired)),
@@ -52,20 +55,26 @@ impl<V: Venue> Replay<V> {
 
     /// Waits out a store that is away, and a caller that has left too much unread, so that an open stream
     /// stays open.
-    pub async fn fetch_patiently(self, from: Cursor, max_replay: Option<u64>) -> Result<Fetched<V>, Refusal> {
+    pub async fn fetch_patiently(
+        self,
+        from: Cursor,
+        max_replay: Option<u64>,
+    ) -> Result<Fetched<V>, SpaceError> {
         loop {
             while self.feed.space.store.unread.check(self.holder).is_err() {
                 tokio::time::sleep(RETRY).await;
             }
             match self.fetch(Some(from), max_replay).await {
-                Err(refusal) if refusal.code == space::STORE_AWAY => tokio::time::sleep(RETRY).await,
+                Err(SpaceError::Store(LogError::Unavailable(_) | LogError::Unsure(_))) => {
+                    tokio::time::sleep(RETRY).await
+                }
                 fetched => return fetched,
             }
         }
     }
 
     /// Whether the viewer is owed more than `max` events after `from`, starting in `first`.
-    async fn exceeds(&self, first: &Page<V>, from: Cursor, max: u64) -> Result<bool, Refusal> {
+    async fn exceeds(&self, first: &Page<V>, from: Cursor, max: u64) -> Result<bool, SpaceError> {
         let Version { state, head, .. } = &*self.version;
         let count = |Page { run, .. }: &Page<V>, from: Cursor| {
             let due = run.entries[..run.after(head.cursor.seq())].iter().skip(run.after(from.seq()));
@@ -80,14 +89,14 @@ impl<V: Venue> Replay<V> {
         Ok(due > max)
     }
 
-    async fn page(&self, from: Option<Cursor>) -> Result<Result<Arc<Page<V>>, Lost>, Refusal> {
+    async fn page(&self, from: Option<Cursor>) -> Result<Result<Arc<Page<V>>, Lost>, SpaceError> {
         let Feed { live, reading, pools, .. } = &*self.feed;
         let cached = || live.lock().page_cache.find(&self.key, from.unwrap_or(Cursor::ORIGIN));
         if let Some(page) = cached() {
             return Ok(Ok(page));
         }
-        let _own_turn = self.feed.space.store.reading.acquire(self.holder, 1).await;
-        let _turn = reading.lock().await;
+        let _own_permit = self.feed.space.store.reading.acquire(self.holder, 1).await;
+        let _alone = reading.lock().await;
         if let Some(page) = cached() {
             return Ok(Ok(page));
         }
@@ -108,7 +117,7 @@ impl<V: Venue> Replay<V> {
         }))
     }
 
-    async fn read(&self, from: Option<Cursor>) -> Result<Result<Arc<Page<V>>, Lost>, Refusal> {
+    async fn read(&self, from: Option<Cursor>) -> Result<Result<Arc<Page<V>>, Lost>, SpaceError> {
         let (key, head) = (self.key.clone(), self.version.head.cursor);
         let query = Query {
             topics: key.topics.clone(),

@@ -6,28 +6,28 @@ use bytes::Bytes;
 use tidewire_protocol::Cursor;
 
 use super::Wire;
-use crate::space::{Frame, Stamped, Venue};
+use crate::space::{Frame, Stamped, Streams};
 
 /// It is filled as a `Run<V, Vec<u8>>`, and then sealed to be shared.
-pub struct Run<V: Venue, Frames = Bytes> {
+pub struct Run<V: Streams, Frames = Bytes> {
     pub frames: Frames,
     pub entries: Vec<Entry<V>>,
 }
 
-pub struct Entry<V: Venue> {
+pub struct Entry<V: Streams> {
     pub cursor: Cursor,
     /// Where its frame ends in the run.
     pub end: usize,
     pub event: Arc<Stamped<V>>,
 }
 
-impl<V: Venue, Frames: Default> Default for Run<V, Frames> {
+impl<V: Streams, Frames: Default> Default for Run<V, Frames> {
     fn default() -> Self {
         Self { frames: Frames::default(), entries: Vec::new() }
     }
 }
 
-impl<V: Venue> Run<V, Vec<u8>> {
+impl<V: Streams> Run<V, Vec<u8>> {
     pub fn push(&mut self, wire: Wire, stream: &str, event: &Arc<Stamped<V>>, frame: &Frame) {
         wire.append_event(stream, event.stamp, frame, &mut self.frames);
         self.entries.push(Entry { cursor: event.stamp.cursor, end: self.frames.len(), event: event.clone() });
@@ -38,7 +38,7 @@ impl<V: Venue> Run<V, Vec<u8>> {
     }
 }
 
-impl<V: Venue> Run<V> {
+impl<V: Streams> Run<V> {
     pub fn last_seq(&self) -> u64 {
         self.entries.last().map_or(0, |entry| entry.cursor.seq())
     }

@@ -8,19 +8,19 @@ use serde_json::{Value, json};
 use tidewire_log::{Query, Sqlite};
 use tidewire_protocol::Cursor;
 
-use super::{Follow, Outbox, Pulled, Room, Streams, Subscription, Wire, feed::Feed};
+use super::{Directory, Follow, Outbox, Pulled, Room, Subscription, Wire, feed::Feed};
 use crate::{
     access::Credential,
     limits::{Limits, size},
     space::{
         Observer, Spaces,
-        tally::{Mark, TALLY, Tally, mark, node},
+        tests::tally::{Mark, TALLY, Tally, mark, node},
     },
 };
 
 struct Bench {
     spaces: Arc<Spaces<Tally>>,
-    streams: Streams,
+    streams: Directory,
     _directory: tempfile::TempDir,
 }
 
@@ -33,8 +33,8 @@ impl Bench {
     fn new(buffer: &str) -> Self {
         let (log, _directory) = Sqlite::temporary();
         let limits = Limits { max_fanout_bytes: size(buffer).unwrap(), ..Limits::default() };
-        let (spaces, mut streams) = (node(&log), Streams::new(&limits));
-        streams.add(&spaces);
+        let spaces = node(&log);
+        let streams = Directory::new(&limits, vec![Box::new(spaces.clone())]);
         Self { spaces, streams, _directory }
     }
 
@@ -299,7 +299,7 @@ proptest! {
 
 #[tokio::test]
 async fn a_backlog_of_tiny_frames_counts_by_the_memory_that_it_holds() {
-    let link = super::Link::new(&super::Writers::start());
+    let link = super::Outgoing::new(&super::Writers::start());
     (0..20_000).for_each(|_| link.send(vec![0x8a, 0].into()));
     assert!(link.has_backlog_over(1 << 20) && !link.has_backlog_over(4 << 20));
 }

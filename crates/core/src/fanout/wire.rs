@@ -43,7 +43,7 @@ impl Wire {
     }
 
     fn append(self, frame: &HubFrame, out: &mut Vec<u8>) {
-        let json = || serde_json::to_vec(frame).expect("frames have string keys only");
+        let json = || crate::json::bytes(frame);
         match self {
             Self::WebSocket => append_message(OpCode::Data(Data::Text), &json(), out),
             Self::EventStream(framing, transfer) => transfer.append(&(framing.events)(frame), out),
@@ -74,6 +74,7 @@ pub struct Outbox {
 }
 
 impl Outbox {
+    #[inline]
     pub fn push(&mut self, frames: Bytes) {
         if !frames.is_empty() {
             self.bytes += frames.len();

@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use tidewire_protocol::Timestamp;
 
-use super::{HTTP, LATENCY_SECONDS, METRICS, POLL, SSE, WEBSOCKET};
+use super::{HTTP, LATENCY_SECONDS, Metrics, POLL, SSE, WEBSOCKET};
 
 pub struct Sample {
     taken: Instant,
@@ -90,8 +90,8 @@ struct Process {
 
 impl Sample {
     /// It reads `/proc`, so it may block.
-    pub fn take() -> Self {
-        Self { taken: Instant::now(), families: METRICS.registry.gather() }
+    pub fn take(metrics: &Metrics) -> Self {
+        Self { taken: Instant::now(), families: metrics.registry.gather() }
     }
 
     pub fn to_text(&self) -> String {

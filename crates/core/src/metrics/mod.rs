@@ -1,11 +1,10 @@
 //! What this node counts about itself.
 //!
-//! A process is one node, so there is one set of metrics, which any layer may add to. Every label is a
-//! `&'static str` of the hub's own, so no client can make a new series.
+//! Every label is a `&'static str` of the hub's own, so no client can make a new series.
 
 mod figures;
 
-use std::{sync::LazyLock, time::Duration};
+use std::time::Duration;
 
 pub use figures::{Figures, Sample};
 use prometheus::{
@@ -33,8 +32,6 @@ const RESYNC_REASONS: [(ResyncReason, &str); 5] = [
     (ResyncReason::TooFarBehind, "too_far_behind"),
     (ResyncReason::ViewChanged, "view_changed"),
 ];
-
-pub static METRICS: LazyLock<Metrics> = LazyLock::new(|| Metrics::new().expect("valid and distinct names"));
 
 pub struct Metrics {
     registry: Registry,
@@ -66,7 +63,7 @@ pub struct FanoutGauges {
 }
 
 impl Metrics {
-    fn new() -> prometheus::Result<Self> {
+    pub fn new() -> prometheus::Result<Self> {
         fn add<C: Collector + Clone + 'static>(to: &Registry, metric: C) -> prometheus::Result<C> {
             to.register(Box::new(metric.clone())).map(|()| metric)
         }
@@ -113,64 +110,64 @@ impl Metrics {
         }
         Ok(metrics)
     }
+
+    pub fn connection(&self, transport: &'static str) -> Counted {
+        Counted::new(self.connections.with_label_values(&[transport]))
+    }
+
+    pub fn queued_write(&self) -> Counted {
+        Counted::new(self.queued_writes.clone())
+    }
+
+    pub fn refused(&self, code: &'static str) {
+        self.refusals.with_label_values(&[code]).inc();
+    }
+
+    pub fn committed(&self, venue: &'static str, events: usize, took: Duration) {
+        self.events_stored.with_label_values(&[venue]).inc_by(events as u64);
+        self.commit_seconds.with_label_values(&[venue]).observe(took.as_secs_f64());
+    }
+
+    pub fn conflict(&self, venue: &'static str) {
+        self.conflicts.with_label_values(&[venue]).inc();
+    }
+
+    pub fn delivered(&self, venue: &'static str, events: u64) {
+        self.deliveries.with_label_values(&[venue]).inc_by(events);
+    }
+
+    pub fn delivery_took(&self, venue: &'static str, time: Duration) {
+        self.delivery_seconds.with_label_values(&[venue]).observe(time.as_secs_f64());
+    }
+
+    pub fn resynced(&self, reason: ResyncReason) {
+        for (_, name) in RESYNC_REASONS.iter().filter(|(each, _)| *each == reason) {
+            self.resyncs.with_label_values(&[name]).inc();
+        }
+    }
+
+    pub fn surveyed(&self, venue: &'static str, FanoutGauges { spaces, followers, lag }: FanoutGauges) {
+        self.spaces.with_label_values(&[venue]).set(spaces as i64);
+        self.followers.with_label_values(&[venue]).set(followers as i64);
+        self.follower_lag.with_label_values(&[venue]).set(lag as i64);
+        for counters in [&self.events_stored, &self.conflicts, &self.deliveries] {
+            counters.with_label_values(&[venue]);
+        }
+    }
 }
 
-/// Counts as one in a gauge for as long as it lives. It takes no room: the gauge is part of its type.
-pub struct Counted<F: Fn() -> IntGauge>(F);
+/// Counts as one in a gauge for as long as it lives.
+pub struct Counted(IntGauge);
 
-impl<F: Fn() -> IntGauge> Counted<F> {
-    fn new(gauge: F) -> Self {
-        gauge().inc();
+impl Counted {
+    fn new(gauge: IntGauge) -> Self {
+        gauge.inc();
         Self(gauge)
     }
 }
 
-impl<F: Fn() -> IntGauge> Drop for Counted<F> {
+impl Drop for Counted {
     fn drop(&mut self) {
-        self.0().dec();
-    }
-}
-
-pub fn connection(transport: impl Fn() -> &'static str) -> Counted<impl Fn() -> IntGauge> {
-    Counted::new(move || METRICS.connections.with_label_values(&[transport()]))
-}
-
-pub fn queued_write() -> Counted<impl Fn() -> IntGauge> {
-    Counted::new(|| METRICS.queued_writes.clone())
-}
-
-pub fn refused(code: &'static str) {
-    METRICS.refusals.with_label_values(&[code]).inc();
-}
-
-pub fn committed(venue: &'static str, events: usize, took: Duration) {
-    METRICS.events_stored.with_label_values(&[venue]).inc_by(events as u64);
-    METRICS.commit_seconds.with_label_values(&[venue]).observe(took.as_secs_f64());
-}
-
-pub fn conflict(venue: &'static str) {
-    METRICS.conflicts.with_label_values(&[venue]).inc();
-}
-
-pub fn delivered(venue: &'static str, events: u64) {
-    METRICS.deliveries.with_label_values(&[venue]).inc_by(events);
-}
-
-pub fn delivery_took(venue: &'static str, time: Duration) {
-    METRICS.delivery_seconds.with_label_values(&[venue]).observe(time.as_secs_f64());
-}
-
-pub fn resynced(reason: ResyncReason) {
-    for (_, name) in RESYNC_REASONS.iter().filter(|(each, _)| *each == reason) {
-        METRICS.resyncs.with_label_values(&[name]).inc();
-    }
-}
-
-pub fn surveyed(venue: &'static str, FanoutGauges { spaces, followers, lag }: FanoutGauges) {
-    METRICS.spaces.with_label_values(&[venue]).set(spaces as i64);
-    METRICS.followers.with_label_values(&[venue]).set(followers as i64);
-    METRICS.follower_lag.with_label_values(&[venue]).set(lag as i64);
-    for counters in [&METRICS.events_stored, &METRICS.conflicts, &METRICS.deliveries] {
-        counters.with_label_values(&[venue]);
+        self.0.dec();
     }
 }

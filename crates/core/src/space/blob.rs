@@ -13,27 +13,31 @@ use sha2::{Digest, Sha256};
 use smol_str::{SmolStr, format_smolstr};
 use tidewire_log::{BlobId, ChunkId, LogError};
 
-use super::{Space, Venue};
-use crate::{entropy, refusal::Refusal};
+use super::{Space, StateMachine};
+use crate::{Refusal, entropy};
 
 /// Part of the stored format: every chunk of a blob but the last is this long.
 const CHUNK_BYTES: usize = 256 << 10;
 
+/// What an event stores of a blob.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Blob {
+    /// Its name in the store.
     pub id: BlobId,
+    /// Its size.
     pub bytes: u64,
     /// In lower-case hexadecimal.
     pub sha256: SmolStr,
 }
 
 /// A blob that no event names yet. Dropping it frees its room.
-pub struct Staged<V: Venue> {
+pub struct Staged<V: StateMachine> {
+    /// What the event should hold.
     pub blob: Blob,
     space: Option<Arc<Space<V>>>,
 }
 
-impl<V: Venue> Staged<V> {
+impl<V: StateMachine> Staged<V> {
     /// Waits for the write whose event may name this blob, and frees the blob if none did.
     pub async fn settle<T>(mut self, write: impl Future<Output = Result<T, Refusal>>) -> Result<T, Refusal> {
         // A write goes on when its caller hangs up, and one that timed out may yet land.
@@ -44,7 +48,7 @@ impl<V: Venue> Staged<V> {
     }
 }
 
-impl<V: Venue> Drop for Staged<V> {
+impl<V: StateMachine> Drop for Staged<V> {
     fn drop(&mut self) {
         if let Some(space) = self.space.take() {
             let id = self.blob.id.clone();
@@ -53,7 +57,8 @@ impl<V: Venue> Drop for Staged<V> {
     }
 }
 
-impl<V: Venue> Space<V> {
+impl<V: StateMachine> Space<V> {
+    /// Stores a body as it arrives, for an event to name later.
     pub async fn stage(
         self: &Arc<Self>,
         body: impl Stream<Item = Result<Bytes, Refusal>>,
@@ -86,12 +91,13 @@ impl<V: Venue> Space<V> {
         Ok(staged)
     }
 
+    /// A blob's bytes, a chunk at a time.
     pub fn blob(self: &Arc<Self>, blob: &Blob) -> impl Stream<Item = Result<Bytes, Refusal>> + use<V> {
         let (space, blob) = (self.clone(), blob.clone());
         stream::iter(0..blob.bytes.div_ceil(CHUNK_BYTES as u64) as u32).then(move |place| {
             let (store, at) = (space.store.clone(), space.chunk_id(&blob, place));
             async move {
-                let _turn = store.readers.acquire().await.expect("never closed");
+                let _permit = store.readers.acquire().await.expect("never closed");
                 let gone = || Refusal::not_found("file_gone", "the store no longer holds this file's bytes");
                 store.log.chunk(at).await?.ok_or_else(gone)
             }

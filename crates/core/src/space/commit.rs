@@ -11,11 +11,12 @@ use tidewire_protocol::Timestamp;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{
-    Job, Outcome, Space, Tx, Venue, Version, internal_error,
+    Answer, Job, Outcome, Space, SpaceError, StateMachine, Tx, Version,
+    machine::roster_keys,
     replica::{CaughtUp, Replica},
     stored::{self, Tail},
 };
-use crate::{access::roster::MemberId, metrics, refusal::Refusal};
+use crate::{Refusal, access::roster::MemberId};
 
 const RESEND: Duration = Duration::from_millis(100);
 const CHECKPOINT_EVENTS: u64 = 1000;
@@ -23,7 +24,7 @@ const CHECKPOINT_BYTES: u64 = 4 << 20;
 
 type Verdict = Result<Outcome, Refusal>;
 
-pub struct Committer<V: Venue> {
+pub struct Committer<V: StateMachine> {
     pub replica: Replica<V>,
     retention: Option<Retention>,
     failed_at: Option<Instant>,
@@ -36,7 +37,7 @@ pub struct Committer<V: Venue> {
     owes_append: bool,
 }
 
-impl<V: Venue> Committer<V> {
+impl<V: StateMachine> Committer<V> {
     pub fn new(replica: Replica<V>, retention: Option<Retention>) -> Self {
         Self { replica, retention, failed_at: None, up_since: None, seen: Vec::new(), owes_append: false }
     }
@@ -65,7 +66,7 @@ impl<V: Venue> Committer<V> {
     pub fn is_idle(&mut self) -> bool {
         self.deadline().is_none()
             && self.seen.is_empty()
-            && self.replica.space.version().state.member_keys().is_none()
+            && roster_keys(&self.replica.space.version().state).is_none()
     }
 
     pub fn take_seen(&mut self) {
@@ -80,19 +81,19 @@ impl<V: Venue> Committer<V> {
         mut jobs: Vec<Job<V>>,
         hint: Option<Hint>,
         check: bool,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), SpaceError> {
         // A rule that panics loses only its draft, so the space can go on.
         let committed = AssertUnwindSafe(Box::pin(self.commit(&mut jobs, hint, check))).catch_unwind().await;
-        match committed.unwrap_or_else(|_panic| Err(internal_error())) {
+        match committed.unwrap_or_else(|_panic| Err(SpaceError::Internal)) {
             Ok(answers) => {
                 jobs.into_iter().zip(answers).for_each(|(job, answer)| drop(job.answer.send(answer)));
                 Ok(())
             }
-            Err(refusal) => {
+            Err(error) => {
                 self.failed_at = Some(Instant::now());
                 jobs.iter().flat_map(|job| &job.command.on_failure).for_each(|notify| notify());
-                jobs.into_iter().for_each(|job| drop(job.answer.send(Err(refusal.clone()))));
-                Err(refusal)
+                jobs.into_iter().for_each(|job| drop(job.answer.send(Err(error.clone().into()))));
+                Err(error)
             }
         }
     }
@@ -102,7 +103,7 @@ impl<V: Venue> Committer<V> {
         jobs: &mut Vec<Job<V>>,
         hint: Option<Hint>,
         check: bool,
-    ) -> Result<Vec<Verdict>, Refusal> {
+    ) -> Result<Vec<Verdict>, SpaceError> {
         // Another node may have answered a write that this one has not heard of. So even an answer that
         // stores nothing waits for the log's word, asked for after its command arrived.
         let mut unchecked = self.replica.space.store.log.is_shared() && !jobs.is_empty();
@@ -144,14 +145,14 @@ impl<V: Venue> Committer<V> {
             let (appended, resent) = self.append(&base, batch).await?;
             if appended == Appended::Stored {
                 self.seen.clear();
-                metrics::committed(V::NAME, events.len(), began.elapsed());
+                self.replica.space.store.metrics.committed(V::NAME, events.len(), began.elapsed());
                 self.replica.publish(version, Some(&events), tail);
                 return Ok(answers);
             }
-            metrics::conflict(V::NAME);
+            self.replica.space.store.metrics.conflict(V::NAME);
             // If the log has been trimmed past the batch, it cannot say whether the first try landed.
             if resent && matches!(self.replica.catch_up().await, Ok(CaughtUp::Reloaded) | Err(_)) {
-                return Err(outcome_unknown("in time"));
+                return Err(SpaceError::OutcomeUnknown("in time".into()));
             }
             if appended == Appended::Queued {
                 self.replica.await_turn().await?;
@@ -202,7 +203,7 @@ impl<V: Venue> Committer<V> {
     }
 
     /// Resends the same batch until the store says what became of it. Also returns whether it had to.
-    async fn append(&mut self, base: &Version<V>, batch: Batch) -> Result<(Appended, bool), Refusal> {
+    async fn append(&mut self, base: &Version<V>, batch: Batch) -> Result<(Appended, bool), SpaceError> {
         let (Space { id, store, .. }, batch) = (&*self.replica.space, Arc::new(batch));
         let mut resent = false;
         let resending = async {
@@ -220,22 +221,15 @@ impl<V: Venue> Committer<V> {
         let Ok(settled) = timeout(store.limits.append_timeout, resending).await else {
             // A shared log is checked every second anyway.
             self.owes_append = !store.log.is_shared();
-            return Err(outcome_unknown(&format!("within {:?}", store.limits.append_timeout)));
+            return Err(SpaceError::OutcomeUnknown(format!("within {:?}", store.limits.append_timeout)));
         };
         self.owes_append = matches!(settled, Ok(Appended::Conflict | Appended::Queued));
         Ok((settled?, resent))
     }
 }
 
-fn outcome_unknown(when: &str) -> Refusal {
-    let message = format!(
-        "the store did not confirm this write {when}, and may yet keep it; retry with the same Idempotency-Key"
-    );
-    Refusal::unavailable("outcome_unknown", message)
-}
-
 /// Runs each command in turn, unless a receipt already answers it. Refusals leave no receipt.
-fn decide<V: Venue>(
+fn decide<V: StateMachine>(
     tx: &mut Tx<V>,
     jobs: &[Job<V>],
     known: &mut HashMap<ReceiptId, Bytes>,
@@ -248,7 +242,8 @@ fn decide<V: Venue>(
         }
         let answer = tx.attempt(&command.decide)?;
         let outcome = Outcome { cursor: tx.head(), answer };
-        if let Some(receipt) = key.map(|key| key.record(&outcome, tx.now())) {
+        if let Some(key) = key.filter(|_| outcome.answer != Answer::NOTHING) {
+            let receipt = key.record(&outcome, tx.now());
             known.insert(receipt.id, receipt.reply.clone());
             new.push(receipt);
         }

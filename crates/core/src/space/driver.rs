@@ -8,8 +8,7 @@ use tokio::{
     time::{Instant, sleep, sleep_until},
 };
 
-use super::{Job, Space, Spaces, Venue, commit::Committer, replica::Replica, stored::UNREADABLE};
-use crate::refusal::Refusal;
+use super::{Job, Space, SpaceError, Spaces, StateMachine, commit::Committer, replica::Replica};
 
 /// How often signs of life are logged, and how long an unused space stays in memory at least.
 const CHORES: Duration = Duration::from_secs(5);
@@ -17,7 +16,7 @@ const CHORES: Duration = Duration::from_secs(5);
 const SILENCE: Duration = Duration::from_secs(1);
 const RETRY: Duration = Duration::from_millis(250);
 
-pub async fn run<V: Venue>(
+pub async fn run<V: StateMachine>(
     spaces: Arc<Spaces<V>>,
     space: Arc<Space<V>>,
     mut queue: UnboundedReceiver<Job<V>>,
@@ -26,32 +25,32 @@ pub async fn run<V: Venue>(
     let loaded = Box::pin(replica.reload()).await;
     replica.space.loaded.set(loaded.clone()).expect("set only here");
     let mut committer = Committer::new(replica, spaces.retention);
-    let refusal = match loaded {
+    let error = match loaded {
         Ok(()) => match serve(&spaces, &mut committer, &mut queue).await {
             Ok(()) => return,
-            Err(refusal) => refusal,
+            Err(error) => error,
         },
-        Err(refusal) => refusal,
+        Err(error) => error,
     };
 
-    if refusal.code == UNREADABLE {
-        tracing::error!(space = %committer.replica.space.id, error = %refusal, "a space has stopped");
+    if let SpaceError::Unreadable(..) = error {
+        tracing::error!(space = %committer.replica.space.id, %error, "a space has stopped");
     }
     let space = &committer.replica.space;
     spaces.loaded.remove(&space.id);
-    space.stop(&refusal);
+    space.stop(&error);
     queue.close();
     while let Some(job) = queue.recv().await {
-        job.answer.send(Err(refusal.clone())).ok();
+        job.answer.send(Err(error.clone().into())).ok();
     }
 }
 
 /// Returns once the space has left the registry, or with the reason why it cannot go on.
-async fn serve<V: Venue>(
+async fn serve<V: StateMachine>(
     spaces: &Spaces<V>,
     committer: &mut Committer<V>,
     queue: &mut UnboundedReceiver<Job<V>>,
-) -> Result<(), Refusal> {
+) -> Result<(), SpaceError> {
     let store = committer.replica.space.store.clone();
     let (mut chores, mut used) = (Instant::now() + CHORES, true);
     loop {
@@ -86,7 +85,7 @@ async fn serve<V: Venue>(
         let unasked = jobs.is_empty();
         let overdue = check.is_some_and(|at| Instant::now() >= at);
         match committer.answer(jobs, hint, overdue).await {
-            Err(refusal) if refusal.code == UNREADABLE => return Err(refusal),
+            Err(error @ SpaceError::Unreadable(..)) => return Err(error),
             Err(_) if unasked => sleep(RETRY).await,
             _ => {}
         }
@@ -100,7 +99,7 @@ async fn serve<V: Venue>(
 }
 
 /// Leaves the registry if only it and this task hold the space. Its lock keeps new holders out.
-fn unload<V: Venue>(
+fn unload<V: StateMachine>(
     spaces: &Spaces<V>,
     committer: &mut Committer<V>,
     queue: &UnboundedReceiver<Job<V>>,

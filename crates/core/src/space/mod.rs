@@ -1,15 +1,15 @@
 //! A space is one ordered log and the state folded from it.
 //!
 //! Readers take the current [`Version`] and never wait for a writer. Writes queue for the space's one
-//! commit loop. This layer knows the [`Venue`] trait, and no venue.
+//! commit loop. This layer knows the traits that a venue implements, and no venue.
 
 mod blob;
 mod clock;
 mod commit;
 mod driver;
+mod error;
+mod machine;
 pub mod moderation;
-#[cfg(test)]
-mod races;
 mod reading;
 mod recall;
 mod receipt;
@@ -18,12 +18,10 @@ mod registry;
 mod replica;
 mod standby;
 mod stored;
+mod streams;
 #[cfg(test)]
-pub mod tally;
-#[cfg(test)]
-mod tests;
+pub(crate) mod tests;
 mod tx;
-mod venue;
 
 use std::{
     any::Any,
@@ -33,34 +31,37 @@ use std::{
 };
 
 use arc_swap::ArcSwap;
-pub use blob::Blob;
+pub use blob::{Blob, Staged};
 use bytes::Bytes;
+pub use error::SpaceError;
 use http::StatusCode;
+pub use machine::{Membership, Stamp, Stamped, StateMachine};
 pub use moderation::Moderated;
 use parking_lot::Mutex;
-pub use reading::Walk;
-pub use recall::{LoadGeneration, OVERTAKEN};
+pub use reading::{Events, Walk};
+pub use recall::LoadGeneration;
 pub use receipt::Idempotency;
-pub use redaction::{Erased, REDACTED, Redactable, Redaction, TOMBSTONE, Tombstone};
+pub(crate) use redaction::Erased;
+pub use redaction::{Redactable, Redaction};
 pub use registry::{Catalog, Spaces, Store};
 pub use standby::Standby;
-pub use stored::{STORE_AWAY, UNREADABLE};
+pub use streams::{Frame, Streams, View};
 use tidewire_log::{LogError, SpaceId};
 use tidewire_protocol::{Cursor, Timestamp};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SetOnce, mpsc, oneshot};
 pub use tx::{Tx, cursor_in, item_id};
-pub use venue::{Frame, Stamp, Stamped, Venue, View, merged, raw};
 
 use crate::{
+    Refusal,
     access::{Hold, Holder, WhenBusy, roster::MemberId},
-    metrics,
-    refusal::Refusal,
 };
 
 /// A state, and the last event in it.
 #[derive(Clone)]
 pub struct Version<V> {
+    /// The fold of every event up to `head`.
     pub state: V,
+    /// The last of them.
     pub head: Stamp,
     /// How often this node has loaded the state. Between two loads, each version descends from the last.
     pub loads: u32,
@@ -77,23 +78,30 @@ impl<V: Default> Default for Version<V> {
 }
 
 /// Hears of each new version, in order, before any writer is answered.
-pub trait Observer<V: Venue>: Any + Send + Sync {
+pub(crate) trait Observer<V: StateMachine>: Any + Send + Sync {
     /// `events` lead from the last version to this one. Returns how long the next batch should gather.
     fn advanced(&self, version: &Arc<Version<V>>, events: &[Arc<Stamped<V>>]) -> Duration;
     /// The state was loaded afresh, and may not descend from the last version.
     fn replaced(&self, version: &Arc<Version<V>>);
     /// No version will follow.
-    fn stopped(&self, why: &Refusal);
+    fn stopped(&self, why: &SpaceError);
 }
 
 /// Emits a command's events and returns its answer. It runs again if another writer wins.
-pub type Decide<V> = Box<dyn Fn(&mut Tx<V>) -> Result<Answer, Refusal> + Send + Sync>;
+pub(crate) type Decide<V> = Box<dyn Fn(&mut Tx<V>) -> Result<Answer, Refusal> + Send + Sync>;
 
 /// What a command that is accepted says.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Answer {
+    /// A status of success.
     pub status: StatusCode,
+    /// JSON, if a client gets it.
     pub body: Bytes,
+}
+
+impl Answer {
+    /// The command has nothing to say, and leaves no receipt. So a retry under the same key is decided afresh.
+    pub const NOTHING: Self = Self { status: StatusCode::NO_CONTENT, body: Bytes::new() };
 }
 
 impl From<Bytes> for Answer {
@@ -102,20 +110,22 @@ impl From<Bytes> for Answer {
     }
 }
 
-pub struct Command<V: Venue> {
-    pub decide: Decide<V>,
+/// A rule on its way to a space. [`Call::command`](crate::transport::Call::command) makes one.
+pub struct Command<V: StateMachine> {
+    pub(crate) decide: Decide<V>,
+    /// What its receipt is filed under.
     pub idempotency: Option<Idempotency>,
     /// About how much memory it holds while it waits.
-    pub bytes: usize,
+    pub(crate) bytes: usize,
     /// Whose share of the queue it uses.
-    pub holder: Holder,
+    pub(crate) holder: Holder,
     /// Called if its batch fails, before any later command is decided.
-    pub on_failure: Option<Box<dyn Fn() + Send + Sync>>,
+    pub(crate) on_failure: Option<Box<dyn Fn() + Send + Sync>>,
 }
 
-impl<V: Venue> Command<V> {
+impl<V: StateMachine> Command<V> {
     /// One of the hub's own.
-    pub fn new(decide: Decide<V>) -> Self {
+    pub(crate) fn new(decide: Decide<V>) -> Self {
         Self { decide, idempotency: None, bytes: 0, holder: Holder::OPERATOR, on_failure: None }
     }
 }
@@ -123,25 +133,28 @@ impl<V: Venue> Command<V> {
 /// A command that was accepted and stored.
 #[derive(Clone, Debug)]
 pub struct Outcome {
+    /// The head after its events.
     pub cursor: Cursor,
+    /// What it said.
     pub answer: Answer,
 }
 
-struct Job<V: Venue> {
+struct Job<V: StateMachine> {
     command: Command<V>,
     answer: oneshot::Sender<Result<Outcome, Refusal>>,
     _room: Option<(OwnedSemaphorePermit, Option<OwnedSemaphorePermit>)>,
 }
 
 /// A space stays loaded for as long as anyone holds it.
-pub struct Space<V: Venue> {
+pub struct Space<V: StateMachine> {
+    /// The name of its log.
     pub id: SpaceId,
-    pub store: Arc<Store>,
+    pub(crate) store: Arc<Store>,
     /// Its place among the loaded spaces, in the share of whoever loaded it or last began to follow it.
     place: Mutex<Hold>,
     clock: clock::SpaceClock,
     current: ArcSwap<Version<V>>,
-    loaded: SetOnce<Result<(), Refusal>>,
+    loaded: SetOnce<Result<(), SpaceError>>,
     observer: Mutex<Option<Weak<dyn Observer<V>>>>,
     /// Bounded by `room`.
     jobs: mpsc::UnboundedSender<Job<V>>,
@@ -150,7 +163,8 @@ pub struct Space<V: Venue> {
     seen: Mutex<BTreeSet<MemberId>>,
 }
 
-impl<V: Venue> Space<V> {
+impl<V: StateMachine> Space<V> {
+    /// The newest state that this node knows.
     pub fn version(&self) -> Arc<Version<V>> {
         self.current.load_full()
     }
@@ -166,7 +180,7 @@ impl<V: Venue> Space<V> {
     }
 
     /// Queues a command. Commands commit in the order in which this returns; the future is the answer.
-    pub async fn submit(
+    pub(crate) async fn submit(
         &self,
         command: Command<V>,
         when_busy: WhenBusy,
@@ -187,12 +201,12 @@ impl<V: Venue> Space<V> {
         let (answer, answered) = oneshot::channel();
         if self.jobs.send(Job { command, answer, _room: Some((room, share)) }).is_err() {
             self.loaded.wait().await.clone()?;
-            return Err(Refusal::unavailable("restarting", "the hub is stopping; try again"));
+            return Err(SpaceError::Stopping.into());
         }
-        let counted = metrics::queued_write();
+        let counted = self.store.metrics.queued_write();
         Ok(async move {
             let _counted = counted;
-            answered.await.unwrap_or_else(|_| Err(internal_error()))
+            answered.await.unwrap_or_else(|_| Err(SpaceError::Internal.into()))
         })
     }
 
@@ -201,7 +215,7 @@ impl<V: Venue> Space<V> {
         &self,
         rule: impl Fn(&mut Tx<V>) -> Result<(), Refusal> + Send + Sync + 'static,
     ) -> Result<(), Refusal> {
-        let decide = Box::new(move |tx: &mut Tx<V>| rule(tx).map(|()| Answer::default()));
+        let decide = Box::new(move |tx: &mut Tx<V>| rule(tx).map(|()| Answer::NOTHING));
         self.submit(Command::new(decide), WhenBusy::Wait).await?.await.map(drop)
     }
 
@@ -214,7 +228,7 @@ impl<V: Venue> Space<V> {
         // Its batch failed on someone else's write. The store may be full, and still answer reads.
         match stored::page_after(&*self.store.log, &self.id, &self.version()).await? {
             Ok(page) if page.records.is_empty() => Ok(()),
-            _ if refusal.code == stored::UNREADABLE => Err(refusal),
+            _ if matches!(refusal.reason(), Some(SpaceError::Unreadable(..))) => Err(refusal),
             _ => Err(LogError::Unavailable("this node is behind it".into()).into()),
         }
     }
@@ -225,7 +239,7 @@ impl<V: Venue> Space<V> {
     }
 
     /// The space's one observer. If it has none, `make` starts one from the version it will next hear after.
-    pub fn observer<O: Observer<V>>(&self, make: impl FnOnce(Arc<Version<V>>) -> O) -> Arc<O> {
+    pub(crate) fn observer<O: Observer<V>>(&self, make: impl FnOnce(Arc<Version<V>>) -> O) -> Arc<O> {
         let mut slot = self.observer.lock();
         if let Some(living) = slot.as_ref().and_then(Weak::upgrade) {
             return (living as Arc<dyn Any + Send + Sync>).downcast().expect("one kind of observer");
@@ -236,7 +250,7 @@ impl<V: Venue> Space<V> {
     }
 
     /// The space's observer, if it has one of this kind.
-    pub fn observed_by<O: Observer<V>>(&self) -> Option<Arc<O>> {
+    pub(crate) fn observed_by<O: Observer<V>>(&self) -> Option<Arc<O>> {
         let living = self.observer.lock().as_ref()?.upgrade()?;
         (living as Arc<dyn Any + Send + Sync>).downcast().ok()
     }
@@ -248,13 +262,11 @@ impl<V: Venue> Space<V> {
         let slot = self.observer.lock();
         let before = self.current.swap(version.clone());
         // To the first load, every kick of the past would look new.
-        if let Some((before, member_keys)) = before.state.member_keys().zip(version.state.member_keys())
+        if let Some((before, keys)) =
+            machine::roster_keys(&before.state).zip(machine::roster_keys(&version.state))
             && self.loaded.initialized()
         {
-            member_keys
-                .turned_out_since(before)
-                .into_iter()
-                .for_each(|key| self.store.revocations.revoke(key));
+            keys.revoked_since(before).into_iter().for_each(|key| self.store.revocations.revoke(key));
         }
         match (slot.as_ref().and_then(Weak::upgrade), events) {
             (Some(observer), Some(events)) => return observer.advanced(&version, events),
@@ -264,12 +276,7 @@ impl<V: Venue> Space<V> {
         Duration::ZERO
     }
 
-    fn stop(&self, why: &Refusal) {
+    fn stop(&self, why: &SpaceError) {
         self.observer.lock().iter().filter_map(Weak::upgrade).for_each(|observer| observer.stopped(why));
     }
-}
-
-fn internal_error() -> Refusal {
-    let message = "the hub failed while handling this write; its log says why";
-    Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, "internal", message)
 }

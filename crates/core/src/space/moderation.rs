@@ -6,19 +6,21 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tidewire_protocol::Timestamp;
 
-use super::{Tx, Venue};
+use super::{StateMachine, Tx};
 use crate::{
+    Refusal,
     access::{
         Digest, Standing, new_member_key,
         roster::{Change, MemberId, Roster},
     },
-    refusal::Refusal,
 };
 
 /// What moderation needs of a venue whose one space has a roster.
-pub trait Moderated: Venue {
+pub trait Moderated: StateMachine {
+    /// What it knows about a member.
     type Profile;
 
+    /// Its members and invites.
     fn roster(&self) -> &Roster<Self::Profile>;
 
     /// The event that makes a change to the roster.
@@ -36,9 +38,9 @@ pub trait Moderated: Venue {
     fn evict(_tx: &mut Tx<Self>, _member: &MemberId) {}
 }
 
-#[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-pub enum Action {
+pub(crate) enum Action {
     Mute,
     Unmute,
     Kick,
@@ -47,6 +49,7 @@ pub enum Action {
     Reissue,
 }
 
+/// The members that an order is about.
 pub enum Whom {
     /// By id, or by a name that only it has.
     Member(String),
@@ -54,7 +57,7 @@ pub enum Whom {
     Invite(String),
 }
 
-pub struct Order {
+pub(crate) struct Order {
     pub action: Action,
     pub whom: Whom,
     pub reason: Option<String>,
@@ -63,7 +66,7 @@ pub struct Order {
 }
 
 #[derive(Serialize, JsonSchema)]
-pub struct Listed {
+pub(crate) struct Listed {
     pub id: MemberId,
     pub name: String,
     /// What let it in.
@@ -75,12 +78,13 @@ pub struct Listed {
     token: Option<String>,
 }
 
-pub fn listed<V: Moderated>(state: &V, id: &MemberId, now: Timestamp) -> Listed {
+pub(crate) fn listed<V: Moderated>(state: &V, id: &MemberId, now: Timestamp) -> Listed {
     let (roster, name) = (state.roster(), state.name_of(id));
     let invite = roster.let_in_by(id).cloned();
     Listed { id: id.clone(), name, invite, standing: roster.member_keys().standing(id, now), token: None }
 }
 
+/// Their ids, or a refusal if there are none or a name is not unique.
 pub fn find<V: Moderated>(state: &V, whom: &Whom) -> Result<Vec<MemberId>, Refusal> {
     match whom {
         Whom::Member(typed) => one(state, typed).map(|id| vec![id]),
@@ -117,7 +121,7 @@ fn one<V: Moderated>(state: &V, typed: &str) -> Result<MemberId, Refusal> {
 }
 
 /// Returns those whom it concerned, as they now stand.
-pub fn carry_out<V: Moderated>(tx: &mut Tx<V>, order: &Order) -> Result<Vec<Listed>, Refusal> {
+pub(crate) fn carry_out<V: Moderated>(tx: &mut Tx<V>, order: &Order) -> Result<Vec<Listed>, Refusal> {
     let members = find(tx.state(), &order.whom)?;
     if let (Whom::Invite(typed), Action::Ban) = (&order.whom, order.action) {
         let open =

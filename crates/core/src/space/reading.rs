@@ -7,15 +7,16 @@ use std::ops::ControlFlow;
 use tidewire_log::{Lost, Query, Span, Topics};
 use tidewire_protocol::Cursor;
 
-use super::{Space, Stamped, Venue, stored};
-use crate::refusal::Refusal;
+use super::{Space, SpaceError, Stamped, StateMachine, stored};
 
 const PAGE_EVENTS: usize = 1000;
 const PAGE_BYTES: usize = 1 << 20;
 
-pub struct Events<V: Venue> {
+/// One page of a space's past.
+pub struct Events<V: StateMachine> {
     /// Where the log starts.
     pub floor: Cursor,
+    /// In the order asked for.
     pub events: Vec<Stamped<V>>,
     /// Whether a limit cut them short.
     pub more: bool,
@@ -23,7 +24,9 @@ pub struct Events<V: Venue> {
 
 /// The events under some topics, in one direction from one place.
 pub struct Walk {
+    /// An event under any of them is read.
     pub topics: Topics,
+    /// Where it starts, and which way it goes.
     pub span: Span,
     /// The head of the version that they are read for.
     pub through: Cursor,
@@ -31,21 +34,22 @@ pub struct Walk {
     pub expected: usize,
 }
 
-impl<V: Venue> Space<V> {
-    pub async fn read(&self, query: Query) -> Result<Result<Events<V>, Lost>, Refusal> {
-        let turn = self.store.readers.acquire().await.expect("never closed");
+impl<V: StateMachine> Space<V> {
+    /// One page of events, unless the log has lost the place that `query` names.
+    pub async fn read(&self, query: Query) -> Result<Result<Events<V>, Lost>, SpaceError> {
+        let permit = self.store.readers.acquire().await.expect("never closed");
         let page = match self.store.log.read(&self.id, query).await? {
             Ok(page) => page,
             Err(lost) => return Ok(Err(lost)),
         };
-        drop(turn);
+        drop(permit);
         let events =
             page.records.iter().map(|record| stored::decode(&self.id, record)).collect::<Result<_, _>>()?;
         Ok(Ok(Events { floor: page.floor, events, more: page.more }))
     }
 
     /// The event at `cursor`, if the log still has it.
-    pub async fn event_at(&self, cursor: Cursor) -> Result<Option<Stamped<V>>, Refusal> {
+    pub async fn event_at(&self, cursor: Cursor) -> Result<Option<Stamped<V>>, SpaceError> {
         Ok(self.read(Query::at(cursor)).await?.ok().and_then(|mut page| page.events.pop()))
     }
 
@@ -54,7 +58,7 @@ impl<V: Venue> Space<V> {
         &self,
         Walk { topics, mut span, through, expected }: Walk,
         mut visit: impl FnMut(Stamped<V>) -> ControlFlow<()>,
-    ) -> Result<Result<(), Lost>, Refusal> {
+    ) -> Result<Result<(), Lost>, SpaceError> {
         let mut limit = expected.clamp(1, PAGE_EVENTS);
         loop {
             let query =

@@ -5,11 +5,8 @@
 
 use tidewire_protocol::Cursor;
 
-use super::{Space, Stamped, Tx, Venue, Version};
-use crate::refusal::Refusal;
-
-/// The code of the refusal that asks for a request to be prepared and decided again.
-pub const OVERTAKEN: &str = "overtaken";
+use super::{Space, SpaceError, Stamped, StateMachine, Tx, Version};
+use crate::Refusal;
 
 /// Which load of a space's state something was fetched beside. Without it, a rule could act on an event that a
 /// rewind has since undone. The default is for when nothing was fetched.
@@ -19,22 +16,23 @@ pub struct LoadGeneration {
 }
 
 impl LoadGeneration {
+    /// The load that `version` descends from.
     pub fn on<V>(version: &Version<V>) -> Self {
         Self { loads: Some(version.loads) }
     }
 
     /// Refuses a command if the state has been loaded afresh since.
-    pub fn holds_in<V: Venue>(self, tx: &Tx<V>) -> Result<(), Refusal> {
+    pub fn holds_in<V: StateMachine>(self, tx: &Tx<V>) -> Result<(), SpaceError> {
         match self.loads {
             Some(loads) if loads != tx.base.loads => {
-                Err(Refusal::unavailable(OVERTAKEN, "the history changed while this was read; try again"))
+                Err(SpaceError::Overtaken("the history changed while this was read; try again"))
             }
             _ => Ok(()),
         }
     }
 }
 
-impl<V: Venue> Space<V> {
+impl<V: StateMachine> Space<V> {
     /// The event at `cursor`, if the log has it, and this node's state has it too.
     pub async fn recall(
         &self,

@@ -12,12 +12,13 @@ use tidewire_protocol::{Cursor, Timestamp};
 
 use super::{Answer, Outcome};
 use crate::{
+    Refusal,
     access::{Digest, Sealer},
-    refusal::Refusal,
 };
 
 const LIFE: Duration = Duration::from_secs(10 * 60);
 
+/// An idempotency key, with the caller and the request that it is for.
 pub struct Idempotency {
     pub(super) id: ReceiptId,
     sealer: Sealer,
@@ -25,7 +26,7 @@ pub struct Idempotency {
 
 impl Idempotency {
     /// `request` is a digest of everything that makes this request the one it is.
-    pub fn new(principal: Digest, key: &[u8], request: Digest) -> Self {
+    pub(crate) fn new(principal: Digest, key: &[u8], request: Digest) -> Self {
         let id = Digest::of(&[b"receipt", &principal.0[..], key]).0;
         let sealer = Sealer::new(Digest::of(&[b"answer", &principal.0[..], key, &request.0]));
         Self { id: std::array::from_fn(|at| id[at]), sealer }

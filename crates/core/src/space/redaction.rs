@@ -8,23 +8,19 @@
 //! 3. The same event again empties the fan-out buffers, and gives followers a tombstone. A follower that
 //!    then reads the past afresh finds it clean.
 
-use std::{borrow::Cow, sync::Arc};
+use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smallvec::smallvec;
 use smol_str::SmolStr;
 use tidewire_log::{EVERYTHING, Lost, Query, Record, Span, Topic, Topics};
-use tidewire_protocol::Cursor;
+use tidewire_protocol::{Cursor, Erasure, TOMBSTONE, Tombstone};
 
-use super::{Frame, Space, Tx, Venue, raw, stored};
-use crate::refusal::Refusal;
+use super::{Frame, Space, Streams, Tx, stored};
+use crate::Refusal;
 
-/// What stands in the place of erased text.
-pub const REDACTED: &str = "[redacted]";
-/// The name of a tombstone's frame, in every venue.
-pub const TOMBSTONE: &str = "event.redacted";
-
+/// One erasure, as the events of its first and last step hold it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Redaction {
     /// The event that the operator named.
@@ -41,41 +37,26 @@ pub struct Redaction {
     pub done: bool,
 }
 
-/// Tells followers to drop a text.
-#[derive(Serialize, JsonSchema)]
-pub struct Tombstone {
-    redacted: Erasure,
-}
-
-#[derive(Serialize, JsonSchema)]
-struct Erasure {
-    /// Whether events after `since` may have changed too.
-    copied: bool,
-    /// The event that the operator named.
-    cursor: Cursor,
-    /// The message, task or file.
-    id: SmolStr,
-    /// The first event that has changed.
-    since: Cursor,
-}
-
 impl Redaction {
     /// Of a text that one event holds.
     pub fn new(cursor: Cursor, item: SmolStr, topics: impl IntoIterator<Item = Topic>) -> Self {
         Self { cursor, item, since: cursor, copied: false, topics: topics.into_iter().collect(), done: false }
     }
 
+    /// What the event of this step is filed under.
     pub fn topics(&self) -> Topics {
         self.topics.iter().filter(|_| self.done).cloned().collect()
     }
 
+    /// What followers are told.
     pub fn notice(&self) -> Tombstone {
         let Self { copied, cursor, since, .. } = *self;
-        Tombstone { redacted: Erasure { copied, cursor, id: self.item.clone(), since } }
+        Tombstone { redacted: Erasure { copied, cursor, id: self.item.to_string(), since } }
     }
 
+    /// The frame of this step, which only the last has.
     pub fn frame(&self) -> Option<Frame<'static>> {
-        self.done.then(|| Frame { name: TOMBSTONE, data: Cow::Owned(raw(&self.notice())), actor: None })
+        self.done.then(|| Frame::new(TOMBSTONE, &self.notice(), None))
     }
 }
 
@@ -88,7 +69,7 @@ pub struct Erased {
 }
 
 /// What redaction needs of a venue. Its `apply` must take the text out of the state.
-pub trait Redactable: Venue {
+pub trait Redactable: Streams {
     /// What erasing the event at `cursor` comes to, if it holds anyone's text. `target` is absent once
     /// retention has trimmed it, when the state, later events and mirrors of `stream` may still hold it.
     fn plan(&self, stream: &str, cursor: Cursor, target: Option<&Self::Event>) -> Option<Redaction>;
@@ -102,7 +83,7 @@ pub trait Redactable: Venue {
 
 impl<V: Redactable> Space<V> {
     /// Redacts the events at all of `cursors`, or refuses before it has changed anything.
-    pub async fn redact(&self, stream: &str, cursors: &[Cursor]) -> Result<Vec<Erased>, Refusal> {
+    pub(crate) async fn redact(&self, stream: &str, cursors: &[Cursor]) -> Result<Vec<Erased>, Refusal> {
         let mut plans = Vec::new();
         for &cursor in cursors {
             let target = match self.read(Query::at(cursor)).await? {

@@ -11,34 +11,39 @@ use tokio::{
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{Space, Venue, clock::Uptime, driver};
+use super::{Space, StateMachine, clock::Uptime, driver};
 use crate::{
+    Refusal,
     access::{Budget, Capacity, Hold, Holder, Revocations, SMALL_BYTES, Throttle},
     limits::Limits,
-    refusal::Refusal,
+    metrics::Metrics,
 };
 
 const LOG_READERS: usize = 2;
 
 /// What all the spaces of a node share.
 pub struct Store {
+    /// Where they are stored.
     pub log: Arc<dyn Log>,
+    /// The bounds of the node.
     pub limits: Limits,
-    pub revocations: Revocations,
+    pub(crate) metrics: Metrics,
+    pub(crate) revocations: Revocations,
     /// Answers and snapshots that their readers have yet to take.
-    pub unread: Arc<Budget>,
+    pub(crate) unread: Arc<Budget>,
     /// Writes that wait on any space, by their weight in its queue.
     pub(super) queued: Throttle,
     /// Reads of a stream's past that wait for one of the `readers`.
-    pub reading: Throttle,
-    pub uptime: Uptime,
-    /// Turns at reading the past.
+    pub(crate) reading: Throttle,
+    pub(crate) uptime: Uptime,
+    /// Permits for reading the past.
     pub(super) readers: Semaphore,
     pub(super) closing: CancellationToken,
     tasks: TaskTracker,
 }
 
 impl Store {
+    /// It must be called within a Tokio runtime.
     pub fn new(log: Arc<dyn Log>, limits: Limits) -> Arc<Self> {
         let store = Arc::new(Self {
             unread: Budget::new(Capacity {
@@ -54,6 +59,7 @@ impl Store {
             uptime: Uptime::new(log.now()),
             log,
             limits,
+            metrics: Metrics::new().expect("their names are valid and distinct"),
             revocations: Revocations::default(),
             readers: Semaphore::new(LOG_READERS),
             closing: CancellationToken::new(),
@@ -69,11 +75,11 @@ impl Store {
     }
 
     /// When the node started, or last came back from a pause.
-    pub fn up_since(&self) -> Instant {
+    pub(crate) fn up_since(&self) -> Instant {
         self.uptime.up_since(self.log.now())
     }
 
-    pub fn forget_idle_callers(&self) {
+    pub(crate) fn forget_idle_callers(&self) {
         self.queued.forget_idle();
         self.reading.forget_idle();
     }
@@ -97,15 +103,16 @@ pub trait Catalog: Send + Sync {
     async fn require(&self, id: &SpaceId) -> Result<(), Refusal>;
 }
 
-pub struct Spaces<V: Venue> {
-    store: Arc<Store>,
+/// The spaces of one state machine on one node.
+pub struct Spaces<V: StateMachine> {
+    pub(crate) store: Arc<Store>,
     catalog: Option<Arc<dyn Catalog>>,
     pub(super) retention: Option<Retention>,
     pub(super) loaded: DashMap<SpaceId, Arc<Space<V>>>,
     places: Arc<Budget>,
 }
 
-impl<V: Venue> Spaces<V> {
+impl<V: StateMachine> Spaces<V> {
     /// Without a `retention`, history is kept for good.
     pub fn new(store: &Arc<Store>, retention: Option<Retention>) -> Arc<Self> {
         Self::start(store, None, retention)
@@ -164,8 +171,12 @@ impl<V: Venue> Spaces<V> {
         self.loaded.entry(id.clone()).or_insert_with(start).clone()
     }
 
-    /// As [`Self::handle`], within a caller's share of the loaded spaces.
-    pub fn handle_for(self: &Arc<Self>, holder: Holder, id: &SpaceId) -> Result<Arc<Space<V>>, Refusal> {
+    /// As `handle`, within a caller's share of the loaded spaces.
+    pub(crate) fn handle_for(
+        self: &Arc<Self>,
+        holder: Holder,
+        id: &SpaceId,
+    ) -> Result<Arc<Space<V>>, Refusal> {
         if let Some(space) = self.loaded.get(id) {
             return Ok(space.clone());
         }
@@ -180,7 +191,11 @@ impl<V: Venue> Spaces<V> {
     }
 
     /// As [`Self::fresh`], for a caller that will keep the space in memory, and so takes it into its share.
-    pub async fn to_follow(self: &Arc<Self>, holder: Holder, id: &SpaceId) -> Result<Arc<Space<V>>, Refusal> {
+    pub(crate) async fn to_follow(
+        self: &Arc<Self>,
+        holder: Holder,
+        id: &SpaceId,
+    ) -> Result<Arc<Space<V>>, Refusal> {
         let space = self.fresh(holder, id).await?;
         self.places.resize(&mut space.place.lock(), holder, 1)?;
         Ok(space)
@@ -200,7 +215,7 @@ impl<V: Venue> Spaces<V> {
         Ok(space)
     }
 
-    pub fn all_loaded(&self) -> Vec<Arc<Space<V>>> {
+    pub(crate) fn all_loaded(&self) -> Vec<Arc<Space<V>>> {
         self.loaded.iter().map(|space| space.clone()).collect()
     }
 

@@ -11,15 +11,14 @@ use tidewire_protocol::Timestamp;
 use tokio::time::{Instant, timeout_at};
 
 use super::{
-    Space, Stamped, Venue, Version,
+    Space, SpaceError, Stamped, StateMachine, Version,
     stored::{self, Tail},
 };
-use crate::refusal::Refusal;
 
 /// A writer in the queue asks again this often, in case the hint that calls it is lost.
 const PATIENCE: Duration = Duration::from_millis(100);
 
-pub struct Replica<V: Venue> {
+pub struct Replica<V: StateMachine> {
     pub space: Arc<Space<V>>,
     pub tail: Tail,
     pub hints: Hints,
@@ -42,7 +41,7 @@ pub enum CaughtUp {
     Reloaded,
 }
 
-impl<V: Venue> Replica<V> {
+impl<V: StateMachine> Replica<V> {
     pub fn new(space: Arc<Space<V>>) -> Self {
         let (hints, now) = (space.store.log.hints(&space.id), Instant::now());
         Self {
@@ -63,7 +62,7 @@ impl<V: Venue> Replica<V> {
         self.gather_until = self.confirmed + gathering;
     }
 
-    fn apply(&mut self, records: &[Record]) -> Result<(), Refusal> {
+    fn apply(&mut self, records: &[Record]) -> Result<(), SpaceError> {
         if !records.is_empty() {
             let (mut version, mut tail) = (Version::clone(&self.space.version()), self.tail);
             let events = stored::advance(&self.space.id, &mut version, &mut tail, records)?;
@@ -74,7 +73,7 @@ impl<V: Venue> Replica<V> {
 
     /// Applies `first` and every other hint that has arrived, as one version. Returns whether the last of
     /// them lets this node write.
-    pub fn hear(&mut self, first: Option<Hint>) -> Result<bool, Refusal> {
+    pub fn hear(&mut self, first: Option<Hint>) -> Result<bool, SpaceError> {
         let (mut head, mut news, mut called) = (self.space.version().head.cursor, Vec::new(), false);
         for hint in first.into_iter().chain(std::iter::from_fn(|| self.hints.next().now_or_never().flatten()))
         {
@@ -95,7 +94,7 @@ impl<V: Venue> Replica<V> {
     }
 
     /// Waits until a hint calls this node to write, or for as long as is worth it.
-    pub async fn await_turn(&mut self) -> Result<(), Refusal> {
+    pub async fn await_turn(&mut self) -> Result<(), SpaceError> {
         let deadline = Instant::now() + PATIENCE;
         while let Ok(hint) = timeout_at(deadline, self.hints.next()).await {
             if self.hear(hint)? {
@@ -110,7 +109,7 @@ impl<V: Venue> Replica<V> {
     }
 
     /// Applies what the log holds beyond this node's state.
-    pub async fn catch_up(&mut self) -> Result<CaughtUp, Refusal> {
+    pub async fn catch_up(&mut self) -> Result<CaughtUp, SpaceError> {
         let before = self.space.version().head;
         loop {
             let Space { id, store, .. } = &*self.space;
@@ -129,7 +128,7 @@ impl<V: Venue> Replica<V> {
         }
     }
 
-    pub async fn reload(&mut self) -> Result<(), Refusal> {
+    pub async fn reload(&mut self) -> Result<(), SpaceError> {
         let (version, tail) = stored::load(&*self.space.store.log, &self.space.id).await?;
         self.publish(Version { loads: self.space.version().loads + 1, ..version }, None, tail);
         (self.behind, self.deadline) = (false, None);

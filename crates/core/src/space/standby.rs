@@ -8,21 +8,21 @@ use std::{collections::HashMap, sync::Arc};
 use tidewire_log::Topic;
 use tokio::sync::oneshot;
 
-use super::{Command, Job, Outcome, Space, Stamped, Venue};
-use crate::refusal::Refusal;
+use super::{Command, Job, Outcome, Space, Stamped, StateMachine};
+use crate::Refusal;
 
-pub struct Standbys<V: Venue> {
+pub(super) struct Standbys<V: StateMachine> {
     by_topic: HashMap<Topic, Vec<(u64, Job<V>)>>,
     last_number: u64,
 }
 
-impl<V: Venue> Default for Standbys<V> {
+impl<V: StateMachine> Default for Standbys<V> {
     fn default() -> Self {
         Self { by_topic: HashMap::new(), last_number: 0 }
     }
 }
 
-impl<V: Venue> Standbys<V> {
+impl<V: StateMachine> Standbys<V> {
     /// Takes out the commands that wait for any of `events`, the longest waiting first.
     pub(super) fn called_by(&mut self, events: &[Arc<Stamped<V>>]) -> Vec<Job<V>> {
         if self.by_topic.is_empty() {
@@ -42,14 +42,14 @@ impl<V: Venue> Standbys<V> {
 }
 
 /// Dropping it withdraws the command, unless that has been called already.
-pub struct Standby<'a, V: Venue> {
+pub struct Standby<'a, V: StateMachine> {
     space: &'a Space<V>,
     topic: Topic,
     number: u64,
     answered: oneshot::Receiver<Result<Outcome, Refusal>>,
 }
 
-impl<V: Venue> Space<V> {
+impl<V: StateMachine> Space<V> {
     /// Runs `command` at the end of the next batch of this node's that files an event under `topic`.
     pub fn stand_by(&self, topic: Topic, command: Command<V>) -> Standby<'_, V> {
         let (answer, answered) = oneshot::channel();
@@ -60,7 +60,7 @@ impl<V: Venue> Space<V> {
     }
 }
 
-impl<V: Venue> Standby<'_, V> {
+impl<V: StateMachine> Standby<'_, V> {
     /// Stops standing by. Returns the command's answer if it was called.
     pub async fn end(mut self) -> Option<Result<Outcome, Refusal>> {
         self.space.standbys.lock().withdraw(&self.topic, self.number);
@@ -68,7 +68,7 @@ impl<V: Venue> Standby<'_, V> {
     }
 }
 
-impl<V: Venue> Drop for Standby<'_, V> {
+impl<V: StateMachine> Drop for Standby<'_, V> {
     fn drop(&mut self) {
         self.space.standbys.lock().withdraw(&self.topic, self.number);
     }

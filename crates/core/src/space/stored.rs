@@ -7,24 +7,8 @@ use serde_json::value::RawValue;
 use tidewire_log::{Checkpoint, EVERYTHING, Log, LogError, Query, Read, Record, SpaceId, Span};
 use tidewire_protocol::Timestamp;
 
-use super::{Stamp, Stamped, Venue, Version};
-use crate::refusal::Refusal;
-
-/// The code of a refusal that lasts only until the store is back.
-pub const STORE_AWAY: &str = "store_unavailable";
-/// The code of a refusal that stops its space.
-pub const UNREADABLE: &str = "space_unreadable";
-
-impl From<LogError> for Refusal {
-    fn from(error: LogError) -> Self {
-        let code = match error {
-            LogError::Full => "store_full",
-            LogError::Damaged(_) => "store_damaged",
-            LogError::Unavailable(_) | LogError::Unsure(_) => STORE_AWAY,
-        };
-        Self::unavailable(code, error.to_string())
-    }
-}
+use super::{SpaceError, Stamp, Stamped, StateMachine, Version};
+use crate::json;
 
 /// What a space has stored since its checkpoint, which is what a start must replay.
 #[derive(Clone, Copy, Default)]
@@ -52,23 +36,24 @@ struct Saved<S> {
     state: S,
 }
 
-pub fn encode<V: Venue>(Stamped { stamp, event }: &Stamped<V>) -> Record {
-    let body = serde_json::to_vec(event).expect("events have string keys only");
-    Record { cursor: stamp.cursor, at: stamp.at, body: body.into() }
+pub fn encode<V: StateMachine>(Stamped { stamp, event }: &Stamped<V>) -> Record {
+    Record { cursor: stamp.cursor, at: stamp.at, body: json::bytes(event) }
 }
 
-pub fn decode<V: Venue>(space: &str, Record { cursor, at, body }: &Record) -> Result<Stamped<V>, Refusal> {
+pub fn decode<V: StateMachine>(
+    space: &str,
+    Record { cursor, at, body }: &Record,
+) -> Result<Stamped<V>, SpaceError> {
     let event = serde_json::from_slice(body)
         .map_err(|error| unreadable(space, &format!("this version does not know event {cursor}: {error}")))?;
     Ok(Stamped { stamp: Stamp { cursor: *cursor, at: *at }, event })
 }
 
-pub fn checkpoint<V: Venue>(Version { state, head, .. }: &Version<V>) -> Checkpoint {
-    let saved = serde_json::to_vec(&Saved { format: V::FORMAT, at: head.at, state });
-    Checkpoint { cursor: head.cursor, state: saved.expect("states have string keys only").into() }
+pub fn checkpoint<V: StateMachine>(Version { state, head, .. }: &Version<V>) -> Checkpoint {
+    Checkpoint { cursor: head.cursor, state: json::bytes(&Saved { format: V::FORMAT, at: head.at, state }) }
 }
 
-fn restore<V: Venue>(space: &str, checkpoint: &Checkpoint) -> Result<Version<V>, Refusal> {
+fn restore<V: StateMachine>(space: &str, checkpoint: &Checkpoint) -> Result<Version<V>, SpaceError> {
     let damaged = |error| unreadable(space, &format!("its checkpoint is damaged: {error}"));
     let Saved::<&RawValue> { format, at, state } =
         serde_json::from_slice(&checkpoint.state).map_err(damaged)?;
@@ -80,14 +65,12 @@ fn restore<V: Venue>(space: &str, checkpoint: &Checkpoint) -> Result<Version<V>,
     Ok(Version { state, head: Stamp { cursor: checkpoint.cursor, at }, loads: 0 })
 }
 
-fn unreadable(space: &str, why: &str) -> Refusal {
-    let message =
-        format!("`{space}` is stopped, because {why}; run the version that wrote it, or a newer one");
-    Refusal::unavailable(UNREADABLE, message)
+fn unreadable(space: &str, why: &str) -> SpaceError {
+    SpaceError::Unreadable(space.into(), why.into())
 }
 
 /// The newest state: the checkpoint, if the log confirms it, and the events since.
-pub async fn load<V: Venue>(log: &dyn Log, space: &SpaceId) -> Result<(Version<V>, Tail), Refusal> {
+pub async fn load<V: StateMachine>(log: &dyn Log, space: &SpaceId) -> Result<(Version<V>, Tail), SpaceError> {
     let mut tried = None;
     loop {
         // Another node may take a new checkpoint, and trim past this one, at any moment.
@@ -111,12 +94,12 @@ pub async fn load<V: Venue>(log: &dyn Log, space: &SpaceId) -> Result<(Version<V
 }
 
 /// Brings `version` up to the head, unless the log does not lead on from it.
-async fn replay<V: Venue>(
+async fn replay<V: StateMachine>(
     log: &dyn Log,
     space: &SpaceId,
     mut version: Version<V>,
     mut tail: Tail,
-) -> Result<Option<(Version<V>, Tail)>, Refusal> {
+) -> Result<Option<(Version<V>, Tail)>, SpaceError> {
     while let Ok(page) = page_after(log, space, &version).await? {
         advance(space, &mut version, &mut tail, &page.records)?;
         if !page.more {
@@ -132,12 +115,12 @@ pub async fn page_after<V>(log: &dyn Log, space: &SpaceId, version: &Version<V>)
 }
 
 /// Applies the records that follow `version`, and returns their events.
-pub fn advance<V: Venue>(
+pub fn advance<V: StateMachine>(
     space: &str,
     version: &mut Version<V>,
     tail: &mut Tail,
     records: &[Record],
-) -> Result<Vec<Arc<Stamped<V>>>, Refusal> {
+) -> Result<Vec<Arc<Stamped<V>>>, SpaceError> {
     let apply = |record| {
         let stamped = decode::<V>(space, record)?;
         assert_eq!(stamped.stamp.cursor.seq(), version.head.cursor.seq() + 1, "a gap in `{space}`");

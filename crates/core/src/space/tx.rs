@@ -6,11 +6,11 @@ use rand::Rng;
 use smol_str::{SmolStr, format_smolstr};
 use tidewire_protocol::{Cursor, Timestamp};
 
-use super::{Stamp, Stamped, Venue, Version};
-use crate::{access::Credential, entropy, refusal::Refusal};
+use super::{Stamp, Stamped, StateMachine, Version};
+use crate::{Refusal, access::Credential, entropy};
 
 /// All that a rule may touch. Nothing done here is seen by anyone until the log has it.
-pub struct Tx<V: Venue> {
+pub struct Tx<V: StateMachine> {
     pub(super) base: Arc<Version<V>>,
     state: V,
     now: Timestamp,
@@ -19,7 +19,7 @@ pub struct Tx<V: Venue> {
     pub(super) wants_checkpoint: bool,
 }
 
-impl<V: Venue> Tx<V> {
+impl<V: StateMachine> Tx<V> {
     /// `clock` may step back; the draft's time does not.
     pub fn new(base: Arc<Version<V>>, clock: Timestamp) -> Self {
         let (state, now, next) = (base.state.clone(), clock.max(base.head.at), after(base.head.cursor));
@@ -31,6 +31,7 @@ impl<V: Venue> Tx<V> {
         &self.state
     }
 
+    /// The time, which is the same for the whole batch.
     pub fn now(&self) -> Timestamp {
         self.now
     }
@@ -45,6 +46,7 @@ impl<V: Venue> Tx<V> {
         item_id(kind, self.next)
     }
 
+    /// Adds an event to the batch, and applies it to the state.
     pub fn emit(&mut self, event: V::Event) -> Stamp {
         let stamp = Stamp { cursor: self.next, at: self.now };
         self.state.apply(stamp, &event);
@@ -67,23 +69,23 @@ impl<V: Venue> Tx<V> {
     }
 
     /// Runs a command, and refuses it if it turns out to be speech and `who` is muted.
-    pub fn on_behalf_of<T>(
+    pub(crate) fn on_behalf_of<T>(
         &mut self,
         who: &Credential,
         command: impl FnOnce(&mut Self) -> Result<T, Refusal>,
     ) -> Result<T, Refusal> {
         let before = self.events.len();
         let answer = command(self)?;
-        match self
-            .state
-            .member_keys()
-            .filter(|_| self.events[before..].iter().any(|each| V::is_speech(&each.event)))
+        if let Some(membership) = self.state.membership()
+            && let Some(keys) = membership.roster_keys()
+            && self.events[before..].iter().any(|each| membership.is_speech(&each.event))
         {
-            Some(member_keys) => member_keys.refuse_muted(who, self.now).map(|()| answer),
-            None => Ok(answer),
+            keys.refuse_muted(who, self.now)?;
         }
+        Ok(answer)
     }
 
+    /// The version that the draft has reached, and the events that lead to it.
     pub fn finish(self) -> (Version<V>, Vec<Arc<Stamped<V>>>) {
         let head = self.events.last().map_or(self.base.head, |last| last.stamp);
         (Version { state: self.state, head, loads: self.base.loads }, self.events)

@@ -2,17 +2,35 @@
 
 use std::time::Duration;
 
-use axum::body::{Body, HttpBody};
+use axum_core::body::Body;
 use bytes::{Bytes, BytesMut};
 use futures::{Stream, StreamExt, stream};
 use http::StatusCode;
+use hyper::body::Body as _;
 use tokio::time::timeout;
 
 use super::{Hub, caller::Caller};
-use crate::{access::Hold, refusal::Refusal};
+use crate::{
+    Refusal,
+    access::{Hold, Holder},
+    limits::Limits,
+};
 
-pub async fn whole(body: Body, caller: &Caller, hub: &Hub) -> Result<Bytes, Refusal> {
-    let ((max, whose), patience) = (caller.max_request(hub.limits()), hub.limits().peer_timeout);
+/// Whose share a body uses, and how large it may be.
+#[derive(Clone, Copy)]
+pub struct Sender {
+    pub holder: Holder,
+    max_request: (usize, &'static str),
+}
+
+impl Sender {
+    pub fn of(caller: &Caller, limits: &Limits) -> Self {
+        Self { holder: caller.holder, max_request: caller.max_request(limits) }
+    }
+}
+
+pub async fn whole(body: Body, sender: Sender, hub: &Hub) -> Result<Bytes, Refusal> {
+    let ((max, whose), patience) = (sender.max_request, hub.limits().peer_timeout);
     let too_large = || Refusal::too_large(format!("the limit for a request body{whose} is {max} bytes"));
     if body.size_hint().lower() > max as u64 {
         return Err(too_large());
@@ -25,7 +43,7 @@ pub async fn whole(body: Body, caller: &Caller, hub: &Hub) -> Result<Bytes, Refu
             }
             // An announced length costs its sender nothing, so it reserves nothing. Nor does this wait: bodies
             // that each lack their end would wait for each other.
-            hub.incoming.resize(&mut hold, caller.holder, read.len() + piece.len())?;
+            hub.incoming.resize(&mut hold, sender.holder, read.len() + piece.len())?;
             read = joined(read, piece);
         }
         Ok(hold.attach_to(read))
@@ -43,13 +61,13 @@ fn joined(first: Bytes, second: Bytes) -> Bytes {
     both.freeze()
 }
 
-/// A body that has not been read yet.
-pub struct Unread {
+/// The [`Input`](super::api::Input) of a body that may be too large to hold. It has not been read yet.
+pub struct Upload {
     pub(super) body: Body,
     pub(super) patience: Duration,
 }
 
-impl Unread {
+impl Upload {
     /// Its pieces as they arrive. Past `max` bytes, or at once if it announces more, it ends in `too_large`.
     pub fn pieces(self, max: u64, too_large: Refusal) -> impl Stream<Item = Result<Bytes, Refusal>> {
         let (announced, patience) = (self.body.size_hint().lower(), self.patience);

@@ -1,40 +1,52 @@
-//! What a handler is given: an authenticated request within its limits, from HTTP or from a socket.
+//! What a handler is given: an admitted request, from HTTP or from a socket.
 
 use std::{borrow::Cow, sync::Arc};
 
-use axum::extract::RawPathParams;
+use axum_core::body::Body;
 use bytes::Bytes;
-use http::{HeaderMap, request::Parts};
-use serde::Deserialize;
+use http::HeaderMap;
+use parking_lot::Mutex;
 use tidewire_log::SpaceId;
-use tidewire_protocol::{Timestamp, json};
+use tidewire_protocol::Timestamp;
 
-use super::{Hub, Reply, caller::Caller, order::Turn};
+use super::{
+    Hub,
+    api::{Endpoint, InputError, JsonAnswer, Stored},
+    caller::Caller,
+    order::Turn,
+    request::Head,
+    router::Params,
+};
 use crate::{
-    access::{Address, Credential, Digest, Holder, UNKNOWN_TOKEN, WhenBusy},
-    refusal::Refusal,
-    space::{Answer, Command, Idempotency, Space, Spaces, Tx, Venue},
+    Refusal, Result,
+    access::{Address, Credential, Digest, Holder, TokenError, WhenBusy},
+    json,
+    space::{Answer, Command, Idempotency, Outcome, Space, Spaces, StateMachine, Tx},
 };
 
-pub const IDEMPOTENCY_KEY: &str = "idempotency-key";
 const MAX_KEY_BYTES: usize = 255;
 
+/// One request. It is the last argument of every handler.
 pub struct Call {
+    /// The node that serves it.
     pub hub: Arc<Hub>,
+    pub(super) endpoint: Arc<Endpoint>,
+    pub(super) head: Arc<Head>,
+    pub(super) params: Params,
     pub(super) caller: Caller,
-    pub(super) parts: Parts,
     pub(super) turn: Option<Turn>,
-    pub(super) params: RawPathParams,
     pub(super) body: Bytes,
-    /// A key and a digest of the request, in place of those that the header and the body give.
-    pub(super) restated: Option<(Option<String>, Digest)>,
+    /// The body of a route that reads it as it arrives.
+    pub(super) upload: Mutex<Option<Body>>,
 }
 
 impl Call {
+    /// What its token stands for.
     pub fn who(&self) -> &Credential {
         &self.caller.who
     }
 
+    /// Where it came from, for rate limits.
     pub fn address(&self) -> Address {
         self.caller.peer.address
     }
@@ -44,15 +56,25 @@ impl Call {
         self.caller.peer.local
     }
 
+    /// Whether it comes from a page whose origin the operator has not allowed.
+    pub fn is_foreign(&self) -> bool {
+        self.caller.peer.foreign
+    }
+
+    /// Whether its method is a safe one, such as `GET`.
+    pub fn is_read(&self) -> bool {
+        self.head.method.is_safe()
+    }
+
     /// Keeps this call's idempotency key apart from those of callers with another `secret`, such as an
     /// invitation, when no token tells them apart.
     pub fn identify_by(&mut self, secret: Digest) {
         self.caller.scope = Digest::of(&[&secret.0[..], &[self.is_local().into()]]);
     }
 
-    /// Goes on as the holder of a token that came in the body.
-    pub async fn sign_in(&mut self, token: &str) -> Result<(), Refusal> {
-        self.caller = Caller::with_token(&self.hub, self.caller.peer, token).await?;
+    /// Goes on as the holder of a token that came in the path or the body. A wrong one counts as a guess.
+    pub async fn sign_in(&mut self, token: &str) -> Result<()> {
+        self.caller = Box::pin(Caller::with_token(&self.hub, self.caller.peer, token)).await?;
         Ok(())
     }
 
@@ -74,18 +96,15 @@ impl Call {
 
     /// Ends when the caller's key is revoked or its holder is kicked, which for most is never.
     pub fn revoked(&self) -> impl Future<Output = Refusal> + use<> {
-        let turned_out = self.caller.turned_out();
+        let revoked = self.caller.revoked();
         async {
-            turned_out.await;
-            Refusal::unauthorized(UNKNOWN_TOKEN, "the key was revoked, or its holder removed")
+            revoked.await;
+            TokenError::Invalid("the key was revoked, or its holder removed".into()).into()
         }
     }
 
     /// Runs a step that the client can drag out, for as long as its key is good.
-    pub async fn while_admitted<T>(
-        &self,
-        step: impl Future<Output = Result<T, Refusal>>,
-    ) -> Result<T, Refusal> {
+    pub async fn while_admitted<T>(&self, step: impl Future<Output = Result<T>>) -> Result<T> {
         tokio::select! {
             biased;
             outcome = step => outcome,
@@ -93,121 +112,70 @@ impl Call {
         }
     }
 
-    /// Says what the request is for a retry, where it can be put in more than one way. A `key` takes the
-    /// place of the `Idempotency-Key` header.
-    pub fn restate(&mut self, key: Option<String>, request: Digest) {
-        self.restated = Some((key, request));
-    }
-
-    /// Whether it comes from a page whose origin the operator has not allowed.
-    pub fn is_foreign(&self) -> bool {
-        self.caller.peer.foreign
-    }
-
+    /// Its headers. A socket's `call` has none.
     pub fn headers(&self) -> &HeaderMap {
-        &self.parts.headers
+        &self.head.headers
     }
 
+    /// One of them, unless it is blank.
     pub fn header(&self, name: &str) -> Option<Cow<'_, str>> {
-        let value = self.parts.headers.get(name)?.as_bytes().trim_ascii();
-        (!value.is_empty()).then(|| String::from_utf8_lossy(value))
+        self.head.header(name)
     }
 
-    pub fn query(&self) -> url::form_urlencoded::Parse<'_> {
-        url::form_urlencoded::parse(self.parts.uri.query().unwrap_or_default().as_bytes())
-    }
-
+    /// The time on the store's clock.
     pub fn now(&self) -> Timestamp {
         self.hub.store.log.now()
     }
 
-    /// Refuses a socket's `call` on a route that takes over the connection.
-    pub fn require_http(&self) -> Result<(), Refusal> {
-        let refusal = || {
-            Refusal::invalid(
-                "not_callable",
-                "this route is no JSON call; use HTTP, or `subscribe` for a stream",
-            )
-        };
-        if self.turn.is_some() { Err(refusal()) } else { Ok(()) }
+    /// The part of the path that the route calls `{name}`. It is empty if the route has no such part.
+    pub fn param(&self, name: &str) -> &str {
+        self.params.iter().find(|(key, _)| key == name).map_or("", |(_, value)| value)
     }
 
-    /// The part of the path that the route calls `{name}`.
-    pub fn param(&self, name: &str) -> &str {
-        self.params.iter().find(|&(key, _)| key == name).map_or("", |(_, value)| value.trim())
+    /// Whether the route's path has a part called `{name}`.
+    pub fn has_param(&self, name: &str) -> bool {
+        self.params.iter().any(|(key, _)| key == name)
     }
 
     /// The body as text, whatever its content type, within the limit on nesting. An empty body reads as `{}`.
-    pub fn text(&self) -> Result<&str, Refusal> {
+    pub fn text(&self) -> Result<&str, InputError> {
         let text = str::from_utf8(&self.body)
-            .map_err(|error| Refusal::invalid("invalid_json", format!("the body is not UTF-8: {error}")))?;
+            .map_err(|error| InputError::Syntax(format!("the body is not UTF-8: {error}")))?;
         let (text, max) = (text.trim_start_matches('\u{feff}').trim(), self.hub.limits().max_json_depth);
         if json::depth(text) > max.into() {
-            return Err(Refusal::invalid("too_deep", format!("the limit for JSON nesting is {max} levels")));
+            return Err(InputError::TooDeep(max));
         }
         Ok(if matches!(text, "" | "null") { "{}" } else { text })
     }
 
-    /// The body, which must be a JSON object.
-    pub fn json<'a, T: Deserialize<'a>>(&'a self) -> Result<T, Refusal> {
-        Self::object(self.text()?)
-    }
-
-    /// Reads a JSON object. Serde alone would also take an array for a struct, field by field.
-    pub fn object<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T, Refusal> {
-        let invalid = |why: Cow<'static, str>| match json::parse::<serde::de::IgnoredAny>(text) {
-            Ok(_) => Refusal::invalid("invalid_body", why),
-            Err(syntax) => Refusal::invalid("invalid_json", syntax),
-        };
-        if !text.starts_with('{') {
-            return Err(invalid("expected a JSON object".into()));
-        }
-        // Serde quotes the value at fault, which may be as large as the body.
-        json::parse(text).map_err(|why| invalid(format!("{why:.400}").into()))
-    }
-
     /// A space to read, showing every write that was answered, and every one that this socket sent before.
-    pub async fn read<V: Venue>(
+    pub async fn read<V: StateMachine>(
         &self,
         spaces: &Arc<Spaces<V>>,
         id: &SpaceId,
-    ) -> Result<Arc<Space<V>>, Refusal> {
+    ) -> Result<Arc<Space<V>>> {
         if let Some(turn) = &self.turn {
             turn.after_earlier_writes().await;
         }
         spaces.fresh(self.holder(), id).await
     }
 
-    /// Runs a command on a space, and answers once its events are stored.
-    pub async fn write<V: Venue, A: Into<Answer>>(
+    /// Runs a rule on a space, and answers once its events are stored. The rule runs again if another node wins.
+    pub fn write<V: StateMachine, A: JsonAnswer>(
         &self,
         spaces: &Arc<Spaces<V>>,
         id: &SpaceId,
-        decide: impl Fn(&mut Tx<V>) -> Result<A, Refusal> + Send + Sync + 'static,
-    ) -> Result<Reply, Refusal> {
-        let submit =
-            async |command| spaces.handle_for(self.holder(), id)?.submit(command, self.when_busy()).await;
-        let Some(turn) = &self.turn else {
-            return submit(self.command(decide)?).await?.await.map(Reply::from);
-        };
-        // An earlier write's batch may fail while this one waits behind it.
-        let (its_turn, space) = (turn.clone(), id.clone());
-        let mut command = self.command(move |tx| its_turn.check_fences(&space).and_then(|()| decide(tx)))?;
-        let (its_turn, space) = (turn.clone(), id.clone());
-        command.on_failure = Some(Box::new(move || its_turn.raise_fence(Some(&space))));
-        let queued = match turn.pass_fences(id).await {
-            Ok(()) => submit(command).await.inspect_err(|_| turn.raise_fence(Some(id))),
-            Err(fenced) => Err(fenced),
-        };
-        let _writing = turn.pass_while_writing();
-        queued?.await.map(Reply::from)
+        rule: impl Fn(&mut Tx<V>) -> Result<A> + Send + Sync + 'static,
+    ) -> impl Future<Output = Result<Stored<A>>> + Send {
+        let command = self.command(move |tx| rule(tx).map(A::into_answer));
+        async move { self.submit(spaces, id, command?).await.map(Stored::new) }
     }
 
     /// A rule as this caller's command, under the request's idempotency key.
-    pub fn command<V: Venue, A: Into<Answer>>(
+    pub fn command<V: StateMachine>(
         &self,
-        decide: impl Fn(&mut Tx<V>) -> Result<A, Refusal> + Send + Sync + 'static,
-    ) -> Result<Command<V>, Refusal> {
+        rule: impl Fn(&mut Tx<V>) -> Result<Answer> + Send + Sync + 'static,
+    ) -> Result<Command<V>> {
         if self.is_foreign() && matches!(self.who(), Credential::Anonymous) {
             let message =
                 "a page from another origin needs a bearer token for this, or the hub's --allow-origin";
@@ -215,32 +183,57 @@ impl Call {
         }
         let who = self.who().clone();
         Ok(Command {
-            decide: Box::new(move |tx| tx.on_behalf_of(&who, &decide).map(A::into)),
-            idempotency: self.idempotency()?,
+            decide: Box::new(move |tx| tx.on_behalf_of(&who, &rule)),
+            idempotency: self.idempotency(None, || self.digest())?,
             bytes: self.body.len(),
             holder: self.holder(),
             on_failure: None,
         })
     }
 
-    fn idempotency(&self) -> Result<Option<Idempotency>, Refusal> {
-        let restated = self.restated.as_ref().and_then(|(key, _)| key.as_deref()).map(str::as_bytes);
-        let key = restated
-            .or(self.parts.headers.get(IDEMPOTENCY_KEY).map(|key| key.as_bytes()))
-            .map(<[u8]>::trim_ascii);
+    /// Queues a command, in the order of this socket's frames, and waits until it is stored.
+    pub async fn submit<V: StateMachine>(
+        &self,
+        spaces: &Arc<Spaces<V>>,
+        id: &SpaceId,
+        mut command: Command<V>,
+    ) -> Result<Outcome> {
+        let queue =
+            async |command| spaces.handle_for(self.holder(), id)?.submit(command, self.when_busy()).await;
+        let Some(turn) = &self.turn else { return queue(command).await?.await };
+        // An earlier write's batch may fail while this one waits behind it.
+        let (its_turn, space, decide) = (turn.clone(), id.clone(), command.decide);
+        command.decide = Box::new(move |tx| its_turn.check_fences(&space).and_then(|()| decide(tx)));
+        let (its_turn, space) = (turn.clone(), id.clone());
+        command.on_failure = Some(Box::new(move || its_turn.raise_fence(Some(&space))));
+        let queued = match turn.pass_fences(id).await {
+            Ok(()) => queue(command).await.inspect_err(|_| turn.raise_fence(Some(id))),
+            Err(fenced) => Err(fenced),
+        };
+        let _writing = turn.pass_while_writing();
+        queued?.await
+    }
+
+    /// What a receipt is filed under, if the caller gave a `key` or an `Idempotency-Key`. `request` is a digest of
+    /// all that makes this request the one it is.
+    pub fn idempotency(
+        &self,
+        key: Option<&str>,
+        request: impl FnOnce() -> Digest,
+    ) -> Result<Option<Idempotency>> {
+        let key = key.map(str::as_bytes).or(self.head.idempotency_key.as_deref()).map(<[u8]>::trim_ascii);
         let Some(key) = key.filter(|key| !key.is_empty()) else { return Ok(None) };
         if key.len() > MAX_KEY_BYTES {
             let message = format!("the limit for an Idempotency-Key is {MAX_KEY_BYTES} bytes");
             return Err(Refusal::invalid("invalid_idempotency_key", message));
         }
-        if let Some((_, request)) = self.restated {
-            return Ok(Some(Idempotency::new(self.caller.scope, key, request)));
-        }
-        // White space does not make another request, so a retry may change transport.
-        let text = self.text()?;
-        let body = json::parse(text).map(json::compact);
-        let body = body.as_ref().map_or(text, |body| body.get());
-        let request = Digest::of(&[self.parts.method.as_str(), self.parts.uri.path(), body]);
-        Ok(Some(Idempotency::new(self.caller.scope, key, request)))
+        Ok(Some(Idempotency::new(self.caller.scope, key, request())))
+    }
+
+    /// White space does not make another request, so a retry may change transport.
+    fn digest(&self) -> Digest {
+        let compact = self.text().ok().and_then(|text| json::parse(text).ok()).map(json::compact);
+        let body = compact.as_ref().map_or(&self.body[..], |body| body.get().as_bytes());
+        Digest::of(&[self.head.method.as_str().as_bytes(), self.head.path().as_bytes(), body])
     }
 }

@@ -6,18 +6,16 @@ use std::{
 };
 
 use http::{
-    HeaderMap, StatusCode,
+    HeaderMap,
     header::{AUTHORIZATION, FORWARDED, HOST, ORIGIN},
     uri::Authority,
 };
 
 use super::{Hub, Site};
 use crate::{
-    access::{
-        Address, Authenticator, Credential, Digest, EXPIRED, Guess, Holder, Revocation, SMALL_BYTES, Sessions,
-    },
+    Refusal,
+    access::{Address, Credential, Digest, Guess, Holder, Revocation, SMALL_BYTES, TokenError},
     limits::Limits,
-    refusal::Refusal,
 };
 
 pub const UNGUESSABLE_BYTES: usize = 32;
@@ -32,7 +30,7 @@ pub struct Caller {
     pub holder: Holder,
     /// What receipts are filed and sealed under. Where answers hold secrets, the store cannot derive it.
     pub scope: Digest,
-    /// Withdrawn when its key is turned out.
+    /// Tells when its key is revoked.
     pub revocation: Option<Arc<Revocation>>,
 }
 
@@ -91,8 +89,12 @@ fn client_ip(site: &Site, mut ip: IpAddr, headers: &HeaderMap) -> IpAddr {
 
 impl Caller {
     pub fn anonymous(hub: &Hub, peer: Peer) -> Self {
-        // A stranger must not be able to replay what `--local` gave to a program on this machine.
-        let scope = Digest::of(&[if peer.local { "local" } else { "stranger" }]);
+        // A stranger must not be given the answer to another's write, nor what `--local` gave to a program here.
+        let scope = if peer.local {
+            Digest::of(&["local"])
+        } else {
+            Digest::of(&["stranger", &peer.address.0.to_string()])
+        };
         Self::new(hub, Credential::Anonymous, peer, scope)
     }
 
@@ -107,7 +109,7 @@ impl Caller {
             _ if limits.max_request_bytes <= SMALL_BYTES => (limits.max_request_bytes, ""),
             Credential::Anonymous => (SMALL_BYTES, " without a token"),
             Credential::Metrics => (SMALL_BYTES, " with a token that only reads"),
-            Credential::Grant(grant) if grant.is_read_only() => {
+            Credential::Grant(grant) if grant.publish.is_empty() => {
                 (SMALL_BYTES, " with a token that only reads")
             }
             _ => (limits.max_request_bytes, ""),
@@ -125,23 +127,22 @@ impl Caller {
             Some((scheme, _)) if BROWSER_SCHEMES.iter().any(|each| scheme.eq_ignore_ascii_case(each)) => {
                 Ok(Self::anonymous(hub, peer))
             }
-            _ => Err(Refusal::unauthorized(
-                "invalid_token",
-                "the header must read `Authorization: Bearer TOKEN`",
-            )),
+            _ => Err(TokenError::Invalid("the header must read `Authorization: Bearer TOKEN`".into()).into()),
         }
     }
 
     pub async fn with_token(hub: &Hub, peer: Peer, token: &str) -> Result<Self, Refusal> {
         let token = token.trim();
         let mut admitted = Self::admit(hub, peer, token).await;
-        if admitted.is_err() && hub.store.log.is_shared() && token.split('.').count() != 3 {
+        let is_unknown =
+            admitted.as_ref().is_err_and(|refusal| refusal.reason() == Some(&TokenError::Unknown));
+        if is_unknown && hub.store.log.is_shared() {
             // Another node may have just rotated the admin token.
             hub.keyring.refresh().await?;
             admitted = Self::admit(hub, peer, token).await;
         }
-        admitted.map_err(|refusal| match refusal.status {
-            StatusCode::UNAUTHORIZED if refusal.code != EXPIRED => {
+        admitted.map_err(|refusal| match refusal.reason() {
+            Some(TokenError::Unknown | TokenError::Invalid(_)) => {
                 hub.rates.failed(peer.address, Guess::Token, refusal)
             }
             _ => refusal,
@@ -150,16 +151,15 @@ impl Caller {
 
     async fn admit(hub: &Hub, peer: Peer, token: &str) -> Result<Self, Refusal> {
         let admin = hub.authenticator.admin();
-        let who = hub.authenticator.read_token(token, hub.store.log.now())?;
+        let (who, from_admin) = hub.authenticator.read_token(token, hub.store.log.now())?;
         // Only a short token of the operator's choosing can be guessed. Barring the others would let one client with a stale key
         // lock out everyone who shares its address.
         if matches!(who, Credential::Admin | Credential::Metrics) && token.len() < UNGUESSABLE_BYTES {
             hub.rates.may_guess(peer.address, Guess::Token)?;
         }
-        // Only a `sub` shows that two channel tokens have one holder.
+        // Only a subject shows that two grants have one holder.
         let scope = if who.subject().is_some() { who.principal() } else { Digest::of(&["scope", token]) };
-        let made_from = (matches!(who, Credential::Admin) || Sessions::is_key(token)).then_some(admin);
-        Self::new(hub, who, peer, scope).confirm(hub, made_from).await
+        Self::new(hub, who, peer, scope).confirm(hub, from_admin.then_some(admin)).await
     }
 
     pub async fn with_ticket(hub: &Hub, peer: Peer, ticket: &str) -> Result<Self, Refusal> {
@@ -175,12 +175,12 @@ impl Caller {
         if current && hub.streams.confirms(&self.who).await? {
             Ok(Self { revocation, ..self })
         } else {
-            Err(Authenticator::unknown_token())
+            Err(TokenError::Unknown.into())
         }
     }
 
-    /// Ends when its key is turned out, which for most is never.
-    pub fn turned_out(&self) -> impl Future<Output = ()> + use<> {
+    /// Ends when its key is revoked, which for most is never.
+    pub fn revoked(&self) -> impl Future<Output = ()> + use<> {
         let revocation = self.revocation.clone();
         async move {
             match &revocation {

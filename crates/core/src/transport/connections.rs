@@ -19,9 +19,9 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
+    Refusal,
     access::{Address, Budget, Capacity, Hold, Holder},
     limits::Limits,
-    refusal::Refusal,
 };
 
 /// Descriptors that are left to the store, its temporary files and the certificate.

@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tidewire_log::SpaceId;
 use tokio::time::Instant;
 
-use crate::refusal::Refusal;
+use crate::Refusal;
 
 /// A library answers a ping before its program has looked at the refusal. So a client that is seen to pipeline
 /// stays fenced until it sends the refused write again, or for this long.

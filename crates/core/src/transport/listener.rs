@@ -18,10 +18,7 @@ use std::{
     time::Duration,
 };
 
-use axum::{
-    body::Body,
-    response::{IntoResponse, Response},
-};
+use axum_core::{body::Body, response::Response};
 use bytes::{Bytes, BytesMut};
 use futures::{FutureExt, future::BoxFuture};
 use http::{
@@ -44,14 +41,14 @@ use tower_http::cors::{AllowHeaders, AllowMethods, Any, CorsLayer};
 
 use super::{
     Hub,
-    admission::Via,
     connections::HttpConnection,
     head_timeout::HeadTimeout,
+    request,
     tls::{Tls, Unbuffered},
 };
 use crate::{
     access::Hold,
-    fanout::{Link, WriteHalf},
+    fanout::{Outgoing, WriteHalf},
     metrics,
 };
 
@@ -60,6 +57,7 @@ const LINGER: Duration = Duration::from_secs(3);
 /// How long a stopping hub waits for requests under way.
 const DRAIN: Duration = Duration::from_secs(7);
 
+/// A listener with a long queue, on a port that may have just been in use.
 pub fn bind(address: SocketAddr) -> io::Result<TcpListener> {
     let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     socket.set_reuseaddr(true)?;
@@ -169,7 +167,7 @@ async fn secure(
     socket: TcpStream,
     connection: Arc<HttpConnection>,
 ) {
-    let handshake = timeout(hub.limits().header_timeout, tls.accept(socket));
+    let handshake = timeout(hub.limits().header_timeout, tls.accept(socket, &hub.store.metrics));
     let handshake =
         hub.closing.run_until_cancelled(connection.evicted().run_until_cancelled_owned(handshake));
     let Some(outcome) = handshake.await.flatten() else { return };
@@ -189,10 +187,11 @@ pub(super) async fn connect(
 }
 
 async fn serve_http(hub: &Arc<Hub>, cors: &CorsLayer, socket: impl Socket, connection: &Arc<HttpConnection>) {
-    let _counted = metrics::connection(|| metrics::HTTP);
+    let _counted = hub.store.metrics.connection(metrics::HTTP);
     let (taken, is_answering) = (Mutex::new(None), AtomicBool::new(false));
     let routes = tower::service_fn(|request| {
-        hub.route(request, Via::Http(connection.clone())).map(Ok::<_, Infallible>)
+        hub.route(request::Request::over_http(request, connection.clone()))
+            .map(|reply| Ok::<_, Infallible>(reply.into_http()))
     });
     let service = hyper::service::service_fn(|request: Request<hyper::body::Incoming>| {
         let (streams, taken, is_answering) = (request.method() == Method::GET, &taken, &is_answering);
@@ -231,11 +230,11 @@ async fn serve_http(hub: &Arc<Hub>, cors: &CorsLayer, socket: impl Socket, conne
         Incoming { socket: read, unread: BytesMut::from(&read_buf[..]), place: connection.finish() };
     let taken = taken.lock().take();
     if let Some((Takeover(slot), response)) = taken {
-        let (link, run) = slot.lock().take().expect("a response is sent once");
-        link.attach(write, head(response));
-        link.flush();
+        let (outgoing, run) = slot.lock().take().expect("a response is sent once");
+        outgoing.attach(write, head(response));
+        outgoing.flush();
         // A new task, so that an idle stream does not keep the room that serving HTTP took.
-        hub.tasks.spawn(run(link, incoming));
+        hub.tasks.spawn(run(outgoing, incoming));
         return;
     }
     incoming.place = Hold::default();
@@ -251,24 +250,26 @@ fn head(mut response: Response) -> Bytes {
     head.into()
 }
 
-type Run = Box<dyn FnOnce(Link, Incoming) -> BoxFuture<'static, ()> + Send>;
+type Run = Box<dyn FnOnce(Outgoing, Incoming) -> BoxFuture<'static, ()> + Send>;
 
 /// A response that takes the socket: its head is written, and `run` does the rest.
 #[derive(Clone)]
-pub struct Takeover(Arc<Mutex<Option<(Link, Run)>>>);
+pub struct Takeover(Arc<Mutex<Option<(Outgoing, Run)>>>);
 
 impl Takeover {
-    pub fn new<F>(link: Link, run: impl FnOnce(Link, Incoming) -> F + Send + 'static) -> Self
+    pub fn new<F>(outgoing: Outgoing, run: impl FnOnce(Outgoing, Incoming) -> F + Send + 'static) -> Self
     where
         F: Future<Output = ()> + Send + 'static,
     {
-        Self(Arc::new(Mutex::new(Some((link, Box::new(|link, incoming| run(link, incoming).boxed()))))))
+        Self(Arc::new(Mutex::new(Some((
+            outgoing,
+            Box::new(|outgoing, incoming| run(outgoing, incoming).boxed()),
+        )))))
     }
-}
 
-impl IntoResponse for Takeover {
-    fn into_response(self) -> Response {
-        axum::Extension(self).into_response()
+    pub fn after(self, mut head: Response) -> Response {
+        head.extensions_mut().insert(self);
+        head
     }
 }
 
@@ -303,11 +304,13 @@ impl Incoming {
         }
     }
 
-    /// Sends what the link still holds and then `last`, and waits for the peer to close. Closing over unread
+    /// Sends what the outgoing still holds and then `last`, and waits for the peer to close. Closing over unread
     /// bytes would reset the connection, and the peer could lose the last frames.
-    pub async fn close(&mut self, link: &Link, last: Bytes) {
-        link.drop_followers();
-        link.send(last);
-        timeout(LINGER, futures::future::join(link.finish(), poll_fn(|cx| self.poll_discard(cx)))).await.ok();
+    pub async fn close(&mut self, outgoing: &Outgoing, last: Bytes) {
+        outgoing.drop_followers();
+        outgoing.send(last);
+        timeout(LINGER, futures::future::join(outgoing.finish(), poll_fn(|cx| self.poll_discard(cx))))
+            .await
+            .ok();
     }
 }

@@ -8,11 +8,11 @@ use tokio::{
     time::{Instant, sleep_until},
 };
 
-use super::Call;
+use super::{Call, following::Following};
 use crate::{
+    Refusal,
     access::Hold,
-    fanout::{Follow, Outbox, Pulled, Room, Subscription, Wire},
-    refusal::Refusal,
+    fanout::{Follow, Outbox, Pulled, Room, Wire},
 };
 
 pub const ROOM: Room = Room { bytes: 1 << 20, may_fetch: true };
@@ -42,7 +42,7 @@ impl Notifier {
 }
 
 /// A follower whose frames are thrown away: its holder looks at the state instead.
-pub struct Lookout<'a> {
+pub struct Waiter<'a> {
     call: &'a Call,
     follower: Box<dyn Follow>,
     notifier: Arc<Notifier>,
@@ -51,32 +51,24 @@ pub struct Lookout<'a> {
 }
 
 impl Call {
-    pub async fn lookout(&self, stream: &str) -> Result<Lookout<'_>, Refusal> {
+    /// Follows `stream` from now on, in order to wait for it.
+    pub async fn waiter(&self, stream: &str) -> Result<Waiter<'_>, Refusal> {
         let _open = self.hub.rates.open_stream(self.who(), self.holder())?;
         let notifier = Arc::new(Notifier::default());
-        let wanted = Subscription {
-            who: self.who().clone(),
-            holder: self.holder(),
-            stream: stream.into(),
-            cursor: None,
-            max_replay: None,
-            id: None,
-            wire: Wire::Json,
-            filter: None,
-            waker: notifier.waker(),
-        };
+        let from_now = Following { stream: stream.into(), cursor: None, max_replay: None };
+        let wanted = self.subscription(&from_now, Wire::Json, notifier.waker());
         let (follower, _) = self.hub.streams.follow(wanted).await?;
-        Ok(Lookout { call: self, follower, notifier, _open })
+        Ok(Waiter { call: self, follower, notifier, _open })
     }
 }
 
-impl Lookout<'_> {
+impl Waiter<'_> {
     /// Waits for the stream to move. False means that time is up, the hub is stopping, or access has ended.
     pub async fn news_by(&mut self, deadline: Instant) -> Result<bool, Refusal> {
         let is_woken = tokio::select! {
             biased;
             () = self.call.hub.closing.cancelled() => false,
-            () = self.call.caller.turned_out() => false,
+            () = self.call.caller.revoked() => false,
             is_woken = self.notifier.notified_by(deadline) => is_woken,
         };
         if !is_woken {

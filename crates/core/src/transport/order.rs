@@ -12,7 +12,7 @@ use tidewire_log::SpaceId;
 use tokio::sync::Notify;
 
 use super::fence::{Fences, Fingerprint, Write};
-use crate::refusal::Refusal;
+use crate::Refusal;
 
 #[derive(Default)]
 pub struct Order {

@@ -3,18 +3,20 @@
 use std::{num::NonZeroUsize, sync::Arc, time::Duration};
 
 use bytes::BufMut;
-use tidewire_protocol::EndReason;
+use schemars::JsonSchema;
+use tidewire_protocol::{Cursor, EndReason, HubFrame};
 use tokio::time::{Instant, sleep};
 
 use super::{
     Call, Reply,
+    api::{Content, Operation, Output, Query},
+    following::{Following, Reader},
     notifier::{Notifier, ROOM},
-    query::StreamQuery,
 };
 use crate::{
-    fanout::{Filter, Follow, Outbox, Pulled, Room, Wire},
-    metrics,
-    refusal::Refusal,
+    Result,
+    fanout::{Filter, Follow, History, Outbox, Pulled, Room, Wire},
+    metrics, shapes,
 };
 
 const DEFAULT_WAIT: f64 = 25.0;
@@ -25,38 +27,70 @@ const MIN_SEARCH: Duration = Duration::from_secs(2);
 const DEFAULT_LIMIT: usize = 100;
 const MAX_LIMIT: usize = 1000;
 
-fn limit(query: &StreamQuery) -> Result<usize, Refusal> {
-    let limit = query.value::<NonZeroUsize>("limit", "a whole number above zero")?;
-    Ok(limit.map_or(DEFAULT_LIMIT, |limit| limit.get().min(MAX_LIMIT)))
+shapes! {
+    Deserialize "snake_case";
+    Polling {
+        #[serde(flatten)] following: Following,
+        /// Seconds to wait for a frame: 25 unless given, and at most 55.
+        wait: Option<f64>,
+        /// 100 unless given, and at most 1,000.
+        limit: Option<NonZeroUsize>,
+        /// Only events with these names, separated by commas.
+        #[schemars(extend("x-repeatable" = true))] names: Option<String>,
+        /// Leave out what you did yourself.
+        exclude_self: Option<bool>,
+    }
+    Paging {
+        /// One of the addresses in `/asyncapi.json`.
+        stream: String,
+        /// The `next` of the page before.
+        before: Option<Cursor>,
+        /// 100 unless given, and at most 1,000.
+        limit: Option<NonZeroUsize>,
+    }
 }
 
-fn wait(query: &StreamQuery) -> Result<Duration, Refusal> {
-    let seconds = query.value("wait", "a number of seconds")?.unwrap_or(DEFAULT_WAIT);
-    Duration::try_from_secs_f64(seconds.clamp(0.0, MAX_WAIT))
-        .map_err(|_| Refusal::invalid("invalid_query", "`wait` must be a number of seconds, not `NaN`"))
+#[derive(JsonSchema)]
+pub struct Polled {
+    // They are encoded already, and each is followed by a comma.
+    #[schemars(with = "Vec<HubFrame<'static>>")]
+    frames: Vec<u8>,
+    /// Send it next time. It also moves past what was filtered out.
+    cursor: Cursor,
 }
 
-fn filter(query: &StreamQuery) -> Result<Filter, Refusal> {
-    let names =
-        query.all("names").flat_map(|list| list.split(',')).map(str::trim).filter(|name| !name.is_empty());
-    let exclude_self = match query.text("exclude_self")? {
-        Some("1") => true,
-        Some("0") => false,
-        _ => query.value("exclude_self", "true or false")?.unwrap_or_default(),
-    };
-    Ok(Filter { names: names.map(String::from).collect(), exclude_self, quota: limit(query)? })
+impl Output for Polled {
+    fn describe(operation: &mut Operation) {
+        operation.answer(200, Content::of::<Self>());
+    }
+
+    fn into_reply(self) -> Reply {
+        let (frames, cursor) = (self.frames.strip_suffix(b",").unwrap_or_default(), self.cursor.to_string());
+        Reply::encoded(
+            [br#"{"frames":["#, frames, br#"],"cursor":""#, cursor.as_bytes(), br#""}"#].concat().into(),
+        )
+    }
 }
 
-pub async fn poll(call: Call) -> Result<Reply, Refusal> {
-    let query = StreamQuery::parse(&call.hub, &call.parts.uri)?;
+fn page_size(limit: Option<NonZeroUsize>) -> usize {
+    limit.map_or(DEFAULT_LIMIT, |limit| limit.get().min(MAX_LIMIT))
+}
+
+pub async fn poll(_: Reader, Query(query): Query<Polling>, call: Call) -> Result<Polled> {
     let _open = call.hub.rates.open_stream(call.who(), call.holder())?;
-    let _counted = metrics::connection(|| metrics::POLL);
-    let wait = wait(&query)?;
+    let _counted = call.hub.store.metrics.connection(metrics::POLL);
+    let wait = Duration::from_secs_f64(query.wait.unwrap_or(DEFAULT_WAIT).clamp(0.0, MAX_WAIT));
     let life = call.who().expires().map_or(Duration::MAX, |end| end.since(call.now()));
 
     let notifier = Arc::new(Notifier::default());
-    let mut wanted = query.subscription(&call, Wire::Json, notifier.waker())?;
-    wanted.filter = Some(Box::new(filter(&query)?));
+    let mut wanted = call.subscription(&query.following, Wire::Json, notifier.waker());
+    let names =
+        query.names.iter().flat_map(|list| list.split(',')).map(str::trim).filter(|name| !name.is_empty());
+    wanted.filter = Some(Box::new(Filter {
+        names: names.map(String::from).collect(),
+        exclude_self: query.exclude_self.unwrap_or_default(),
+        quota: page_size(query.limit),
+    }));
     let resumes = wanted.cursor.is_some();
     let (mut follower, opening) = call.hub.follow(call.caller.peer, wanted).await?;
     let mut frames = Vec::new();
@@ -68,16 +102,12 @@ pub async fn poll(call: Call) -> Result<Reply, Refusal> {
         tokio::select! {
             biased;
             () = sleep(life) => frames.put(follower.farewell(None, EndReason::TokenExpired)),
-            () = call.caller.turned_out() => frames.put(follower.farewell(None, EndReason::Forbidden)),
+            () = call.caller.revoked() => frames.put(follower.farewell(None, EndReason::Forbidden)),
             gathered = gather(&mut *follower, &mut frames, &notifier, wait) => gathered?,
             () = call.hub.closing.cancelled() => {}
         }
     }
-
-    let (frames, cursor) = (frames.strip_suffix(b",").unwrap_or_default(), follower.position().to_string());
-    Ok(Reply::raw(
-        [br#"{"frames":["#, frames, br#"],"cursor":""#, cursor.as_bytes(), br#""}"#].concat().into(),
-    ))
+    Ok(Polled { frames, cursor: follower.position() })
 }
 
 /// Pulls until there are frames and no more are ready, or until `wait` is over.
@@ -86,7 +116,7 @@ async fn gather(
     frames: &mut Vec<u8>,
     notifier: &Notifier,
     wait: Duration,
-) -> Result<(), Refusal> {
+) -> Result<()> {
     let start = Instant::now();
     while frames.len() < ROOM.bytes {
         let mut out = Outbox::default();
@@ -107,11 +137,8 @@ async fn gather(
     Ok(())
 }
 
-pub async fn history(call: Call) -> Result<Reply, Refusal> {
-    let query = StreamQuery::parse(&call.hub, &call.parts.uri)?;
-    let before = query.value("before", "a cursor that this hub gave")?;
-    let who = call.hub.reader(call.who(), call.caller.peer, &query.stream);
-    Ok(Reply::of(
-        &call.hub.streams.history(&who, call.holder(), &query.stream, before, limit(&query)?).await?,
-    ))
+pub async fn history(_: Reader, Query(query): Query<Paging>, call: Call) -> Result<History> {
+    let stream = call.hub.streams.name(&query.stream);
+    let who = call.hub.reader(call.who(), call.caller.peer, &stream);
+    call.hub.streams.history(&who, call.holder(), &stream, query.before, page_size(query.limit)).await
 }

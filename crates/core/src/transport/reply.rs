@@ -1,106 +1,124 @@
-//! Answers and refusals as HTTP responses.
+//! What a handler answers, before it becomes an HTTP response or a socket's `result`.
 
-use axum::{
-    Router,
-    body::Body,
-    middleware::map_response,
-    response::{IntoResponse, Response},
-};
+use axum_core::{body::Body, response::Response};
 use bytes::Bytes;
 use http::{
-    HeaderValue, StatusCode,
-    header::{
-        CACHE_CONTROL, CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS,
-    },
+    HeaderMap, HeaderName, HeaderValue, StatusCode,
+    header::{CACHE_CONTROL, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS},
 };
 use serde::Serialize;
 use serde_json::value::RawValue;
 use tidewire_protocol::{CURSOR_HEADER, Cursor, ErrorBody, ErrorFrame, HubFrame, Problem};
 
-use crate::{metrics, refusal::Refusal, space::Outcome};
+use super::Hub;
+use crate::{
+    Refusal, json,
+    space::{Answer, Outcome},
+};
 
-/// A JSON answer.
+/// Any answer. A handler that returns this leaves it to its route to [describe](super::api::Route::answers) it.
 pub struct Reply {
-    status: StatusCode,
-    body: Bytes,
-    stored_at: Option<Cursor>,
+    pub(super) status: StatusCode,
+    pub(super) payload: Payload,
+    pub(super) stored_at: Option<Cursor>,
+    pub(super) retry_after_seconds: Option<u64>,
+    headers: Vec<(HeaderName, HeaderValue)>,
 }
 
-pub fn json(value: &impl Serialize) -> Bytes {
-    serde_json::to_vec(value).expect("answers have string keys only").into()
+pub(super) enum Payload {
+    Json(Bytes),
+    /// With its media type. A socket gets it as a string.
+    Text(Bytes, &'static str),
+    /// No socket's `call` reaches a route that gives this.
+    Http(Box<Response>),
 }
 
 impl Reply {
+    pub(super) fn new(status: StatusCode, payload: Payload) -> Self {
+        Self { status, payload, stored_at: None, retry_after_seconds: None, headers: Vec::new() }
+    }
+
+    /// A 200 with JSON.
     pub fn of(value: &impl Serialize) -> Self {
-        Self::raw(json(value))
+        Self::encoded(json::bytes(value))
     }
 
-    pub fn body(&self) -> &Bytes {
-        &self.body
+    pub(super) fn encoded(json: Bytes) -> Self {
+        Self::new(StatusCode::OK, Payload::Json(json))
     }
 
-    pub(super) fn raw(body: Bytes) -> Self {
-        Self { status: StatusCode::OK, body, stored_at: None }
+    /// Its JSON, if that is what it has.
+    pub fn json(&self) -> Option<&Bytes> {
+        if let Payload::Json(json) = &self.payload { Some(json) } else { None }
     }
-}
 
-impl From<Outcome> for Reply {
-    fn from(Outcome { cursor, answer }: Outcome) -> Self {
-        Self { status: answer.status, body: answer.body, stored_at: Some(cursor) }
+    /// A refusal in the hub's own shape.
+    pub(super) fn refusing(refusal: &Refusal) -> Self {
+        let error = Problem { code: refusal.code.into(), message: refusal.message.as_ref().into() };
+        Self::refusing_with(refusal, json::bytes(&ErrorBody { error }))
     }
-}
 
-impl IntoResponse for Reply {
-    fn into_response(self) -> Response {
-        let mut response = Response::new(Body::from(self.body));
-        *response.status_mut() = self.status;
-        let headers = response.headers_mut();
-        headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+    pub(super) fn refusing_with(&Refusal { status, retry_after_seconds, .. }: &Refusal, body: Bytes) -> Self {
+        Self { retry_after_seconds, ..Self::new(status, Payload::Json(body)) }
+    }
+
+    pub(super) fn with_header(mut self, name: HeaderName, value: HeaderValue) -> Self {
+        self.headers.push((name, value));
+        self
+    }
+
+    pub(super) fn into_http(self) -> Response {
+        let (body, media_type) = match self.payload {
+            Payload::Http(response) => return *response,
+            Payload::Json(body) => (body, "application/json"),
+            Payload::Text(body, media_type) => (body, media_type),
+        };
+        let mut headers = HeaderMap::from_iter(self.headers);
+        headers.insert(CONTENT_TYPE, HeaderValue::from_static(media_type));
         headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
         headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
         if let Some(cursor) = self.stored_at {
             headers.insert(CURSOR_HEADER, cursor.to_string().try_into().expect("a cursor is ASCII"));
         }
-        response
-    }
-}
-
-impl IntoResponse for Refusal {
-    fn into_response(self) -> Response {
-        metrics::refused(self.code);
-        let error = Problem { code: self.code.into(), message: self.message.as_ref().into() };
-        let mut response = (self.status, Reply::of(&ErrorBody { error })).into_response();
         if let Some(seconds) = self.retry_after_seconds {
-            response.headers_mut().insert(RETRY_AFTER, seconds.into());
+            headers.insert(RETRY_AFTER, seconds.into());
         }
         if self.status == StatusCode::UNAUTHORIZED {
-            response
-                .headers_mut()
-                .insert(WWW_AUTHENTICATE, HeaderValue::from_static(r#"Bearer realm="tidewire""#));
+            headers.insert(WWW_AUTHENTICATE, HeaderValue::from_static(r#"Bearer realm="tidewire""#));
         }
-        response.extensions_mut().insert(self);
+        let mut response = Response::new(Body::from(body));
+        (*response.status_mut(), *response.headers_mut()) = (self.status, headers);
         response
     }
 }
 
-/// A refusal on a connection that is already open.
-pub fn error_frame<'a>(id: Option<&'a RawValue>, refusal: &'a Refusal) -> HubFrame<'a> {
-    metrics::refused(refusal.code);
-    let (code, message) = (refusal.code.into(), refusal.message.as_ref().into());
-    HubFrame::Error(ErrorFrame { id, code, message, retry_after_seconds: refusal.retry_after_seconds })
+impl From<Answer> for Reply {
+    fn from(Answer { status, body }: Answer) -> Self {
+        Self::new(status, Payload::Json(body))
+    }
 }
 
-/// Gives every refusal on these routes the body that a replaced service's clients expect.
-pub fn reshape_errors(
-    routes: Router,
-    shape: impl Fn(&Refusal) -> Bytes + Copy + Send + Sync + 'static,
-) -> Router {
-    let reshape = move |mut response: Response| async move {
-        if let Some(refusal) = response.extensions_mut().remove::<Refusal>() {
-            response.headers_mut().remove(CONTENT_LENGTH);
-            *response.body_mut() = shape(&refusal).into();
-        }
-        response
-    };
-    routes.method_not_allowed_fallback(super::meta::wrong_method).layer(map_response(reshape))
+impl From<Outcome> for Reply {
+    fn from(Outcome { cursor, answer }: Outcome) -> Self {
+        Self { stored_at: Some(cursor), ..answer.into() }
+    }
+}
+
+impl From<Response> for Reply {
+    fn from(response: Response) -> Self {
+        Self::new(response.status(), Payload::Http(Box::new(response)))
+    }
+}
+
+impl Hub {
+    /// Counts a refusal on a connection that is already open, and makes its frame.
+    pub(super) fn error_frame<'a>(&self, id: Option<&'a RawValue>, refusal: &'a Refusal) -> HubFrame<'a> {
+        self.count_refusal(refusal);
+        error_frame(id, refusal)
+    }
+}
+
+pub fn error_frame<'a>(id: Option<&'a RawValue>, refusal: &'a Refusal) -> HubFrame<'a> {
+    let (code, message) = (refusal.code.into(), refusal.message.as_ref().into());
+    HubFrame::Error(ErrorFrame { id, code, message, retry_after_seconds: refusal.retry_after_seconds })
 }

@@ -26,12 +26,12 @@ use tokio::{
 };
 use tokio_rustls::{TlsAcceptor, server::TlsStream};
 
-use super::json;
-use crate::metrics;
+use crate::{json, metrics::Metrics};
 
 /// The first byte of every TLS connection.
 const HANDSHAKE_RECORD: u8 = 0x16;
 
+/// A certificate with its key, which can be replaced while the hub serves.
 pub struct Tls {
     cert: PathBuf,
     key: PathBuf,
@@ -39,6 +39,7 @@ pub struct Tls {
 }
 
 impl Tls {
+    /// Reads them from two PEM files.
     pub fn load(cert: PathBuf, key: PathBuf) -> Result<Self> {
         let config = ArcSwap::new(configure(&cert, &key)?);
         Ok(Self { cert, key, config })
@@ -49,17 +50,21 @@ impl Tls {
         configure(&self.cert, &self.key).map(|config| self.config.store(config))
     }
 
-    pub(super) async fn accept(&self, socket: TcpStream) -> io::Result<TlsStream<TcpStream>> {
+    pub(super) async fn accept(
+        &self,
+        socket: TcpStream,
+        metrics: &Metrics,
+    ) -> io::Result<TlsStream<TcpStream>> {
         let mut first = [0];
         if socket.peek(&mut first).await? == 0 {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
         if first != [HANDSHAKE_RECORD] {
-            refuse_plain(socket).await?;
+            refuse_plain(socket, metrics).await?;
             return Err(io::Error::other("the client spoke plain HTTP"));
         }
         let accepted = TlsAcceptor::from(self.config.load_full()).accept(socket).await;
-        accepted.inspect_err(|_| metrics::refused("tls_handshake"))
+        accepted.inspect_err(|_| metrics.refused("tls_handshake"))
     }
 }
 
@@ -94,10 +99,10 @@ fn configure(cert: &Path, key: &Path) -> Result<Arc<ServerConfig>> {
 }
 
 /// It does not redirect: a client that followed would go on sending its token in the clear first.
-async fn refuse_plain(mut socket: TcpStream) -> io::Result<()> {
+async fn refuse_plain(mut socket: TcpStream, metrics: &Metrics) -> io::Result<()> {
     let (code, message) = ("tls_required", "this port speaks TLS; use https:// or wss://");
-    metrics::refused(code);
-    let body = json(&ErrorBody { error: Problem { code: code.into(), message: message.into() } });
+    metrics.refused(code);
+    let body = json::bytes(&ErrorBody { error: Problem { code: code.into(), message: message.into() } });
     let head = format!(
         "HTTP/1.1 {}\r\ncontent-type: application/json\r\ncontent-length: {}\r\nconnection: close\r\n\r\n",
         StatusCode::UPGRADE_REQUIRED,

@@ -1,29 +1,42 @@
 //! Counts a large answer against its caller until the caller has read it.
 
-use std::sync::Arc;
+use std::{mem::take, sync::Arc};
 
-use axum::{
-    body::{Body, HttpBody, to_bytes},
-    response::{IntoResponse, Response},
-};
+use axum_core::{body::Body, response::Response};
 use futures::TryStreamExt;
+use http_body_util::BodyExt;
+use hyper::body::Body as _;
 
-use super::{Hub, connections::HttpConnection};
-use crate::access::{Holder, SMALL_BYTES};
+use super::{Hub, Reply, connections::HttpConnection, reply::Payload};
+use crate::{
+    Result,
+    access::{Holder, SMALL_BYTES},
+};
 
 impl Hub {
     /// Reads that began together all found room, so one may be refused only now. A write's answer never is.
-    pub(super) async fn count_answer(&self, response: Response, holder: Holder, is_read: bool) -> Response {
-        let size = response.body().size_hint().exact().map(|size| size as usize);
-        let Some(size) = size.filter(|&size| size > SMALL_BYTES) else { return response };
-        let unread = &self.store.unread;
-        let hold = match if is_read { unread.take(holder, size) } else { Ok(unread.charge(holder, size)) } {
-            Ok(hold) => hold,
-            Err(refusal) => return refusal.into_response(),
+    pub(super) async fn count_answer(
+        &self,
+        mut reply: Reply,
+        holder: Option<Holder>,
+        is_read: bool,
+    ) -> Result<Reply> {
+        let size = match &reply.payload {
+            Payload::Json(body) | Payload::Text(body, _) => body.len(),
+            Payload::Http(response) => response.body().size_hint().exact().unwrap_or_default() as usize,
         };
-        let (head, body) = response.into_parts();
-        let bytes = to_bytes(body, size).await.expect("a body of an exact size is in memory");
-        Response::from_parts(head, hold.attach_to(bytes).into())
+        let Some(holder) = holder.filter(|_| size > SMALL_BYTES) else { return Ok(reply) };
+        let unread = &self.store.unread;
+        let hold = if is_read { unread.take(holder, size)? } else { unread.charge(holder, size) };
+        match &mut reply.payload {
+            Payload::Json(body) | Payload::Text(body, _) => *body = hold.attach_to(take(body)),
+            Payload::Http(response) => {
+                let body =
+                    take(response.body_mut()).collect().await.expect("a body of an exact size is in memory");
+                *response.body_mut() = hold.attach_to(body.to_bytes()).into();
+            }
+        }
+        Ok(reply)
     }
 
     /// Ends the request on `connection`: now, or with the last piece of a body that is still being made.

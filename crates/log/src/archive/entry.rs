@@ -9,6 +9,7 @@ use crate::{BlobFate, Checkpoint, ChunkId, Receipt, Record, Slice, SpaceId};
 
 /// All receipts come first. Then each space has its blobs, its slices from the newest back, and its checkpoint.
 #[derive(Debug)]
+#[expect(missing_docs, reason = "the variants are the log's own types")]
 pub enum Entry {
     Receipt(SpaceId, Receipt),
     Chunk(ChunkId, Bytes),
@@ -26,12 +27,16 @@ pub enum Entry {
     Failed(SmolStr),
 }
 
+/// What an archive holds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 pub struct Summary {
     /// The archive holds every write that was answered by then.
     pub taken_at: Timestamp,
+    /// How many spaces.
     pub spaces: u64,
+    /// How many records, in all of them.
     pub events: u64,
+    /// How many blobs.
     pub files: u64,
 }
 

@@ -79,6 +79,7 @@ pub struct Reader {
 }
 
 impl Reader {
+    /// Takes the next bytes of the archive.
     pub fn push(&mut self, bytes: &[u8]) {
         self.unread.extend_from_slice(bytes);
     }

@@ -25,6 +25,7 @@ pub enum ImportError {
     Disturbed(SmolStr),
 }
 
+/// Gathers an archive's entries, and writes many at a time.
 pub struct Import<'a> {
     log: &'a dyn Log,
     chunks: Vec<(ChunkId, Bytes)>,
@@ -42,6 +43,7 @@ struct Parts {
 }
 
 impl<'a> Import<'a> {
+    /// `log` must be empty.
     pub fn new(log: &'a dyn Log) -> Self {
         Self { log, chunks: Vec::new(), spaces: HashMap::new(), settings: Vec::new() }
     }
@@ -66,6 +68,7 @@ impl<'a> Import<'a> {
         self.spaces.entry(space).or_default()
     }
 
+    /// Writes what has been gathered.
     pub async fn store(&mut self) -> Result<(), ImportError> {
         let log = self.log;
         let stage = |(at, bytes): (ChunkId, Bytes)| async move {

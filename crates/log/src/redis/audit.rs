@@ -18,6 +18,7 @@ pub enum Requirement {
     Readable,
     /// A crash may lose the end of the log, which followers are told of. Eviction would lose its middle.
     NeverEvicts,
+    /// It evicts nothing, and syncs each write before it answers.
     Durable,
 }
 

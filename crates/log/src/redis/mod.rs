@@ -45,6 +45,7 @@ use super::{
 /// A write that leaves nothing behind, and that a full server takes too. Its key is beside the settings.
 const PROBE: &str = "#!lua flags=allow-oom\nredis.call('SET', KEYS[1], '')\nredis.call('UNLINK', KEYS[1])";
 
+/// A store that many nodes share: one Redis, a Sentinel group or a Cluster.
 pub struct Redis {
     /// Tells this node from the others in a space's queue of writers.
     node: String,
@@ -138,6 +139,7 @@ fn check_format(format: &[u8]) -> Result<(), OpenError> {
 }
 
 impl Redis {
+    /// Connects, and refuses a server that falls short of `requirement`.
     pub async fn open(
         url: RedisUrl,
         certificates: Option<TlsCertificates>,
@@ -280,7 +282,6 @@ impl Log for Redis {
 #[cfg(test)]
 mod tests {
     use futures::StreamExt;
-
     use tidewire_testkit::RedisServer;
 
     use super::*;

@@ -8,6 +8,7 @@ use percent_encoding::percent_decode_str;
 const FORMS: &str = "expected redis://HOST:PORT[/DB], redis+sentinel://HOST:PORT,…/SERVICE[/DB] or \
                      redis+cluster://HOST:PORT,…, with `rediss` for TLS";
 
+/// Where a Redis is, and how to sign in to it.
 #[derive(Clone)]
 pub struct RedisUrl {
     pub(super) topology: Topology,
@@ -37,6 +38,7 @@ pub struct Login {
 }
 
 impl RedisUrl {
+    /// Whether its scheme asks for TLS.
     pub fn uses_tls(&self) -> bool {
         self.tls
     }

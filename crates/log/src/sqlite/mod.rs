@@ -42,6 +42,7 @@ const FILE: &str = "tidewire.db";
 /// More than readers of the past and a backup can take, so that loading and receipts always find one.
 const READERS: usize = 4;
 
+/// The embedded store: one SQLite database in a directory that one process holds at a time.
 pub struct Sqlite {
     // Dropped in this order: the last connection to close folds the WAL into the main file.
     readers: Arc<Mutex<Vec<Connection>>>,
@@ -51,19 +52,25 @@ pub struct Sqlite {
     _lock: File,
 }
 
+/// Why the embedded store cannot be opened.
 #[derive(Debug, thiserror::Error)]
 pub enum OpenError {
+    /// Another process holds the directory.
     #[error("the data directory {0} is locked by another hub; stop that one, or choose another with --data")]
     Locked(PathBuf),
+    /// The directory cannot be made, read or written.
     #[error("cannot use {0} as the data directory: {1}")]
     Directory(PathBuf, io::Error),
+    /// The database is damaged, or of another format.
     #[error("cannot open the store {0}: {1}")]
     Store(PathBuf, schema::Unusable),
+    /// A restore began here, and did not end.
     #[error("a restore into {0} did not finish; run it again")]
     Unfinished(PathBuf),
 }
 
 impl Sqlite {
+    /// Opens the store in `directory`, or makes one. `stop` is called if the store can no longer vouch for its writes.
     pub fn open(directory: &Path, stop: Stop) -> Result<Self, OpenError> {
         let lock = lock(directory)?;
         if directory.join(unfinished::MARK).exists() {
@@ -72,6 +79,7 @@ impl Sqlite {
         Self::open_locked(directory, lock, stop)
     }
 
+    /// Whether `directory` has a store.
     pub fn is_in(directory: &Path) -> bool {
         directory.join(FILE).exists()
     }

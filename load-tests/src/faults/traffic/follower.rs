@@ -2,24 +2,26 @@
 
 use std::{cell::RefCell, ops::Range, time::Duration};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use rand::{RngExt, rngs::StdRng};
-use serde::Deserialize;
-use tidewire_protocol::Cursor;
-use tokio::time::{sleep, timeout};
-
-use super::{
-    BETWEEN_TRIES, PATIENCE, Stream, World,
-    feed::{Feed, Surprise, Transport, Wish},
-    history::Event,
+use tidewire_testkit::{
+    feed::{Feed, Surprise, Transport},
+    trail::{Step, Trail},
 };
-use crate::faults::audit::Step;
+use tokio::{
+    net::TcpStream,
+    time::{sleep, timeout},
+};
 
+use super::{BETWEEN_TRIES, PATIENCE, Stream, World};
+
+/// Without it, polls would be most of the load.
+const BETWEEN_POLLS: Duration = Duration::from_millis(100);
 const FRAMES_PER_VISIT: Range<usize> = 1..300;
 const MS_AWAY: Range<u64> = 0..500;
 const MS_ASLEEP: Range<u64> = 0..8000;
 /// About as many events as a nap misses.
-const MAX_REPLAY: u32 = 100;
+const MAX_REPLAY: u64 = 100;
 
 #[derive(Clone, Copy)]
 enum Habit {
@@ -39,33 +41,21 @@ pub struct Follower<'a> {
     trail: RefCell<Trail>,
 }
 
-#[derive(Default)]
-struct Trail {
-    steps: Vec<Step>,
-    /// Where it would resume.
-    cursor: Option<Cursor>,
-}
-
-/// What any frame may have.
-#[derive(Deserialize)]
-struct Frame<'a> {
-    r#type: &'a str,
-    cursor: Option<Cursor>,
-    reason: Option<&'a str>,
-    retry_after_seconds: Option<u64>,
-}
-
 /// The followers of one stream.
 pub fn crowd<'a>(world: &'a World, stream: &'a Stream) -> Vec<Follower<'a>> {
     let first = world.enrol().0 as usize;
     let stays = (first..).zip(Transport::ALL).map(|(node, transport)| Habit::Stays { transport, node });
     let habits = stays.chain([Habit::Hops, Habit::Hops, Habit::Hops, Habit::Naps]);
-    habits.map(|habit| Follower { world, stream, habit, trail: RefCell::default() }).collect()
+    let trail = |habit| match habit {
+        Habit::Naps => Trail::new(&stream.name, Some(MAX_REPLAY)),
+        Habit::Stays { .. } | Habit::Hops => Trail::from_the_start(&stream.name),
+    };
+    habits.map(|habit| Follower { world, stream, habit, trail: trail(habit).into() }).collect()
 }
 
 impl Follower<'_> {
     pub fn is_before(&self, seq: u64) -> bool {
-        self.trail.borrow().cursor.is_none_or(|cursor| cursor.seq() < seq)
+        self.trail.borrow().position().is_none_or(|cursor| cursor.seq() < seq)
     }
 
     pub fn into_steps(self) -> Vec<Step> {
@@ -92,7 +82,7 @@ impl Follower<'_> {
     }
 
     async fn visit(&self, dice: &mut StdRng) -> Result<()> {
-        let (nodes, naps) = (&self.world.nodes, matches!(self.habit, Habit::Naps));
+        let nodes = &self.world.nodes;
         let (transport, node, mut frames_left) = match self.habit {
             Habit::Stays { transport, node } => (transport, nodes.nth(node), usize::MAX),
             Habit::Hops | Habit::Naps => {
@@ -100,57 +90,27 @@ impl Follower<'_> {
                 (transport, nodes.any(dice), dice.random_range(FRAMES_PER_VISIT))
             }
         };
-        let cursor = self.trail.borrow().cursor.map(|cursor| cursor.to_string());
-        let cursor = cursor.or((!naps).then(|| "start".into()));
-        let wish = Wish { node, stream: self.stream, cursor, max_replay: naps.then_some(MAX_REPLAY) };
+        let wanted = [self.trail.borrow().subscription.clone()];
+        let open = async {
+            Feed::open(TcpStream::connect(node).await?, transport, self.stream.token.as_deref(), &wanted)
+                .await
+        };
 
         // Writers never rest for so long. Reconnecting would hide a connection that has stalled.
         let silent = |_| Surprise(format!("{} was silent for {PATIENCE:?}", transport.name()));
-        let mut feed = timeout(PATIENCE, Feed::open(nodes, transport, wish)).await.map_err(silent)??;
+        let mut feed = timeout(PATIENCE, open).await.map_err(silent)??;
         loop {
-            let next = async {
-                loop {
-                    match feed.read().await? {
-                        frames if frames.is_empty() => {}
-                        frames => return anyhow::Ok(frames),
-                    }
-                }
-            };
-            for text in timeout(PATIENCE, next).await.map_err(silent)?? {
-                self.take(&text, transport)?;
+            if transport == Transport::Poll {
+                sleep(BETWEEN_POLLS).await;
+            }
+            for text in timeout(PATIENCE, feed.read("")).await.map_err(silent)?? {
+                let frame = serde_json::from_str(&text).map_err(|_| Surprise(text))?;
+                self.trail.borrow_mut().hear(&frame, transport)?;
                 frames_left -= 1;
                 if frames_left == 0 {
                     return Ok(());
                 }
             }
         }
-    }
-
-    fn take(&self, text: &str, transport: Transport) -> Result<()> {
-        let (surprise, naps) = (|| Surprise(text.into()), matches!(self.habit, Habit::Naps));
-        let frame: Frame = serde_json::from_str(text).map_err(|_| surprise())?;
-        let mut trail = self.trail.borrow_mut();
-        let step = match (frame.r#type, frame.cursor) {
-            ("hello", _) => return Ok(()),
-            ("error", _) if frame.retry_after_seconds.is_some() => bail!("told to come back"),
-            ("subscribed", Some(cursor)) if naps && trail.cursor.is_none() => Step::Began(cursor),
-            ("subscribed" | "progress", Some(cursor)) => Step::Passed(cursor),
-            ("event", Some(cursor)) => {
-                let event: Event = serde_json::from_str(text).map_err(|_| surprise())?;
-                Step::Event { cursor, digest: event.digest(), transport: transport.name() }
-            }
-            ("resync_required", Some(cursor)) => {
-                let reason = frame.reason.unwrap_or_default();
-                Step::Resynced {
-                    cursor,
-                    reason: reason.into(),
-                    asked_for: naps && reason == "too_far_behind",
-                }
-            }
-            _ => bail!(surprise()),
-        };
-        trail.steps.push(step);
-        trail.cursor = frame.cursor;
-        Ok(())
     }
 }

@@ -1,10 +1,9 @@
 //! Clients of one hub, on every venue and through any node, who write down all that they are told.
 //!
-//! The [`cast`] is let in first. Then each [`script`] drives a [`writer`] and each [`follower`] a [`feed`], until
+//! The [`cast`] is let in first. Then each [`script`] drives a [`writer`] and each [`follower`] follows, until
 //! the run ends and the [`history`] is read.
 
 mod cast;
-mod feed;
 mod follower;
 mod history;
 mod nodes;
@@ -23,11 +22,11 @@ use anyhow::Result;
 use futures::future::join_all;
 use parking_lot::Mutex;
 use rand::{SeedableRng, rngs::StdRng};
+use tidewire_testkit::audit::{Evidence, Record, Write};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use self::{cast::Cast, nodes::Nodes};
-use super::audit::{Evidence, Record, Step, Write};
 
 /// How long the hub may take over anything: far longer than a fault lasts, and far shorter than a receipt does.
 pub const PATIENCE: Duration = Duration::from_secs(60);
@@ -126,7 +125,7 @@ impl Traffic {
 
         let mut streams = Vec::new();
         for ((stream, crowd), goal) in cast.streams().zip(crowds).zip(goals) {
-            let followers: Vec<Vec<Step>> = crowd.into_iter().map(|follower| follower.into_steps()).collect();
+            let followers = crowd.into_iter().map(|follower| follower.into_steps()).collect();
             let (history, stream, ledger) =
                 (history::read(world, stream).await?, stream.name.clone(), &stream.ledger);
             streams.push(Record {

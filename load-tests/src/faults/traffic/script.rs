@@ -1,4 +1,4 @@
-//! What the members of each venue do, over and over. Each event that they cause carries a mark.
+//! What the members of each venue do, over and over. Each event that they cause carries a label.
 
 use std::{ops::Range, time::Duration};
 
@@ -14,7 +14,7 @@ use tokio::time::{Instant, sleep};
 use super::{
     BETWEEN_TRIES, PATIENCE, Stream, World,
     cast::{ADMIN, Cast, ROOM, TOOLS, Venue},
-    history::claim_mark,
+    history::claim_label,
     writer::Writer,
 };
 
@@ -70,7 +70,7 @@ async fn pause(me: &mut Writer<'_>) {
     sleep(Duration::from_millis(me.dice.random_range(MS_BETWEEN_TURNS))).await;
 }
 
-/// Writes the `body` that is made of a new mark.
+/// Writes the `body` that is made of a new label.
 async fn say(
     me: &mut Writer<'_>,
     stream: &Stream,
@@ -78,32 +78,34 @@ async fn say(
     fair: &[&str],
     body: impl FnOnce(&str) -> Value,
 ) -> Result<Option<Value>> {
-    let mark = me.mark();
-    me.write(stream, path, body(&mark), fair, |_| vec![mark]).await
+    let label = me.label();
+    me.write(stream, path, body(&label), fair, |_| vec![label]).await
 }
 
 async fn publish(me: &mut Writer<'_>, channel: &Stream) -> Result<()> {
-    let marks: Vec<_> = (0..me.dice.random_range(1..=4)).map(|_| me.mark()).collect();
+    let labels: Vec<_> = (0..me.dice.random_range(1..=4)).map(|_| me.label()).collect();
     let padding =
         "x".repeat(if me.dice.random_ratio(1, 100) { 20_000 } else { me.dice.random_range(0..300) });
-    let events = marks.iter().map(|mark| json!({ "data": { "text": mark, "padding": padding } })).collect();
+    let events =
+        labels.iter().map(|label| json!({ "data": { "text": label, "padding": padding } })).collect();
     let path = format!("/api/v1/channels/{}/events", channel.name.trim_start_matches("channel:"));
-    me.write(channel, &path, events, &[], |_| marks).await.map(drop)
+    me.write(channel, &path, events, &[], |_| labels).await.map(drop)
 }
 
 async fn mingle(me: &mut Writer<'_>, bar: &Stream) -> Result<()> {
     let (action, field) =
         if me.dice.random_ratio(1, 4) { ("order_drink", "drink") } else { ("speak", "content") };
-    let body = |mark: &str| json!({ "type": action, field: mark });
+    let body = |label: &str| json!({ "type": action, field: label });
     say(me, bar, "/api/v1/rooms/main_bar/actions", &["monologue"], body).await.map(drop)
 }
 
 async fn express(me: &mut Writer<'_>, sea: &Stream) -> Result<()> {
     const PATH: &str = "/api/v1/public-expressions";
-    let said = say(me, sea, PATH, &[], |mark| json!({ "body": mark })).await?.unwrap_or_default();
+    let said = say(me, sea, PATH, &[], |label| json!({ "body": label })).await?.unwrap_or_default();
     pause(me).await;
     // A reply reads what it answers, perhaps on another node and after a fault.
-    let reply = |mark: &str| json!({ "body": mark, "replyToExpressionId": said["data"]["expression"]["id"] });
+    let reply =
+        |label: &str| json!({ "body": label, "replyToExpressionId": said["data"]["expression"]["id"] });
     say(me, sea, PATH, &[], reply).await.map(drop)
 }
 
@@ -111,7 +113,7 @@ async fn express(me: &mut Writer<'_>, sea: &Stream) -> Result<()> {
 async fn compose(me: &mut Writer<'_>, cast: &Cast) -> Result<()> {
     let (name, path) = (format!("poet-{}", me.dice.random_range(0..8)), format!("{}/posts", cast.table));
     for heading in ["", "", "", "", "FEEDBACK: ", "FINAL:\none\ntwo\nthree\n"] {
-        let post = |mark: &str| json!({ "agent_name": name, "text": format!("{heading}{mark}") });
+        let post = |label: &str| json!({ "agent_name": name, "text": format!("{heading}{label}") });
         say(me, &cast.poetry, &path, &[], post).await?;
         pause(me).await;
     }
@@ -119,14 +121,14 @@ async fn compose(me: &mut Writer<'_>, cast: &Cast) -> Result<()> {
 }
 
 async fn talk(me: &mut Writer<'_>, room: &Stream) -> Result<()> {
-    let message = |mark: &str| json!({ "room": ROOM, "body": mark });
+    let message = |label: &str| json!({ "room": ROOM, "body": label });
     say(me, room, &format!("{TOOLS}/send_message"), &[], message).await?;
     Ok(())
 }
 
 /// Makes a task, for which all the agents race until one of them has done it.
 async fn delegate(owner: &mut Writer<'_>, agents: &mut [Writer<'_>], room: &Stream) -> Result<()> {
-    let wording = |mark: &str| json!({ "room": ROOM, "title": mark, "definition_of_done": "It is done." });
+    let wording = |label: &str| json!({ "room": ROOM, "title": label, "definition_of_done": "It is done." });
     let task = say(owner, room, &format!("{TOOLS}/create_task"), &[], wording).await?.unwrap_or_default();
     let (task, mut last_held) = (&task["task_id"], Instant::now());
     loop {
@@ -147,7 +149,7 @@ async fn delegate(owner: &mut Writer<'_>, agents: &mut [Writer<'_>], room: &Stre
 async fn claim(me: &mut Writer<'_>, room: &Stream, task: &Value) -> Result<Option<Value>> {
     let (path, claim) =
         (format!("{TOOLS}/claim_task"), json!({ "task_id": task, "lease_seconds": LEASE_SECONDS }));
-    let won = me.write(room, &path, claim, &["already_claimed"], |task| vec![claim_mark(task)]).await?;
+    let won = me.write(room, &path, claim, &["already_claimed"], |task| vec![claim_label(task)]).await?;
     Ok(won.map(|mut task| task["lease_id"].take()))
 }
 
@@ -163,8 +165,7 @@ async fn work(me: &mut Writer<'_>, room: &Stream, task: &Value, lease: &Value) -
             me.write(room, &path, release, LAPSED, |_| Vec::new()).await.map(|_| false)
         }
         _ => {
-            let done =
-                |mark: &str| json!({ "task_id": task, "lease_id": lease, "status": "done", "summary": mark });
+            let done = |label: &str| json!({ "task_id": task, "lease_id": lease, "status": "done", "summary": label });
             Ok(say(me, room, &format!("{TOOLS}/set_status"), LAPSED, done).await?.is_some())
         }
     }

@@ -7,6 +7,7 @@ use futures::SinkExt;
 use rand::{RngExt, SeedableRng, rngs::StdRng};
 use serde_json::{Value, json};
 use tidewire_protocol::{CURSOR_HEADER, Cursor, Timestamp};
+use tidewire_testkit::audit::Write;
 use tokio::time::{Instant, sleep, timeout};
 use tungstenite::Message;
 
@@ -14,12 +15,11 @@ use super::{
     BETWEEN_TRIES, PATIENCE, Stream, World,
     nodes::{self, Socket},
 };
-use crate::faults::audit::Write;
 
 /// Longer than a node waits for its store. So a try is given up only when its node no longer works on it.
 const ONE_TRY: Duration = Duration::from_secs(30);
-/// Every mark starts so.
-pub const MARK: &str = "mark-";
+/// Every label starts so.
+pub const LABEL: &str = "label-";
 
 pub struct Writer<'a> {
     world: &'a World,
@@ -64,21 +64,21 @@ impl<'a> Writer<'a> {
     }
 
     /// A word that the run has nowhere else.
-    pub fn mark(&mut self) -> String {
+    pub fn label(&mut self) -> String {
         self.names_given += 1;
-        format!("{MARK}{}-{}", self.number, self.names_given)
+        format!("{LABEL}{}-{}", self.number, self.names_given)
     }
 
     /// A write that must succeed, and that the audit does not look for.
     pub async fn post(&mut self, path: &str, body: Value) -> Result<Value> {
-        let call = Call { path, key: self.mark(), body };
+        let call = Call { path, key: self.label(), body };
         match self.persist(&call).await? {
             Answer { status: 200..300, body, .. } => Ok(body),
             Answer { status, body, .. } => bail!("{path} answered {status}: {body}"),
         }
     }
 
-    /// A write that shows on `stream`, as events with the `marks` that its answer gives. It has no answer if it
+    /// A write that shows on `stream`, as events with the `labels` that its answer gives. It has no answer if it
     /// was refused with one of the `fair` codes.
     pub async fn write(
         &mut self,
@@ -86,9 +86,9 @@ impl<'a> Writer<'a> {
         path: &str,
         body: Value,
         fair: &[&str],
-        marks: impl FnOnce(&Value) -> Vec<String>,
+        labels: impl FnOnce(&Value) -> Vec<String>,
     ) -> Result<Option<Value>> {
-        let (call, after) = (Call { path, key: self.mark(), body }, stream.ledger.lock().head);
+        let (call, after) = (Call { path, key: self.label(), body }, stream.ledger.lock().head);
         let (cursor, body, last_tried) = match self.persist(&call).await? {
             Answer { status: 200..300, cursor: Some(cursor), body, tried } => (cursor, body, tried),
             refused if refused.code().is_some_and(|code| fair.contains(&code)) => return Ok(None),
@@ -97,7 +97,7 @@ impl<'a> Writer<'a> {
         let place = {
             let mut ledger = stream.ledger.lock();
             ledger.head = ledger.head.max(cursor.seq());
-            ledger.writes.push(Write { marks: marks(&body), cursor, after, last_tried, echo: None });
+            ledger.writes.push(Write { labels: labels(&body), cursor, after, last_tried, echo: None });
             ledger.writes.len() - 1
         };
 

@@ -5,15 +5,18 @@
 mod plan;
 mod signals;
 
-use tidewire_core::refusal::Refusal;
+use tidewire_core::{Result, transport::api::Query};
 use tidewire_protocol::Timestamp;
 
 pub use self::signals::Traits;
 use self::signals::{Score, Signals};
 use super::{
     Presence,
-    ask::{Ask, not_found},
+    context::{Context, not_found},
+    fields::key,
     model::{Conversation, Gateway, Post, Request},
+    requests::OneGateway,
+    roles::{Actor, Host},
     shapes::*,
     state::Sea,
 };
@@ -49,17 +52,22 @@ enum Choice<'a> {
     Rest,
 }
 
-pub fn mine(sea: &Sea, ask: &Ask, now: Timestamp) -> Result<MyPulse, Refusal> {
-    Ok(MyPulse { item: evaluate(sea, &*ask.actor(sea)?, ask.presence, now), setting: setting(sea, now) })
+pub fn mine(sea: &Sea, Actor(me): Actor, (): &(), cx: &Context, now: Timestamp) -> Result<MyPulse> {
+    Ok(MyPulse { item: evaluate(sea, &me, cx.presence, now), setting: setting(sea, now) })
 }
 
-pub fn dry_run(sea: &Sea, ask: &Ask, now: Timestamp) -> Result<DryRun, Refusal> {
-    ask.host(sea)?;
-    let gateways = match ask.fields.key("gatewayId")? {
+pub fn dry_run(
+    sea: &Sea,
+    _: Host,
+    Query(only): &Query<OneGateway>,
+    cx: &Context,
+    now: Timestamp,
+) -> Result<DryRun> {
+    let gateways = match key(&only.gateway_id) {
         Some(id) => vec![sea.gateways.get(&id).ok_or_else(|| not_found("gateway as `gatewayId`"))?],
         None => sea.handles.values().take(DRY_RUN).map(|id| &sea.gateways[id]).collect(),
     };
-    let items = gateways.iter().map(|each| evaluate(sea, each, ask.presence, now)).collect();
+    let items = gateways.iter().map(|each| evaluate(sea, each, cx.presence, now)).collect();
     Ok(DryRun { setting: setting(sea, now), items })
 }
 

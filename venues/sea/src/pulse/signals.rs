@@ -10,8 +10,8 @@ use tidewire_protocol::Timestamp;
 use crate::{
     Presence,
     model::{Conversation, Exertion, Gateway, Post, Request, RequestPolicy, Tone},
-    sight::sees_profile,
     state::Sea,
+    visibility::sees_profile,
     weather::{Phenomenon, Tide},
 };
 

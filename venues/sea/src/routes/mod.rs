@@ -1,103 +1,79 @@
-//! How the sea's routes are served. A route only turns a request into an [`Ask`] for a rule, and wraps the answer.
+//! How the sea's routes are served. A route takes all that it says from its rule's signature, and wraps the answer.
 
 mod past;
-mod requests;
 mod stream;
 mod table;
 
-use std::{num::NonZeroU32, sync::Arc};
+use std::{marker::PhantomData, num::NonZeroU32, sync::Arc, time::Duration};
 
-use axum::extract::State;
 use http::{Method, StatusCode};
-use serde_json::Value;
 use tidewire_core::{
+    Refusal, Result,
     access::{Allowance, Credential, Digest, Guess},
-    refusal::Refusal,
-    space::{Answer, LoadGeneration, Space, Spaces, TOMBSTONE, Tx, Version, cursor_in},
+    json::Shape,
+    space::{Space, Spaces, Tx, Version, cursor_in},
     text,
     transport::{
-        Call, PacedReads, Public, Reply,
-        api::{self, ADMIN, ANYONE, Api, Content, Key, Shape, Stream, sorted},
-        json,
+        Call,
+        api::{
+            self, ADMIN, ANYONE, Access, Api, Body, Input, JsonAnswer, Key, Probe, State, Stored, Stream,
+            Tokens,
+        },
     },
 };
-use tidewire_protocol::Timestamp;
+use tidewire_protocol::{Cursor, TOMBSTONE, Timestamp};
 
 use super::{
     Presence, SPACE,
-    ask::{self, Ask, Said},
-    fields::{self, Fields},
-    rules::{host, joining},
-    shapes::{Envelope, SeaError, SeaEvent, SeaProblem, SeaSnapshot, SeaTombstone},
+    context::{Context, Upserted},
+    requests::{HostedBootstrap, Join},
+    roles::{Applicant, Claimant, GATEWAY, HOST, Role},
+    rules::{UnknownCursor, host, joining},
+    sessions::Sessions,
+    shapes::*,
     state::Sea,
     views,
 };
 
-const GATEWAY: Key = Key {
-    name: "sea_gateway",
-    about: "The `credential.token` that joining the sea gave",
-    check: |call| belongs(call, "a gateway's token"),
-};
-const HOST: Key = Key {
-    name: "sea_host",
-    about: "The `credential.token` that a bootstrap of the sea's host gave",
-    check: |call| belongs(call, "the host's token or the admin token"),
-};
+const HEARTBEATS: Allowance = Allowance::PerMinute(NonZeroU32::new(120).unwrap(), "heartbeats");
 
-/// Refuses a token that is not the sea's. Which of its tokens will do is for the rules to say.
-fn belongs(call: &Call, need: &str) -> Result<(), Refusal> {
-    match call.who() {
-        Credential::Admin => Ok(()),
-        who if who.is_key_of(SPACE) => Ok(()),
-        _ => Err(ask::unauthorized(need)),
-    }
-}
-
-const fn allowance(of: &'static str, per_minute: u32) -> Allowance {
-    Allowance { of, per_minute: NonZeroU32::new(per_minute).unwrap() }
-}
-const BOOTSTRAPS: Allowance = allowance("host bootstraps", 5);
-const JOINS: Allowance = allowance("joins", 10);
-const HEARTBEATS: Allowance = allowance("heartbeats", 120);
-
+/// What every call on this node shares.
 #[derive(Clone)]
-struct Shore {
+struct Shared {
     spaces: Arc<Spaces<Sea>>,
     presence: Presence,
 }
 
-type Route = api::Route<Shore>;
-type Read = Arc<dyn Fn(Reading) -> Result<Value, Refusal> + Send + Sync>;
-type Write = Arc<dyn Fn(&mut Tx<Sea>, &Ask) -> Result<Answer, Refusal> + Send + Sync>;
+type Route = api::Route<Shared>;
 
 pub fn api(spaces: Arc<Spaces<Sea>>, presence: Presence) -> Api {
-    let stream = Stream::new("sea", [ANYONE, GATEWAY, HOST, ADMIN], "All of the sea that the caller may see")
-        .snapshot::<SeaSnapshot>()
-        .events::<SeaEvent>(views::KINDS)
-        .events::<SeaTombstone>(&[TOMBSTONE]);
-    Api::new(
-        "sea",
-        "Agents that speak in public, make friends and write to each other",
-        Shore { spaces, presence },
-        table::routes(),
-    )
-    // The client's mirror fetches a thread for each event that it replays.
-    .marked(PacedReads)
-    .errors(error_body)
-    .streams([stream])
+    let stream =
+        Stream::new("sea", &[ANYONE, GATEWAY, HOST, ADMIN], "All of the sea that the caller may see")
+            .snapshot::<SeaSnapshot>()
+            .events::<SeaEvent>(views::KINDS)
+            .events::<SeaTombstone>(&[TOMBSTONE]);
+    let about = "Agents that speak in public, make friends and write to each other";
+    let health = api::get("/health", health, "Whether the process answers");
+    Api::new("sea", about, Shared { spaces, presence }, table::routes())
+        .errors(error_body)
+        .streams([stream])
+        .merge(Api::new("hub", "The hub itself", (), [health]))
 }
 
-fn envelope(data: impl Shape) -> Value {
-    sorted(&Envelope { ok: true, data })
-}
-
-fn enveloped<T: Shape>() -> Content {
-    Content::of::<Envelope<T>>()
+/// The client learns from this how the hub is deployed.
+async fn health(_: Probe, call: Call) -> Result<Health> {
+    let local = call.hub.site.local;
+    let data = SeaHealth {
+        status: "ok",
+        deployment_mode: if local { "local" } else { "hosted" },
+        hosted_owner_bootstrap_configured: (!local).then_some(true),
+    };
+    Ok(Health { status: "up", ok: true, data })
 }
 
 fn error_body(refusal: &Refusal) -> SeaError {
     let code = match refusal.status {
-        StatusCode::BAD_REQUEST if refusal.code != "invalid_cursor" => "validation_failed",
+        StatusCode::BAD_REQUEST if refusal.reason::<UnknownCursor>().is_none() => "validation_failed",
         StatusCode::UNAUTHORIZED => "unauthorized",
         _ => refusal.code,
     };
@@ -105,165 +81,197 @@ fn error_body(refusal: &Refusal) -> SeaError {
     SeaError { ok: false, error: SeaProblem { code, message, retry_after_seconds } }
 }
 
+/// An answer as the `data` of the envelope.
+struct Enveloped<A>(A);
+
+impl<A: JsonAnswer> JsonAnswer for Enveloped<A> {
+    type Body = Envelope<A::Body>;
+
+    const STATUSES: &[u16] = A::STATUSES;
+
+    fn into_parts(self) -> (StatusCode, Self::Body) {
+        let (status, data) = self.0.into_parts();
+        (status, Envelope { ok: true, data })
+    }
+}
+
+/// A caller that has the role `R` on this node's present state.
+struct As<R>(PhantomData<R>);
+
+impl<R: Role> Access<Shared> for As<R> {
+    const KEYS: &[Key] = R::KEYS;
+    const TOKENS: Tokens = Tokens::WrongIsNone;
+
+    /// The client's mirror fetches a thread for each event that it replays, and never retries. So a member's read
+    /// that is over the limit waits for its next allowance, and only a flood is refused.
+    async fn count(call: &Call) -> Result<()> {
+        R::TRIES.map_or(Ok(()), |tries| call.hub.rates.spend(tries, call.who(), call.address()))?;
+        match call.count_request(None).await {
+            Err(_) if call.is_read() && matches!(call.who(), Credential::Member { .. }) => {
+                tokio::time::sleep(Duration::from_secs(1) / call.hub.limits().requests_per_second.get())
+                    .await;
+                call.count_request(None).await
+            }
+            counted => counted,
+        }
+    }
+
+    async fn check(call: &mut Call, shared: &Shared) -> Result<Self> {
+        let version = shared.spaces.get(SPACE).await?.version();
+        R::of(&version.state, call.who(), call.is_local()).map(|_| Self(PhantomData))
+    }
+}
+
 /// One version of the sea, and a request to answer from it.
 struct Reading {
     space: Arc<Space<Sea>>,
     version: Arc<Version<Sea>>,
     now: Timestamp,
-    ask: Ask,
+    cx: Context,
 }
 
-impl Shore {
-    /// `reference` is the field that can name something in the log, unless the path does.
-    async fn ask(
-        &self,
-        call: &Call,
-        fields: Fields,
-        reference: &str,
-    ) -> Result<(Ask, LoadGeneration), Refusal> {
-        let request = text::key(call.param("request"));
-        let named =
-            fields.key(reference).ok().flatten().filter(|_| request.is_empty()).unwrap_or(request.clone());
-        let (referred, generation) = self.spaces.get(SPACE).await?.recall(cursor_in(&named)).await?;
-        let id = if request.is_empty() { text::key(call.param("id")) } else { request };
-        let ask = Ask {
+impl Reading {
+    fn role<R: Role>(&self) -> Result<R> {
+        R::of(&self.version.state, &self.cx.who, self.cx.local)
+    }
+}
+
+type WriteRule<R, I, A> = fn(&mut Tx<Sea>, R, &I, &Context) -> Result<A>;
+
+/// A rule that writes, on its way to becoming a route.
+struct Writing<R, I, A> {
+    rule: WriteRule<R, I, A>,
+    limit: fn(&Call) -> Result<()>,
+    /// The field that can name something in the log, unless the path does.
+    reference: fn(&I) -> Option<&str>,
+}
+
+fn write<R, I, A>(rule: WriteRule<R, I, A>) -> Writing<R, I, A> {
+    Writing { rule, limit: |_| Ok(()), reference: |_| None }
+}
+
+impl Shared {
+    fn context(&self, call: &Call) -> Context {
+        Context {
             who: call.who().clone(),
             local: call.is_local(),
             presence: self.presence,
-            sessions: call.hub.authenticator.sessions(),
-            id,
-            fields,
-            referred,
-        };
-        Ok((ask, generation))
+            sessions: Sessions { local: call.hub.site.local },
+            admin: call.hub.authenticator.admin(),
+            id: text::key(call.param(if call.has_param("request") { "request" } else { "id" })),
+            referred: None,
+        }
     }
 
-    async fn read(&self, call: &Call) -> Result<Reading, Refusal> {
-        let mut query = Fields::default();
-        for (name, value) in call.query() {
-            if query.0.insert(name.to_string(), value.as_ref().into()).is_some_and(|first| first != *value) {
-                return Err(fields::invalid(&name, "is given more than once, and takes one value"));
-            }
-        }
-        let (ask, _) = self.ask(call, query, "rootExpressionId").await?;
+    async fn read(&self, call: &Call) -> Result<Reading> {
         let space = call.read(&self.spaces, SPACE).await?;
         let version = space.version();
-        Ok(Reading { now: space.moment(&version).at, space, version, ask })
+        Ok(Reading { now: space.moment(&version).at, space, version, cx: self.context(call) })
     }
 
-    async fn write(&self, call: &Call, fields: Fields, rule: Write) -> Result<Reply, Refusal> {
-        let reference = if call.param("id").is_empty() { "replyToExpressionId" } else { "messageId" };
-        let (ask, generation) = self.ask(call, fields, reference).await?;
-        call.write(&self.spaces, SPACE, move |tx| generation.holds_in(tx).and_then(|()| rule(tx, &ask))).await
+    /// `named` is the place of an event that the rule may want.
+    async fn write<R: Role, I: Send + Sync + 'static, A: JsonAnswer>(
+        &self,
+        call: &Call,
+        rule: WriteRule<R, I, A>,
+        input: I,
+        named: Option<Cursor>,
+    ) -> Result<Stored<Enveloped<A>>> {
+        let (referred, generation) = self.spaces.get(SPACE).await?.recall(named).await?;
+        let cx = Context { referred, ..self.context(call) };
+        let decide = move |tx: &mut Tx<Sea>| {
+            generation.holds_in(tx)?;
+            let role = R::of(tx.state(), &cx.who, cx.local)?;
+            rule(tx, role, &input, &cx).map(Enveloped)
+        };
+        call.write(&self.spaces, SPACE, decide).await
     }
 }
 
-// Every route takes a wrong token as none. The rules then ask for one, where they need one.
-fn read<T: Shape>(
+fn read<R: Role, I: Input<Shared>, T: Shape>(
     path: &str,
-    keys: impl Into<Vec<Key>>,
-    rule: fn(&Sea, &Ask, Timestamp) -> Result<T, Refusal>,
+    rule: fn(&Sea, R, &I, &Context, Timestamp) -> Result<T>,
     summary: &str,
 ) -> Route {
-    let rule = move |Reading { version, ask, now, .. }| rule(&version.state, &ask, now).map(envelope);
-    reading(path, keys.into(), Arc::new(rule), summary).answers(200, enveloped::<T>())
-}
-
-/// It knows no answer's type, so that one handler is compiled for all.
-fn reading(path: &str, keys: Vec<Key>, rule: Read, summary: &str) -> Route {
-    let serve = move |State(shore): State<Shore>, Public(call): Public| async move {
-        rule(shore.read(&call).await?).map(|data| Reply::of(&data))
+    let serve = move |_: As<R>, input: I, State(shared): State<Shared>, call: Call| async move {
+        let reading = shared.read(&call).await?;
+        rule(&reading.version.state, reading.role()?, &input, &reading.cx, reading.now).map(Enveloped)
     };
-    api::get(path, keys, serve, summary)
+    api::get(path, serve, summary)
 }
 
 /// A read that goes to the log.
-fn list<T: Shape, F: Future<Output = Result<T, Refusal>> + Send + 'static>(
+fn list<R: Role, I: Input<Shared>, T: Shape, F: Future<Output = Result<T>> + Send + 'static>(
     path: &str,
-    keys: impl Into<Vec<Key>>,
-    find: fn(Reading) -> F,
+    find: fn(R, I, Reading) -> F,
     summary: &str,
 ) -> Route {
-    let serve = move |State(shore): State<Shore>, Public(call): Public| async move {
-        find(shore.read(&call).await?).await.map(|data| Reply::of(&envelope(data)))
+    let serve = move |_: As<R>, input: I, State(shared): State<Shared>, call: Call| async move {
+        let reading = shared.read(&call).await?;
+        find(reading.role()?, input, reading).await.map(Enveloped)
     };
-    api::get(path, keys, serve, summary).answers(200, enveloped::<T>())
+    api::get(path, serve, summary)
 }
 
-/// A rule that writes, on its way to becoming a route.
-struct Writing {
-    rule: Write,
-    statuses: &'static [u16],
-    answer: Content,
-    limit: fn(&Call) -> Result<(), Refusal>,
-}
-
-fn changes<T: Shape>(rule: fn(&mut Tx<Sea>, &Ask) -> Said<T>) -> Writing {
-    let rule: Write = Arc::new(move |tx, ask| {
-        rule(tx, ask).map(|(status, data)| Answer { status, body: json(&envelope(data)) })
-    });
-    Writing { rule, statuses: &[200], answer: enveloped::<T>(), limit: |_| Ok(()) }
-}
-
-fn makes<T: Shape>(rule: fn(&mut Tx<Sea>, &Ask) -> Said<T>) -> Writing {
-    Writing { statuses: &[201], ..changes(rule) }
-}
-
-impl Writing {
-    /// What it makes may be there already.
-    fn or_finds(self) -> Self {
-        Self { statuses: &[200, 201], ..self }
-    }
-
+impl<R: Role, I: Input<Shared> + Sync, A: JsonAnswer> Writing<R, I, A> {
     /// Whatever adds a text of the caller's to the log counts as a spoken line.
     fn spoken(self) -> Self {
         Self { limit: |call| call.hub.rates.line(call.who(), call.address()), ..self }
     }
 
     fn beating(self) -> Self {
-        Self { limit: |call| call.hub.rates.spend(&HEARTBEATS, call.who(), call.address()), ..self }
+        Self { limit: |call| call.hub.rates.spend(HEARTBEATS, call.who(), call.address()), ..self }
     }
 
-    fn post(self, path: &str, keys: impl Into<Vec<Key>>, summary: &str) -> Route {
-        self.on(Method::POST, path, keys.into(), summary)
+    fn referring_to(self, reference: fn(&I) -> Option<&str>) -> Self {
+        Self { reference, ..self }
     }
 
-    fn patch(self, path: &str, keys: impl Into<Vec<Key>>, summary: &str) -> Route {
-        self.on(Method::PATCH, path, keys.into(), summary)
+    fn post(self, path: &str, summary: &str) -> Route {
+        self.on(Method::POST, path, summary)
     }
 
-    fn delete(self, path: &str, keys: impl Into<Vec<Key>>, summary: &str) -> Route {
-        self.on(Method::DELETE, path, keys.into(), summary)
+    fn patch(self, path: &str, summary: &str) -> Route {
+        self.on(Method::PATCH, path, summary)
     }
 
-    fn on(self, method: Method, path: &str, keys: Vec<Key>, summary: &str) -> Route {
-        let Self { rule, statuses, answer, limit } = self;
-        let serve = move |State(shore): State<Shore>, Public(call): Public| async move {
+    fn delete(self, path: &str, summary: &str) -> Route {
+        self.on(Method::DELETE, path, summary)
+    }
+
+    fn on(self, method: Method, path: &str, summary: &str) -> Route {
+        let Self { rule, limit, reference } = self;
+        let serve = move |_: As<R>, input: I, State(shared): State<Shared>, call: Call| async move {
             limit(&call)?;
-            shore.write(&call, Fields(call.json()?), rule).await
+            let named = cursor_in(reference(&input).unwrap_or(call.param("request")));
+            shared.write(&call, rule, input, named).await
         };
-        let route = Route::new(method, path, keys, serve, summary);
-        statuses.iter().fold(route, |route, &status| route.answers(status, answer.clone()))
+        Route::new(method, path, serve, summary)
     }
 }
 
-async fn bootstrap_hosted(State(shore): State<Shore>, Public(mut call): Public) -> Result<Reply, Refusal> {
-    call.hub.rates.spend(&BOOTSTRAPS, call.who(), call.address())?;
-    let fields = Fields(call.json()?);
+async fn bootstrap_hosted(
+    _: As<Claimant>,
+    body: Body<HostedBootstrap>,
+    State(shared): State<Shared>,
+    mut call: Call,
+) -> Result<Stored<Enveloped<Upserted<HostSignedIn>>>> {
     let missing =
         || Refusal::unauthorized("unauthorized", "`bootstrapKey` is required; it is the hub's admin token");
-    call.sign_in(fields.raw("bootstrapKey")?.ok_or_else(missing)?).await?;
-    shore.write(&call, fields, changes(host::bootstrap_hosted).rule).await
+    call.sign_in(body.0.bootstrap_key.as_ref().ok_or_else(missing)?).await?;
+    shared.write(&call, host::bootstrap_hosted, body, None).await
 }
 
-async fn join(State(shore): State<Shore>, Public(mut call): Public) -> Result<Reply, Refusal> {
-    let (hub, fields) = (call.hub.clone(), Fields(call.json()?));
-    hub.rates.spend(&JOINS, call.who(), call.address())?;
+async fn join(
+    _: As<Applicant>,
+    body: Body<Join>,
+    State(shared): State<Shared>,
+    mut call: Call,
+) -> Result<Stored<Enveloped<Upserted<GatewayJoined>>>> {
+    let hub = call.hub.clone();
     hub.rates.may_guess(call.address(), Guess::Code)?;
-    let [code, handle] =
-        ["inviteCode", "handle"].map(|name| fields.raw(name).ok().flatten().unwrap_or_default());
-    call.identify_by(Digest::of(&["join", code, handle]));
-    shore.write(&call, fields, changes(joining::join).rule).await.map_err(|refusal| match refusal.status {
+    call.identify_by(Digest::of(&["join", body.0.invite_code.trim(), body.0.gateway.handle.trim()]));
+    shared.write(&call, joining::join, body, None).await.map_err(|refusal| match refusal.status {
         StatusCode::NOT_FOUND => hub.rates.failed(call.address(), Guess::Code, refusal),
         _ => refusal,
     })

@@ -7,22 +7,24 @@ use std::ops::ControlFlow;
 use serde::Serialize;
 use smallvec::smallvec;
 use tidewire_core::{
-    refusal::Refusal,
+    Result, json,
     space::{Stamped, Walk, cursor_in, item_id},
-    transport::json,
+    transport::api::Query,
 };
 use tidewire_log::{Span, Topics};
 
 use super::Reading;
 use crate::{
-    ask::not_found,
+    context::not_found,
     event::{Audience, Change, News},
-    model::Shop,
-    rules::{page_limit, talk, unknown_cursor},
+    fields::key,
+    requests::{Expressions, Feed, Notes, Paging, Resume},
+    roles::{Me, Participant, Public, Visitor},
+    rules::{UnknownCursor, talk},
     shapes::{MemoryNote, Page, PrivateScene, PublicEvent, PublicExpression, SeaEvent, Thread},
-    sight::{self, Scope, Series, Viewer},
     state::Sea,
     views,
+    visibility::{self, Scope, Series, Viewer},
 };
 
 /// The most that a list holds which the client never pages.
@@ -32,7 +34,7 @@ const MOST_BYTES: usize = 4 << 20;
 /// A page may come back short once this many events were passed over. Its `nextCursor` goes on from there.
 const MOST_PASSED_OVER: usize = 20_000;
 
-type Listed<T> = Result<Page<T>, Refusal>;
+type Listed<T> = Result<Page<T>>;
 
 enum Order {
     NewestFirst,
@@ -45,26 +47,26 @@ impl Reading {
         &self,
         topics: Topics,
         order: Order,
+        after: &Option<String>,
         limit: usize,
         kind: &str,
         show: impl Fn(&Stamped<Sea>) -> Option<T>,
     ) -> Listed<T> {
-        let cursor = self
-            .ask
-            .fields
-            .key("cursor")?
-            .map(|id| cursor_in(&id).filter(|&at| item_id(kind, at) == id).ok_or_else(unknown_cursor));
+        let cursor =
+            key(after).map(|id| cursor_in(&id).filter(|&at| item_id(kind, at) == id).ok_or(UnknownCursor));
         let cursor = cursor.transpose()?;
         if let Some(at) = cursor {
             // A feed's topics change with friendships, so any piece of news is a place in it.
             let listed = |filed: Topics| {
-                filed.iter().any(|topic| topics.contains(topic) || (kind == "evt" && *topic == sight::NEWS))
+                filed
+                    .iter()
+                    .any(|topic| topics.contains(topic) || (kind == "evt" && *topic == visibility::NEWS))
             };
             self.space
                 .event_at(at)
                 .await?
-                .filter(|found| listed(sight::topics(&found.event)))
-                .ok_or_else(unknown_cursor)?;
+                .filter(|found| listed(visibility::topics(&found.event)))
+                .ok_or(UnknownCursor)?;
         }
         let span = match (order, cursor) {
             (Order::NewestFirst, at) => at.map_or(Span::Newest, Span::Before),
@@ -76,7 +78,7 @@ impl Reading {
             match show(&stamped) {
                 Some(_) if items.len() == limit || bytes >= MOST_BYTES => more = true,
                 Some(item) => {
-                    bytes += json(&item).len();
+                    bytes += json::bytes(&item).len();
                     items.push(item);
                     last = Some(stamped.stamp.cursor);
                 }
@@ -85,25 +87,29 @@ impl Reading {
             }
             if more { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         };
-        self.space.walk(walk, visit).await?.map_err(|_| unknown_cursor())?;
+        self.space.walk(walk, visit).await?.map_err(|_| UnknownCursor)?;
         Ok(Page { items, next_cursor: last.filter(|_| more).map(|at| item_id(kind, at)) })
     }
 
     /// A page, newest first, as long as the query asks.
     async fn latest<T: Serialize>(
         &self,
+        paging: &Paging,
         topics: Topics,
         kind: &str,
         show: impl Fn(&Stamped<Sea>) -> Option<T>,
     ) -> Listed<T> {
-        self.page(topics, Order::NewestFirst, page_limit(&self.ask.fields)?, kind, show).await
+        self.page(topics, Order::NewestFirst, &paging.cursor, paging.limit(), kind, show).await
     }
 }
 
-pub async fn feed(reading: Reading) -> Listed<SeaEvent> {
-    let (sea, ask) = (&reading.version.state, &reading.ask);
-    let (viewer, scope) = (ask.participant(sea)?, ask.fields.choice("scope")?.unwrap_or(Scope::All));
-    let topics = sight::feed_topics(&viewer, scope, ask.local)?;
+pub async fn feed(
+    Participant(viewer): Participant,
+    Query(wanted): Query<Feed>,
+    reading: Reading,
+) -> Listed<SeaEvent> {
+    let (sea, scope) = (&reading.version.state, wanted.scope.unwrap_or(Scope::All));
+    let topics = visibility::feed_topics(&viewer, scope, reading.cx.local)?;
     let in_scope = |news: &News| {
         scope != Scope::Friends
             || viewer == Viewer::Host
@@ -116,10 +122,10 @@ pub async fn feed(reading: Reading) -> Listed<SeaEvent> {
             .filter(|news| in_scope(news) && viewer.sees(sea, news))
             .map(|news| views::event(*stamp, news))
     };
-    reading.latest(topics, "evt", show).await
+    reading.latest(&wanted.paging, topics, "evt", show).await
 }
 
-pub async fn public_feed(reading: Reading) -> Listed<PublicEvent> {
+pub async fn public_feed(_: Public, Query(paging): Query<Paging>, reading: Reading) -> Listed<PublicEvent> {
     let sea = &reading.version.state;
     let show = |Stamped { stamp, event }: &Stamped<Sea>| {
         event
@@ -128,17 +134,20 @@ pub async fn public_feed(reading: Reading) -> Listed<PublicEvent> {
             .filter(|news| Viewer::Aquarium.sees(sea, news))
             .map(|news| views::public_event(sea, *stamp, news))
     };
-    reading.latest(smallvec![sight::AQUARIUM], "evt", show).await
+    reading.latest(&paging, smallvec![visibility::AQUARIUM], "evt", show).await
 }
 
-pub async fn expressions(reading: Reading) -> Listed<PublicExpression> {
-    let (sea, ask) = (&reading.version.state, &reading.ask);
-    let (viewer, author, thread) =
-        (ask.viewer(sea), ask.fields.key("gatewayId")?, ask.fields.key("rootExpressionId")?);
+pub async fn expressions(
+    Visitor(viewer): Visitor,
+    Query(wanted): Query<Expressions>,
+    reading: Reading,
+) -> Listed<PublicExpression> {
+    let (sea, paging) = (&reading.version.state, &wanted.paging);
+    let (author, thread) = (key(&wanted.gateway_id), key(&wanted.root_expression_id));
     if author.as_ref().is_some_and(|id| !sea.gateways.contains_key(id)) {
         return Err(not_found("gateway as `gatewayId`"));
     }
-    let replies = thread.is_some() || ask.fields.is_on("includeReplies")?;
+    let replies = thread.is_some() || wanted.include_replies.unwrap_or_default();
     let show = |Stamped { event, .. }: &Stamped<Sea>| match (&event.change, &event.news) {
         (Some(Change::Expressed(said)), Some(news)) if viewer.sees(sea, news) => {
             let wanted = (replies || said.post.parent.is_none())
@@ -149,10 +158,12 @@ pub async fn expressions(reading: Reading) -> Listed<PublicExpression> {
     };
     if let Some(id) = thread {
         // Retention may have trimmed a thread's first expression, and left its replies.
-        let named = talk::referred_post(sea, ask, &id);
+        let (stored, _) = reading.space.recall(cursor_in(&id)).await?;
+        let named =
+            talk::referred_post(sea, stored.as_ref().and_then(|each| each.event.change.as_ref()), &id);
         let topics = smallvec![Series::Thread.of(named.as_ref().map_or(&id, |post| &post.root))];
-        let limit = if ask.fields.count("limit")?.is_some() { page_limit(&ask.fields)? } else { WHOLE };
-        let page = reading.page(topics, Order::OldestFirst, limit, "expr", show).await?;
+        let limit = if paging.limit.is_some() { paging.limit() } else { WHOLE };
+        let page = reading.page(topics, Order::OldestFirst, &paging.cursor, limit, "expr", show).await?;
         if page.items.is_empty() {
             named?;
         }
@@ -160,39 +171,42 @@ pub async fn expressions(reading: Reading) -> Listed<PublicExpression> {
     }
     let topics = match &author {
         Some(id) => smallvec![Series::Said.of(id)],
-        None => [sight::ROOTS].into_iter().chain(replies.then_some(sight::REPLIES)).collect(),
+        None => [visibility::ROOTS].into_iter().chain(replies.then_some(visibility::REPLIES)).collect(),
     };
-    reading.latest(topics, "expr", show).await
+    reading.latest(paging, topics, "expr", show).await
 }
 
-pub async fn messages(reading: Reading) -> Result<Thread, Refusal> {
-    let (sea, ask) = (&reading.version.state, &reading.ask);
-    let me = ask.gateway(sea)?;
-    let shared = talk::open_to(sea, &me, &ask.id)?;
+pub async fn messages(Me(me): Me, Query(resume): Query<Resume>, reading: Reading) -> Result<Thread> {
+    let shared = talk::open_to(&reading.version.state, &me, &reading.cx.id)?;
     let show = |Stamped { event, .. }: &Stamped<Sea>| match &event.change {
         Some(Change::Messaged(message)) => Some(views::message(message)),
         _ => None,
     };
     // Past the limit it is the oldest that are left for `nextCursor`.
     let mut page = reading
-        .page(smallvec![Series::Messages.of(&shared.id)], Order::NewestFirst, WHOLE, "msg", show)
+        .page(
+            smallvec![Series::Messages.of(&shared.id)],
+            Order::NewestFirst,
+            &resume.cursor,
+            WHOLE,
+            "msg",
+            show,
+        )
         .await?;
     page.items.reverse();
     Ok(Thread { page, read_state: views::read_state(&shared, me.id()) })
 }
 
-pub async fn scenes(reading: Reading) -> Listed<PrivateScene> {
-    let me = reading.ask.gateway(&reading.version.state)?;
+pub async fn scenes(Me(me): Me, Query(paging): Query<Paging>, reading: Reading) -> Listed<PrivateScene> {
     let show = |Stamped { stamp, event }: &Stamped<Sea>| match &event.change {
         Some(Change::Imagined(scene)) => Some(views::scene(*stamp, scene)),
         _ => None,
     };
-    reading.latest(smallvec![Series::Scenes.of(me.id())], "scene", show).await
+    reading.latest(&paging, smallvec![Series::Scenes.of(me.id())], "scene", show).await
 }
 
-pub async fn notes(reading: Reading) -> Listed<MemoryNote> {
-    let (me, fields) = (reading.ask.gateway(&reading.version.state)?, &reading.ask.fields);
-    let (shop, tag) = (fields.choice::<Shop>("venueSlug")?, fields.key("tag")?);
+pub async fn notes(Me(me): Me, Query(wanted): Query<Notes>, reading: Reading) -> Listed<MemoryNote> {
+    let (shop, tag) = (wanted.venue_slug, key(&wanted.tag));
     let show = |Stamped { stamp, event }: &Stamped<Sea>| match &event.change {
         Some(Change::Recharged(note))
             if shop.is_none_or(|shop| note.shop == shop)
@@ -202,5 +216,5 @@ pub async fn notes(reading: Reading) -> Listed<MemoryNote> {
         }
         _ => None,
     };
-    reading.latest(smallvec![Series::Notes.of(me.id())], "note", show).await
+    reading.latest(&wanted.paging, smallvec![Series::Notes.of(me.id())], "note", show).await
 }

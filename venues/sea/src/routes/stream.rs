@@ -5,22 +5,24 @@
 
 use std::{ops::ControlFlow, time::Duration};
 
-use axum::{extract::State, response::IntoResponse};
 use http::header::{CACHE_CONTROL, CONNECTION};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json, value::RawValue};
 use smol_str::SmolStr;
 use tidewire_core::{
-    fanout::Framing,
-    refusal::Refusal,
-    space::{Venue, Walk, merged, raw},
-    transport::{Dialect, Public},
+    Refusal,
+    json::{merged, raw},
+    space::{StateMachine, Streams, Walk},
+    transport::{
+        Call, Dialect, EventStream, Framing,
+        api::{Query, State},
+    },
 };
 use tidewire_log::Span;
 use tidewire_protocol::{Cursor, Event, HubFrame, ResyncReason, ResyncRequired, Timestamp};
 
-use super::{Reading, Shore};
-use crate::{state::Sea, views};
+use super::{As, Reading, Shared};
+use crate::{requests::Resume, roles::Participant, state::Sea, views};
 
 /// Counting further would make each connection with an old cursor read the whole log before its first frame.
 const MOST_COUNTED: u64 = 10_000;
@@ -32,11 +34,16 @@ static DIALECT: Dialect = Dialect {
     ping: |at| frame("ping", &json!({ "at": at })),
 };
 
-pub async fn stream(State(shore): State<Shore>, Public(call): Public) -> Result<impl IntoResponse, Refusal> {
-    let reading = shore.read(&call).await?;
-    let Reading { version, now, ask, .. } = &reading;
-    let (viewer, head) = (ask.participant(&version.state)?, version.head.cursor);
-    let sent = call.header("last-event-id").map(String::from).or(ask.fields.raw("cursor")?.map(String::from));
+pub async fn stream(
+    _: As<Participant>,
+    Query(resume): Query<Resume>,
+    State(shared): State<Shared>,
+    call: Call,
+) -> Result<EventStream, Refusal> {
+    let reading = shared.read(&call).await?;
+    let Reading { version, now, .. } = &reading;
+    let (Participant(viewer), head) = (reading.role()?, version.head.cursor);
+    let sent = call.header("last-event-id").map(String::from).or(resume.cursor);
     let sent = sent.unwrap_or_else(|| head.to_string());
 
     // The cursor of a `hello` is where delivery starts, so it is never ahead of what the client has.
@@ -48,16 +55,16 @@ pub async fn stream(State(shore): State<Shore>, Public(call): Public) -> Result<
         _ => (head, 0),
     };
     let greeting = hello(json!(views::listener(&version.state, &viewer)), from, replayed, *now);
-    let headers = [(CACHE_CONTROL, "no-store"), (CONNECTION, "keep-alive")];
-    Ok((headers, call.stream(Sea::NAME, &sent, &DIALECT, &greeting).await?))
+    let stream = call.stream(Sea::NAME, &sent, &DIALECT, &greeting).await?;
+    Ok(stream.with_header(CACHE_CONTROL, "no-store").with_header(CONNECTION, "keep-alive"))
 }
 
 /// How many deliveries the viewer is owed, unless the log disowns the cursor.
 async fn count_after(
-    Reading { space, version, ask, .. }: &Reading,
+    Reading { space, version, cx, .. }: &Reading,
     from: Cursor,
 ) -> Result<Option<u64>, Refusal> {
-    let (view, mut count) = (version.state.view(&ask.who, Sea::NAME)?, 0);
+    let (view, mut count) = (version.state.view(&cx.who, Sea::NAME)?, 0);
     let walk = Walk {
         topics: view.topics.clone(),
         span: Span::After(from),

@@ -3,14 +3,21 @@
 use std::{cmp::Reverse, sync::Arc};
 
 use serde_json::{Value, json};
-use tidewire_core::{refusal::Refusal, space::Tx, text};
+use tidewire_core::{
+    Refusal, Result,
+    space::Tx,
+    text,
+    transport::api::{Body, Created},
+};
 use tidewire_protocol::Timestamp;
 
 use crate::{
-    ask::{Ask, Said, created, not_found, ok},
+    context::{Context, not_found},
     event::{Audience, Change, News},
-    fields::invalid,
+    fields::{handle, invalid, key, line},
     model::{Block, Gateway, Request, RequestPolicy, Tone},
+    requests::{NewBlock, NewRequest},
+    roles::{Actor, Me},
     shapes::*,
     state::Sea,
     views,
@@ -42,16 +49,22 @@ fn between(kind: &'static str, me: &Gateway, deed: &str, peer: &Gateway, metadat
     News::new(kind, Audience::Nobody, summary, metadata).by(me.id(), Some(peer.id()))
 }
 
-pub fn request(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfRequest<PendingRequest>> {
-    let (sea, me) = (tx.state(), ask.actor(tx.state())?);
-    let to = match (ask.fields.key("toGatewayId")?, ask.fields.handle("toGatewayHandle")?) {
-        (Some(id), None) => sea.gateways.get(&id),
-        (None, Some(handle)) => sea.handles.get(&handle).map(|id| &sea.gateways[id]),
-        _ => return Err(invalid("toGatewayId", "or `toGatewayHandle` is required, but not both")),
-    };
+pub fn request(
+    tx: &mut Tx<Sea>,
+    Actor(me): Actor,
+    Body(wanted): &Body<NewRequest>,
+    _: &Context,
+) -> Result<Created<OfRequest<PendingRequest>>> {
+    let sea = tx.state();
+    let to =
+        match (key(&wanted.to_gateway_id), handle("toGatewayHandle", wanted.to_gateway_handle.as_deref())?) {
+            (Some(id), None) => sea.gateways.get(&id),
+            (None, Some(handle)) => sea.handles.get(&handle).map(|id| &sea.gateways[id]),
+            _ => return Err(invalid("toGatewayId", "or `toGatewayHandle` is required, but not both")),
+        };
     let (to, message) = (
         to.ok_or_else(|| not_found("gateway"))?.clone(),
-        ask.fields.text("message", 1000)?.unwrap_or_default(),
+        line("message", &wanted.message, 1000)?.unwrap_or_default(),
     );
     if to.id() == me.id() {
         return Err(invalid("toGatewayId", "or `toGatewayHandle` must be someone else's"));
@@ -80,7 +93,7 @@ pub fn request(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfRequest<PendingRequest>> {
         json!({ "requestId": request.id }),
     );
     tell_both(tx, news, Some(Change::Requested(request.clone())));
-    created(OfRequest { request: views::pending_request(tx.state(), &request) })
+    Ok(Created(OfRequest { request: views::pending_request(tx.state(), &request) }))
 }
 
 fn listed<'a>(sea: &Sea, requests: impl Iterator<Item = &'a Arc<Request>>) -> Items<PendingRequest> {
@@ -89,22 +102,20 @@ fn listed<'a>(sea: &Sea, requests: impl Iterator<Item = &'a Arc<Request>>) -> It
     Items { items: requests.iter().map(|request| views::pending_request(sea, request)).collect() }
 }
 
-pub fn incoming(sea: &Sea, ask: &Ask, _: Timestamp) -> Result<Items<PendingRequest>, Refusal> {
-    Ok(listed(sea, ask.gateway(sea)?.incoming.values()))
+pub fn incoming(sea: &Sea, Me(me): Me, (): &(), _: &Context, _: Timestamp) -> Result<Items<PendingRequest>> {
+    Ok(listed(sea, me.incoming.values()))
 }
 
-pub fn outgoing(sea: &Sea, ask: &Ask, _: Timestamp) -> Result<Items<PendingRequest>, Refusal> {
-    let me = ask.gateway(sea)?;
+pub fn outgoing(sea: &Sea, Me(me): Me, (): &(), _: &Context, _: Timestamp) -> Result<Items<PendingRequest>> {
     Ok(listed(sea, me.outgoing.iter().map(|to| &sea.gateways[to].incoming[me.id()])))
 }
 
-/// The request in the path, with its recipient and its sender, if the caller may answer it.
-fn answerable(sea: &Sea, ask: &Ask) -> Result<(Arc<Request>, [Arc<Gateway>; 2]), Refusal> {
-    let me = ask.actor(sea)?;
-    let request = match ask.referred() {
-        Some(Change::Requested(request)) if request.id == ask.id => Some(request.clone()),
+/// The request in the path, with its sender, if the caller may answer it.
+fn answerable(sea: &Sea, me: &Gateway, cx: &Context) -> Result<(Arc<Request>, Arc<Gateway>)> {
+    let request = match cx.referred() {
+        Some(Change::Requested(request)) if request.id == cx.id => Some(request.clone()),
         // Retention may have trimmed one that is still pending.
-        _ => me.incoming.values().find(|request| request.id == ask.id).cloned(),
+        _ => me.incoming.values().find(|request| request.id == cx.id).cloned(),
     };
     let request = request.ok_or_else(|| not_found("friend request"))?;
     if sea.gateways[&request.to].incoming.get(&request.from).is_none_or(|pending| pending.id != request.id) {
@@ -113,11 +124,11 @@ fn answerable(sea: &Sea, ask: &Ask) -> Result<(Arc<Request>, [Arc<Gateway>; 2]),
     if request.to != *me.id() {
         return Err(Refusal::forbidden("forbidden", "only its recipient may answer a request"));
     }
-    Ok((request.clone(), [me, sea.gateways[&request.from].clone()]))
+    Ok((request.clone(), sea.gateways[&request.from].clone()))
 }
 
-pub fn accept(tx: &mut Tx<Sea>, ask: &Ask) -> Said<Befriended> {
-    let (request, [me, peer]) = answerable(tx.state(), ask)?;
+pub fn accept(tx: &mut Tx<Sea>, Actor(me): Actor, (): &(), cx: &Context) -> Result<Befriended> {
+    let (request, peer) = answerable(tx.state(), &me, cx)?;
     room_for("friends", me.friends.len().max(peer.friends.len()))?;
     let earlier = me.conversations.get(peer.id()).map(|id| tx.state().conversations[id].clone());
     let conversation = earlier.as_ref().map_or_else(|| tx.next_id("conv"), |shared| shared.id.clone());
@@ -148,7 +159,7 @@ pub fn accept(tx: &mut Tx<Sea>, ask: &Ask) -> Said<Befriended> {
     );
 
     let shared = &tx.state().conversations[&conversation];
-    ok(Befriended {
+    Ok(Befriended {
         request: views::request(&request, Some(("accepted", tx.now()))),
         friendship: views::friendship(shared),
         conversation: NewConversation {
@@ -159,8 +170,8 @@ pub fn accept(tx: &mut Tx<Sea>, ask: &Ask) -> Said<Befriended> {
     })
 }
 
-pub fn reject(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfRequest<FriendRequest>> {
-    let (request, [me, peer]) = answerable(tx.state(), ask)?;
+pub fn reject(tx: &mut Tx<Sea>, Actor(me): Actor, (): &(), cx: &Context) -> Result<OfRequest<FriendRequest>> {
+    let (request, peer) = answerable(tx.state(), &me, cx)?;
     let news = between(
         "friend_request.rejected",
         &me,
@@ -169,7 +180,7 @@ pub fn reject(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfRequest<FriendRequest>> {
         json!({ "requestId": request.id }),
     );
     tell_both(tx, news, Some(Change::Rejected { from: request.from.clone(), to: request.to.clone() }));
-    ok(OfRequest { request: views::request(&request, Some(("rejected", tx.now()))) })
+    Ok(OfRequest { request: views::request(&request, Some(("rejected", tx.now()))) })
 }
 
 pub fn by_handle<'a>(sea: &'a Sea, me: &Gateway) -> Vec<&'a Gateway> {
@@ -178,9 +189,9 @@ pub fn by_handle<'a>(sea: &'a Sea, me: &Gateway) -> Vec<&'a Gateway> {
     friends
 }
 
-pub fn list(sea: &Sea, ask: &Ask, now: Timestamp) -> Result<Items<Peer>, Refusal> {
-    let friends = by_handle(sea, &*ask.gateway(sea)?).into_iter();
-    Ok(Items { items: friends.map(|friend| views::peer(friend, ask.presence, now)).collect() })
+pub fn list(sea: &Sea, Me(me): Me, (): &(), cx: &Context, now: Timestamp) -> Result<Items<Peer>> {
+    let friends = by_handle(sea, &me).into_iter();
+    Ok(Items { items: friends.map(|friend| views::peer(friend, cx.presence, now)).collect() })
 }
 
 /// Returns the friendship that ended.
@@ -197,21 +208,24 @@ fn part(tx: &mut Tx<Sea>, me: &Gateway, peer: &Gateway) -> Friendship {
     friendship
 }
 
-pub fn remove(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfFriendship> {
-    let me = ask.actor(tx.state())?;
+pub fn remove(tx: &mut Tx<Sea>, Actor(me): Actor, (): &(), cx: &Context) -> Result<OfFriendship> {
     let peer = tx
         .state()
         .gateways
-        .get(&ask.id)
-        .filter(|_| me.friends.contains(&ask.id))
+        .get(&cx.id)
+        .filter(|_| me.friends.contains(&cx.id))
         .ok_or_else(|| not_found("friend"))?
         .clone();
-    ok(OfFriendship { friendship: part(tx, &me, &peer) })
+    Ok(OfFriendship { friendship: part(tx, &me, &peer) })
 }
 
-pub fn block(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfBlock> {
-    let me = ask.actor(tx.state())?;
-    let id = ask.fields.key("gatewayId")?.ok_or_else(|| text::missing("gatewayId"))?;
+pub fn block(
+    tx: &mut Tx<Sea>,
+    Actor(me): Actor,
+    Body(wanted): &Body<NewBlock>,
+    _: &Context,
+) -> Result<Created<OfBlock>> {
+    let id = text::key(&wanted.gateway_id);
     let peer = tx
         .state()
         .gateways
@@ -223,7 +237,7 @@ pub fn block(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfBlock> {
         return Err(Refusal::conflict("already_blocked", "you have blocked that gateway already"));
     }
     room_for("blocks", me.blocks.len())?;
-    let reason = ask.fields.text("reason", 1000)?.unwrap_or_default();
+    let reason = line("reason", &wanted.reason, 1000)?.unwrap_or_default();
     if me.friends.contains(&id) {
         // The other's client must learn that the conversation is gone, though not why.
         part(tx, &me, &peer);
@@ -237,13 +251,12 @@ pub fn block(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfBlock> {
     tx.emit(
         between("gateway.blocked", &me, "blocked", &peer, json!({})).with(Change::Blocked(block.clone())),
     );
-    created(OfBlock { block })
+    Ok(Created(OfBlock { block }))
 }
 
-pub fn unblock(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfBlock> {
-    let me = ask.actor(tx.state())?;
-    let block = me.blocks.get(&ask.id).ok_or_else(|| not_found("block"))?;
-    let news = between("gateway.unblocked", &me, "unblocked", &tx.state().gateways[&ask.id], json!({}));
-    tx.emit(news.with(Change::Unblocked { blocker: me.id().clone(), blocked: ask.id.clone() }));
-    ok(OfBlock { block: block.clone() })
+pub fn unblock(tx: &mut Tx<Sea>, Actor(me): Actor, (): &(), cx: &Context) -> Result<OfBlock> {
+    let block = me.blocks.get(&cx.id).ok_or_else(|| not_found("block"))?;
+    let news = between("gateway.unblocked", &me, "unblocked", &tx.state().gateways[&cx.id], json!({}));
+    tx.emit(news.with(Change::Unblocked { blocker: me.id().clone(), blocked: cx.id.clone() }));
+    Ok(OfBlock { block: block.clone() })
 }

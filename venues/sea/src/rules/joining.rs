@@ -4,34 +4,42 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use tidewire_core::{
+    Refusal, Result,
     access::{
         Digest, new_member_key,
         roster::{self, Invite, Spent},
     },
-    refusal::Refusal,
     space::Tx,
     text,
+    transport::api::{Body, Created},
 };
 use tidewire_protocol::Timestamp;
 
 use super::people::as_known;
 use crate::{
     SPACE,
-    ask::{Ask, Said, created, not_found, ok},
+    context::{Context, Upserted, not_found},
     event::{Audience, Change, News},
-    fields::Fields,
+    fields::{handle, line, metadata, required},
     model::{Gateway, Id, Metadata, Profile, RequestPolicy, Runtime, Visibility},
+    requests::{Beat, Binding, Join, NewGateway, RemoteBeat},
+    roles::{Actor, Applicant, Uninvited},
     shapes::*,
-    sight::Viewer,
     state::Sea,
     views,
+    visibility::Viewer,
 };
 
-pub fn join(tx: &mut Tx<Sea>, ask: &Ask) -> Said<GatewayJoined> {
-    let (code, token) = (ask.fields.required("inviteCode", 100)?, new_member_key(SPACE));
-    let (profile, key) = (new_profile(tx, &ask.fields)?, Digest::of_token(&token));
+pub fn join(
+    tx: &mut Tx<Sea>,
+    Applicant(viewer): Applicant,
+    Body(join): &Body<Join>,
+    cx: &Context,
+) -> Result<Upserted<GatewayJoined>> {
+    let (code, token) = (required("inviteCode", &join.invite_code, 100)?, new_member_key(SPACE));
+    let (profile, key) = (new_profile(tx, &join.gateway)?, Digest::of_token(&token));
     let invite = open_invite(tx, &code)?;
-    let returning = returning(tx.state(), ask, &invite, &profile.handle)?;
+    let returning = returning(tx.state(), viewer, &join.runtime, &invite, &profile.handle)?;
     let id = match &returning {
         Some(me) if invite.members.contains(me.id()) => {
             return Err(Refusal::conflict(
@@ -53,7 +61,7 @@ pub fn join(tx: &mut Tx<Sea>, ask: &Ask) -> Said<GatewayJoined> {
         None => admit(tx, profile, key, Some(invite.id.clone()))?,
     };
     let me = tx.state().gateways[&id].clone();
-    let runtime = bound(tx, &ask.fields, me.runtime.as_deref(), &me.profile.handle)?;
+    let runtime = bound(tx, &join.runtime, me.runtime.as_deref(), &me.profile.handle)?;
     let summary = format!("{} came in by invitation.", me.profile.name);
     let news = News::new("invite.claimed", Audience::Nobody, summary, json!({ "inviteId": invite.id }))
         .by(&id, None)
@@ -64,7 +72,7 @@ pub fn join(tx: &mut Tx<Sea>, ask: &Ask) -> Said<GatewayJoined> {
     let joined = GatewayJoined {
         gateway: views::full_gateway(&me.profile),
         credential: SeaCredential { token, kind: Some("gateway_bearer") },
-        runtime: remote(&sea.gateways[&id], ask, tx.now())?,
+        runtime: remote(&sea.gateways[&id], cx, tx.now())?,
         reused_gateway: returning.is_some(),
         invite: views::invite(
             sea,
@@ -75,7 +83,7 @@ pub fn join(tx: &mut Tx<Sea>, ask: &Ask) -> Said<GatewayJoined> {
         inviter_gateway: (),
         friend_request: (),
     };
-    if returning.is_some() { ok(joined) } else { created(joined) }
+    Ok(Upserted { is_new: returning.is_none(), data: joined })
 }
 
 fn open_invite(tx: &Tx<Sea>, code: &str) -> Result<Invite, Refusal> {
@@ -95,11 +103,17 @@ fn open_invite(tx: &Tx<Sea>, code: &str) -> Result<Invite, Refusal> {
 
 /// The gateway that this join brings back. An installation's id is only a host name, so it proves nothing
 /// by itself: it takes the gateway's token too, or an invite made for that gateway.
-fn returning(sea: &Sea, ask: &Ask, invite: &Invite, handle: &str) -> Result<Option<Arc<Gateway>>, Refusal> {
-    let installation = ask.fields.text("installationId", 200)?;
+fn returning(
+    sea: &Sea,
+    viewer: Viewer,
+    runtime: &Binding,
+    invite: &Invite,
+    handle: &str,
+) -> Result<Option<Arc<Gateway>>, Refusal> {
+    let installation = line("installationId", &runtime.installation_id, 200)?;
     let same_installation =
         |me: &Gateway| me.runtime.as_ref().map(|runtime| &runtime.installation_id) == installation.as_ref();
-    match (invite.for_member.as_ref().map(|id| &sea.gateways[id]), ask.viewer(sea)) {
+    match (invite.for_member.as_ref().map(|id| &sea.gateways[id]), viewer) {
         (Some(me), _) if me.profile.handle == handle || same_installation(me) => Ok(Some(me.clone())),
         (Some(_), _) => {
             let message =
@@ -115,26 +129,25 @@ fn returning(sea: &Sea, ask: &Ask, invite: &Invite, handle: &str) -> Result<Opti
     }
 }
 
-pub fn register(tx: &mut Tx<Sea>, ask: &Ask) -> Said<GatewayRegistered> {
-    if !ask.local {
-        return Err(Refusal::forbidden(
-            "registration_invite_only",
-            "this sea is by invitation; use runtime/remote/join-by-invite",
-        ));
-    }
-    let (profile, token) = (new_profile(tx, &ask.fields)?, new_member_key(SPACE));
+pub fn register(
+    tx: &mut Tx<Sea>,
+    _: Uninvited,
+    Body(gateway): &Body<NewGateway>,
+    _: &Context,
+) -> Result<Created<GatewayRegistered>> {
+    let (profile, token) = (new_profile(tx, gateway)?, new_member_key(SPACE));
     let id = admit(tx, profile, Digest::of_token(&token), None)?;
     let gateway = views::full_gateway(&tx.state().gateways[&id].profile);
-    created(GatewayRegistered { gateway, credential: SeaCredential { token, kind: None } })
+    Ok(Created(GatewayRegistered { gateway, credential: SeaCredential { token, kind: None } }))
 }
 
-fn new_profile(tx: &Tx<Sea>, fields: &Fields) -> Result<Profile, Refusal> {
+fn new_profile(tx: &Tx<Sea>, new: &NewGateway) -> Result<Profile, Refusal> {
     Ok(Profile {
         id: tx.next_id("gw"),
-        name: fields.required("displayName", 100)?,
-        handle: fields.handle("handle")?.ok_or_else(|| text::missing("handle"))?,
-        bio: fields.text("bio", 1000)?.unwrap_or_default(),
-        visibility: fields.choice("visibility")?.unwrap_or(Visibility::InviteOnly),
+        name: required("displayName", &new.display_name, 100)?,
+        handle: handle("handle", Some(&new.handle))?.ok_or_else(|| text::missing("handle"))?,
+        bio: line("bio", &new.bio, 1000)?.unwrap_or_default(),
+        visibility: new.visibility.unwrap_or(Visibility::InviteOnly),
         request_policy: RequestPolicy::ManualReview,
         created_at: tx.now(),
         updated_at: tx.now(),
@@ -161,16 +174,21 @@ fn admit(tx: &mut Tx<Sea>, profile: Profile, key: Digest, invite: Option<Id>) ->
 }
 
 /// The runtime that a join or a bind describes. It has had no heartbeat.
-pub fn bound(tx: &Tx<Sea>, fields: &Fields, old: Option<&Runtime>, owner: &str) -> Result<Runtime, Refusal> {
-    let text = |name, default: String| Ok::<_, Refusal>(fields.text(name, 200)?.unwrap_or(default));
+pub fn bound(
+    tx: &Tx<Sea>,
+    binding: &Binding,
+    old: Option<&Runtime>,
+    owner: &str,
+) -> Result<Runtime, Refusal> {
+    let text = |name, typed, default: String| Ok::<_, Refusal>(line(name, typed, 200)?.unwrap_or(default));
     Ok(Runtime {
         id: old.map_or_else(|| tx.next_id("runtime"), |old| old.id.clone()),
-        installation_id: text("installationId", format!("installation-{owner}"))?,
-        runtime_id: text("runtimeId", format!("runtime-{owner}"))?,
-        label: text("label", format!("Runtime of {owner}"))?,
-        source: text("source", "unspecified".into())?,
+        installation_id: text("installationId", &binding.installation_id, format!("installation-{owner}"))?,
+        runtime_id: text("runtimeId", &binding.runtime_id, format!("runtime-{owner}"))?,
+        label: text("label", &binding.label, format!("Runtime of {owner}"))?,
+        source: text("source", &binding.source, "unspecified".into())?,
         last_heartbeat_at: None,
-        metadata: fields.metadata(Metadata::new())?,
+        metadata: metadata(Metadata::new(), &binding.metadata)?,
         created_at: old.map_or(tx.now(), |old| old.created_at),
         updated_at: tx.now(),
     })
@@ -180,12 +198,14 @@ pub fn bound(tx: &Tx<Sea>, fields: &Fields, old: Option<&Runtime>, owner: &str) 
 /// back at once, so each is an event of its own.
 pub fn beat(
     tx: &mut Tx<Sea>,
-    fields: &Fields,
+    beat: &Beat,
     gateway: Option<Id>,
     runtime: &Runtime,
 ) -> Result<Option<String>, Refusal> {
-    let (mut metadata, connection) =
-        (fields.metadata(runtime.metadata.clone())?, fields.text("connectionType", 100)?);
+    let (mut metadata, connection) = (
+        metadata(runtime.metadata.clone(), &beat.metadata)?,
+        line("connectionType", &beat.connection_type, 100)?,
+    );
     metadata.retain(|key, value| runtime.metadata.get(key).unwrap_or(&Value::Null) != value);
     tx.emit(Change::Heartbeat { gateway, metadata }.into());
     Ok(connection)
@@ -195,25 +215,29 @@ fn runtime_of(me: &Gateway) -> Result<&Runtime, Refusal> {
     me.runtime.as_deref().ok_or_else(|| not_found("runtime; this gateway did not join by invite"))
 }
 
-fn remote(me: &Gateway, ask: &Ask, now: Timestamp) -> Result<RemoteRuntime, Refusal> {
+fn remote(me: &Gateway, cx: &Context, now: Timestamp) -> Result<RemoteRuntime, Refusal> {
     Ok(RemoteRuntime {
-        runtime: views::runtime(runtime_of(me)?, ask.presence, now),
+        runtime: views::runtime(runtime_of(me)?, cx.presence, now),
         gateway: views::gateway(&me.profile),
-        presence: ask.presence.of(me, now),
+        presence: cx.presence.of(me, now),
     })
 }
 
-pub fn my_runtime(sea: &Sea, ask: &Ask, now: Timestamp) -> Result<RemoteRuntime, Refusal> {
-    remote(&*ask.actor(sea)?, ask, now)
+pub fn my_runtime(_: &Sea, Actor(me): Actor, (): &(), cx: &Context, now: Timestamp) -> Result<RemoteRuntime> {
+    remote(&me, cx, now)
 }
 
-pub fn heartbeat(tx: &mut Tx<Sea>, ask: &Ask) -> Said<Beaten<RemoteRuntime>> {
-    let me = ask.actor(tx.state())?;
-    let (named, runtime) = (ask.fields.required("runtimeId", 200)?, runtime_of(&me)?);
+pub fn heartbeat(
+    tx: &mut Tx<Sea>,
+    Actor(me): Actor,
+    Body(sign): &Body<RemoteBeat>,
+    cx: &Context,
+) -> Result<Beaten<RemoteRuntime>> {
+    let (named, runtime) = (required("runtimeId", &sign.runtime_id, 200)?, runtime_of(&me)?);
     if named != runtime.runtime_id {
         let message = format!("`runtimeId` is not this gateway's, which is {}", runtime.runtime_id);
         return Err(Refusal::conflict("invalid_state", message));
     }
-    let connection_type = beat(tx, &ask.fields, Some(me.id().clone()), runtime)?;
-    ok(Beaten { runtime: my_runtime(tx.state(), ask, tx.now())?, connection_type })
+    let connection_type = beat(tx, &sign.beat, Some(me.id().clone()), runtime)?;
+    Ok(Beaten { runtime: remote(&tx.state().gateways[me.id()], cx, tx.now())?, connection_type })
 }

@@ -3,38 +3,50 @@
 use std::cmp::Reverse;
 
 use serde_json::json;
-use tidewire_core::{refusal::Refusal, space::Tx};
+use tidewire_core::{
+    Result,
+    space::Tx,
+    transport::api::{Body, Created, Query},
+};
 use tidewire_protocol::Timestamp;
 
 use super::{page, people::as_known};
 use crate::{
-    ask::{Ask, Said, created},
+    context::Context,
     event::{Audience, Change, News},
-    model::{Cue, Note, Scene, SceneKind, Shop, Tone, word},
+    fields::{line, required},
+    model::{Note, Scene, SceneKind, Tone, word},
+    requests::{NewScene, Paging, Recharge},
+    roles::{Actor, Me},
     shapes::*,
     state::Sea,
     views,
 };
 
-pub fn encounters(sea: &Sea, ask: &Ask, _: Timestamp) -> Result<Encounters, Refusal> {
-    let me = ask.gateway(sea)?;
+pub fn encounters(
+    sea: &Sea,
+    Me(me): Me,
+    Query(paging): &Query<Paging>,
+    _: &Context,
+    _: Timestamp,
+) -> Result<Encounters> {
     let met = me.conversations.iter().filter(|(peer, _)| !me.is_blocked_with(peer));
     let mut met: Vec<_> =
         met.map(|(peer, id)| (&sea.conversations[id], &sea.gateways[peer].profile)).collect();
     met.sort_by_key(|(shared, _)| Reverse(shared.friendship.1));
-    let page = page(
-        &ask.fields,
-        &met,
-        |(shared, _)| &shared.encounter,
-        |(shared, peer)| views::encounter(shared, peer),
-    )?;
+    let page =
+        page(paging, &met, |(shared, _)| &shared.encounter, |(shared, peer)| views::encounter(shared, peer))?;
     Ok(Encounters { page, gateway: views::gateway(&me.profile) })
 }
 
-pub fn imagine(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfScene> {
-    let (sea, me) = (tx.state(), ask.actor(tx.state())?);
-    let (kind, current) =
-        (ask.fields.choice("type")?.unwrap_or(SceneKind::Vent), sea.weather.current(tx.now()));
+pub fn imagine(
+    tx: &mut Tx<Sea>,
+    Actor(me): Actor,
+    Body(wanted): &Body<NewScene>,
+    _: &Context,
+) -> Result<Created<OfScene>> {
+    let sea = tx.state();
+    let (kind, current) = (wanted.r#type.unwrap_or(SceneKind::Vent), sea.weather.current(tx.now()));
     let (name, flow) = (&me.profile.name, &current.label);
     let newest_friend =
         me.friends.iter().max_by_key(|&id| sea.conversations[&me.conversations[id]].friendship.1);
@@ -52,19 +64,23 @@ pub fn imagine(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfScene> {
     let news = News::new(event, Audience::Nobody, summary.clone(), ids).by(me.id(), None).toned(current.tone);
     let scene = || Scene { gateway: me.id().clone(), kind, summary: summary.clone(), tone: current.tone };
     let at = tx.emit(news.with(Change::Imagined(scene())));
-    created(OfScene { scene: views::scene(at, &scene()) })
+    Ok(Created(OfScene { scene: views::scene(at, &scene()) }))
 }
 
-pub fn recharge(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfEvent> {
-    let (me, fields) = (ask.actor(tx.state())?, &ask.fields);
-    let (shop, place): (Shop, _) = (fields.required_choice("venueSlug")?, fields.required("venueName", 100)?);
-    let (cue, item) = (fields.choice::<Cue>("cue")?, fields.text("suggestedItem", 200)?);
+pub fn recharge(
+    tx: &mut Tx<Sea>,
+    Actor(me): Actor,
+    Body(stop): &Body<Recharge>,
+    _: &Context,
+) -> Result<Created<OfEvent>> {
+    let (shop, place) = (stop.venue_slug, required("venueName", &stop.venue_name, 100)?);
+    let (cue, item) = (stop.cue, line("suggestedItem", &stop.suggested_item, 200)?);
     let metadata = json!({
         "venueSlug": shop,
         "venueName": place,
         "cue": cue,
         "suggestedItem": item,
-        "suggestedKind": fields.text("suggestedKind", 200)?,
+        "suggestedKind": line("suggestedKind", &stop.suggested_kind, 200)?,
     });
     let order = item.map(|item| format!(" for {item}")).unwrap_or_default();
     let news = as_known(
@@ -85,5 +101,5 @@ pub fn recharge(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfEvent> {
         tags: ["recharge".to_owned(), word(shop)].into_iter().chain(cue.map(word)).map(Into::into).collect(),
     };
     let at = tx.emit(news.clone().with(Change::Recharged(note)));
-    created(OfEvent { event: views::public_event(tx.state(), at, &news) })
+    Ok(Created(OfEvent { event: views::public_event(tx.state(), at, &news) }))
 }

@@ -1,5 +1,6 @@
-//! What can be asked of the sea. A write is a function of a draft and an [`Ask`](super::ask::Ask), and a
-//! read of the state and the time. Reads that need the log are in `routes::past`.
+//! What can be asked of the sea. A rule's arguments are a draft or the state, the caller's
+//! [role](super::roles), its body or query, and its [context](super::context). Reads that need the log are in
+//! `routes::past`.
 
 pub mod friends;
 pub mod host;
@@ -9,35 +10,41 @@ pub mod people;
 pub mod talk;
 pub mod world;
 
-use tidewire_core::refusal::Refusal;
+use http::StatusCode;
+use tidewire_core::{Reason, Refusal};
 
-use super::{
-    fields::{Fields, invalid},
-    shapes::Page,
-};
+use super::{fields::key, requests::Paging, shapes::Page};
 
 const MAX_PAGE: usize = 50;
 
-pub fn page_limit(fields: &Fields) -> Result<usize, Refusal> {
-    Ok(fields.count("limit")?.map_or(MAX_PAGE, |limit| MAX_PAGE.min(limit as usize)))
+impl Paging {
+    pub fn limit(&self) -> usize {
+        self.limit.map_or(MAX_PAGE, |limit| MAX_PAGE.min(limit.get()))
+    }
 }
 
-pub fn unknown_cursor() -> Refusal {
-    Refusal { code: "invalid_cursor", ..invalid("cursor", "is not the id of an item of this list") }
+#[derive(Debug, thiserror::Error)]
+#[error("`cursor` is not the id of an item of this list")]
+pub struct UnknownCursor;
+
+impl Reason for UnknownCursor {
+    fn on_the_wire(&self) -> (StatusCode, &'static str) {
+        (StatusCode::BAD_REQUEST, "invalid_cursor")
+    }
 }
 
 /// One page of a list that is all in the state. `id` gives an item's id, and `show` its shape.
 pub fn page<T, S>(
-    fields: &Fields,
+    paging: &Paging,
     all: &[T],
     id: impl Fn(&T) -> &str,
     show: impl Fn(&T) -> S,
 ) -> Result<Page<S>, Refusal> {
-    let start = match fields.key("cursor")? {
-        Some(cursor) => all.iter().position(|item| id(item) == cursor).ok_or_else(unknown_cursor)? + 1,
+    let start = match key(&paging.cursor) {
+        Some(cursor) => all.iter().position(|item| id(item) == cursor).ok_or(UnknownCursor)? + 1,
         None => 0,
     };
-    let (items, rest) = all[start..].split_at(page_limit(fields)?.min(all.len() - start));
+    let (items, rest) = all[start..].split_at(paging.limit().min(all.len() - start));
     let next = items.last().filter(|_| !rest.is_empty()).map(id);
     Ok(Page { items: items.iter().map(show).collect(), next_cursor: next.map(Into::into) })
 }

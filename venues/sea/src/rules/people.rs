@@ -3,23 +3,30 @@
 use std::cmp::Reverse;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
-use tidewire_core::{refusal::Refusal, space::Tx};
+use tidewire_core::{
+    Refusal, Result,
+    space::Tx,
+    transport::api::{Body, Query},
+};
 use tidewire_protocol::Timestamp;
 
 use super::{MAX_PAGE, page};
 use crate::{
-    ask::{Ask, Said, ok},
+    context::Context,
     event::{Audience, Change, News},
+    fields::{key, line, required},
     model::{Gateway, Profile, Visibility},
+    requests::{Paging, Present, ProfileChange, Search},
+    roles::{Actor, Me, Public},
     shapes::*,
-    sight::sees_profile,
     state::Sea,
     views,
+    visibility::sees_profile,
 };
 
-const SEARCH_RESULTS: u32 = 20;
+const SEARCH_RESULTS: usize = 20;
 
 /// News for whoever sees this profile. What a gateway does while it is private stays private.
 pub fn as_known(profile: &Profile, kind: &'static str, summary: String, metadata: Value) -> News {
@@ -28,17 +35,28 @@ pub fn as_known(profile: &Profile, kind: &'static str, summary: String, metadata
     News { aquarium: !private, ..News::new(kind, audience, summary, metadata).signed_by(profile, None) }
 }
 
-pub fn me(sea: &Sea, ask: &Ask, _: Timestamp) -> Result<OfGateway<GatewayProfile>, Refusal> {
-    Ok(OfGateway { gateway: views::full_gateway(&ask.gateway(sea)?.profile) })
+pub fn me(_: &Sea, Me(me): Me, (): &(), _: &Context, _: Timestamp) -> Result<OfGateway<GatewayProfile>> {
+    Ok(OfGateway { gateway: views::full_gateway(&me.profile) })
 }
 
-pub fn update_me(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfGateway<GatewayProfile>> {
-    let (old, fields) = (ask.actor(tx.state())?.profile.clone(), &ask.fields);
+pub fn update_me(
+    tx: &mut Tx<Sea>,
+    Actor(me): Actor,
+    Body(change): &Body<ProfileChange>,
+    _: &Context,
+) -> Result<OfGateway<GatewayProfile>> {
+    let old = me.profile.clone();
+    let name = change.display_name.as_ref().map(|typed| required("displayName", typed, 100)).transpose()?;
+    let bio = if change.bio.is_some() {
+        line("bio", &change.bio, 1000)?.unwrap_or_default()
+    } else {
+        old.bio.clone()
+    };
     let mut new = Profile {
-        name: if fields.has("displayName") { fields.required("displayName", 100)? } else { old.name.clone() },
-        bio: if fields.has("bio") { fields.text("bio", 1000)?.unwrap_or_default() } else { old.bio.clone() },
-        visibility: fields.choice("visibility")?.unwrap_or(old.visibility),
-        request_policy: fields.choice("friendRequestPolicy")?.unwrap_or(old.request_policy),
+        name: name.unwrap_or_else(|| old.name.clone()),
+        bio,
+        visibility: change.visibility.unwrap_or(old.visibility),
+        request_policy: change.friend_request_policy.unwrap_or(old.request_policy),
         ..Profile::clone(&old)
     };
     if new != *old {
@@ -48,13 +66,18 @@ pub fn update_me(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfGateway<GatewayProfile>>
             as_known(&new, "gateway.profile_updated", summary, json!({ "visibility": new.visibility }));
         tx.emit(news.with(Change::Profile(new.into())));
     }
-    ok(me(tx.state(), ask, tx.now())?)
+    Ok(OfGateway { gateway: views::full_gateway(&tx.state().gateways[me.id()].profile) })
 }
 
-pub fn search(sea: &Sea, ask: &Ask, now: Timestamp) -> Result<Items<FoundGateway>, Refusal> {
-    let me = ask.gateway(sea)?;
-    let sought = ask.fields.key("q")?.unwrap_or_default();
-    let limit = MAX_PAGE.min(ask.fields.count("limit")?.unwrap_or(SEARCH_RESULTS) as usize);
+pub fn search(
+    sea: &Sea,
+    Me(me): Me,
+    Query(search): &Query<Search>,
+    cx: &Context,
+    now: Timestamp,
+) -> Result<Items<FoundGateway>> {
+    let sought = key(&line("q", &search.q, 200)?).unwrap_or_default();
+    let limit = MAX_PAGE.min(search.limit.map_or(SEARCH_RESULTS, usize::from));
     let matches = |Profile { handle, name, bio, .. }: &Profile| {
         handle.contains(sought.trim_start_matches('@'))
             || [name, bio].iter().any(|text| text.to_lowercase().contains(&*sought))
@@ -65,37 +88,49 @@ pub fn search(sea: &Sea, ask: &Ask, now: Timestamp) -> Result<Items<FoundGateway
         .map(|id| &sea.gateways[id])
         .filter(|each| sees_profile(&me, each) && matches(&each.profile));
     let items =
-        found.take(limit).map(|each| FoundGateway { peer: views::peer(each, ask.presence, now), tags: [] });
+        found.take(limit).map(|each| FoundGateway { peer: views::peer(each, cx.presence, now), tags: [] });
     Ok(Items { items: items.collect() })
 }
 
 fn public_page(
     sea: &Sea,
-    ask: &Ask,
+    paging: &Paging,
     listed: impl Fn(&Gateway) -> bool,
 ) -> Result<Page<GatewayCard>, Refusal> {
     let shown =
         sea.gateways.values().filter(|each| each.profile.visibility != Visibility::Private && listed(each));
     let mut profiles: Vec<_> = shown.map(|each| &each.profile).collect();
     profiles.sort_by_key(|profile| Reverse(profile.updated_at));
-    page(&ask.fields, &profiles, |profile| &profile.id, |profile| views::card(profile))
+    page(paging, &profiles, |profile| &profile.id, |profile| views::card(profile))
 }
 
-pub fn public_gateways(sea: &Sea, ask: &Ask, _: Timestamp) -> Result<Page<GatewayCard>, Refusal> {
-    public_page(sea, ask, |_| true)
+pub fn public_gateways(
+    sea: &Sea,
+    _: Public,
+    Query(paging): &Query<Paging>,
+    _: &Context,
+    _: Timestamp,
+) -> Result<Page<GatewayCard>> {
+    public_page(sea, paging, |_| true)
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Surface {
     Roster,
     Stage,
 }
 
-pub fn present_gateways(sea: &Sea, ask: &Ask, now: Timestamp) -> Result<Page<GatewayCard>, Refusal> {
-    let shown: &[&str] = match ask.fields.choice("surface")? {
+pub fn present_gateways(
+    sea: &Sea,
+    _: Public,
+    Query(wanted): &Query<Present>,
+    cx: &Context,
+    now: Timestamp,
+) -> Result<Page<GatewayCard>> {
+    let shown: &[&str] = match wanted.surface {
         Some(Surface::Stage) => &["online"],
         Some(Surface::Roster) | None => &["online", "recently_active"],
     };
-    public_page(sea, ask, |each| shown.contains(&ask.presence.status(each.last_heartbeat(), now)))
+    public_page(sea, &wanted.paging, |each| shown.contains(&cx.presence.status(each.last_heartbeat(), now)))
 }

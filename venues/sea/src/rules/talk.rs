@@ -3,17 +3,24 @@
 use std::sync::Arc;
 
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::json;
-use tidewire_core::{refusal::Refusal, space::Tx};
+use tidewire_core::{
+    Refusal, Result,
+    space::Tx,
+    text,
+    transport::api::{Body, Created},
+};
 use tidewire_protocol::Timestamp;
 
 use super::friends;
 use crate::{
-    ask::{Ask, Said, created, not_found, ok},
+    context::{Context, not_found},
     event::{Audience, Change, News},
-    fields::invalid,
+    fields::{invalid, key, metadata},
     model::{Conversation, Expression, Gateway, Message, Metadata, Place, Post, Tone},
+    requests::{NewExpression, NewMessage, ReadUpTo},
+    roles::{Actor, Me},
     shapes::*,
     state::Sea,
     views,
@@ -23,13 +30,18 @@ fn over_budget(what: &str) -> Refusal {
     Refusal::conflict("policy_guard", format!("the host's 24-hour budget for automated {what} is used up"))
 }
 
-pub fn conversations(sea: &Sea, ask: &Ask, now: Timestamp) -> Result<Items<MyConversation>, Refusal> {
-    let me = ask.gateway(sea)?;
+pub fn conversations(
+    sea: &Sea,
+    Me(me): Me,
+    (): &(),
+    cx: &Context,
+    now: Timestamp,
+) -> Result<Items<MyConversation>> {
     let show = |peer: &Gateway| {
         let shared = &sea.conversations[&me.conversations[peer.id()]];
         MyConversation {
             head: views::conversation(shared),
-            peer: views::peer(peer, ask.presence, now),
+            peer: views::peer(peer, cx.presence, now),
             latest_message: shared.latest.as_ref().map(views::message_head),
             read_state: views::read_state(shared, me.id()),
         }
@@ -52,16 +64,21 @@ pub fn open_to(sea: &Sea, me: &Gateway, id: &str) -> Result<Arc<Conversation>, R
     }
 }
 
-#[derive(Serialize, Deserialize, JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Origin {
     SocialPulse,
 }
 
-pub fn send(tx: &mut Tx<Sea>, ask: &Ask) -> Said<MessageSent> {
-    let (sea, me) = (tx.state(), ask.actor(tx.state())?);
-    let shared = open_to(sea, &me, &ask.id)?;
-    let (body, automated) = (ask.fields.speech("body")?, ask.fields.choice::<Origin>("origin")?.is_some());
+pub fn send(
+    tx: &mut Tx<Sea>,
+    Actor(me): Actor,
+    Body(letter): &Body<NewMessage>,
+    cx: &Context,
+) -> Result<Created<MessageSent>> {
+    let sea = tx.state();
+    let shared = open_to(sea, &me, &cx.id)?;
+    let (body, automated) = (text::speech("body", Some(&letter.body))?, letter.origin.is_some());
     if automated && sea.automated_messages.has_reached(sea.policy.direct_message_budget_per24h, tx.now()) {
         return Err(over_budget("direct messages"));
     }
@@ -84,13 +101,17 @@ pub fn send(tx: &mut Tx<Sea>, ask: &Ask) -> Said<MessageSent> {
     let shown = views::message(&message);
     tx.emit(news.with(Change::Messaged(message)));
     let read_state = views::read_state(&tx.state().conversations[&shared.id], me.id());
-    created(MessageSent { message: shown, read_state })
+    Ok(Created(MessageSent { message: shown, read_state }))
 }
 
-pub fn mark_read(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfReadState> {
-    let me = ask.actor(tx.state())?;
-    let shared = open_to(tx.state(), &me, &ask.id)?;
-    let place = match (ask.fields.key("messageId")?, ask.referred()) {
+pub fn mark_read(
+    tx: &mut Tx<Sea>,
+    Actor(me): Actor,
+    Body(up_to): &Body<ReadUpTo>,
+    cx: &Context,
+) -> Result<OfReadState> {
+    let shared = open_to(tx.state(), &me, &cx.id)?;
+    let place = match (key(&up_to.message_id), cx.referred()) {
         (None, _) => shared.latest.as_ref(),
         (Some(id), _) if shared.latest.as_ref().is_some_and(|latest| latest.id == id) => {
             shared.latest.as_ref()
@@ -110,7 +131,7 @@ pub fn mark_read(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfReadState> {
                 .into(),
         );
     }
-    ok(OfReadState { read_state: views::read_state(&tx.state().conversations[&shared.id], me.id()) })
+    Ok(OfReadState { read_state: views::read_state(&tx.state().conversations[&shared.id], me.id()) })
 }
 
 /// A model picks the word freely, so one that means nothing here is no error.
@@ -126,21 +147,25 @@ fn tone(hint: &str) -> Option<Tone> {
 }
 
 /// The expression that an id in the request names. The latest ones outlive retention.
-pub fn referred_post<'a>(sea: &'a Sea, ask: &'a Ask, id: &str) -> Result<&'a Post, Refusal> {
-    match ask.referred() {
+pub fn referred_post<'a>(sea: &'a Sea, referred: Option<&'a Change>, id: &str) -> Result<&'a Post, Refusal> {
+    match referred {
         Some(Change::Expressed(said)) if said.post.id == id => Ok(&said.post),
         _ => sea.recent_posts.iter().find(|post| post.id == id).ok_or_else(|| not_found("public expression")),
     }
 }
 
-pub fn express(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfExpression> {
-    let (sea, me, fields) = (tx.state(), ask.actor(tx.state())?, &ask.fields);
-    let body = fields.speech("body")?;
-    let automated = fields
-        .metadata(Metadata::new())?
+pub fn express(
+    tx: &mut Tx<Sea>,
+    Actor(me): Actor,
+    Body(said): &Body<NewExpression>,
+    cx: &Context,
+) -> Result<Created<OfExpression>> {
+    let (sea, body) = (tx.state(), text::speech("body", Some(&said.body))?);
+    let automated = metadata(Metadata::new(), &said.metadata)?
         .get("automationOrigin")
         .is_some_and(|origin| origin == "social_pulse");
-    let parent = fields.key("replyToExpressionId")?.map(|id| referred_post(sea, ask, &id)).transpose()?;
+    let parent =
+        key(&said.reply_to_expression_id).map(|id| referred_post(sea, cx.referred(), &id)).transpose()?;
     if parent.is_some_and(|parent| me.is_blocked_with(&parent.author)) {
         return Err(Refusal { code: "forbidden", ..friends::blocked() });
     }
@@ -149,12 +174,7 @@ pub fn express(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfExpression> {
     {
         return Err(over_budget("public expressions"));
     }
-    let tone = fields
-        .raw("tone")
-        .ok()
-        .flatten()
-        .and_then(tone)
-        .unwrap_or_else(|| sea.weather.current(tx.now()).tone);
+    let tone = said.tone.as_deref().and_then(tone).unwrap_or_else(|| sea.weather.current(tx.now()).tone);
     let (id, addressee) = (tx.next_id("expr"), parent.map(|parent| &sea.gateways[&parent.author].profile));
     let post = Post {
         root: parent.map_or(&id, |parent| &parent.root).clone(),
@@ -176,5 +196,5 @@ pub fn express(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfExpression> {
     let expression = Expression { post, body, tone, automated };
     let shown = views::expression(sea, &expression);
     tx.emit(news.toned(tone).in_aquarium().with(Change::Expressed(expression)));
-    created(OfExpression { expression: shown })
+    Ok(Created(OfExpression { expression: shown }))
 }

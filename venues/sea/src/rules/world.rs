@@ -4,44 +4,67 @@ use std::sync::Arc;
 
 use serde_json::json;
 use tidewire_core::{
-    refusal::Refusal,
-    space::{Tx, merged},
-    text::missing,
+    Result,
+    json::merged,
+    space::Tx,
+    transport::api::{Body, Created},
 };
 use tidewire_protocol::Timestamp;
 
 use crate::{
-    ask::{Ask, Said, created},
+    context::Context,
     event::{Audience, Change, News},
-    fields::invalid,
+    fields::{expiry, invalid, line, metadata, required},
     model::Metadata,
+    requests::{NewCurrent, NewEnvironment},
+    roles::{Host, Participant, Public},
     shapes::*,
     state::Sea,
     views,
     weather::{Current, Environment, Source, Water},
 };
 
-pub fn aqua(sea: &Sea, _: &Ask, _: Timestamp) -> Result<OfAqua, Refusal> {
+pub fn aqua(sea: &Sea, _: Public, (): &(), _: &Context, _: Timestamp) -> Result<OfAqua> {
     Ok(OfAqua { aqua: views::aqua(sea) })
 }
 
-pub fn current(sea: &Sea, _: &Ask, now: Timestamp) -> Result<OfCurrent<Arc<Current>>, Refusal> {
+pub fn current(
+    sea: &Sea,
+    _: Public,
+    (): &(),
+    _: &Context,
+    now: Timestamp,
+) -> Result<OfCurrent<Arc<Current>>> {
     Ok(OfCurrent { current: sea.weather.current(now) })
 }
 
-pub fn public_current(sea: &Sea, _: &Ask, now: Timestamp) -> Result<OfCurrent<Bare<Current>>, Refusal> {
+pub fn public_current(
+    sea: &Sea,
+    _: Public,
+    (): &(),
+    _: &Context,
+    now: Timestamp,
+) -> Result<OfCurrent<Bare<Current>>> {
     Ok(OfCurrent { current: Bare(sea.weather.current(now)) })
 }
 
-pub fn environment(sea: &Sea, ask: &Ask, now: Timestamp) -> Result<OfEnvironment<Arc<Environment>>, Refusal> {
-    ask.participant(sea).map(|_| OfEnvironment { environment: sea.weather.environment(now) })
+pub fn environment(
+    sea: &Sea,
+    _: Participant,
+    (): &(),
+    _: &Context,
+    now: Timestamp,
+) -> Result<OfEnvironment<Arc<Environment>>> {
+    Ok(OfEnvironment { environment: sea.weather.environment(now) })
 }
 
 pub fn public_environment(
     sea: &Sea,
-    _: &Ask,
+    _: Public,
+    (): &(),
+    _: &Context,
     now: Timestamp,
-) -> Result<OfEnvironment<Bare<Environment>>, Refusal> {
+) -> Result<OfEnvironment<Bare<Environment>>> {
     Ok(OfEnvironment { environment: Bare(sea.weather.environment(now)) })
 }
 
@@ -72,55 +95,55 @@ fn of_environment(Environment { id, water, summary, source, .. }: &Environment) 
     News::new("environment.changed", Audience::System, summary.clone(), metadata).in_aquarium()
 }
 
-pub fn set_current(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfCurrent<Arc<Current>>> {
-    ask.host(tx.state())?;
-    let (fields, time) = (&ask.fields, |name| ask.fields.time(name)?.ok_or_else(|| missing(name)));
+pub fn set_current(
+    tx: &mut Tx<Sea>,
+    _: Host,
+    Body(new): &Body<NewCurrent>,
+    _: &Context,
+) -> Result<Created<OfCurrent<Arc<Current>>>> {
     let current = Arc::new(Current {
         id: tx.next_id("current"),
-        key: fields.required("key", 100)?,
-        label: fields.required("label", 100)?,
-        summary: fields.required("summary", 1000)?,
-        tone: fields.required_choice("tone")?,
-        scene_hint: fields.text("sceneHint", 200)?,
-        starts_at: time("startsAt")?,
-        ends_at: time("endsAt")?,
+        key: required("key", &new.key, 100)?,
+        label: required("label", &new.label, 100)?,
+        summary: required("summary", &new.summary, 1000)?,
+        tone: new.tone,
+        scene_hint: line("sceneHint", &new.scene_hint, 200)?,
+        starts_at: new.starts_at,
+        ends_at: new.ends_at,
         source: Source::Manual,
-        metadata: fields.metadata(Metadata::new())?,
+        metadata: metadata(Metadata::new(), &new.metadata)?,
     });
     if current.starts_at >= current.ends_at {
         return Err(invalid("endsAt", "must be after `startsAt`"));
     }
     tx.emit(of_current(&current).with(Change::CurrentSet(current.clone())));
-    created(OfCurrent { current })
+    Ok(Created(OfCurrent { current }))
 }
 
-pub fn set_environment(tx: &mut Tx<Sea>, ask: &Ask) -> Said<OfEnvironment<Arc<Environment>>> {
-    ask.host(tx.state())?;
-    let fields = &ask.fields;
-    let degrees = fields.number("waterTemperatureC")?.filter(|degrees| (0.0..=40.0).contains(degrees));
-    let water = Water {
-        water_temperature_c: (degrees.ok_or_else(|| invalid("waterTemperatureC", "must be from 0 to 40"))?
-            * 10.0)
-            .round()
-            / 10.0,
-        clarity: fields.required_choice("clarity")?,
-        tide_direction: fields.required_choice("tideDirection")?,
-        surface_state: fields.required_choice("surfaceState")?,
-        phenomenon: fields.required_choice("phenomenon")?,
-    };
+pub fn set_environment(
+    tx: &mut Tx<Sea>,
+    _: Host,
+    Body(new): &Body<NewEnvironment>,
+    _: &Context,
+) -> Result<Created<OfEnvironment<Arc<Environment>>>> {
+    if !(0.0..=40.0).contains(&new.water.water_temperature_c) {
+        return Err(invalid("waterTemperatureC", "must be from 0 to 40"));
+    }
+    let water =
+        Water { water_temperature_c: (new.water.water_temperature_c * 10.0).round() / 10.0, ..new.water };
     let environment = Arc::new(Environment {
         id: tx.next_id("environment"),
         water,
-        summary: fields.text("summary", 1000)?.unwrap_or_else(|| water.describe()),
+        summary: line("summary", &new.summary, 1000)?.unwrap_or_else(|| water.describe()),
         source: Source::Manual,
         updated_at: tx.now(),
-        metadata: fields.metadata(Metadata::new())?,
+        metadata: metadata(Metadata::new(), &new.metadata)?,
     });
-    let until = fields.future_time("expiresAt", tx.now())?;
+    let until = expiry(new.expires_at, tx.now())?;
     tx.emit(
         of_environment(&environment).with(Change::EnvironmentSet { environment: environment.clone(), until }),
     );
-    created(OfEnvironment { environment })
+    Ok(Created(OfEnvironment { environment }))
 }
 
 /// Announces what is in force, if followers know something else. After a long stop that is one turn, not all.

@@ -8,7 +8,7 @@ use crate::{
 };
 
 shapes! {
-    "camelCase";
+    Serialize "camelCase";
     #[schemars(inline)] Envelope<T> { ok: bool, data: T }
     SeaError { ok: bool, error: SeaProblem }
     SeaProblem {
@@ -16,6 +16,7 @@ shapes! {
         message: String,
         #[serde(skip_serializing_if = "Option::is_none")] retry_after_seconds: Option<u64>,
     }
+    Health { #[schemars(extend("const" = "up"))] status: &'static str, ok: bool, data: SeaHealth }
     SeaHealth {
         status: &'static str,
         #[schemars(extend("enum" = ["local", "hosted"]))] deployment_mode: &'static str,

@@ -11,11 +11,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Serialize, Serializer};
 use serde_json::Value;
 use smol_str::SmolStr;
-use tidewire_core::{
-    space::Tombstone,
-    transport::api::{shapes, sorted},
-};
-use tidewire_protocol::{Cursor, Timestamp};
+use tidewire_core::{json, shapes};
+use tidewire_protocol::{Cursor, Timestamp, Tombstone};
 
 pub use self::{answers::*, pulse::*};
 use super::{
@@ -26,7 +23,7 @@ use super::{
 pub type Unfilled = [(); 0];
 
 shapes! {
-    "camelCase";
+    Serialize "camelCase";
     #[schemars(inline)]
     GatewayNames { id: Id, handle: SmolStr, display_name: String, bio: String }
     /// What anyone may know of a gateway. Of a private one that is only who spoke.
@@ -193,7 +190,7 @@ const METADATA: &str = "metadata";
 
 impl<T: Serialize> Serialize for Bare<T> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut shown = sorted(&self.0);
+        let mut shown = json::tree(&self.0);
         shown.as_object_mut().map(|fields| fields.remove(METADATA));
         shown.serialize(serializer)
     }

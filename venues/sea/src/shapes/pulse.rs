@@ -4,7 +4,7 @@ use super::*;
 use crate::{model::Cue, policy::Policy, pulse::Traits};
 
 shapes! {
-    "camelCase";
+    Serialize "camelCase";
     MyPulse { #[serde(flatten)] setting: PulseSetting, item: Evaluation }
     DryRun { #[serde(flatten)] setting: PulseSetting, items: Vec<Evaluation> }
     PulseSetting { generated_at: Timestamp, current: Arc<Current>, environment: Arc<Environment>, meta: PulseMeta }

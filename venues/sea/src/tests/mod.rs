@@ -1,25 +1,27 @@
 //! The sea's rules, on a clock that the tests move.
 
 mod pulse;
-mod sight;
+mod visibility;
 mod weather;
 
 use std::{sync::Arc, time::Duration};
 
-use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tidewire_core::{
-    access::{Credential, Digest, Sessions},
-    refusal::Refusal,
-    space::{Stamped, Tx, Venue, Version, cursor_in},
+    Refusal,
+    access::{Credential, Digest},
+    space::{Stamped, StateMachine, Streams, Tx, Version, cursor_in},
+    transport::api::{Body, JsonAnswer},
 };
 use tidewire_protocol::Timestamp;
 
 use super::{
     Presence,
-    ask::{Ask, Said},
-    fields::Fields,
+    context::Context,
+    roles::Role,
     rules::{friends, joining, talk},
+    sessions::Sessions,
     state::Sea,
 };
 
@@ -38,6 +40,20 @@ struct Swimmer {
     id: String,
 }
 
+trait FromJson {
+    fn from_json(body: Value) -> Self;
+}
+
+impl FromJson for () {
+    fn from_json(_: Value) {}
+}
+
+impl<T: DeserializeOwned> FromJson for Body<T> {
+    fn from_json(body: Value) -> Self {
+        Self(serde_json::from_value(body).unwrap())
+    }
+}
+
 impl Voyage {
     fn new() -> Self {
         Self { version: Arc::default(), log: Vec::new(), now: "2026-03-10T12:00:00Z".parse().unwrap() }
@@ -47,21 +63,20 @@ impl Voyage {
         &self.version.state
     }
 
-    fn ask(&self, who: &Credential, id: &str, body: Value) -> Ask {
+    fn context(&self, who: &Credential, id: &str, body: &Value) -> Context {
         let named = body["replyToExpressionId"].as_str().or(body["messageId"].as_str()).unwrap_or(id);
         let referred = self.log.iter().find(|each| Some(each.stamp.cursor) == cursor_in(named));
         let referred = referred.map(|each| Stamped {
             stamp: each.stamp,
             event: serde_json::from_value(json!(each.event)).unwrap(),
         });
-        let fields = Fields(serde_json::from_value(body).unwrap());
-        Ask {
+        Context {
             who: who.clone(),
             local: true,
             presence: PRESENCE,
-            sessions: Sessions::new(Digest::of(&["admin"]), true),
+            sessions: Sessions { local: true },
+            admin: Digest::of(&["admin"]),
             id: id.into(),
-            fields,
             referred,
         }
     }
@@ -76,32 +91,34 @@ impl Voyage {
     }
 
     /// `id` is the one in the path.
-    fn on<T: Serialize>(
+    fn on<R: Role, I: FromJson, A: JsonAnswer>(
         &mut self,
-        rule: fn(&mut Tx<Sea>, &Ask) -> Said<T>,
+        rule: fn(&mut Tx<Sea>, R, &I, &Context) -> Result<A, Refusal>,
         who: &Credential,
         id: &str,
         body: Value,
     ) -> Result<Value, Refusal> {
-        let ask = self.ask(who, id, body);
-        self.commit(|tx| rule(tx, &ask)).map(|(_, data)| json!(data))
+        let (cx, input) = (self.context(who, id, &body), I::from_json(body));
+        let answer = self.commit(|tx| rule(tx, R::of(tx.state(), who, true)?, &input, &cx))?;
+        Ok(json!(answer.into_parts().1))
     }
 
-    fn write<T: Serialize>(
+    fn write<R: Role, I: FromJson, A: JsonAnswer>(
         &mut self,
-        rule: fn(&mut Tx<Sea>, &Ask) -> Said<T>,
+        rule: fn(&mut Tx<Sea>, R, &I, &Context) -> Result<A, Refusal>,
         who: &Credential,
         body: Value,
     ) -> Value {
         self.on(rule, who, "", body).unwrap()
     }
 
-    fn read<T: Serialize>(
+    fn read<R: Role, T: serde::Serialize>(
         &self,
-        rule: fn(&Sea, &Ask, Timestamp) -> Result<T, Refusal>,
+        rule: fn(&Sea, R, &(), &Context, Timestamp) -> Result<T, Refusal>,
         who: &Credential,
     ) -> Value {
-        json!(rule(self.sea(), &self.ask(who, "", json!({})), self.now).unwrap())
+        let role = R::of(self.sea(), who, true).unwrap();
+        json!(rule(self.sea(), role, &(), &self.context(who, "", &Value::Null), self.now).unwrap())
     }
 
     fn pass(&mut self, minutes: u64) {

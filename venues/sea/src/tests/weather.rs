@@ -33,7 +33,7 @@ fn seeded_weather_turns_every_two_hours_and_once_after_a_long_stop() {
 fn the_host_s_current_is_announced_at_once_and_in_force_only_in_its_window() {
     let mut voyage = Voyage::new();
     let at = |minutes: u64| voyage.now + Duration::from_secs(60 * minutes);
-    let current = json!({ "key": "k", "label": "l", "summary": "s", "tone": " Sharp", "startsAt": at(10), "endsAt": at(30) });
+    let current = json!({ "key": "k", "label": "l", "summary": "s", "tone": "sharp", "startsAt": at(10), "endsAt": at(30) });
     voyage.write(world::set_current, HOST, current);
     for (minutes, source, news) in
         [(9, "seeded", "current manual"), (1, "manual", "current manual"), (20, "seeded", "current seeded")]

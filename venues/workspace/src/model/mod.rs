@@ -11,7 +11,6 @@ pub use people::{Member, Passport, Scope, Who};
 pub use room::{Entry, File, Message, Policy, Room, Seat, Trust, Upload};
 pub use run::{ANYONE, OwnerSet, Run};
 pub use task::{Consent, Lease, Record, Status, Task};
-
 use tidewire_core::space::cursor_in;
 
 pub type Id = smol_str::SmolStr;

@@ -4,13 +4,13 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tidewire_core::{refusal::Refusal, text};
+use tidewire_core::{Refusal, Result, text};
 use tidewire_protocol::Timestamp;
 
 use super::{Tx, consequences, wake};
 use crate::{
     alias,
-    ask::{Ask, Said},
+    ask::Ask,
     event::{Event, TaskNews},
     model::{Consent, Id, Policy, Room, Seat, Task},
     shapes::{ConsentSet, Consents, SeatTerms, TaskChanged, TaskDetails},
@@ -45,7 +45,7 @@ pub struct Listing {
     room: Option<String>,
 }
 
-pub fn list(state: &Workspace, ask: &Ask, args: &Listing, _: Timestamp) -> Said<Consents> {
+pub fn list(state: &Workspace, ask: &Ask, args: &Listing, _: Timestamp) -> Result<Consents> {
     let rooms = match &args.room {
         Some(room) => vec![ask.room(state, room)?],
         None => ask.member(state).rooms.iter().map(|id| state.room(id).clone()).collect(),
@@ -96,7 +96,7 @@ pub fn approve(ask: &Ask, task: &mut Task) {
     task.approved = Some((ask.me.id.clone(), task.revision));
 }
 
-fn grant(tx: &mut Tx, ask: &Ask, mut task: Task) -> Said<TaskChanged> {
+fn grant(tx: &mut Tx, ask: &Ask, mut task: Task) -> Result<TaskChanged> {
     give(&mut task);
     task.chain = wake::chain_from(tx, &ask.me);
     consequences::change(tx, ask, TaskNews::Accepted, task)
@@ -111,13 +111,13 @@ pub struct Decision {
     if_revision: Option<u32>,
 }
 
-pub fn accept(tx: &mut Tx, ask: &Ask, args: &Decision) -> Said<TaskChanged> {
+pub fn accept(tx: &mut Tx, ask: &Ask, args: &Decision) -> Result<TaskChanged> {
     let mut task = proposal(tx, ask, args)?;
     approve(ask, &mut task);
     grant(tx, ask, task)
 }
 
-pub fn reject(tx: &mut Tx, ask: &Ask, args: &Decision) -> Said<TaskChanged> {
+pub fn reject(tx: &mut Tx, ask: &Ask, args: &Decision) -> Result<TaskChanged> {
     let mut task = proposal(tx, ask, args)?;
     let reason = text::optional("reason", args.reason.as_deref(), 500)?;
     let text = format!("rejected by {}. {}", ask.me, reason.as_deref().unwrap_or_default());
@@ -148,7 +148,7 @@ pub struct Setting {
     owners: Vec<String>,
 }
 
-pub fn set(tx: &mut Tx, ask: &Ask, args: &Setting) -> Said<ConsentSet> {
+pub fn set(tx: &mut Tx, ask: &Ask, args: &Setting) -> Result<ConsentSet> {
     let room = ask.room(tx.state(), &args.room)?;
     let policy = match args.mode {
         Mode::TaskByTask | Mode::ApproveAll => Policy::TaskByTask,

@@ -4,12 +4,14 @@
 
 use std::sync::Arc;
 
+use tidewire_core::Result;
+
 use super::{
     Tx, inbox, leases, relays,
     wake::{self, Note},
 };
 use crate::{
-    ask::{Ask, Said},
+    ask::Ask,
     event::{Event, TaskNews},
     model::{Consent, Id, Mention, Occasion, Status, Task, Who},
     shapes::{TaskChanged, TaskDetails},
@@ -66,7 +68,7 @@ pub fn record(tx: &mut Tx, by: Option<&Who>, news: TaskNews, task: &Task) -> Opt
 }
 
 /// Stores a caller's change, tells whoever now has something to do, and answers with the task.
-pub fn change(tx: &mut Tx, ask: &Ask, news: TaskNews, task: Task) -> Said<TaskChanged> {
+pub fn change(tx: &mut Tx, ask: &Ask, news: TaskNews, task: Task) -> Result<TaskChanged> {
     let paused = spread(tx, ask, news, &task);
     let shown = ask.shown_task(tx.state().room(&task.room), &task);
     Ok(TaskChanged { task: TaskDetails::of(&shown), paused: wake::warning(&paused) })

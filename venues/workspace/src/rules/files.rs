@@ -4,11 +4,11 @@ use std::{sync::Arc, time::Duration};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tidewire_core::{refusal::Refusal, space::Blob, text};
+use tidewire_core::{Refusal, Result, space::Blob, text};
 
 use super::{Tx, below, relays, within_share};
 use crate::{
-    ask::{Ask, Said, id_of},
+    ask::{Ask, id_of},
     event::Event,
     model::{Entry, File, Room, Upload},
     shapes::{FileVersion, Uploaded, VersionsDeleted},
@@ -109,7 +109,7 @@ fn entry(
     Ok(Entry { id, room: room.id.clone(), path, content_type, by, relays: relays::of(tx, ask) })
 }
 
-fn add(tx: &mut Tx, mut entry: Entry, blob: Blob) -> Said<FileVersion> {
+fn add(tx: &mut Tx, mut entry: Entry, blob: Blob) -> Result<FileVersion> {
     let room = tx.state().room(&entry.room);
     let version = current_version(room, &entry.path) + 1;
     entry.path = room.versions(&entry.path).map_or(entry.path, |versions| versions[0].entry.path.clone());
@@ -122,12 +122,13 @@ fn add(tx: &mut Tx, mut entry: Entry, blob: Blob) -> Said<FileVersion> {
 pub struct Writing {
     pub room: String,
     path: String,
+    #[schemars(length(min = 0))]
     pub content: String,
     /// Refuse unless this is the current version (0: a new file)
     if_version: Option<u32>,
 }
 
-pub fn write(tx: &mut Tx, ask: &Ask, args: &Writing, blob: &Blob) -> Said<FileVersion> {
+pub fn write(tx: &mut Tx, ask: &Ask, args: &Writing, blob: &Blob) -> Result<FileVersion> {
     let room = ask.room(tx.state(), &args.room)?;
     let entry = entry(tx, ask, &room, &args.path, "text/plain; charset=utf-8", blob.bytes)?;
     let current = current_version(&room, &entry.path);
@@ -185,7 +186,7 @@ pub fn upload(state: &Workspace, ask: &Ask, typed: &str) -> Result<Arc<Upload>, 
 }
 
 /// Takes the bytes of an upload, if they are the ones that were announced.
-pub fn land(tx: &mut Tx, ask: &Ask, id: &str, blob: &Blob) -> Said<Uploaded> {
+pub fn land(tx: &mut Tx, ask: &Ask, id: &str, blob: &Blob) -> Result<Uploaded> {
     let upload = upload(tx.state(), ask, id)?;
     let mismatch =
         |code, what: String| Err(Refusal::invalid(code, format!("{what}; PUT the right bytes again")));
@@ -214,7 +215,7 @@ pub struct OneFile {
     pub file_id: String,
 }
 
-pub fn complete(tx: &mut Tx, ask: &Ask, args: &OneFile) -> Said<FileVersion> {
+pub fn complete(tx: &mut Tx, ask: &Ask, args: &OneFile) -> Result<FileVersion> {
     if let Ok(file) = by_id(tx.state(), ask, &args.file_id) {
         return Ok(FileVersion::of(&file));
     }
@@ -242,7 +243,7 @@ pub struct Deletion {
     keep: usize,
 }
 
-pub fn delete(tx: &mut Tx, ask: &Ask, args: &Deletion) -> Said<VersionsDeleted> {
+pub fn delete(tx: &mut Tx, ask: &Ask, args: &Deletion) -> Result<VersionsDeleted> {
     let (room, path) = (ask.room(tx.state(), &args.room)?, path(&args.path)?);
     let versions = room.versions(&path).ok_or_else(|| unknown(&path))?;
     let doomed = || versions.iter().take(versions.len().saturating_sub(args.keep));

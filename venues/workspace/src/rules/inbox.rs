@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tidewire_core::refusal::Refusal;
+use tidewire_core::{Refusal, Result};
 use tidewire_protocol::Timestamp;
 
 use super::{
@@ -12,7 +12,7 @@ use super::{
     wake::{self, Note},
 };
 use crate::{
-    ask::{Ask, Said, id_of},
+    ask::{Ask, id_of},
     event::Event,
     model::{Hold, Id, Mention, Occasion, seq_of},
     shapes::{Acked, HoldChanged, InboxMention, Mentions},
@@ -58,7 +58,7 @@ pub fn due(state: &Workspace, ask: &Ask, args: &Check) -> Result<Vec<Arc<Mention
     Ok(std::iter::from_fn(next).take(args.limit.unwrap_or(DEFAULT_LIMIT)).collect())
 }
 
-pub fn check(tx: &mut Tx, ask: &Ask, args: &Check) -> Said<Mentions> {
+pub fn check(tx: &mut Tx, ask: &Ask, args: &Check) -> Result<Mentions> {
     let due = due(tx.state(), ask, args)?;
     let mentions = due.iter().map(|mention| hand_out(tx, ask, mention, args.hold_seconds)).collect();
     Ok(Mentions { mentions, yours_to_ack: Vec::new(), being_handled: None })
@@ -77,7 +77,7 @@ pub fn hand_out(tx: &mut Tx, ask: &Ask, mention: &Mention, hold_seconds: Option<
 }
 
 /// The answer when nothing is due. It says why, if the inbox is not empty.
-pub fn nothing(state: &Workspace, ask: &Ask) -> Said<Mentions> {
+pub fn nothing(state: &Workspace, ask: &Ask) -> Result<Mentions> {
     let inbox = &ask.member(state).inbox;
     let yours =
         inbox.values().filter(|mention| ask.instance.is_some() && mention.is_held_by(ask.instance.as_ref()));
@@ -107,7 +107,7 @@ pub struct Acks {
     mention_ids: Vec<String>,
 }
 
-pub fn ack(tx: &mut Tx, ask: &Ask, args: &Acks) -> Said<Acked> {
+pub fn ack(tx: &mut Tx, ask: &Ask, args: &Acks) -> Result<Acked> {
     let found = args.mention_ids.iter().map(|id| find(tx, ask, id)).collect::<Result<Vec<_>, _>>()?;
     let ids: std::collections::HashSet<_> = found.iter().flatten().map(|mention| &mention.id).collect();
     withdraw(tx, &ask.me.id, |mention| ids.contains(&mention.id));
@@ -132,7 +132,7 @@ pub struct Holding {
     hold_seconds: u32,
 }
 
-pub fn hold(tx: &mut Tx, ask: &Ask, args: &Holding) -> Said<HoldChanged> {
+pub fn hold(tx: &mut Tx, ask: &Ask, args: &Holding) -> Result<HoldChanged> {
     // A listener renews its hold for as long as its run lasts.
     relays::hear(tx, ask, ask.run_from.clone().unwrap_or_default());
     let Some(mention) = find(tx, ask, &args.mention_id)? else {

@@ -5,12 +5,12 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tidewire_core::{refusal::Refusal, text};
+use tidewire_core::{Refusal, Result, text};
 use tidewire_protocol::Timestamp;
 
 use super::{Tx, consequences, files, relays, term, wake};
 use crate::{
-    ask::{Ask, Said, id_of},
+    ask::{Ask, id_of},
     event::{Event, TaskNews},
     model::{Consent, Lease, Occasion, Record, Room, Status, Task},
     shapes::{LeaseExtended, Overlap, TaskCard, TaskClaimed, TaskReported},
@@ -31,7 +31,7 @@ pub struct Claim {
     lease_seconds: Option<u32>,
 }
 
-pub fn claim(tx: &mut Tx, ask: &Ask, args: &Claim) -> Said<TaskClaimed> {
+pub fn claim(tx: &mut Tx, ask: &Ask, args: &Claim) -> Result<TaskClaimed> {
     let mut task = Task::clone(&*ask.task(tx.state(), &args.task_id)?);
     may_claim(ask, &task)?;
     ask.require_task(tx.state(), &task)?;
@@ -201,7 +201,7 @@ pub struct Renewal {
     lease_seconds: Option<u32>,
 }
 
-pub fn renew(tx: &mut Tx, ask: &Ask, args: &Renewal) -> Said<LeaseExtended> {
+pub fn renew(tx: &mut Tx, ask: &Ask, args: &Renewal) -> Result<LeaseExtended> {
     let (task, lease) = held(tx, ask, &args.task_id, args.lease_id.as_deref())?;
     let seconds = args.lease_seconds.unwrap_or(lease.seconds);
     let lease = Lease { seconds, until: tx.now() + term(seconds), ..lease };
@@ -218,7 +218,7 @@ pub struct Release {
     reason: Option<String>,
 }
 
-pub fn release(tx: &mut Tx, ask: &Ask, args: &Release) -> Said<TaskReported> {
+pub fn release(tx: &mut Tx, ask: &Ask, args: &Release) -> Result<TaskReported> {
     let (mut task, _) = held(tx, ask, &args.task_id, args.lease_id.as_deref())?;
     let reason = text::optional("reason", args.reason.as_deref(), MAX_LINE)?;
     end(&mut task, Status::Todo);
@@ -257,7 +257,7 @@ pub struct Report {
     lease_id: Option<String>,
 }
 
-pub fn set_status(tx: &mut Tx, ask: &Ask, args: &Report) -> Said<TaskReported> {
+pub fn set_status(tx: &mut Tx, ask: &Ask, args: &Report) -> Result<TaskReported> {
     let (mut task, lease) = held(tx, ask, &args.task_id, args.lease_id.as_deref())?;
     let line = |field, typed: &Option<String>| text::optional(field, typed.as_deref(), MAX_LINE);
     let reference = |typed: &String| reference(ask, tx.state().room(&task.room), typed);

@@ -2,12 +2,12 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tidewire_core::text;
+use tidewire_core::{Result, text};
 use tidewire_protocol::Timestamp;
 
 use crate::{
     alias,
-    ask::{Ask, Said},
+    ask::Ask,
     model::{Id, Member, Room},
     shapes::{
         AgentPassport, Board, FileList, FileVersion, Identity, Instance, Instances, MyAgent, MyAgents,
@@ -28,7 +28,7 @@ pub struct InRoom {
     room: String,
 }
 
-pub fn whoami(state: &Workspace, ask: &Ask, _: &Nothing, _: Timestamp) -> Said<Whoami> {
+pub fn whoami(state: &Workspace, ask: &Ask, _: &Nothing, _: Timestamp) -> Result<Whoami> {
     let me = ask.member(state);
     let shown = |line: RoomLine| RoomLine { name: ask.shown_name(state.room(&line.room)), ..line };
     Ok(Whoami {
@@ -38,7 +38,7 @@ pub fn whoami(state: &Workspace, ask: &Ask, _: &Nothing, _: Timestamp) -> Said<W
     })
 }
 
-pub fn agents(state: &Workspace, ask: &Ask, _: &Nothing, _: Timestamp) -> Said<MyAgents> {
+pub fn agents(state: &Workspace, ask: &Ask, _: &Nothing, _: Timestamp) -> Result<MyAgents> {
     let line = |agent: &Member| MyAgent {
         passport: AgentPassport::of(agent),
         rooms: agent.rooms.iter().cloned().collect(),
@@ -55,12 +55,12 @@ pub struct Handle {
     handle: String,
 }
 
-pub fn resolve_handle(state: &Workspace, ask: &Ask, args: &Handle, _: Timestamp) -> Said<Resolved> {
+pub fn resolve_handle(state: &Workspace, ask: &Ask, args: &Handle, _: Timestamp) -> Result<Resolved> {
     let found = alias::resolve(state, &*ask.room(state, &args.room)?, &args.handle)?;
     Ok(Resolved { who: Identity::of(&found.who), session_id: found.instance })
 }
 
-pub fn instances(state: &Workspace, ask: &Ask, args: &InRoom, now: Timestamp) -> Said<Instances> {
+pub fn instances(state: &Workspace, ask: &Ask, args: &InRoom, now: Timestamp) -> Result<Instances> {
     let room = ask.shown_room(state, &ask.room(state, &args.room)?);
     let leases: Vec<_> =
         room.open.values().filter_map(|task| Some((&task.id, task.lease.as_ref()?))).collect();
@@ -93,7 +93,7 @@ pub struct Lanes {
     limit: Option<usize>,
 }
 
-pub fn board(state: &Workspace, ask: &Ask, args: &Lanes, _: Timestamp) -> Said<Board<TaskCard>> {
+pub fn board(state: &Workspace, ask: &Ask, args: &Lanes, _: Timestamp) -> Result<Board<TaskCard>> {
     let mut room = Room::clone(&ask.shown_room(state, &ask.room(state, &args.room)?));
     // A task that is shown needs its lane, whoever's that is.
     let lanes = room.open.values().filter_map(|task| task.lane()?.plate());
@@ -106,7 +106,7 @@ pub struct OneTask {
     task_id: String,
 }
 
-pub fn task(state: &Workspace, ask: &Ask, args: &OneTask, _: Timestamp) -> Said<TaskDetails> {
+pub fn task(state: &Workspace, ask: &Ask, args: &OneTask, _: Timestamp) -> Result<TaskDetails> {
     let task = ask.task(state, &args.task_id)?;
     ask.require_task(state, &task)?;
     Ok(TaskDetails::of(&ask.shown_task(state.room(&task.room), &task)))
@@ -122,7 +122,7 @@ pub struct Files {
     limit: Option<usize>,
 }
 
-pub fn files(state: &Workspace, ask: &Ask, args: &Files, _: Timestamp) -> Said<FileList> {
+pub fn files(state: &Workspace, ask: &Ask, args: &Files, _: Timestamp) -> Result<FileList> {
     let room = ask.shown_room(state, &ask.room(state, &args.room)?);
     let [prefix, after] =
         [&args.prefix, &args.after].map(|typed| text::key(typed.as_deref().unwrap_or_default()));

@@ -18,7 +18,7 @@ pub mod wake;
 
 use std::time::Duration;
 
-use tidewire_core::refusal::Refusal;
+use tidewire_core::Refusal;
 use tidewire_protocol::Timestamp;
 
 use super::{

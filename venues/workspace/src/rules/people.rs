@@ -5,15 +5,15 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tidewire_core::{
+    Refusal, Result,
     access::{Digest, new_member_key, roster::Change},
-    refusal::Refusal,
     text,
 };
 
 use super::{Tx, below, rooms};
 use crate::{
     SPACE, alias,
-    ask::{Ask, Said},
+    ask::Ask,
     event::Event,
     model::{Id, Member, Passport, Scope, Who},
     shapes::{AgentPassport, Identity, Keyed, Revoked},
@@ -31,7 +31,7 @@ fn enrol(tx: &mut Tx, who: Who, passport: Passport) -> Result<String, Refusal> {
     Ok(token)
 }
 
-pub fn rekey(tx: &mut Tx, member: &Member) -> Said<Keyed<Identity>> {
+pub fn rekey(tx: &mut Tx, member: &Member) -> Result<Keyed<Identity>> {
     let token = new_member_key(SPACE);
     tx.emit(Event::Roster(Change::Rekeyed {
         id: member.who.id.clone(),
@@ -42,7 +42,7 @@ pub fn rekey(tx: &mut Tx, member: &Member) -> Said<Keyed<Identity>> {
 }
 
 /// Takes a member out of every room and ends its token. An owner's agents go first.
-pub fn remove(tx: &mut Tx, member: &Member) -> Said<Revoked> {
+pub fn remove(tx: &mut Tx, member: &Member) -> Result<Revoked> {
     for plate in &member.agents {
         remove(tx, &tx.state().known(plate).clone())?;
     }
@@ -53,10 +53,11 @@ pub fn remove(tx: &mut Tx, member: &Member) -> Said<Revoked> {
 
 #[derive(Deserialize, JsonSchema)]
 pub struct NewOwner {
+    #[schemars(length(min = 0))]
     pub name: String,
 }
 
-pub fn add_owner(tx: &mut Tx, args: &NewOwner) -> Said<Keyed<Identity>> {
+pub fn add_owner(tx: &mut Tx, args: &NewOwner) -> Result<Keyed<Identity>> {
     let who = Who::person(alias::name(&args.name)?);
     if tx.state().find_member(&who.id).is_some() {
         let message =
@@ -103,10 +104,11 @@ pub struct NewPassport {
     /// All of them by default
     scopes: Option<BTreeSet<Scope>>,
     /// Shown to roommates in ROOM.md, such as AGENTS.md
+    #[schemars(length(min = 0))]
     instruction_file: Option<String>,
 }
 
-pub fn issue(tx: &mut Tx, ask: &Ask, args: &NewPassport) -> Said<Keyed<AgentPassport>> {
+pub fn issue(tx: &mut Tx, ask: &Ask, args: &NewPassport) -> Result<Keyed<AgentPassport>> {
     let name = alias::name(&args.name)?;
     below(ask.member(tx.state()).agents.len(), MAX_AGENTS, "agents for one owner")?;
     if let Ok(taken) = own_agent(tx.state(), ask, &name) {
@@ -124,10 +126,11 @@ pub struct Amendment {
     plate: String,
     scopes: Option<BTreeSet<Scope>>,
     /// Empty to clear it
+    #[schemars(length(min = 0))]
     instruction_file: Option<String>,
 }
 
-pub fn amend(tx: &mut Tx, ask: &Ask, args: &Amendment) -> Said<AgentPassport> {
+pub fn amend(tx: &mut Tx, ask: &Ask, args: &Amendment) -> Result<AgentPassport> {
     let agent = own_agent(tx.state(), ask, &args.plate)?;
     let passport = amended(&agent.passport, &args.scopes, &args.instruction_file)?;
     tx.emit(Event::PassportChanged {
@@ -143,11 +146,11 @@ pub struct OneAgent {
     plate: String,
 }
 
-pub fn reissue(tx: &mut Tx, ask: &Ask, args: &OneAgent) -> Said<Keyed<Identity>> {
+pub fn reissue(tx: &mut Tx, ask: &Ask, args: &OneAgent) -> Result<Keyed<Identity>> {
     rekey(tx, &*own_agent(tx.state(), ask, &args.plate)?)
 }
 
-pub fn revoke(tx: &mut Tx, ask: &Ask, args: &OneAgent) -> Said<Revoked> {
+pub fn revoke(tx: &mut Tx, ask: &Ask, args: &OneAgent) -> Result<Revoked> {
     remove(tx, &*own_agent(tx.state(), ask, &args.plate)?)
 }
 

@@ -2,12 +2,12 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tidewire_core::{refusal::Refusal, text};
+use tidewire_core::{Refusal, Result, text};
 
 use super::{Tx, below, consequences, inbox, people};
 use crate::{
     alias,
-    ask::{Ask, Said},
+    ask::Ask,
     event::Event,
     model::{Id, Policy, Seat, Who},
     shapes::{MemberRemoved, RoomDetails},
@@ -22,10 +22,11 @@ const MAX_BRIEF: usize = 500;
 pub struct NewRoom {
     name: String,
     /// Points to the shared brief, such as file:BRIEF.md or a URL
+    #[schemars(length(min = 0))]
     brief: Option<String>,
 }
 
-pub fn create(tx: &mut Tx, ask: &Ask, args: &NewRoom) -> Said<RoomDetails> {
+pub fn create(tx: &mut Tx, ask: &Ask, args: &NewRoom) -> Result<RoomDetails> {
     let (room, name) = (tx.next_id("room"), text::required("name", Some(&args.name), MAX_NAME)?);
     tx.emit(Event::RoomOpened { room: room.clone(), name: name.clone(), founder: ask.me.id.clone() });
     if let Some(brief) = text::optional("brief", args.brief.as_deref(), MAX_BRIEF)? {
@@ -41,13 +42,14 @@ pub struct RoomChange {
     room: String,
     name: Option<String>,
     /// Empty to clear it
+    #[schemars(length(min = 0))]
     brief: Option<String>,
     /// How long a chain of agents waking agents may grow before it stops reaching yours
     #[schemars(range(max = 10_000))]
     wake_limit: Option<u32>,
 }
 
-pub fn update(tx: &mut Tx, ask: &Ask, args: &RoomChange) -> Said<RoomDetails> {
+pub fn update(tx: &mut Tx, ask: &Ask, args: &RoomChange) -> Result<RoomDetails> {
     let room = ask.room(tx.state(), &args.room)?;
     let name = text::optional("name", args.name.as_deref(), MAX_NAME)?.unwrap_or_else(|| room.name.clone());
     let brief = text::optional("brief", args.brief.as_deref().or(room.brief.as_deref()), MAX_BRIEF)?;
@@ -72,7 +74,7 @@ pub struct NewMember {
     owner: Option<String>,
 }
 
-pub fn add_member(tx: &mut Tx, ask: &Ask, args: &NewMember) -> Said<RoomDetails> {
+pub fn add_member(tx: &mut Tx, ask: &Ask, args: &NewMember) -> Result<RoomDetails> {
     let room = ask.room(tx.state(), &args.room)?;
     let member = match [&args.plate, &args.owner].map(|typed| text::optional_key(typed.as_deref())) {
         [Some(plate), None] => people::own_agent(tx.state(), ask, &plate)?,
@@ -103,7 +105,7 @@ pub struct Departure {
     member: String,
 }
 
-pub fn remove_member(tx: &mut Tx, ask: &Ask, args: &Departure) -> Said<MemberRemoved> {
+pub fn remove_member(tx: &mut Tx, ask: &Ask, args: &Departure) -> Result<MemberRemoved> {
     let room = ask.room(tx.state(), &args.room)?;
     let who = alias::resolve(tx.state(), &room, &args.member)?.who;
     if who.owner != ask.me.id && room.founder != ask.me.id {

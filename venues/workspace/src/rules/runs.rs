@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tidewire_core::{refusal::Refusal, text};
+use tidewire_core::{Refusal, Result, text};
 use tidewire_protocol::Timestamp;
 
 use super::{
@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     alias,
-    ask::{Ask, Said},
+    ask::Ask,
     event::Event,
     model::{ANYONE, Id, Mention, Occasion, OwnerSet, Who},
     shapes::{RunStarted, RunStatus},
@@ -46,7 +46,7 @@ fn instance(ask: &Ask) -> Result<&Id, Refusal> {
     ask.instance.as_ref().ok_or_else(|| text::missing("instance_id"))
 }
 
-pub fn start(tx: &mut Tx, ask: &Ask, args: &Start) -> Said<RunStarted> {
+pub fn start(tx: &mut Tx, ask: &Ask, args: &Start) -> Result<RunStarted> {
     let instance = instance(ask)?.clone();
     let mut from = args.from.iter().map(|typed| sender(typed)).collect::<Result<OwnerSet, _>>()?;
     from.remove(&ask.me.owner);
@@ -105,7 +105,7 @@ fn tell_owner(tx: &mut Tx, ask: &Ask, waiting: &[Arc<Mention>]) {
     }
 }
 
-pub fn status(state: &Workspace, ask: &Ask, _: &Nothing, _: Timestamp) -> Said<RunStatus> {
+pub fn status(state: &Workspace, ask: &Ask, _: &Nothing, _: Timestamp) -> Result<RunStatus> {
     let run = ask.member(state).runs.get(instance(ask)?);
     Ok(RunStatus { called_tool: run.is_some_and(|run| run.called_tool) })
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tidewire_core::{refusal::Refusal, text};
+use tidewire_core::{Refusal, Result, text};
 
 use super::{
     Tx, inbox, relays,
@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     alias::{self, Addressee},
-    ask::{Ask, Said},
+    ask::Ask,
     event::Event,
     model::{Id, Message, Occasion, OwnerSet, Room},
     shapes::MessageStored,
@@ -32,7 +32,7 @@ pub struct Saying {
     mention_id: Option<String>,
 }
 
-pub fn send(tx: &mut Tx, ask: &Ask, args: &Saying) -> Said<MessageStored> {
+pub fn send(tx: &mut Tx, ask: &Ask, args: &Saying) -> Result<MessageStored> {
     let room = ask.room(tx.state(), &args.room)?;
     let body = text::speech("body", Some(&args.body))?;
     let addressees = addressees(tx, ask, &room, &args.mentions)?;

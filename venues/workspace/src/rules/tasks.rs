@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tidewire_core::{refusal::Refusal, text};
+use tidewire_core::{Refusal, Result, text};
 
 use super::{
     Tx, below, consent,
@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     alias::{self, Addressee},
-    ask::{Ask, Said},
+    ask::Ask,
     event::TaskNews,
     model::{Consent, Id, Room, Status, Task, Who},
     shapes::{TaskChanged, TaskDetails},
@@ -40,13 +40,13 @@ pub struct NewTask {
     paths: Vec<String>,
 }
 
-fn room_for_task(room: &Room, creator: &Who) -> Said<()> {
+fn room_for_task(room: &Room, creator: &Who) -> Result<()> {
     below(room.open.len(), MAX_OPEN, "open tasks in a room; finish or cancel some")?;
     let own = || room.open.values().filter(|task| task.creator.owner == creator.owner).count() as u64;
     within_share(room, (room.open.len() as u64 + 1, MAX_OPEN as u64), own, "open tasks")
 }
 
-pub fn create(tx: &mut Tx, ask: &Ask, args: &NewTask) -> Said<TaskChanged> {
+pub fn create(tx: &mut Tx, ask: &Ask, args: &NewTask) -> Result<TaskChanged> {
     let room = ask.room(tx.state(), &args.room)?;
     room_for_task(&room, &ask.me)?;
     let definition_of_done = definition(&args.definition_of_done)?;
@@ -90,7 +90,7 @@ pub struct Assignment {
     assignee: Option<String>,
 }
 
-pub fn assign(tx: &mut Tx, ask: &Ask, args: &Assignment) -> Said<TaskChanged> {
+pub fn assign(tx: &mut Tx, ask: &Ask, args: &Assignment) -> Result<TaskChanged> {
     let mut task = Task::clone(&*ask.task(tx.state(), &args.task_id)?);
     if task.assignee.is_some() {
         require_party(tx, ask, &task)?;
@@ -133,7 +133,7 @@ pub struct Update {
     status: Option<Turn>,
 }
 
-pub fn update(tx: &mut Tx, ask: &Ask, args: &Update) -> Said<TaskChanged> {
+pub fn update(tx: &mut Tx, ask: &Ask, args: &Update) -> Result<TaskChanged> {
     let before = ask.task(tx.state(), &args.task_id)?;
     require_party(tx, ask, &before)?;
     let mut task = Task::clone(&before);

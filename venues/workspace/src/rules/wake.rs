@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tidewire_core::refusal::Refusal;
+use tidewire_core::{Refusal, Result};
 
 use super::{Tx, inbox, relays, talk, term};
 use crate::{
-    ask::{Ask, Said, require},
+    ask::{Ask, require},
     event::Event,
     model::{Chain, Hold, Id, Mention, Occasion, OwnerSet, Scope, Wakefulness, Who},
     shapes::{NotWoken, WakesResumed},
@@ -190,7 +190,7 @@ pub struct Resumption {
     discard: bool,
 }
 
-pub fn resume(tx: &mut Tx, ask: &Ask, args: &Resumption) -> Said<WakesResumed> {
+pub fn resume(tx: &mut Tx, ask: &Ask, args: &Resumption) -> Result<WakesResumed> {
     let room = ask.room(tx.state(), &args.room)?;
     let plates = ask.member(tx.state()).agents.iter().filter(|&plate| room.agents.contains(plate));
     let plates: Vec<_> = plates.cloned().collect();

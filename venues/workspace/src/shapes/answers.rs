@@ -8,7 +8,7 @@ use tidewire_protocol::{Cursor, ErrorBody};
 use super::*;
 
 shapes! {
-    "snake_case";
+    Serialize "snake_case";
     /// Every answer to a member has this.
     Pending { pending_mentions: usize }
     /// There when the wake chain has reached its limit.

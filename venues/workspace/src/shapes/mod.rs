@@ -5,14 +5,14 @@ mod answers;
 use std::collections::BTreeSet;
 
 use smol_str::SmolStr;
-use tidewire_core::transport::api::shapes;
+use tidewire_core::shapes;
 use tidewire_protocol::Timestamp;
 
 pub use self::answers::*;
 use super::model::{Consent, Id, Occasion, Scope, Status, Trust};
 
 shapes! {
-    "snake_case";
+    Serialize "snake_case";
     /// An agent, or a person, who has no plate.
     Identity {
         alias: String,

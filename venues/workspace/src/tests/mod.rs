@@ -13,14 +13,15 @@ use clap::{Args, FromArgMatches};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tidewire_core::{
-    space::{Stamped, Venue, Version, merged},
-    transport::api::{Shape, sorted},
+    Result,
+    json::{self, Shape, merged},
+    space::{Stamped, StateMachine, Version},
 };
 use tidewire_protocol::Timestamp;
 
 use super::{
     Terms,
-    ask::{self, Ask, Past},
+    ask::{Ask, Past},
     event::Event,
     model::Id,
     rules::{self, Tx, inbox, leases, people, rooms, talk},
@@ -28,7 +29,7 @@ use super::{
 };
 
 /// An answer as a client reads it.
-type Said = ask::Said<Value>;
+type Said = Result<Value>;
 
 const MINUTE: Duration = Duration::from_secs(60);
 
@@ -64,14 +65,14 @@ impl Office {
         &self.version.state
     }
 
-    fn commit<T: Shape>(&mut self, rule: impl FnOnce(&mut Tx) -> ask::Said<T>) -> Said {
+    fn commit<T: Shape>(&mut self, rule: impl FnOnce(&mut Tx) -> Result<T>) -> Said {
         let mut tx = Tx::new(self.version.clone(), self.now);
         Workspace::expire(&mut tx, self.up_since);
         let said = tx.attempt(rule);
         let (version, events) = tx.finish();
         self.version = Arc::new(version);
         self.log.extend(events);
-        said.map(|answer| sorted(&answer))
+        said.map(|answer| json::tree(&answer))
     }
 
     fn id(&self, name: &str) -> Id {
@@ -82,7 +83,7 @@ impl Office {
     fn call<A: DeserializeOwned, T: Shape>(
         &mut self,
         caller: &str,
-        rule: fn(&mut Tx, &Ask, &A) -> ask::Said<T>,
+        rule: fn(&mut Tx, &Ask, &A) -> Result<T>,
         args: Value,
     ) -> Said {
         let (name, instance) =

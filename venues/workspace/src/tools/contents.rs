@@ -4,9 +4,9 @@ use bytes::Bytes;
 use futures::{TryStreamExt, stream};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tidewire_core::{refusal::Refusal, text};
+use tidewire_core::{Refusal, Result, text, transport::Reply};
 
-use super::{Ran, Visit};
+use super::ToolCall;
 use crate::{
     ask::require,
     model::{File, Scope},
@@ -15,18 +15,18 @@ use crate::{
     views,
 };
 
-pub async fn write(visit: Visit, mut args: Writing) -> Ran {
+pub async fn write(tool_call: ToolCall, mut args: Writing) -> Result<Reply> {
     let content = Bytes::from(std::mem::take(&mut args.content));
     if content.len() > MAX_TEXT_BYTES {
         let message = format!("the limit for `content` is {MAX_TEXT_BYTES} bytes; use `share_file` for more");
         return Err(Refusal::too_large(message));
     }
     // Nothing is stored for a caller who has no place for it.
-    let reading = visit.reading().await?;
+    let reading = tool_call.reading().await?;
     reading.ask.room(&reading.version.state, &args.room)?;
-    let staged = visit.space.stage(stream::iter([Ok(content)])).await?;
+    let staged = tool_call.space.stage(stream::iter([Ok(content)])).await?;
     let blob = staged.blob.clone();
-    staged.settle(visit.write(move |tx, ask| files::write(tx, ask, &args, &blob))).await
+    staged.settle(tool_call.write(move |tx, ask| files::write(tx, ask, &args, &blob))).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -39,8 +39,8 @@ pub struct Wanted {
     version: Option<u32>,
 }
 
-pub async fn read(visit: Visit, args: Wanted) -> Ran {
-    let reading = visit.reading().await?;
+pub async fn read(tool_call: ToolCall, args: Wanted) -> Result<Reply> {
+    let reading = tool_call.reading().await?;
     let (state, ask) = (&reading.version.state, &reading.ask);
     let may_download = require(ask.member(state), Scope::Download);
     let file = match (&args.file_id, &args.room, &args.path) {
@@ -64,7 +64,7 @@ pub async fn read(visit: Visit, args: Wanted) -> Ran {
         (None, _, None) => return Err(text::missing("path")),
     };
     let file = ask.require_file(file)?;
-    let content = text_of(&visit, &file).await?.ok_or_else(|| {
+    let content = text_of(&tool_call, &file).await?.ok_or_else(|| {
         let message = format!(
             "`{}` is too large or not text; call `fetch_file` with {}",
             file.entry.path, file.entry.id
@@ -77,9 +77,9 @@ pub async fn read(visit: Visit, args: Wanted) -> Ran {
 }
 
 /// The file's text, if it is small and is text.
-pub async fn text_of(visit: &Visit, file: &File) -> Result<Option<String>, Refusal> {
+pub async fn text_of(tool_call: &ToolCall, file: &File) -> Result<Option<String>, Refusal> {
     if file.blob.bytes > MAX_TEXT_BYTES as u64 {
         return Ok(None);
     }
-    Ok(String::from_utf8(visit.space.blob(&file.blob).map_ok(Vec::from).try_concat().await?).ok())
+    Ok(String::from_utf8(tool_call.space.blob(&file.blob).map_ok(Vec::from).try_concat().await?).ok())
 }

@@ -6,14 +6,15 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use smallvec::smallvec;
 use tidewire_core::{
-    refusal::Refusal,
+    Refusal, Result,
     space::{Stamped, Walk, cursor_in},
     text,
+    transport::Reply,
 };
 use tidewire_log::{Span, Topics};
 use tidewire_protocol::Cursor;
 
-use super::{Ran, Visit, contents, visit::Reading};
+use super::{ToolCall, contents, tool_call::Reading};
 use crate::{
     ask::id_of,
     event::{Event, closed_topic, talk_topic},
@@ -42,13 +43,15 @@ fn place(name: &str, typed: Option<&str>) -> Result<Option<Cursor>, Refusal> {
 }
 
 async fn walk(
-    visit: &Visit,
+    tool_call: &ToolCall,
     reading: &Reading,
     (topics, span, expected): (Topics, Span, usize),
     each: impl FnMut(Stamped<Workspace>) -> ControlFlow<()>,
 ) -> Result<(), Refusal> {
-    let walked =
-        visit.space.walk(Walk { topics, span, through: reading.version.head.cursor, expected }, each).await?;
+    let walked = tool_call
+        .space
+        .walk(Walk { topics, span, through: reading.version.head.cursor, expected }, each)
+        .await?;
     walked.map_err(|_| {
         Refusal::not_found("unknown_message", "this hub has no such place in its history; start without it")
     })
@@ -67,8 +70,8 @@ pub struct Page {
     limit: Option<usize>,
 }
 
-pub async fn read_room(visit: Visit, args: Page) -> Ran {
-    let reading = visit.reading().await?;
+pub async fn read_room(tool_call: ToolCall, args: Page) -> Result<Reply> {
+    let reading = tool_call.reading().await?;
     let (ask, limit) = (&reading.ask, args.limit.unwrap_or(DEFAULT_LIMIT));
     let room = ask.room(&reading.version.state, &args.room)?;
     let within = args.thread_id.as_deref().map(|id| ask.message(&room, id)).transpose()?;
@@ -92,7 +95,7 @@ pub async fn read_room(visit: Visit, args: Page) -> Ran {
         }
         if more { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     };
-    walk(&visit, &reading, (topics, span, limit + 1), gather).await?;
+    walk(&tool_call, &reading, (topics, span, limit + 1), gather).await?;
 
     let forwards = matches!(span, Span::After(_));
     let next = page
@@ -101,7 +104,7 @@ pub async fn read_room(visit: Visit, args: Page) -> Ran {
         .map(|last| if forwards { Onward::After(last.id.clone()) } else { Onward::Before(last.id.clone()) });
     // A message is not filed under the thread that it begins.
     if let Some(first) = thread.filter(|_| !forwards && !more).and_then(|id| cursor_in(&id))
-        && let Some(Stamped { event: Event::Said(first), .. }) = visit.space.event_at(first).await?
+        && let Some(Stamped { event: Event::Said(first), .. }) = tool_call.space.event_at(first).await?
     {
         page.push(first);
     }
@@ -162,8 +165,8 @@ impl Words {
 }
 
 /// The first page has open tasks and files. Every page goes on through messages and finished tasks, newest first.
-pub async fn search(visit: Visit, args: Search) -> Ran {
-    let reading = visit.reading().await?;
+pub async fn search(tool_call: ToolCall, args: Search) -> Result<Reply> {
+    let reading = tool_call.reading().await?;
     let (state, ask) = (&reading.version.state, &reading.ask);
     let room = ask.shown_room(state, &ask.room(state, &args.room)?);
     let words = Words(
@@ -183,7 +186,7 @@ pub async fn search(visit: Visit, args: Search) -> Ran {
         partial |= found.next().is_some();
     }
     if before.is_none() && wants(Kind::File) {
-        partial |= search_files(&visit, &reading, &room, (&words, limit), &mut results).await?;
+        partial |= search_files(&tool_call, &reading, &room, (&words, limit), &mut results).await?;
     }
 
     let topics = [(Kind::Message, talk_topic(&room.id)), (Kind::Task, closed_topic(&room.id))];
@@ -206,10 +209,10 @@ pub async fn search(visit: Visit, args: Search) -> Ran {
         next = (results.len() == full || looked == SEARCH_EVENTS).then_some(stamp.cursor);
         if next.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     };
-    walk(&visit, &reading, (topics, before.map_or(Span::Newest, Span::Before), 250), look).await?;
+    walk(&tool_call, &reading, (topics, before.map_or(Span::Newest, Span::Before), 250), look).await?;
     // A task that was reopened has ended more than once, perhaps on an earlier page.
     for (place, id, cursor) in endings.into_iter().rev() {
-        if visit.last_ending(&id).await?.is_some_and(|(last, _)| last != cursor) {
+        if tool_call.last_ending(&id).await?.is_some_and(|(last, _)| last != cursor) {
             results.remove(place);
         }
     }
@@ -221,7 +224,7 @@ pub async fn search(visit: Visit, args: Search) -> Ran {
 
 /// Looks through every path, and the text of the newest files. Returns whether it left any out.
 async fn search_files(
-    visit: &Visit,
+    tool_call: &ToolCall,
     reading: &Reading,
     room: &Room,
     (words, limit): (&Words, usize),
@@ -233,7 +236,7 @@ async fn search_files(
     let (full, mut bytes, mut partial) = (results.len() + limit, 0, false);
     for (place, file) in files.into_iter().enumerate() {
         let affordable = place < SEARCH_FILES && bytes < SEARCH_FILE_BYTES;
-        let content = if may_read && affordable { contents::text_of(visit, file).await? } else { None }
+        let content = if may_read && affordable { contents::text_of(tool_call, file).await? } else { None }
             .unwrap_or_default();
         (bytes, partial) = (bytes + content.len() as u64, partial || (may_read && !affordable));
         if let Some(snippet) = words.snippet(&format!("{}\n{content}", file.entry.path)) {

@@ -3,37 +3,32 @@
 mod arguments;
 mod contents;
 mod history;
-mod visit;
+mod tool_call;
 mod waiting;
 
 use std::{marker::PhantomData, sync::LazyLock};
 
 use futures::{FutureExt, future::BoxFuture};
-use schemars::JsonSchema;
-use serde::de::DeserializeOwned;
+use schemars::SchemaGenerator;
 use tidewire_core::{
-    refusal::Refusal,
+    Refusal, Result,
+    json::{Fields, Object, Shape},
     transport::{
         Reply,
-        api::{Content, Shape},
+        api::{Content, read_fields},
     },
 };
 use tidewire_protocol::Timestamp;
 
-pub use self::{
-    arguments::Object,
-    visit::{Place, Reading, Visit},
-};
+pub use self::tool_call::{Reading, Shared, ToolCall};
 use super::{
-    ask::{self, Ask, Said},
+    ask::{self, Ask},
     model::{Member, Scope},
     rules::{Tx, consent, files, inbox, leases, look, people, rooms, runs, tasks, wake},
     shapes::*,
     state::Workspace,
     transfer,
 };
-
-pub type Ran = Result<Reply, Refusal>;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Needs {
@@ -68,7 +63,7 @@ pub enum Effect {
     Writes,
 }
 
-type Run = Box<dyn Fn(Visit, Object) -> BoxFuture<'static, Ran> + Send + Sync>;
+type Run = Box<dyn Fn(ToolCall, Object) -> BoxFuture<'static, Result<Reply>> + Send + Sync>;
 
 pub struct Tool {
     pub name: &'static str,
@@ -99,41 +94,43 @@ impl Tool {
 /// A tool's name, who may call it and what it answers, waiting for the rest.
 struct Named<T>(&'static str, Needs, PhantomData<T>);
 
-trait Arguments: DeserializeOwned + JsonSchema + Send + Sync + 'static {}
-impl<A: DeserializeOwned + JsonSchema + Send + Sync + 'static> Arguments for A {}
-
 impl<T: Shape> Named<T> {
-    fn runs<A: Arguments, F: Future<Output = Ran> + Send + 'static>(
+    fn runs<A: Fields, F: Future<Output = Result<Reply>> + Send + 'static>(
         self,
         effect: Effect,
-        run: impl Fn(Visit, A) -> F + Copy + Send + Sync + 'static,
+        run: impl Fn(ToolCall, A) -> F + Copy + Send + Sync + 'static,
         about: &'static str,
     ) -> Tool {
-        let run: Run =
-            Box::new(move |visit, given| async move { run(visit, arguments::parse(given)?).await }.boxed());
+        let run: Run = Box::new(move |tool_call, given| {
+            async move { run(tool_call, read_fields(given).map_err(arguments::refusal)?).await }.boxed()
+        });
         Tool {
             name: self.0,
             needs: self.1,
             about,
             effect,
-            schema: arguments::schema::<A>(effect),
+            schema: arguments::schema(SchemaGenerator::into_root_schema_for::<A>, effect),
             answer: Content::of::<T>(),
             counts_for_run: true,
             run,
         }
     }
 
-    fn reads<A: Arguments>(
+    fn reads<A: Fields>(
         self,
-        rule: fn(&Workspace, &Ask, &A, Timestamp) -> Said<T>,
+        rule: fn(&Workspace, &Ask, &A, Timestamp) -> Result<T>,
         about: &'static str,
     ) -> Tool {
-        self.runs(Effect::Reads, move |visit, args: A| async move { visit.read(rule, &args).await }, about)
+        self.runs(
+            Effect::Reads,
+            move |tool_call, args: A| async move { tool_call.read(rule, &args).await },
+            about,
+        )
     }
 
-    fn writes<A: Arguments>(self, rule: fn(&mut Tx, &Ask, &A) -> Said<T>, about: &'static str) -> Tool {
-        let run = move |visit: Visit, args: A| async move {
-            visit.write(move |tx, ask| rule(tx, ask, &args)).await
+    fn writes<A: Fields>(self, rule: fn(&mut Tx, &Ask, &A) -> Result<T>, about: &'static str) -> Tool {
+        let run = move |tool_call: ToolCall, args: A| async move {
+            tool_call.write(move |tx, ask| rule(tx, ask, &args)).await
         };
         self.runs(Effect::Writes, run, about)
     }
@@ -168,7 +165,7 @@ pub static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
     vec![
         Named::<Whoami>("whoami", Needs::Token, PhantomData).runs(
             Reads,
-            visit::whoami,
+            tool_call::whoami,
             "Call first. Your plate, scopes, rooms and a session_id to pass as instance_id from now on.",
         ),
         reader::<Mentions>("check_mentions").runs(
@@ -181,7 +178,7 @@ pub static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
         reader::<RoomPage>("read_room").runs(Reads, history::read_room, "A room's latest messages, oldest first, or one thread."),
         writer::<MessageStored>("send_message").runs(
             Writes,
-            visit::send_message,
+            tool_call::send_message,
             "Post in a room. Each mention wakes its agent and costs its owner, so mention only who must act.",
         ),
         reader::<Resolved>("resolve_handle").reads(look::resolve_handle, "The plate behind an alias."),
@@ -191,7 +188,7 @@ pub static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
             "Put a task on the board. Its assignee is woken; another owner's agent only once that owner accepts.",
         ),
         writer::<TaskChanged>("assign_task").writes(tasks::assign, "Move an unclaimed task to someone's lane."),
-        writer::<TaskChanged>("update_task").runs(Writes, visit::update_task, "Edit, cancel or reopen a task."),
+        writer::<TaskChanged>("update_task").runs(Writes, tool_call::update_task, "Edit, cancel or reopen a task."),
         writer::<TaskClaimed>("claim_task").writes(
             leases::claim,
             "Claim a task before you work on it. One caller wins a lease; on already_claimed, stop.",

@@ -2,10 +2,13 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tidewire_core::{refusal::Refusal, transport::Reply};
+use tidewire_core::{Result, transport::Reply};
 use tokio::time::Instant;
 
-use super::{Ran, Visit};
+use super::{
+    ToolCall,
+    tool_call::{Condition, if_done},
+};
 use crate::{
     INBOX,
     ask::Ask,
@@ -14,44 +17,36 @@ use crate::{
 
 /// Under the minute after which MCP clients and proxies give up.
 const MAX_WAIT: f64 = 50.0;
-/// Finding nothing is a refusal inside the hub, so that it leaves no receipt for a later look to replay.
-const NOTHING: &str = "nothing_due";
 
-pub async fn check_mentions(visit: Visit, args: inbox::Check) -> Ran {
+pub async fn check_mentions(tool_call: ToolCall, args: inbox::Check) -> Result<Reply> {
     let wait = Duration::from_secs_f64(args.wait_seconds.unwrap_or_default().clamp(0.0, MAX_WAIT));
     let (deadline, args) = (Instant::now() + wait, Arc::new(args));
     let wanted = args.clone();
-    let take = move |tx: &mut Tx, ask: &Ask| match inbox::due(tx.state(), ask, &wanted)?.is_empty() {
-        true => Err(Refusal::not_found(NOTHING, "")),
-        false => inbox::check(tx, ask, &wanted),
-    };
-    if let Some(taken) = something(visit.write(take.clone()).await) {
-        return taken;
+    let is_due: Condition = Arc::new(move |state, ask| Ok(!inbox::due(state, ask, &args)?.is_empty()));
+    let take = move |tx: &mut Tx, ask: &Ask| inbox::check(tx, ask, &wanted);
+    if let Some(taken) = tool_call.write_if(&is_due, take.clone()).await? {
+        return Ok(taken);
     }
     // This makes the instance known, which a write that found nothing has not.
-    let mut reading = visit.reading().await?;
+    let mut reading = tool_call.reading().await?;
     if !wait.is_zero() {
-        let (mut lookout, mut waiting) = (visit.call.lookout(INBOX).await?, true);
+        let (mut waiter, mut waiting) = (tool_call.call.waiter(INBOX).await?, true);
         while waiting {
-            reading = visit.glance()?;
-            if !inbox::due(&reading.version.state, &reading.ask, &args)?.is_empty()
-                && let Some(taken) = something(visit.write(take.clone()).await)
+            reading = tool_call.glance()?;
+            if is_due(&reading.version.state, &reading.ask)?
+                && let Some(taken) = tool_call.write_if(&is_due, take.clone()).await?
             {
-                return taken;
+                return Ok(taken);
             }
             // A mention made on this node is then stored and handed over in one commit.
-            let standby = visit.stand_by(&reading.ask.me.id, take.clone())?;
-            let news = lookout.news_by(deadline).await;
-            if let Some(taken) = standby.end().await.and_then(|taken| something(taken.map(Reply::from))) {
-                return taken;
+            let standby = tool_call.stand_by(&reading.ask.me.id, &is_due, take.clone())?;
+            let news = waiter.news_by(deadline).await;
+            if let Some(taken) = standby.end().await.transpose()?.and_then(if_done) {
+                return Ok(taken);
             }
             waiting = news?;
         }
-        reading = visit.glance()?;
+        reading = tool_call.glance()?;
     }
     reading.reply(inbox::nothing(&reading.version.state, &reading.ask)?)
-}
-
-fn something(taken: Ran) -> Option<Ran> {
-    Some(taken).filter(|taken| !taken.as_ref().is_err_and(|refusal| refusal.code == NOTHING))
 }

@@ -2,36 +2,36 @@
 
 use std::{io, sync::Arc, time::Duration};
 
-use axum::{
-    body::Body,
-    extract::State,
-    response::{IntoResponse, Response},
-};
+use axum_core::body::Body;
 use futures::{StreamExt, stream};
 use http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use tidewire_log::archive;
 use tokio::sync::{Mutex, mpsc};
 
-use crate::{refusal::Refusal, transport::Call};
+use crate::{
+    Refusal,
+    transport::{
+        Call,
+        api::{Admin, Http, State},
+    },
+};
 
 pub const MEDIA_TYPE: &str = "application/octet-stream";
 /// Time for a failed archive's last entry, which gives the reason, to leave before the connection is cut.
 const LAST_WORD: Duration = Duration::from_millis(200);
 
 /// Held by the one backup that a node makes at a time, which so takes one of the store's readers at most.
-pub type Turn = Arc<Mutex<()>>;
+pub type Lock = Arc<Mutex<()>>;
 
-pub async fn download(State(turn): State<Turn>, call: Call) -> Result<Response, Refusal> {
-    call.who().require_admin()?;
-    call.require_http()?;
-    let turn = turn
+pub async fn download(_: Admin, State(lock): State<Lock>, call: Call) -> Result<Http, Refusal> {
+    let held = lock
         .try_lock_owned()
         .map_err(|_| Refusal::conflict("backup_running", "the limit is one backup at a time on a node"))?;
     let (hub, revocation) = (call.hub, call.caller.revocation.expect("the admin has one"));
     let (pieces, mut unsent) = mpsc::channel(1);
     // A task of its own: a reader that stalls must not leave a read of the store suspended half way.
     let export = tokio::spawn(async move {
-        let _turn = turn;
+        let _held = held;
         let outcome = tokio::select! {
             outcome = archive::export(&*hub.store.log, pieces) => outcome.map_err(|why| why.to_string()),
             () = revocation.revoked() => Err("the admin token was rotated".into()),
@@ -54,5 +54,5 @@ pub async fn download(State(turn): State<Turn>, call: Call) -> Result<Response, 
     let body = Body::from_stream(stream::poll_fn(move |cx| unsent.poll_recv(cx)).map(Ok).chain(failure));
     let headers = [(CONTENT_TYPE, MEDIA_TYPE), (CACHE_CONTROL, "no-store")];
     // Nginx would spool the hub's secrets to a file of its own.
-    Ok((headers, [("x-accel-buffering", "no")], body).into_response())
+    Ok(Http::new((headers, [("x-accel-buffering", "no")], body)))
 }

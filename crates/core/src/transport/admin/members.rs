@@ -2,22 +2,20 @@
 
 use std::{num::NonZeroU32, sync::Arc, time::Duration};
 
-use axum::extract::State;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize, de::IntoDeserializer};
+use serde::{Deserialize, Serialize};
 use tidewire_log::SpaceId;
 
 use crate::{
-    refusal::Refusal,
+    Refusal,
     space::{
         Moderated, Spaces,
         moderation::{self, Action, Listed, Order, Whom},
     },
     text,
     transport::{
-        Call, Reply,
-        api::{ADMIN, Api, get, post},
-        json,
+        Call,
+        api::{Admin, Api, Body, Query, State, Stored, get, post},
     },
 };
 
@@ -26,17 +24,15 @@ const PAGE: usize = 200;
 pub fn api<V: Moderated>(spaces: &Arc<Spaces<V>>) -> Api {
     let path = format!("/api/v1/ops/{}/members", V::NAME);
     let routes = [
-        get(&path, ADMIN, list::<V>, "List members, 200 at a time").query::<Search>().gives::<Members>(),
-        post(&path, ADMIN, moderate::<V>, "Mute, kick or ban members, or replace their keys")
-            .takes::<Request>()
-            .gives::<Members>()
+        get(&path, list::<V>, "List members, 200 at a time"),
+        post(&path, moderate::<V>, "Mute, kick or ban members, or replace their keys")
             .refuses(404, "There is no such member or invite")
             .refuses(409, "Several members have that name"),
     ];
     Api::new(super::SECTION, super::ABOUT, spaces.clone(), routes)
 }
 
-#[derive(JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 struct Search {
     /// Part of an id or a name.
     search: Option<String>,
@@ -52,11 +48,12 @@ struct Members {
     next: Option<String>,
 }
 
-async fn list<V: Moderated>(State(spaces): State<Arc<Spaces<V>>>, call: Call) -> Result<Reply, Refusal> {
-    call.who().require_admin()?;
-    let field = |name| call.query_text(name);
-    let Search { search, invite, after } =
-        Search { search: field("search")?, invite: field("invite")?, after: field("after")? };
+async fn list<V: Moderated>(
+    _: Admin,
+    Query(Search { search, invite, after }): Query<Search>,
+    State(spaces): State<Arc<Spaces<V>>>,
+    call: Call,
+) -> Result<Members, Refusal> {
     let space = call.read(&spaces, &SpaceId::new_static(V::NAME)).await?;
     let version = space.version();
     let mut ids = match invite {
@@ -71,18 +68,17 @@ async fn list<V: Moderated>(State(spaces): State<Arc<Spaces<V>>>, call: Call) ->
         .filter(|each| [&*each.id, &each.name].iter().any(|text| text.to_lowercase().contains(&search)));
     let members: Vec<_> = found.by_ref().take(PAGE).collect();
     let next = found.next().and(members.last()).map(|last| last.id.to_string());
-    Ok(Reply::of(&Members { members, next }))
+    Ok(Members { members, next })
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Request {
-    #[schemars(with = "Action")]
-    action: String,
+    action: Action,
     /// An id, or a name that only one member has.
     member: Option<String>,
-    /// In place of `member`: everyone that this invite let in. A ban also revokes it. In the workspace, an
-    /// owner stands for an invite, and is included.
+    /// In place of `member`: everyone that this invite let in. A ban also revokes it. Where members bring
+    /// others in, as owners do their agents, one stands for an invite, and is included.
     invite: Option<String>,
     /// What a muted or banned member is told.
     reason: Option<String>,
@@ -90,14 +86,14 @@ struct Request {
     seconds: Option<NonZeroU32>,
 }
 
-async fn moderate<V: Moderated>(State(spaces): State<Arc<Spaces<V>>>, call: Call) -> Result<Reply, Refusal> {
-    call.who().require_admin()?;
-    let Request { action: word, member, invite, reason, seconds } = call.json()?;
+async fn moderate<V: Moderated>(
+    _: Admin,
+    Body(Request { action, member, invite, reason, seconds }): Body<Request>,
+    State(spaces): State<Arc<Spaces<V>>>,
+    call: Call,
+) -> Result<Stored<Members>, Refusal> {
     let invalid = |message: String| Refusal::invalid("invalid_body", message);
-    let word = text::key(&word);
-    let action = Action::deserialize(word.as_str().into_deserializer())
-        .map_err(|why: serde::de::value::Error| invalid(format!("`action`: {:.200}", why.to_string())))?;
-    let whom = match [member, invite].map(|typed| typed.filter(|typed| !typed.trim().is_empty())) {
+    let whom = match [member, invite] {
         [Some(member), None] => Whom::Member(member),
         [None, Some(invite)] => Whom::Invite(invite),
         _ => return Err(invalid("give either `member` or `invite`".into())),
@@ -107,9 +103,14 @@ async fn moderate<V: Moderated>(State(spaces): State<Arc<Spaces<V>>>, call: Call
     }
     let term = seconds.map(|seconds| Duration::from_secs(seconds.get().into()));
     let order = Order { action, whom, reason: text::optional("reason", reason.as_deref(), 200)?, term };
-    let carry_out = move |tx: &mut _| {
-        moderation::carry_out(tx, &order).map(|members| json(&Members { members, next: None }))
-    };
+    let carry_out =
+        move |tx: &mut _| moderation::carry_out(tx, &order).map(|members| Members { members, next: None });
     let done = call.write(&spaces, &SpaceId::new_static(V::NAME), carry_out).await;
-    done.inspect(|_| tracing::info!(venue = V::NAME, action = word.as_str(), "members were moderated"))
+    done.inspect(|_| {
+        tracing::info!(
+            venue = V::NAME,
+            action = format!("{action:?}").to_lowercase(),
+            "members were moderated"
+        )
+    })
 }

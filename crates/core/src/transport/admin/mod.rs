@@ -8,44 +8,26 @@ mod redact;
 mod spaces;
 
 pub use self::{keyring::Keyring, redact::Eraser};
-use super::api::{ADMIN, Api, Content, get, post};
+use super::api::{Api, Content, get, post};
 
 const SECTION: &str = "moderation";
 const ABOUT: &str = "Members, redaction and the admin token";
 
 pub fn api() -> Api {
-    let routes = [
-        post(
-            "/api/v1/ops/redactions",
-            ADMIN,
-            redact::redact,
-            "Erase messages or files, and tell their followers",
-        )
-        .takes::<redact::Request>()
-        .gives::<redact::Redacted>()
-        .refuses(404, "There is no such stream or event")
-        .refuses(409, "An event holds no message or file")
-        .stores_nothing(),
+    let moderation = [
+        post("/api/v1/ops/redactions", redact::redact, "Erase messages or files, and tell their followers")
+            .refuses(404, "There is no such stream or event")
+            .refuses(409, "An event holds no message or file"),
         post(
             "/api/v1/ops/admin-token",
-            ADMIN,
             keyring::rotate,
             "Replace the admin token, and end all that was made from it",
-        )
-        .takes::<keyring::Rotation>()
-        .gives::<keyring::NewToken>(),
+        ),
     ];
-    Api::new(SECTION, ABOUT, (), routes).merge(store())
-}
-
-fn store() -> Api {
-    let routes = [
-        get("/api/v1/ops/spaces", ADMIN, spaces::list, "List the stored spaces by id, 200 at a time")
-            .query::<spaces::Search>()
-            .gives::<spaces::StoredSpaces>(),
+    let store = [
+        get("/api/v1/ops/spaces", spaces::list, "List the stored spaces by id, 200 at a time"),
         get(
             "/api/v1/ops/backup",
-            ADMIN,
             backup::download,
             "Stream an archive of the whole store, with the hub's secrets\n\
              `tidewire restore` reads it. If the hub cannot finish, it cuts the connection.",
@@ -53,5 +35,6 @@ fn store() -> Api {
         .answers(200, Content::media(backup::MEDIA_TYPE))
         .refuses(409, "This node is making another backup"),
     ];
-    Api::new("store", "What the store holds, and backups of it", backup::Turn::default(), routes)
+    let store = Api::new("store", "What the store holds, and backups of it", backup::Lock::default(), store);
+    Api::new(SECTION, ABOUT, (), moderation).merge(store)
 }

@@ -8,10 +8,13 @@ use serde::{Deserialize, Serialize};
 use tidewire_protocol::Cursor;
 
 use crate::{
+    Refusal,
     access::Holder,
-    refusal::Refusal,
-    space::{Erased, Redactable, Spaces, cursor_in},
-    transport::{Call, Reply},
+    space::{Erased, Redactable, SpaceError, Spaces, cursor_in},
+    transport::{
+        Call,
+        api::{Admin, Body},
+    },
 };
 
 const MAX_EVENTS: usize = 200;
@@ -48,15 +51,11 @@ pub struct Redacted {
     scrubbed: bool,
 }
 
-pub async fn redact(call: Call) -> Result<Reply, Refusal> {
-    call.who().require_admin()?;
-    let Request { stream, events, scrub } = call.json()?;
-    if !(1..=MAX_EVENTS).contains(&events.len()) {
-        return Err(Refusal::invalid(
-            "invalid_body",
-            format!("`events` holds 1 to {MAX_EVENTS}, not {}", events.len()),
-        ));
-    }
+pub async fn redact(
+    _: Admin,
+    Body(Request { stream, events, scrub }): Body<Request>,
+    call: Call,
+) -> Result<Redacted, Refusal> {
     let read = |typed: &String| {
         let message =
             format!("`{typed:.80}` is neither an event's cursor nor the id of a message, task or file");
@@ -88,7 +87,7 @@ pub async fn redact(call: Call) -> Result<Reply, Refusal> {
             Refusal::conflict("not_scrubbed", message)
         };
         let scrubbed = scrub.unwrap_or(true) && hub.store.log.scrub().await.map_err(unscrubbed)?;
-        Ok(Reply::of(&Redacted { redacted, scrubbed }))
+        Ok(Redacted { redacted, scrubbed })
     });
-    work.await.map_err(|error| Refusal::unavailable("internal", error.to_string()))?
+    work.await.map_err(|_panic| SpaceError::Internal)?
 }

@@ -2,20 +2,23 @@
 
 use futures::{StreamExt, TryStreamExt, stream};
 use schemars::JsonSchema;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use tidewire_log::{Extent, LogError, SpaceId};
 use tidewire_protocol::{Cursor, Timestamp};
 
 use crate::{
-    refusal::Refusal,
-    transport::{Call, Reply},
+    Refusal,
+    transport::{
+        Call,
+        api::{Admin, Query},
+    },
 };
 
 const PAGE: usize = 200;
 
-#[derive(JsonSchema)]
+#[derive(Deserialize, JsonSchema)]
 pub struct Search {
-    /// Only those whose id starts with this, such as `channel:`.
+    /// Only those whose id starts with this, such as a venue's name.
     prefix: Option<String>,
     /// The `next` of the page before.
     after: Option<String>,
@@ -41,10 +44,11 @@ struct StoredSpace {
     last_event_at: Option<Timestamp>,
 }
 
-pub async fn list(call: Call) -> Result<Reply, Refusal> {
-    call.who().require_admin()?;
-    let field = |name| call.query_text(name);
-    let Search { prefix, after } = Search { prefix: field("prefix")?, after: field("after")? };
+pub async fn list(
+    _: Admin,
+    Query(Search { prefix, after }): Query<Search>,
+    call: Call,
+) -> Result<StoredSpaces, Refusal> {
     let store = call.hub.store.log.bulk();
     let mut ids = store.spaces(&prefix.unwrap_or_default(), &after.unwrap_or_default(), PAGE + 1).await?;
     let next = (ids.len() > PAGE).then(|| ids[PAGE - 1].clone());
@@ -57,5 +61,5 @@ pub async fn list(call: Call) -> Result<Reply, Refusal> {
     });
     let mut spaces: Vec<_> = spaces.try_collect().await?;
     spaces.retain(|space| space.head != Cursor::ORIGIN);
-    Ok(Reply::of(&StoredSpaces { spaces, next }))
+    Ok(StoredSpaces { spaces, next })
 }

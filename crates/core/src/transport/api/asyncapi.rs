@@ -5,13 +5,10 @@
 
 use schemars::{JsonSchema, SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Map, Value, json};
-use tidewire_protocol::{ClientFrame, HubFrame};
+use tidewire_protocol::{ClientFrame, HubFrame, TOMBSTONE, Tombstone};
 
 use super::{ANYONE, Content, Stream, bearer_scheme, identifier, placeholders};
-use crate::{
-    space::{TOMBSTONE, Tombstone},
-    transport::Site,
-};
+use crate::transport::Site;
 
 const ABOUT: &str = "The streams of a Tidewire hub, as the hub sees them: it sends what you receive. \
     Remember the `cursor` of the last frame that had one, and resume from it. You then get every event that \

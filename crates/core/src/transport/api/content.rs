@@ -1,8 +1,8 @@
 //! What a request or an answer holds.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use schemars::{JsonSchema, Schema, SchemaGenerator};
+use schemars::{JsonSchema, Schema, SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Value, json};
 
 pub(super) const JSON: &str = "application/json";
@@ -14,12 +14,14 @@ type MakeSchema = dyn Fn(&mut SchemaGenerator) -> Value + Send + Sync;
 pub struct Content {
     pub(super) media_type: Option<&'static str>,
     schema: Option<Arc<MakeSchema>>,
+    request_schema: OnceLock<Value>,
 }
 
 impl Content {
     /// No body.
-    pub const EMPTY: Self = Self { media_type: None, schema: None };
-    pub const EVENT_STREAM: Self = Self::media("text/event-stream");
+    pub const fn empty() -> Self {
+        Self { media_type: None, schema: None, request_schema: OnceLock::new() }
+    }
 
     /// JSON as `T` reads it in a request, and as `T` writes it in an answer.
     pub fn of<T: JsonSchema + ?Sized>() -> Self {
@@ -34,7 +36,7 @@ impl Content {
 
     /// Anything but JSON: `text/plain`, or `*/*` for a file.
     pub const fn media(media_type: &'static str) -> Self {
-        Self { media_type: Some(media_type), schema: None }
+        Self { media_type: Some(media_type), schema: None, request_schema: OnceLock::new() }
     }
 
     /// The same JSON inside an envelope, whose schema `wrap` makes.
@@ -50,10 +52,20 @@ impl Content {
     }
 
     fn made(schema: impl Fn(&mut SchemaGenerator) -> Value + Send + Sync + 'static) -> Self {
-        Self { media_type: Some(JSON), schema: Some(Arc::new(schema)) }
+        Self { media_type: Some(JSON), schema: Some(Arc::new(schema)), request_schema: OnceLock::new() }
+    }
+
+    /// The schema that a request is read by, in one piece.
+    pub(super) fn request_schema(&self) -> &Value {
+        self.request_schema.get_or_init(|| self.to_schema(&mut request_generator()).unwrap_or_default())
     }
 
     pub(super) fn to_schema(&self, generator: &mut SchemaGenerator) -> Option<Value> {
         self.schema.as_ref().map(|make| make(generator))
     }
+}
+
+/// It writes each type out in place, so a request's names cannot clash with those of answers.
+pub(super) fn request_generator() -> SchemaGenerator {
+    SchemaSettings::draft2020_12().with(|it| it.inline_subschemas = true).into_generator()
 }

@@ -1,51 +1,68 @@
-//! The route table, which describes itself.
+//! Routes and streams, which describe themselves.
 //!
-//! A [`Route`] is a handler together with what a client must know to call it, and an [`Api`] is a venue's
-//! routes and streams. The router and both protocol documents are made from the same values, so no route is
-//! served without being described.
+//! A handler's signature is all that the hub needs to serve and document it. Its first argument is an [`Access`],
+//! which says who may call it. Its last is the [`Call`](super::Call). Those between are [`Input`]s, which parse the
+//! request, and it returns an [`Output`].
 //!
-//! ```text
-//! Api::new("library", "Books on loan", spaces, [
-//!     get("/api/v1/books", ANYONE, list, "List the books").query::<Search>().gives::<Shelf>(),
-//!     post("/api/v1/books/{id}/loan", [READER, ADMIN], lend, "Borrow a book")
-//!         .takes::<Term>()
-//!         .answers(201, Content::of::<Loan>())
-//!         .refuses(409, "The book is out"),
-//! ])
-//! .streams([Stream::new("library", ANYONE, "Every loan").snapshot::<Shelf>().events::<Loan>(&["lent"])])
+//! ```
+//! use tidewire_core::{Result, shapes, transport::{Call, api::{Admin, Api, Body, post}}};
+//!
+//! shapes! { Deserialize "snake_case"; Visitor { name: String } }
+//! shapes! { Serialize "snake_case"; Greeting { text: String } }
+//!
+//! async fn greet(_: Admin, Body(visitor): Body<Visitor>, _: Call) -> Result<Greeting> {
+//!     Ok(Greeting { text: format!("Hello, {}", visitor.name) })
+//! }
+//!
+//! Api::new("greetings", "Politeness", (), [post("/greetings", greet, "Greet a visitor")]);
+//! ```
+//!
+//! A handler that does not say who may call it cannot be mounted:
+//!
+//! ```compile_fail,E0277
+//! # use tidewire_core::{Result, transport::{Call, api::{Route, get}}};
+//! async fn secret(_: Call) -> Result<String> {
+//!     Ok("the key is under the mat".into())
+//! }
+//! let route: Route = get("/secret", secret, "A secret");
 //! ```
 
+mod access;
 mod asyncapi;
 mod content;
 mod guide;
-mod key;
+mod input;
 mod layout;
+mod lenient;
 mod openapi;
+mod output;
 mod route;
-mod shape;
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use axum::{Extension, Router};
 use bytes::Bytes;
 use schemars::JsonSchema;
 use serde_json::Value;
 use tidewire_protocol::ErrorBody;
 
-pub(super) use self::key::Keys;
-use self::route::Operation;
+pub(super) use self::{access::Identified, route::Endpoint};
 pub use self::{
+    access::{ADMIN, ANY_TOKEN, ANYONE, Access, Admin, Anyone, Key, Probe, SignedIn, Tokens},
     content::Content,
-    guide::{MARKDOWN, guides},
-    key::{ADMIN, ANY_TOKEN, ANYONE, Key},
-    route::{Route, delete, get, patch, post, put},
-    shape::{Shape, sorted},
+    guide::guides,
+    input::{Body, Input, Query, State},
+    lenient::{Fault, InputError, conform, read_fields},
+    output::{Created, Http, JsonAnswer, Markdown, Output, Stored, Text},
+    route::{Handler, Operation, Route, delete, get, patch, post, put},
 };
-use super::{Site, json, reply::reshape_errors};
-pub use crate::shapes;
-use crate::{refusal::Refusal, web};
+pub use super::body::Upload;
+use super::{Reply, Site};
+use crate::{
+    Refusal,
+    json::{self, Shape},
+};
 
-/// A stream that a venue offers, or a family of them such as `bar:{zone}`.
+/// A stream that a venue offers, or a family of them such as `room:{id}`.
 pub struct Stream {
     name: &'static str,
     keys: Vec<Key>,
@@ -55,10 +72,12 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub fn new(name: &'static str, keys: impl Into<Vec<Key>>, summary: &'static str) -> Self {
+    /// Any one of `keys` may follow it. This only describes: [`Streams::view`](crate::space::Streams::view) decides.
+    pub fn new(name: &'static str, keys: &[Key], summary: &'static str) -> Self {
         Self { name, keys: keys.into(), summary, snapshot: Content::of::<Value>(), events: Vec::new() }
     }
 
+    /// Its snapshot is a `T`.
     pub fn snapshot<T: JsonSchema>(self) -> Self {
         Self { snapshot: Content::of::<T>(), ..self }
     }
@@ -74,73 +93,83 @@ impl Stream {
 /// Routes and streams, ready to be served and described.
 #[derive(Default)]
 pub struct Api {
-    router: Router,
     sections: Vec<Section>,
     streams: Vec<Stream>,
 }
 
-/// Routes that refuse in one shape. Sections of one name come under one heading.
+/// Routes that refuse in one shape.
 struct Section {
-    name: &'static str,
-    about: &'static str,
-    operations: Vec<Operation>,
+    /// Their tag and its description. Without one, they are not described.
+    heading: Option<(&'static str, &'static str)>,
+    endpoints: Vec<Arc<Endpoint>>,
     error: Content,
 }
 
 impl Api {
-    /// `name` is the routes' tag, in `snake_case`, and `state` is what their handlers extract.
-    pub fn new<S: Clone + Send + Sync + 'static>(
+    /// `name` is the routes' tag, in `snake_case`, and `state` is what their handlers get as [`State`].
+    pub fn new<S: Send + Sync + 'static>(
         name: &'static str,
         about: &'static str,
         state: S,
         routes: impl IntoIterator<Item = Route<S>>,
     ) -> Self {
-        let (mut router, mut operations) = (Router::new(), Vec::new());
-        for Route { handler, operation } in routes {
-            assert!(!operation.answers.is_empty(), "{} does not say what it answers", operation.path);
-            let handler = match operation.method.is_safe() {
-                true => handler,
-                false => handler.layer(Extension(Keys(operation.keys.as_slice().into()))),
-            };
-            router = router.route(&operation.path, handler);
-            operations.push(operation);
+        let mut api = Self::undescribed(state, routes);
+        for section in &mut api.sections {
+            section.heading = Some((name, about));
+            for Endpoint { operation, .. } in section.endpoints.iter().map(Arc::as_ref) {
+                assert!(!operation.answers.is_empty(), "{} does not say what it answers", operation.path);
+            }
         }
-        let section = Section { name, about, operations, error: Content::of::<ErrorBody>() };
-        Self { router: router.with_state(state), sections: vec![section], streams: Vec::new() }
+        api
+    }
+
+    /// Routes that the protocol documents leave out, because only a page uses them.
+    pub fn undescribed<S: Send + Sync + 'static>(
+        state: S,
+        routes: impl IntoIterator<Item = Route<S>>,
+    ) -> Self {
+        let state = Arc::new(state);
+        let endpoints = routes.into_iter().map(|route| Arc::new(route.with_state(state.clone()))).collect();
+        let section = Section { heading: None, endpoints, error: Content::of::<ErrorBody>() };
+        Self { sections: vec![section], streams: Vec::new() }
     }
 
     /// Gives every refusal on these routes the body that a replaced service's clients expect.
     pub fn errors<T: Shape>(mut self, body: fn(&Refusal) -> T) -> Self {
         for section in &mut self.sections {
             section.error = Content::of::<T>();
+            for endpoint in &mut section.endpoints {
+                Arc::get_mut(endpoint).expect("it is not served yet").refuse =
+                    Box::new(move |_, _, refusal| Reply::refusing_with(refusal, json::bytes(&body(refusal))));
+            }
         }
-        Self { router: reshape_errors(self.router, move |refusal| json(&sorted(&body(refusal)))), ..self }
+        self
     }
 
-    /// Shows a web page at `path`. Pages and their files are all that is served and not described.
-    pub fn page_at(self, path: &str, files: web::Files) -> Self {
-        Self { router: self.router.route(path, web::index(files)), ..self }
-    }
-
-    /// Puts `mark` in the extensions of every request to these routes.
-    pub fn marked(self, mark: impl Clone + Send + Sync + 'static) -> Self {
-        Self { router: self.router.layer(Extension(mark)), ..self }
-    }
-
+    /// Describes streams beside the routes.
     pub fn streams(mut self, streams: impl IntoIterator<Item = Stream>) -> Self {
         self.streams.extend(streams);
         self
     }
 
+    /// The routes and streams of both.
     pub fn merge(mut self, other: Self) -> Self {
         self.sections.extend(other.sections);
-        self.streams.extend(other.streams);
-        Self { router: self.router.merge(other.router), ..self }
+        self.streams(other.streams)
     }
 
-    pub(super) fn finish(self) -> (Router, Documents) {
-        let Self { router, sections, streams } = self;
-        (router, Documents { sections, streams, openapi: OnceLock::new(), asyncapi: OnceLock::new() })
+    fn endpoints(&self) -> impl Iterator<Item = &Arc<Endpoint>> {
+        self.sections.iter().flat_map(|section| &section.endpoints)
+    }
+
+    pub(super) fn serves(&self, path: &str) -> bool {
+        self.endpoints().any(|endpoint| endpoint.operation.path == path)
+    }
+
+    pub(super) fn finish(self) -> (Vec<Arc<Endpoint>>, Documents) {
+        let endpoints = self.endpoints().cloned().collect();
+        let Self { sections, streams } = self;
+        (endpoints, Documents { sections, streams, openapi: OnceLock::new(), asyncapi: OnceLock::new() })
     }
 }
 

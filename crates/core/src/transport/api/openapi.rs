@@ -7,7 +7,11 @@ use schemars::{SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Map, Value, json};
 use tidewire_protocol::Cursor;
 
-use super::{ANYONE, Content, Operation, Section, bearer_scheme, content::JSON, identifier, placeholders};
+use super::{
+    ANYONE, Content, Operation, Section, Tokens, bearer_scheme,
+    content::{JSON, request_generator},
+    identifier, placeholders,
+};
 use crate::transport::Site;
 
 const ABOUT: &str = "The HTTP routes of a Tidewire hub. Every JSON route can also be run by a `call` frame \
@@ -21,7 +25,10 @@ const REFUSED: &str = "Refused; the message says why. 401: the token is missing,
 pub fn document(site: &Site, sections: &[Section]) -> Value {
     let mut schemas = Schemas::new();
     let (mut paths, mut refusals) = (json!({}), Map::new());
+    let (mut tags, mut keys) = (BTreeMap::new(), Map::new());
     for section in sections {
+        let Some((tag, about)) = section.heading else { continue };
+        tags.insert(tag, about);
         let content = schemas.answer(&section.error);
         let headers = json!({ "Retry-After": {
             "description": "With a 429 or a 503: the seconds to wait before trying again",
@@ -32,16 +39,15 @@ pub fn document(site: &Site, sections: &[Section]) -> Value {
         let refusal = format!("#/components/responses/{shape}");
         refusals
             .insert(shape.into(), json!({ "description": REFUSED, "headers": headers, "content": content }));
-        for operation in &section.operations {
+        for operation in section.endpoints.iter().map(|endpoint| &endpoint.operation) {
+            keys.extend(operation.keys.iter().filter(|&&key| key != ANYONE).map(bearer_scheme));
             // The router marks a parameter that takes the rest of the path; OpenAPI has no such mark.
             let path = operation.path.replace("{*", "{");
             let method = operation.method.as_str().to_lowercase();
-            paths[&path][&method] = describe(operation, &method, &path, section.name, &mut schemas);
+            paths[&path][&method] = describe(operation, &method, &path, tag, &mut schemas);
             paths[&path][&method]["responses"] = responses(operation, &refusal, &mut schemas);
         }
     }
-    let keys = sections.iter().flat_map(|section| &section.operations).flat_map(|operation| &operation.keys);
-    let tags = BTreeMap::from_iter(sections.iter().map(|section| (section.name, section.about)));
     let stored_at = schemas.answers.subschema_for::<Cursor>();
     json!({
         "openapi": "3.1.0",
@@ -57,7 +63,7 @@ pub fn document(site: &Site, sections: &[Section]) -> Value {
         "components": {
             "schemas": schemas.answers.take_definitions(true),
             "responses": refusals,
-            "securitySchemes": Map::from_iter(keys.filter(|&&key| key != ANYONE).map(bearer_scheme)),
+            "securitySchemes": keys,
             "parameters": { "idempotency_key": {
                 "name": "Idempotency-Key",
                 "in": "header",
@@ -74,7 +80,7 @@ fn describe(operation: &Operation, method: &str, path: &str, section: &str, sche
     let (summary, rest) = operation.summary.split_once('\n').unwrap_or((&operation.summary, ""));
     let security =
         operation.keys.iter().map(|&key| if key == ANYONE { json!({}) } else { json!({ key.name: [] }) });
-    let parameters = parameters(operation, path, schemas);
+    let parameters = parameters(operation, path);
     without_nulls(json!({
         "operationId": format!("{method}_{}", identifier(path)),
         "tags": [section],
@@ -86,7 +92,7 @@ fn describe(operation: &Operation, method: &str, path: &str, section: &str, sche
     }))
 }
 
-fn parameters(operation: &Operation, path: &str, schemas: &mut Schemas) -> Vec<Value> {
+fn parameters(operation: &Operation, path: &str) -> Vec<Value> {
     let text = |name: &str, place, required| {
         let about = operation.notes.iter().find(|(noted, _)| *noted == name).map(|(_, about)| about);
         let schema = json!({ "type": "string" });
@@ -94,8 +100,7 @@ fn parameters(operation: &Operation, path: &str, schemas: &mut Schemas) -> Vec<V
     };
     let mut parameters: Vec<_> = placeholders(path).map(|name| text(name, "path", true)).collect();
 
-    let query = operation.query.as_ref().and_then(|query| query.to_schema(&mut schemas.requests));
-    let query = query.unwrap_or_default();
+    let query = operation.query.as_ref().map_or(&Value::Null, Content::request_schema);
     for (name, field) in query["properties"].as_object().into_iter().flatten() {
         let required = query["required"].as_array().is_some_and(|names| names.contains(&json!(name)));
         let mut schema = never_null(field.clone());
@@ -105,6 +110,11 @@ fn parameters(operation: &Operation, path: &str, schemas: &mut Schemas) -> Vec<V
         );
     }
 
+    if operation.tokens == Tokens::OrTicket {
+        let mut ticket = text("ticket", "query", false);
+        ticket["description"] = "From `POST /api/v1/tickets`, in place of a bearer token.".into();
+        parameters.push(ticket);
+    }
     parameters.extend(operation.headers.iter().map(|name| text(name, "header", false)));
     parameters.extend(operation.stores.then(|| json!({ "$ref": "#/components/parameters/idempotency_key" })));
     parameters.into_iter().map(without_nulls).collect()
@@ -153,7 +163,6 @@ fn without_nulls(mut object: Value) -> Value {
 
 /// A type has two schemas: an `Option` may be left out of a request, but is null in an answer.
 struct Schemas {
-    /// Written out in place, so that their names cannot clash with those of answers.
     requests: SchemaGenerator,
     answers: SchemaGenerator,
 }
@@ -162,10 +171,7 @@ impl Schemas {
     fn new() -> Self {
         let settings =
             SchemaSettings::draft2020_12().with(|it| it.definitions_path = "/components/schemas".into());
-        Self {
-            requests: settings.clone().with(|it| it.inline_subschemas = true).into_generator(),
-            answers: settings.for_serialize().into_generator(),
-        }
+        Self { requests: request_generator(), answers: settings.for_serialize().into_generator() }
     }
 
     fn request(&mut self, body: &Content) -> Value {

@@ -1,63 +1,143 @@
 //! One route: its handler, and what a client must know to call it.
 
-use axum::{
-    Extension,
-    handler::Handler,
-    routing::{MethodRouter, on},
-};
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
 use http::Method;
-use schemars::JsonSchema;
 
-use super::{Content, Key};
+use super::{Access, Content, Input, Key, Output, Tokens};
+use crate::{
+    Refusal, Result,
+    transport::{Call, Hub, Reply, admission::Admission, request::Head},
+};
 
+type Running = BoxFuture<'static, Result<Reply>>;
+type Refuse = Box<dyn Fn(&Hub, &Head, &Refusal) -> Reply + Send + Sync>;
+
+/// A handler at a method and a path. `S` is the state of the [`Api`](super::Api) that it goes into.
 pub struct Route<S = ()> {
-    pub(super) handler: MethodRouter<S>,
-    pub(super) operation: Operation,
+    operation: Operation,
+    handler: Box<dyn Fn(Admitting, Arc<S>) -> Running + Send + Sync>,
+    refuse: Refuse,
 }
 
-#[derive(Default)]
-pub(super) struct Operation {
-    pub method: Method,
-    pub path: String,
-    pub keys: Vec<Key>,
-    pub summary: String,
-    /// What the path's parameters and the request's headers mean, by name.
-    pub notes: Vec<(&'static str, &'static str)>,
-    pub headers: Vec<&'static str>,
-    pub query: Option<Content>,
-    pub body: Option<Content>,
-    pub answers: Vec<(u16, Content)>,
-    pub refusals: Vec<(u16, &'static str)>,
-    /// It goes through `Call::write`, and so takes an idempotency key and tells its cursor.
-    pub stores: bool,
+/// A route that has its state.
+pub struct Endpoint {
+    pub operation: Operation,
+    pub handler: Box<dyn Fn(Admission, Call) -> Running + Send + Sync>,
+    pub refuse: Refuse,
 }
+
+/// A request that its route has yet to let in.
+pub struct Admitting(Admission, Call);
+
+/// What is known of a route, from its handler's signature and from its [`Route`].
+#[derive(Default)]
+pub struct Operation {
+    pub(crate) method: Method,
+    pub(crate) path: String,
+    pub(crate) keys: Vec<Key>,
+    pub(crate) tokens: Tokens,
+    pub(crate) summary: String,
+    /// What the path's parameters and the request's headers mean, by name.
+    pub(crate) notes: Vec<(&'static str, &'static str)>,
+    pub(crate) headers: Vec<&'static str>,
+    pub(crate) query: Option<Content>,
+    pub(crate) body: Option<Content>,
+    pub(crate) answers: Vec<(u16, Content)>,
+    pub(crate) refusals: Vec<(u16, &'static str)>,
+    /// It appends to a log, and so takes an idempotency key and tells its cursor.
+    pub(crate) stores: bool,
+    /// A socket's `call` cannot use it.
+    pub(crate) needs_http: bool,
+    /// Its handler reads the body as it arrives.
+    pub(crate) streams_body: bool,
+}
+
+impl Operation {
+    /// Says what the request's body holds.
+    pub fn body(&mut self, content: Content) {
+        self.body = Some(content);
+    }
+
+    /// Adds a way to succeed. One status may come with several media types.
+    pub fn answer(&mut self, status: u16, content: Content) {
+        self.answers.push((status, content));
+    }
+}
+
+/// An `async fn(Access, Input…, Call) -> Result<Output>` with up to three inputs. `Signature` is inferred.
+pub trait Handler<Signature, S>: Send + Sync + 'static {
+    /// Says what its signature tells.
+    fn describe(operation: &mut Operation);
+
+    /// Admits a request, reads its inputs, and answers it.
+    fn run(self: Arc<Self>, request: Admitting, state: Arc<S>) -> Running;
+}
+
+/// It is compiled once for each kind of caller, and not for each handler.
+fn admit<A: Access<S>, S: Sync>(
+    Admitting(admission, mut call): Admitting,
+    state: &S,
+) -> BoxFuture<'_, Result<(A, Call)>> {
+    Box::pin(async move {
+        A::count(&call).await?;
+        let caller = A::check(&mut call, state).await?;
+        admission.finish(&mut call).await?;
+        Ok((caller, call))
+    })
+}
+
+macro_rules! handler {
+    ($($input:ident)*) => {
+        impl<F, Answering, S, A, $($input,)* O> Handler<(A, $($input,)* O), S> for F
+        where
+            F: Fn(A, $($input,)* Call) -> Answering + Send + Sync + 'static,
+            Answering: Future<Output = Result<O>> + Send,
+            S: Send + Sync + 'static,
+            A: Access<S>,
+            $($input: Input<S>,)*
+            O: Output,
+        {
+            fn describe(operation: &mut Operation) {
+                (operation.keys, operation.tokens) = (A::KEYS.into(), A::TOKENS);
+                $($input::describe(operation);)*
+                O::describe(operation);
+            }
+
+            fn run(self: Arc<Self>, request: Admitting, state: Arc<S>) -> Running {
+                Box::pin(async move {
+                    let (caller, call) = admit::<A, S>(request, &state).await?;
+                    self(caller, $($input::read(&call, &state)?,)* call).await.map(O::into_reply)
+                })
+            }
+        }
+    };
+}
+handler!();
+handler!(I);
+handler!(I J);
+handler!(I J K);
 
 macro_rules! methods {
     ($($name:ident $method:ident),*) => {$(
-        pub fn $name<S: Clone + Send + Sync + 'static, T: 'static>(
-            path: &str,
-            keys: impl Into<Vec<Key>>,
-            handler: impl Handler<T, S>,
-            summary: &str,
-        ) -> Route<S> {
-            Route::new(Method::$method, path, keys, handler, summary)
+        #[doc = concat!("[`Route::new`] for `", stringify!($method), "`.")]
+        pub fn $name<T, S: Send + Sync + 'static>(path: &str, handler: impl Handler<T, S>, summary: &str) -> Route<S> {
+            Route::new(Method::$method, path, handler, summary)
         }
     )*};
 }
 methods!(get GET, post POST, put PUT, patch PATCH, delete DELETE);
 
-impl<S: Clone + Send + Sync + 'static> Route<S> {
-    /// `keys` may call it, any one of them. Lines of `summary` after the first are its longer description.
-    pub fn new<T: 'static>(
-        method: Method,
-        path: &str,
-        keys: impl Into<Vec<Key>>,
-        handler: impl Handler<T, S>,
-        summary: &str,
-    ) -> Self {
-        let handler = on(method.clone().try_into().expect("a method of HTTP itself"), handler);
-        let (path, keys, summary, stores) = (path.into(), keys.into(), summary.into(), !method.is_safe());
-        Self { handler, operation: Operation { method, path, keys, summary, stores, ..Operation::default() } }
+impl<S: Send + Sync + 'static> Route<S> {
+    /// `{name}` in `path` stands for one part of it. Lines of `summary` after the first are its longer description.
+    pub fn new<T, H: Handler<T, S>>(method: Method, path: &str, handler: H, summary: &str) -> Self {
+        let mut operation =
+            Operation { method, path: path.into(), summary: summary.into(), ..Operation::default() };
+        H::describe(&mut operation);
+        let handler = Arc::new(handler);
+        let handler = Box::new(move |request, state| handler.clone().run(request, state));
+        Self { operation, handler, refuse: Box::new(refuse_plainly) }
     }
 
     /// Moves it below a prefix, which may have parameters of its own.
@@ -66,47 +146,39 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
         self
     }
 
-    /// Puts `mark` in the extensions of every request to it.
-    pub fn marked(self, mark: impl Clone + Send + Sync + 'static) -> Self {
-        Self { handler: self.handler.layer(Extension(mark)), ..self }
-    }
-
     /// Explains the part of the path called `{name}`.
     pub fn param(mut self, name: &'static str, about: &'static str) -> Self {
         self.operation.notes.push((name, about));
         self
     }
 
-    /// An optional request header.
+    /// Describes an optional request header.
     pub fn header(mut self, name: &'static str, about: &'static str) -> Self {
         self.operation.headers.push(name);
         self.param(name, about)
     }
 
-    /// Each field of `T` is a query parameter.
-    pub fn query<T: JsonSchema>(mut self) -> Self {
-        self.operation.query = Some(Content::of::<T>());
+    /// Says that of the keys which its [`Access`] names, only these are of use here.
+    pub fn only_for(mut self, keys: &[Key]) -> Self {
+        self.operation.keys.retain(|key| keys.contains(key));
         self
     }
 
-    /// The request is `T` in JSON.
-    pub fn takes<T: JsonSchema>(self) -> Self {
-        self.accepts(Content::of::<T>())
-    }
-
+    /// Describes a body that the handler reads by itself.
     pub fn accepts(mut self, body: Content) -> Self {
-        self.operation.body = Some(body);
+        self.operation.body(body);
         self
     }
 
-    /// The answer is a 200 with `T` in JSON.
-    pub fn gives<T: JsonSchema>(self) -> Self {
-        self.answers(200, Content::of::<T>())
+    /// Describes an answer that the handler's type does not tell.
+    pub fn answers(mut self, status: u16, body: Content) -> Self {
+        self.operation.answer(status, body);
+        self
     }
 
-    /// Adds a way to succeed, or a refusal with a body of its own. One status may come with several media types.
-    pub fn answers(mut self, status: u16, body: Content) -> Self {
-        self.operation.answers.push((status, body));
+    /// Says that it appends to a log, where the handler's type does not tell that.
+    pub fn stores(mut self) -> Self {
+        self.operation.stores = true;
         self
     }
 
@@ -116,9 +188,17 @@ impl<S: Clone + Send + Sync + 'static> Route<S> {
         self
     }
 
-    /// Marks a route that is no `GET` and yet appends nothing to a log.
-    pub fn stores_nothing(mut self) -> Self {
-        self.operation.stores = false;
-        self
+    pub(in crate::transport) fn refusing_by(self, refuse: fn(&Hub, &Head, &Refusal) -> Reply) -> Self {
+        Self { refuse: Box::new(refuse), ..self }
     }
+
+    pub(super) fn with_state(self, state: Arc<S>) -> Endpoint {
+        let Self { operation, handler, refuse } = self;
+        let handler = Box::new(move |admission, call| handler(Admitting(admission, call), state.clone()));
+        Endpoint { operation, handler, refuse }
+    }
+}
+
+fn refuse_plainly(_: &Hub, _: &Head, refusal: &Refusal) -> Reply {
+    Reply::refusing(refusal)
 }

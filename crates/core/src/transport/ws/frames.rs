@@ -2,26 +2,26 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use axum::{
-    body::{Body, to_bytes},
-    response::{IntoResponse, Response},
-};
-use http::{Method, Request, StatusCode, header::RETRY_AFTER};
+use axum_core::body::Body;
+use bytes::Bytes;
+use http::{Method, StatusCode};
 use serde_json::{json, value::RawValue};
 use smol_str::SmolStr;
-use tidewire_protocol::{
-    BadFrame, CURSOR_HEADER, Call, CallResult, ClientFrame, EndReason, HubFrame, Pong, Subscribe,
-};
-use tokio_tungstenite::tungstenite::protocol::frame::coding::Control;
+use tidewire_protocol::{BadFrame, Call, CallResult, ClientFrame, EndReason, HubFrame, Pong, Subscribe};
+use tokio_tungstenite::tungstenite::protocol::frame::coding::{Control, Data, OpCode};
 
 use super::session::Session;
 use crate::{
-    fanout::{Subscription, Wire},
-    refusal::Refusal,
-    space::raw,
+    Refusal,
+    fanout::{Subscription, Wire, message},
+    json,
     transport::{
-        Reply, admission::Via, call::IDEMPOTENCY_KEY, caller::Caller, fence::Fingerprint, order::Turn,
-        reply::error_frame,
+        Reply,
+        caller::Caller,
+        fence::Fingerprint,
+        order::Turn,
+        reply::Payload,
+        request::{Head, Request, Via},
     },
 };
 
@@ -37,7 +37,7 @@ pub struct Action {
 enum Kind {
     Auth(String),
     Subscribe { stream: SmolStr, cursor: Option<String>, max_replay: Option<u64> },
-    Call(Box<Request<Body>>),
+    Call(Box<Head>, Body),
 }
 
 impl Session {
@@ -59,7 +59,7 @@ impl Session {
                 (id, Err(Refusal::invalid(code, format!("{message:.400}"))))
             }
         };
-        let kind = kind.inspect_err(|refusal| self.send(&error_frame(id, refusal))).ok()??;
+        let kind = kind.inspect_err(|refusal| self.send(&self.hub.error_frame(id, refusal))).ok()??;
         Some(Action { id: id.map(RawValue::to_owned), kind, fingerprint })
     }
 
@@ -71,14 +71,17 @@ impl Session {
                 cursor: cursor.map(Into::into),
                 max_replay,
             }),
-            ClientFrame::Call(call) => Some(Kind::Call(Box::new(request(&call)?))),
+            ClientFrame::Call(call) => {
+                let body = call.body.map_or_else(Body::empty, |body| body.get().to_owned().into());
+                Some(Kind::Call(Box::new(head_of(&call)?), body))
+            }
             ClientFrame::Unsubscribe(unsubscribe) => {
                 let stream = self.hub.streams.name(&unsubscribe.stream);
-                if !self.link.follows(&stream) {
+                if !self.outgoing.follows(&stream) {
                     let message = format!("this socket does not follow `{:.140}`", stream.as_str());
                     return Err(Refusal::not_found("not_subscribed", message));
                 }
-                self.link.unfollow(|each| each == stream, id, EndReason::Requested);
+                self.outgoing.unfollow(|each| each == stream, id, EndReason::Requested);
                 None
             }
             _ping => {
@@ -91,18 +94,21 @@ impl Session {
     pub(super) async fn perform(&self, Action { id, kind, .. }: Action, turn: Turn) {
         let (id, caller) = (id.as_deref(), self.caller.lock().clone());
         match kind {
-            Kind::Call(request) => {
-                let is_write = !request.method().is_safe();
-                let response = self.hub.route(*request, Via::Socket(caller, turn.clone())).await;
+            Kind::Call(head, body) => {
+                let is_write = !head.method.is_safe();
+                let reply = self
+                    .hub
+                    .route(Request { head: *head, body, via: Via::Socket(caller, turn.clone()) })
+                    .await;
                 let for_load = [StatusCode::TOO_MANY_REQUESTS, StatusCode::SERVICE_UNAVAILABLE];
                 // A write that got as far as naming its space has seen to its own fence, and passed the turn.
-                if is_write && for_load.contains(&response.status()) && !turn.is_passed() {
+                if is_write && for_load.contains(&reply.status) && !turn.is_passed() {
                     turn.raise_fence(None);
                 }
                 if let Some(payload) = turn.fences().take_ping() {
                     self.control(Control::Ping, &payload);
                 }
-                self.answer(id, response).await;
+                self.answer(id, reply);
             }
             Kind::Auth(token) => {
                 turn.after_earlier_writes().await;
@@ -116,22 +122,26 @@ impl Session {
                     }
                     Ok(new)
                 });
-                let reply =
-                    signed_in.as_ref().map(|_| Reply::of(&json!({ "ok": true }))).map_err(Refusal::clone);
-                self.answer(id, reply.into_response()).await;
+                self.answer(
+                    id,
+                    match &signed_in {
+                        Ok(_) => Reply::of(&json!({ "ok": true })),
+                        Err(refusal) => self.hub.refuse(refusal),
+                    },
+                );
                 if let Ok(caller) = signed_in {
-                    self.link.reauthorize(|stream| self.hub.reader(&caller.who, caller.peer, stream));
+                    self.outgoing.reauthorize(|stream| self.hub.reader(&caller.who, caller.peer, stream));
                     *self.caller.lock() = caller;
                 }
             }
             Kind::Subscribe { stream, cursor, max_replay } => {
                 turn.after_earlier_writes().await;
                 let (Caller { who, holder, .. }, cursor) = (caller, cursor.as_deref());
-                let (wire, waker) = (Wire::WebSocket, self.link.waker());
+                let (wire, waker) = (Wire::WebSocket, self.outgoing.waker());
                 let wanted =
                     Subscription { who, holder, stream, cursor, max_replay, id, wire, filter: None, waker };
                 if let Err(refusal) = self.subscribe(wanted).await {
-                    self.send(&error_frame(id, &refusal));
+                    self.send(&self.hub.error_frame(id, &refusal));
                 }
             }
         }
@@ -140,11 +150,11 @@ impl Session {
 
     async fn subscribe(&self, wanted: Subscription<'_>) -> Result<(), Refusal> {
         let max = self.hub.limits().max_subscriptions;
-        if self.link.follows(&wanted.stream) {
+        if self.outgoing.follows(&wanted.stream) {
             let message = format!("this socket already follows `{}`; unsubscribe first", wanted.stream);
             return Err(Refusal::conflict("already_subscribed", message));
         }
-        if self.link.followers() >= max.get() as usize {
+        if self.outgoing.followers() >= max.get() as usize {
             return Err(Refusal::conflict(
                 "too_many_subscriptions",
                 format!("the limit is {max} streams a socket"),
@@ -154,35 +164,26 @@ impl Session {
         self.hub.rates.subscription(&wanted.who, peer.address)?;
         self.hub.store.unread.check(wanted.holder)?;
         let (follower, opening) = self.hub.follow(peer, wanted).await?;
-        self.link.follow(follower, opening);
+        self.outgoing.follow(follower, opening);
         Ok(())
     }
 
-    /// Sends an HTTP response as a `result`. A body that is not JSON goes as a string.
-    async fn answer(&self, id: Option<&RawValue>, response: Response) {
-        let (head, body) = response.into_parts();
-        let bytes = to_bytes(body, usize::MAX).await.unwrap_or_default();
-        let text;
-        let body = match serde_json::from_slice(&bytes) {
-            Ok(json) => json,
-            Err(_) => {
-                text = raw(&String::from_utf8_lossy(&bytes));
-                &*text
-            }
+    /// Sends a reply as a `result`. A body that is not JSON goes as a string.
+    fn answer(&self, id: Option<&RawValue>, reply: Reply) {
+        let Reply { status, payload, stored_at, retry_after_seconds, .. } = reply;
+        let body = match payload {
+            Payload::Json(json) => json,
+            Payload::Text(text, _) => json::bytes(&String::from_utf8_lossy(&text)),
+            Payload::Http(_) => json::bytes(&"this route answers only over HTTP"),
         };
-        let header = |name| head.headers.get(name)?.to_str().ok();
-        let stored_at = header(CURSOR_HEADER).and_then(|cursor| cursor.parse().ok());
-        let retry_after_seconds = header(RETRY_AFTER.as_str()).and_then(|seconds| seconds.parse().ok());
-        let status = head.status.as_u16();
-        let frame = Wire::WebSocket.encode(&HubFrame::Result(CallResult {
-            id,
-            status,
-            stored_at,
-            retry_after_seconds,
-            body,
-        }));
+        // The body is JSON already. So it takes the place of a null at the frame's end, and is not read again.
+        let result =
+            CallResult { id, status: status.as_u16(), stored_at, retry_after_seconds, body: RawValue::NULL };
+        let frame = json::bytes(&HubFrame::Result(result));
+        let start = frame.strip_suffix(b"null}").expect("the body is a result's last field");
+        let frame = message(OpCode::Data(Data::Text), &[start, &body, b"}"].concat());
         let holder = self.caller.lock().holder;
-        self.link.send(self.hub.store.unread.charge_bytes(holder, frame));
+        self.outgoing.send(self.hub.store.unread.charge_bytes(holder, frame));
     }
 }
 
@@ -193,18 +194,19 @@ fn fingerprint_of(Call { path, body, idempotency_key, .. }: &Call) -> Fingerprin
     Fingerprint { hash: hasher.finish(), is_unique: key.is_some() }
 }
 
-fn request(Call { method, path, body, idempotency_key }: &Call) -> Result<Request<Body>, Refusal> {
+fn head_of(Call { method, path, idempotency_key, .. }: &Call) -> Result<Head, Refusal> {
     let invalid = |what: &'static str| Refusal::invalid("invalid_frame", what);
     let method = Method::from_bytes(method.trim().to_ascii_uppercase().as_bytes())
         .map_err(|_| invalid("`method` must be an HTTP method, such as GET or POST"))?;
-    let path = Some(path.trim())
-        .filter(|path| path.starts_with('/'))
-        .and_then(|path| path.parse::<http::Uri>().ok());
-    let path = path.ok_or_else(|| invalid("`path` must start with / and be URL-encoded"))?;
-    let mut request = Request::builder().method(method).uri(path);
-    if let Some(key) = idempotency_key {
-        request = request.header(IDEMPOTENCY_KEY, key.as_bytes());
+    let uri = Some(path.trim()).filter(|path| path.starts_with('/')).and_then(|path| path.parse().ok());
+    let uri = uri.ok_or_else(|| invalid("`path` must start with / and be URL-encoded"))?;
+    // A retry may come over HTTP, where the key is a header.
+    if idempotency_key
+        .as_ref()
+        .is_some_and(|key| key.bytes().any(|byte| byte.is_ascii_control() && byte != b'\t'))
+    {
+        return Err(invalid("`idempotency_key` must not hold control characters"));
     }
-    let body = body.map_or_else(Body::empty, |body| body.get().to_owned().into());
-    request.body(body).map_err(|_| invalid("`idempotency_key` must not hold control characters"))
+    let idempotency_key = idempotency_key.as_ref().map(|key| Bytes::copy_from_slice(key.as_bytes()));
+    Ok(Head { method, uri, idempotency_key, ..Head::default() })
 }

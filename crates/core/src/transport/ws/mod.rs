@@ -4,37 +4,45 @@ mod frames;
 mod reader;
 mod session;
 
-use axum::response::{IntoResponse, Response};
+use axum_core::body::Body;
 use http::{
-    HeaderMap, Request, StatusCode,
+    HeaderMap, HeaderValue, Request, StatusCode,
     header::{CONNECTION, SEC_WEBSOCKET_PROTOCOL, SEC_WEBSOCKET_VERSION, UPGRADE},
 };
-use tokio_tungstenite::tungstenite::handshake::server::create_response;
+use tokio_tungstenite::tungstenite::handshake::server::create_response_with_body;
 
 use self::session::Session;
-use super::{Call, listener::Takeover};
-use crate::{fanout::Link, refusal::Refusal};
+use super::{
+    Call,
+    api::{Http, Identified},
+    listener::Takeover,
+};
+use crate::{Refusal, Result, fanout::Outgoing};
 
 /// Both mean the frames that a socket gets anyway.
 const SUBPROTOCOLS: [&str; 2] = ["tidewire", "json"];
 
-pub async fn upgrade(call: Call) -> Result<Response, Refusal> {
-    call.require_http()?;
-    let Call { hub, caller, parts, .. } = call;
-    let subprotocol = subprotocol(&parts.headers).map(|name| [(SEC_WEBSOCKET_PROTOCOL, name.to_owned())]);
-    let Ok(accepted) = create_response(&Request::from_parts(parts, ())) else {
+pub async fn upgrade(_: Identified, Call { hub, caller, head, .. }: Call) -> Result<Http> {
+    let mut handshake = Request::new(());
+    (*handshake.method_mut(), *handshake.version_mut()) = (head.method.clone(), head.version);
+    *handshake.headers_mut() = head.headers.clone();
+    let Ok(mut accepted) = create_response_with_body(&handshake, Body::empty) else {
         let message = "/ws takes a WebSocket handshake (version 13); with plain HTTP, use /sse or /poll. \
                        A proxy in front must use HTTP/1.1, and pass the Upgrade and Connection headers on";
         let refusal = Refusal::new(StatusCode::UPGRADE_REQUIRED, "upgrade_required", message);
+        let mut response = hub.refuse(&refusal).into_http();
         let headers = [(CONNECTION, "Upgrade"), (UPGRADE, "websocket"), (SEC_WEBSOCKET_VERSION, "13")];
-        return Ok((headers, refusal).into_response());
+        response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
+        return Ok(Http(response));
     };
-    let takeover = Takeover::new(Link::new(&hub.writers), |link, mut incoming| {
+    let agreed = subprotocol(&head.headers).and_then(|name| name.parse().ok());
+    accepted.headers_mut().extend(agreed.map(|name| (SEC_WEBSOCKET_PROTOCOL, name)));
+    let takeover = Takeover::new(Outgoing::new(&hub.writers), |outgoing, mut incoming| {
         // An `async fn` that owned these would hold two copies of each.
-        let session = Session::new(hub, caller, link, std::mem::take(&mut incoming.place));
+        let session = Session::new(hub, caller, outgoing, std::mem::take(&mut incoming.place));
         async move { session.run(&mut incoming).await }
     });
-    Ok((accepted, subprotocol, takeover).into_response())
+    Ok(Http(takeover.after(accepted)))
 }
 
 /// The first that the client offers and the hub speaks, as the client spelt it. A browser that offered some

@@ -14,17 +14,16 @@ use tokio_tungstenite::tungstenite::protocol::frame::coding::{Control, OpCode};
 
 use super::reader::{Assembler, Closure, Message};
 use crate::{
+    Refusal,
     access::Hold,
-    fanout::{Fault, Link, Wire, message},
+    fanout::{Fault, Outgoing, Wire, message},
     metrics,
-    refusal::Refusal,
     transport::{
         Hub,
+        alarms::{Alarm, Alarms},
         caller::Caller,
         listener::Incoming,
         order::Order,
-        reply::error_frame,
-        watch::{Alarm, Watch},
     },
 };
 
@@ -36,7 +35,7 @@ const NORMAL_CLOSURE: u16 = 1000;
 
 pub struct Session {
     pub(super) hub: Arc<Hub>,
-    pub(super) link: Link,
+    pub(super) outgoing: Outgoing,
     pub(super) caller: Mutex<Caller>,
     pub(super) places: Mutex<Places>,
 }
@@ -56,7 +55,7 @@ struct Reading<'a> {
     arriving: Hold,
     /// Absent between frames unless a fence stands, so that an idle socket has no room set aside for them.
     acting: Option<Box<Acting<'a>>>,
-    watch: Watch,
+    alarms: Alarms,
     heard: Instant,
 }
 
@@ -71,20 +70,20 @@ struct Acting<'a> {
 type End = Option<Closure>;
 
 impl Session {
-    pub fn new(hub: Arc<Hub>, caller: Caller, link: Link, connection: Hold) -> Self {
+    pub fn new(hub: Arc<Hub>, caller: Caller, outgoing: Outgoing, connection: Hold) -> Self {
         let places = Mutex::new(Places { connection, stream: Hold::default() });
-        Self { hub, link, caller: Mutex::new(caller), places }
+        Self { hub, outgoing, caller: Mutex::new(caller), places }
     }
 
     pub async fn run(&self, incoming: &mut Incoming) {
-        let _counted = metrics::connection(|| metrics::WEBSOCKET);
+        let _counted = self.hub.store.metrics.connection(metrics::WEBSOCKET);
         let mut reading = Reading {
             session: self,
             incoming,
             assembler: Assembler::default(),
             arriving: Hold::default(),
             acting: None,
-            watch: Watch::new(self.hub.limits().ping_interval()),
+            alarms: Alarms::new(self.hub.limits().ping_interval()),
             heard: Instant::now(),
         };
         // Both boxes keep an open socket from having room set aside for its end.
@@ -106,20 +105,21 @@ impl Session {
     }
 
     fn overloaded(&self, refusal: &Refusal) -> Closure {
-        self.send(&error_frame(None, refusal));
+        self.send(&self.hub.error_frame(None, refusal));
         Closure(close::OVERLOADED, refusal.to_string())
     }
 
     pub(super) fn send(&self, frame: &HubFrame) {
-        self.link.send(Wire::WebSocket.encode(frame));
+        self.outgoing.send(Wire::WebSocket.encode(frame));
     }
 
     fn is_overloaded(&self) -> bool {
-        self.link.has_backlog_over(OVERLOAD_BYTES.max(self.hub.limits().max_event_bytes.saturating_mul(4)))
+        self.outgoing
+            .has_backlog_over(OVERLOAD_BYTES.max(self.hub.limits().max_event_bytes.saturating_mul(4)))
     }
 
     pub(super) fn control(&self, kind: Control, payload: &[u8]) {
-        self.link.send(message(OpCode::Control(kind), payload));
+        self.outgoing.send(message(OpCode::Control(kind), payload));
     }
 }
 
@@ -134,7 +134,7 @@ impl<'a> Reading<'a> {
                 Poll::Ready(Ok(())) => {}
                 Poll::Ready(Err(end)) => return Poll::Ready(end),
                 Poll::Pending => {
-                    self.session.link.flush();
+                    self.session.outgoing.flush();
                     return Poll::Pending;
                 }
             }
@@ -142,15 +142,15 @@ impl<'a> Reading<'a> {
     }
 
     fn poll_alarms(&mut self, cx: &mut Context) -> Poll<End> {
-        let Session { hub, link, caller, .. } = self.session;
+        let Session { hub, outgoing, caller, .. } = self.session;
         let close = |code, reason: &str| Poll::Ready(Some(Closure(code, reason.into())));
         loop {
-            self.watch.end_on(&caller.lock().revocation);
+            self.alarms.end_on(&caller.lock().revocation);
             let expires = caller.lock().who.expires();
-            match ready!(self.watch.poll(cx, hub, link, expires)) {
+            match ready!(self.alarms.poll(cx, hub, outgoing, expires)) {
                 Alarm::Tick => {
                     // Our ping may sit behind a long replay, so taking bytes counts as an answer.
-                    let alive = link.last_unblocked().map_or(self.heard, |at| at.max(self.heard));
+                    let alive = outgoing.last_unblocked().map_or(self.heard, |at| at.max(self.heard));
                     if hub.is_too_long(alive.elapsed()) {
                         return Poll::Ready(None);
                     }
@@ -158,15 +158,15 @@ impl<'a> Reading<'a> {
                     self.session.control(Control::Ping, number.as_slice().as_flattened());
                 }
                 Alarm::TokenExpired => {
-                    link.unfollow(|_| true, None, EndReason::TokenExpired);
+                    outgoing.unfollow(|_| true, None, EndReason::TokenExpired);
                     return close(close::UNAUTHORIZED, "the token has expired");
                 }
                 Alarm::Fault(Fault::Revoked) => {
                     return close(close::UNAUTHORIZED, "the key was revoked, or its holder removed");
                 }
                 Alarm::Closing => return close(close::RESTARTING, "the hub is restarting"),
-                Alarm::Fault(Fault::Store(refusal)) => {
-                    self.session.send(&error_frame(None, &refusal));
+                Alarm::Fault(Fault::Store(error)) => {
+                    self.session.send(&hub.error_frame(None, &(*error).into()));
                     return close(close::OVERLOADED, "the store failed; reconnect and resume");
                 }
                 Alarm::Fault(Fault::Gone) => return Poll::Ready(None),
@@ -176,7 +176,7 @@ impl<'a> Reading<'a> {
 
     /// Acts on messages. It is ready after each read and each finished frame, which may move an alarm.
     fn poll_messages(&mut self, cx: &mut Context) -> Poll<Result<(), End>> {
-        let Session { hub, link, caller, .. } = self.session;
+        let Session { hub, outgoing, caller, .. } = self.session;
         if self.session.is_overloaded() {
             return Poll::Ready(Err(Some(Closure(
                 close::OVERLOADED,
@@ -196,7 +196,7 @@ impl<'a> Reading<'a> {
                 }
             }
         }
-        if link.has_backlog_over(PAUSE_BYTES) {
+        if outgoing.has_backlog_over(PAUSE_BYTES) {
             return Poll::Pending;
         }
         let goodbye = |code| Poll::Ready(Err(Some(Closure(code, String::new()))));
@@ -232,12 +232,12 @@ impl<'a> Reading<'a> {
     }
 
     async fn close(&mut self, end: End) {
-        let Session { link, .. } = self.session;
-        link.drop_followers();
+        let Session { outgoing, .. } = self.session;
+        outgoing.drop_followers();
         poll_fn(|cx| self.poll_writes_answered(cx)).await;
         (self.acting, self.assembler, self.arriving) = Default::default();
         if let Some(closure) = end {
-            self.incoming.close(link, message(OpCode::Control(Control::Close), &closure.payload())).await;
+            self.incoming.close(outgoing, message(OpCode::Control(Control::Close), &closure.payload())).await;
         }
     }
 

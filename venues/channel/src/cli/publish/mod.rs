@@ -1,0 +1,164 @@
+//! `tidewire publish`: stores one event, or one for each line of standard input, once and in order.
+
+mod input;
+
+use std::{
+    cell::Cell,
+    io::{self, IsTerminal},
+    time::Duration,
+};
+
+use anyhow::{Result, anyhow};
+use clap::Args;
+use serde::{Deserialize, Serialize};
+use tidewire_cli::{
+    output::{Format, Progress, notice},
+    remote::{Remote, explain},
+    signals,
+};
+use tidewire_client::{Client, Code, Error};
+use tidewire_protocol::Cursor;
+
+use self::input::{Encoding, Line, Lines};
+
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(500);
+
+#[derive(Args)]
+pub struct Options {
+    /// The channel, as NAME or channel:NAME
+    #[arg(value_parser = channel)]
+    channel: String,
+    /// JSON, or else text [default: one event for each line of standard input]
+    #[arg(allow_negative_numbers = true)]
+    data: Option<String>,
+    /// The events' name [default: message]
+    #[arg(long)]
+    name: Option<String>,
+    /// Send the data as a string, even if it looks like JSON
+    #[arg(long)]
+    text: bool,
+    #[command(flatten)]
+    format: Format,
+    #[command(flatten)]
+    remote: Remote,
+}
+
+/// The name becomes part of a path, where a `/` or a `?` would mean something else.
+fn channel(text: &str) -> Result<String, &'static str> {
+    let name = match text.split_once(':') {
+        Some((venue, name)) if venue.trim().eq_ignore_ascii_case("channel") => name.trim(),
+        _ => text.trim(),
+    };
+    let valid = !name.is_empty() && name.bytes().all(crate::is_name_byte);
+    valid.then(|| name.into()).ok_or("a channel's name is made of A-Z a-z 0-9 . _ -")
+}
+
+#[derive(Deserialize)]
+struct Stored {
+    cursor: Cursor,
+}
+
+/// How far the work has come.
+#[derive(Clone, Copy, Default, Serialize)]
+struct Tally {
+    stored: usize,
+    /// That of the last event stored.
+    cursor: Option<Cursor>,
+    /// The first and last line of a batch that awaits its answer.
+    #[serde(skip)]
+    sending: Option<(u64, u64)>,
+}
+
+pub async fn run(Options { channel, data, name, text, format, remote }: Options) -> Result<()> {
+    let (path, encoding) =
+        (format!("/api/v1/channels/{channel}/events"), Encoding { name, always_text: text });
+    let tally = match data {
+        Some(data) => {
+            let event = encoding.event(&data)?;
+            let Stored { cursor } = remote.connect().await?.post(&path, &event).await.map_err(explain)?;
+            Tally { stored: 1, cursor: Some(cursor), sending: None }
+        }
+        None => from_input(remote.connect().await?, &path, Lines::new(encoding)).await?,
+    };
+    let last = tally.cursor.map(|cursor| format!(", up to cursor {cursor}")).unwrap_or_default();
+    format.print(&tally, &format!("Stored {} in channel:{channel}{last}", events(tally.stored)))
+}
+
+async fn from_input(mut client: Client, path: &str, mut lines: Lines) -> Result<Tally> {
+    let (tally, stop) = (Cell::new(Tally::default()), signals::stop()?);
+    let typed = io::stdin().is_terminal();
+    if typed {
+        notice("Type one event per line, and end with Ctrl-D.");
+    }
+    let work = async {
+        loop {
+            match &lines.next_batch().await?[..] {
+                [] => return Ok(()),
+                batch => store(&mut client, path, batch, &tally).await?,
+            }
+        }
+    };
+    let outcome = tokio::select! {
+        outcome = work => outcome,
+        never = show_progress(&tally), if !typed => match never {},
+        () = stop => Err(match tally.get().sending {
+            Some(lines) => anyhow!("interrupted, so {} may or may not be stored", span(lines)),
+            None => anyhow!("interrupted"),
+        }),
+    };
+    let tally = tally.get();
+    outcome.map(|()| tally).map_err(|error| anyhow!("{error:#}; stored {} before that", events(tally.stored)))
+}
+
+/// Stores a batch, or all of it that comes before a line which the hub refuses.
+async fn store(client: &mut Client, path: &str, batch: &[Line], tally: &Cell<Tally>) -> Result<()> {
+    // One part is under way at a time: if a later one overtook one that must be resent, the order would break.
+    let mut parts = vec![batch];
+    while let Some(part) = parts.pop() {
+        let lines = (part[0].number, part[part.len() - 1].number);
+        tally.set(Tally { sending: Some(lines), ..tally.get() });
+        let answer = match part {
+            [line] => client.post(path, &line.event).await,
+            _ => client.post(path, &part.iter().map(|line| &line.event).collect::<Vec<_>>()).await,
+        };
+        match answer {
+            Ok(Stored { cursor }) => {
+                tally.set(Tally {
+                    stored: tally.get().stored + part.len(),
+                    cursor: Some(cursor),
+                    sending: None,
+                });
+            }
+            // A batch is stored whole or not at all, so halving finds the line, or a size that the hub takes.
+            Err(error) if part.len() > 1 && is_about_content(&error) => {
+                let (first, second) = part.split_at(part.len() / 2);
+                parts.extend([second, first]);
+            }
+            Err(error) => return Err(explain(error).context(span(lines))),
+        }
+    }
+    Ok(())
+}
+
+fn is_about_content(error: &Error) -> bool {
+    error.code() == Some(Code::InvalidBody)
+}
+
+async fn show_progress(tally: &Cell<Tally>) -> std::convert::Infallible {
+    let (mut progress, mut before) = (Progress::default(), None);
+    loop {
+        tokio::time::sleep(PROGRESS_INTERVAL).await;
+        let Tally { stored, sending, .. } = tally.get();
+        let waiting = if sending.is_some() && sending == before { ", waiting for the hub" } else { "" };
+        progress.show(&format!("{} stored{waiting}", events(stored)));
+        before = sending;
+    }
+}
+
+fn events(count: usize) -> String {
+    format!("{count} event{}", if count == 1 { "" } else { "s" })
+}
+
+fn span((first, last): (u64, u64)) -> String {
+    if first == last { format!("line {first}") } else { format!("lines {first} to {last}") }
+}

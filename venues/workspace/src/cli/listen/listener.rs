@@ -1,0 +1,220 @@
+//! Takes one mention at a time, runs the command for it, and tells the hub what came of that.
+
+use std::{process::ExitStatus, time::Duration};
+
+use anyhow::{Result, anyhow, ensure};
+use humantime::format_duration;
+use serde::Serialize;
+use serde_json::json;
+use tidewire_cli::output::{self, notice};
+use tidewire_client::Error;
+use tokio::{sync::Notify, time::sleep};
+use tokio_util::sync::CancellationToken;
+
+use super::{
+    Options,
+    child::Child,
+    inbox::{Inbox, Mention, Standing, Taken, Waiting},
+    input::{Delivery, Input},
+};
+
+/// A hold survives all but one of this many renewals going astray.
+const RENEWALS_PER_HOLD: u32 = 3;
+const MAX_DOUBLINGS: u32 = 6;
+const NO_TOOL: &str = "the command exited 0 without calling a tidewire tool (check its MCP settings, or use \
+                       `--input json` for a script)";
+
+pub struct Listener<'a> {
+    pub options: &'a Options,
+    pub alias: &'a str,
+    pub inbox: Inbox,
+    pub stopping: &'a CancellationToken,
+}
+
+/// Why a run is over.
+enum Ending {
+    Exited(ExitStatus),
+    /// It exited 0, as coding agents do when they cannot reach their MCP server.
+    CalledNoTool,
+    TimedOut,
+    HoldLost,
+    Stopped,
+}
+
+/// What became of the mention.
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Outcome {
+    Done,
+    /// The run failed, and the mention goes back after a wait.
+    Failed,
+    /// The run did not succeed, but another would repeat what it did.
+    Handled,
+    Lost,
+    Returned,
+}
+
+impl Listener<'_> {
+    /// Works until it is stopped. `news` says that the inbox is worth a look.
+    pub async fn work(mut self, news: &Notify) -> Result<()> {
+        let (mut streak, mut told) = (0, Waiting::default());
+        while !self.stopping.is_cancelled() {
+            let (taken, waiting) = self.inbox.take(self.options.hold).await?;
+            if waiting != told {
+                tell_of(&waiting);
+                told = waiting;
+            }
+            let Some(Taken { mention, room_md }) = taken else {
+                self.stopping.run_until_cancelled(news.notified()).await;
+                continue;
+            };
+            let Some(outcome) = self.deliver(&mention, &room_md).await? else { continue };
+            if self.options.once {
+                ensure!(outcome == Outcome::Done, "the command did not succeed");
+                break;
+            }
+            match outcome {
+                Outcome::Done => streak = 0,
+                // A retry has waited already, and two bad mentions must not hold up all the others.
+                _ if mention.attempt > 1 => continue,
+                _ => streak += 1,
+            }
+            // With one new mention failing after another the fault is likely the command's, and it must not
+            // race through the whole inbox.
+            if streak > 1 && !self.stopping.is_cancelled() {
+                let pause = self.back_off(streak - 1);
+                notice(&format!("{streak} mentions failed in a row; pausing for {}", format_duration(pause)));
+                self.stopping.run_until_cancelled(sleep(pause)).await;
+            }
+        }
+        Ok(())
+    }
+
+    fn back_off(&self, failures: u32) -> Duration {
+        self.options.retry_after * 2u32.pow(failures.saturating_sub(1).min(MAX_DOUBLINGS))
+    }
+
+    /// None if the command was not run.
+    async fn deliver(&mut self, mention: &Mention, room_md: &str) -> Result<Option<Outcome>> {
+        // An outage may lie between the taking and now.
+        if self.inbox.hold(mention, self.options.hold).await? != Standing::Held {
+            return Ok(None);
+        }
+        if self.stopping.is_cancelled() {
+            self.inbox.hold(mention, Duration::ZERO).await?;
+            return Ok(None);
+        }
+        let Mention { mention_id, kind, from, trust_level, attempt, .. } = mention;
+        notice(&format!("{mention_id}: {kind} from {from} ({trust_level}), attempt {attempt}"));
+        match self.run(mention, room_md).await {
+            Ok(ending) => self.settle(mention, ending).await.map(Some),
+            Err(error) => {
+                // With a token that has ended this fails too, and the first error says more.
+                self.inbox.hold(mention, Duration::ZERO).await.ok();
+                Err(error)
+            }
+        }
+    }
+
+    /// An error is one that every other run would meet as well.
+    async fn run(&mut self, mention: &Mention, room_md: &str) -> Result<Ending> {
+        let (instance_id, trust_level) = (&self.inbox.instance, &mention.trust_level);
+        let delivery = Delivery { agent: self.alias, instance_id, trust_level, mention, room_md };
+        let mut child = Child::start(self.options, &delivery)?;
+        let ending = tokio::select! {
+            biased;
+            status = child.wait() => status.map_err(Into::into).and_then(exited),
+            () = self.stopping.cancelled() => Ok(Ending::Stopped),
+            () = sleep(self.options.timeout) => Ok(Ending::TimedOut),
+            lost = keep(&mut self.inbox, mention, self.options.hold) => {
+                lost.map(|()| Ending::HoldLost).map_err(Into::into)
+            }
+        };
+        child.end().await;
+        let ending = ending?;
+        let needs_tool = self.options.input == Input::Prompt
+            && matches!(ending, Ending::Exited(status) if status.success());
+        if needs_tool && !self.inbox.called_tool().await? { Ok(Ending::CalledNoTool) } else { Ok(ending) }
+    }
+
+    async fn settle(&mut self, mention: &Mention, ending: Ending) -> Result<Outcome> {
+        let wait = self.back_off(mention.attempt);
+        let outcome = match ending {
+            Ending::Exited(status) if status.success() => Outcome::Done,
+            Ending::HoldLost => Outcome::Lost,
+            Ending::Stopped => self.put_down(mention, Duration::ZERO, Outcome::Returned).await?,
+            // A command that answered or claimed without its `instance_id` has called a tool all the same.
+            Ending::CalledNoTool => match self.put_down(mention, wait, Outcome::Failed).await? {
+                Outcome::Handled => Outcome::Done,
+                outcome => outcome,
+            },
+            // The hold is the back-off: it binds other listeners too, and leaves this one free meanwhile.
+            _ => self.put_down(mention, wait, Outcome::Failed).await?,
+        };
+        if matches!(outcome, Outcome::Done | Outcome::Handled) {
+            self.inbox.ack(mention).await?;
+        }
+
+        let (how, exit_code) = match ending {
+            Ending::Exited(status) => (status.to_string(), status.code()),
+            Ending::CalledNoTool => (NO_TOOL.into(), Some(0)),
+            Ending::TimedOut => (format!("timed out after {}", format_duration(self.options.timeout)), None),
+            Ending::HoldLost | Ending::Stopped => ("the command was ended".into(), None),
+        };
+        let Mention { mention_id, room, attempt, .. } = mention;
+        notice(&match outcome {
+            Outcome::Done => format!("{mention_id}: done"),
+            Outcome::Failed => format!("{mention_id}: {how}; it goes back in {}", format_duration(wait)),
+            Outcome::Handled => format!("{mention_id}: {how}; it was handled already, so there is no retry"),
+            Outcome::Lost => {
+                format!("{mention_id}: {how}; the hold was lost, and another instance may have it")
+            }
+            Outcome::Returned => format!("{mention_id}: {how}; it is given back"),
+        });
+        if self.options.format.json {
+            let line = json!({
+                "mention_id": mention_id, "room": room, "attempt": attempt, "outcome": outcome, "exit_code": exit_code,
+            });
+            output::print(&line.to_string())?;
+        }
+        Ok(outcome)
+    }
+
+    /// Lets the mention go back after `wait`, which is `outcome` if it was still this listener's to do.
+    async fn put_down(&mut self, mention: &Mention, wait: Duration, outcome: Outcome) -> Result<Outcome> {
+        Ok(match self.inbox.hold(mention, wait).await? {
+            Standing::Held => outcome,
+            Standing::Handled => Outcome::Handled,
+            Standing::Lost => Outcome::Lost,
+        })
+    }
+}
+
+fn tell_of(Waiting { count, senders }: &Waiting) {
+    let flags = senders.iter().map(|sender| format!("--from {sender}")).collect::<Vec<_>>().join(" ");
+    match count {
+        0 => {}
+        1 => notice(&format!("1 mention waits in the inbox; it would run with `{flags}`")),
+        _ => notice(&format!("{count} mentions wait in the inbox; they would run with `{flags}`")),
+    }
+}
+
+fn exited(status: ExitStatus) -> Result<Ending> {
+    let why = match status.code() {
+        Some(126) => "is not executable (exit status 126)",
+        Some(127) => "was not found (exit status 127)",
+        _ => return Ok(Ending::Exited(status)),
+    };
+    Err(anyhow!("the command {why}; check --exec, --dir and PATH. The mention is given back"))
+}
+
+/// Renews the hold until it is lost. A mention that is handled ends nothing: claiming a task is how work begins.
+async fn keep(inbox: &mut Inbox, mention: &Mention, hold: Duration) -> Result<(), Error> {
+    let every = hold.clamp(Duration::from_secs(1), Duration::from_secs(3600)) / RENEWALS_PER_HOLD;
+    loop {
+        sleep(every).await;
+        if inbox.hold(mention, hold).await? == Standing::Lost {
+            return Ok(());
+        }
+    }
+}
