@@ -12,7 +12,7 @@ use std::{
 
 use parking_lot::Mutex;
 use redis::{
-    Cmd, ErrorKind, FromRedisValue, RedisError, RedisResult, Value,
+    Cmd, ErrorKind, FromRedisValue, Pipeline, RedisError, RedisResult, Value,
     aio::{ConnectionLike, MultiplexedConnection},
     cluster_async::ClusterConnection,
     cluster_routing::{Route, RoutingInfo, SingleNodeRoutingInfo, SlotAddr},
@@ -20,7 +20,7 @@ use redis::{
 
 use super::{
     servers::{OnPush, Servers},
-    url::Host,
+    url::{Host, RedisUrl},
 };
 
 /// For this long after a failed attempt to connect, callers get its error instead of trying again.
@@ -41,32 +41,8 @@ pub enum Kind {
 }
 
 impl Connection {
-    pub fn is_cluster(&self) -> bool {
+    fn is_cluster(&self) -> bool {
         matches!(self.kind, Kind::Cluster(_))
-    }
-
-    /// Runs a command on the shard that is taking over its slot, which needs `ASKING` just before it.
-    pub async fn run_asking<T: FromRedisValue>(&self, command: Cmd) -> RedisResult<T> {
-        let Kind::Single(mut server) = self.kind.clone() else {
-            unreachable!("a cluster's client asks by itself")
-        };
-        let mut commands = redis::pipe();
-        commands.cmd("ASKING").add_command(command);
-        let answer = server.req_packed_commands(&commands, 0, 2).await?.pop().unwrap_or_default();
-        Ok(T::from_redis_value(answer.extract_error()?)?)
-    }
-
-    /// The crate takes the answer to a plain `SUNSUBSCRIBE` for news of a slot that moved, and goes on
-    /// waiting. Only its cluster client has a method that knows better; elsewhere a `PING` gives the answer.
-    pub async fn unsubscribe(&self, channel: &str) -> RedisResult<()> {
-        match self.kind.clone() {
-            Kind::Cluster(mut cluster) => cluster.sunsubscribe(channel).await,
-            Kind::Single(mut server) => {
-                let mut commands = redis::pipe();
-                commands.cmd("SUNSUBSCRIBE").arg(channel).cmd("PING");
-                Value::Array(server.req_packed_commands(&commands, 0, 1).await?).extract_error().map(drop)
-            }
-        }
     }
 }
 
@@ -129,29 +105,30 @@ impl Slot {
                 value.and_then(|value| Ok(T::from_redis_value(value.extract_error()?)?))
             }
         };
-        // A cluster's client mends its own connections. Dropping it for one shard would upset all the others.
-        answer.inspect_err(|error| {
-            let broken = error.kind() == ErrorKind::Io || error.is_unrecoverable_error();
-            if broken && !connection.is_cluster() {
-                self.discard(connection);
-            }
-        })
+        answer.inspect_err(|error| self.discard_if_broken(connection, error))
     }
 
-    fn discard(&self, connection: &Connection) {
-        self.connection.lock().take_if(|held| held.id == connection.id);
+    /// A cluster's client mends its own connections. Dropping it for one shard would upset all the others.
+    fn discard_if_broken(&self, connection: &Connection, error: &RedisError) {
+        if (error.kind() == ErrorKind::Io || error.is_unrecoverable_error()) && !connection.is_cluster() {
+            self.connection.lock().take_if(|held| held.id == connection.id);
+        }
     }
 }
 
 impl Link {
-    /// With `on_push`, the link speaks RESP3 and can subscribe.
-    pub fn new(servers: &Arc<Servers>, on_push: Option<OnPush>) -> Self {
-        Self { servers: servers.clone(), server: None, slot: Slot::default(), on_push, era: 0.into() }
+    pub fn new(servers: &Arc<Servers>) -> Self {
+        Self { servers: servers.clone(), server: None, slot: Slot::default(), on_push: None, era: 0.into() }
     }
 
     /// A plain connection, in a cluster too.
     pub fn to(servers: &Arc<Servers>, server: Host) -> Self {
-        Self { server: Some(server), ..Self::new(servers, None) }
+        Self { server: Some(server), ..Self::new(servers) }
+    }
+
+    /// Makes a plain connection speak RESP3, so that it can subscribe.
+    pub fn subscribing(self, on_push: OnPush) -> Self {
+        Self { on_push: Some(on_push), ..self }
     }
 
     /// An error from this means that nothing was sent.
@@ -161,12 +138,13 @@ impl Link {
             slot.connection.lock().take();
         }
         if let Some(server) = &self.server {
+            let RedisUrl { login, database, .. } = &servers.url;
             return slot
-                .get(server, servers.connect_to(server, &servers.url.login, servers.url.database, None))
+                .get(server, servers.connect_to(server, login, *database, self.on_push.as_ref()))
                 .await;
         }
         let primary = servers.primary();
-        slot.get(&primary, servers.connect(&primary, self.on_push.as_ref())).await
+        slot.get(&primary, servers.connect(&primary)).await
     }
 
     /// In a cluster, `near` sends a command that has no key of its own to the primary of that key.
@@ -177,10 +155,32 @@ impl Link {
         near: Option<&str>,
     ) -> RedisResult<T> {
         let answer = self.slot.run(on, command, near.map(|key| Route::with_key(key, SlotAddr::Master))).await;
-        if answer.as_ref().is_err_and(|error| error.code() == Some("READONLY")) {
+        answer.inspect_err(|error| self.notice_demotion(error))
+    }
+
+    /// Sends commands together on a plain connection, and waits for `answers` of them. The outer error is the
+    /// connection's, and says nothing of which commands ran.
+    pub async fn run_all(
+        &self,
+        on: &Connection,
+        commands: &Pipeline,
+        answers: usize,
+    ) -> RedisResult<Vec<RedisResult<Value>>> {
+        let Kind::Single(mut server) = on.kind.clone() else { unreachable!("a pipeline is for one server") };
+        if answers == 0 {
+            return Ok(Vec::new());
+        }
+        let values = server.req_packed_commands(commands, 0, answers).await;
+        let values = values.inspect_err(|error| self.slot.discard_if_broken(on, error))?.into_iter();
+        Ok(values
+            .map(|value| value.extract_error().inspect_err(|error| self.notice_demotion(error)))
+            .collect())
+    }
+
+    fn notice_demotion(&self, error: &RedisError) {
+        if error.code() == Some("READONLY") {
             self.servers.reconnect_all();
         }
-        answer
     }
 
     pub async fn query<T: FromRedisValue>(&self, command: &Cmd) -> RedisResult<T> {
@@ -225,9 +225,5 @@ impl Link {
 
     pub async fn query_shard<T: FromRedisValue>(&self, slot: u16, command: &Cmd) -> RedisResult<T> {
         self.slot.run(&self.connection().await?, command, Some(Route::new(slot, SlotAddr::Master))).await
-    }
-
-    pub fn discard(&self, connection: &Connection) {
-        self.slot.discard(connection);
     }
 }

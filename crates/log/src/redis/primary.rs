@@ -19,6 +19,7 @@ use super::{
     audit::{Report, Requirement, Syncing, Unfit},
     describe,
     link::{Connection, Link},
+    outbox::Outbox,
     replicas::{GRACE, Replicas},
     servers::Servers,
     url::Host,
@@ -34,10 +35,11 @@ const SYNC_MILLISECONDS: u32 = 1500;
 const QUIET: Duration = Duration::from_secs(60);
 
 pub struct Primary {
-    host: Host,
+    pub host: Host,
     servers: Arc<Servers>,
     /// Apart from the reads, because `WAIT` blocks its connection.
     pub link: Link,
+    pub outbox: Outbox,
     requirement: Requirement,
     found: Instant,
     audit: Mutex<Option<Audit>>,
@@ -69,8 +71,9 @@ pub struct Audited {
 }
 
 impl Primary {
-    pub fn new(servers: &Arc<Servers>, host: Host, requirement: Requirement) -> Self {
-        Self {
+    pub fn new(servers: &Arc<Servers>, host: Host, requirement: Requirement) -> Arc<Self> {
+        Arc::new_cyclic(|this| Self {
+            outbox: Outbox::new(this.clone()),
             link: Link::to(servers, host.clone()),
             host,
             servers: servers.clone(),
@@ -82,7 +85,7 @@ impl Primary {
             written: AtomicU64::new(0),
             confirmation: Default::default(),
             warned: Mutex::default(),
-        }
+        })
     }
 
     /// Why it failed its last audit, if it did.
@@ -156,6 +159,11 @@ impl Primary {
         if is_alone && self.recent_verdict(&on.connection) == Some(Ok(Syncing::NothingToAsk)) {
             return Ok(());
         }
+        // Every append holds this function's state, and most do not get here.
+        Box::pin(self.share_confirmation(on)).await
+    }
+
+    async fn share_confirmation(&self, on: &Audited) -> Result<()> {
         let (number, connection) = (self.written.fetch_add(1, Relaxed) + 1, on.connection.id);
         let mut last = self.confirmation.lock().await;
         if let Some(last) =

@@ -167,10 +167,10 @@ impl Servers {
         client?.get_multiplexed_async_connection_with_config(&config).await.map(Kind::Single)
     }
 
-    pub async fn connect(&self, primary: &Host, on_push: Option<&OnPush>) -> RedisResult<Kind> {
+    pub async fn connect(&self, primary: &Host) -> RedisResult<Kind> {
         let RedisUrl { hosts, login, database, .. } = &self.url;
         if !self.is_cluster() {
-            return self.connect_to(primary, login, *database, on_push).await;
+            return self.connect_to(primary, login, *database, None).await;
         }
         let seeds = hosts.iter().map(|host| self.info(host, login, 0)).collect::<RedisResult<Vec<_>>>()?;
         let mut builder = ClusterClient::builder(seeds)
@@ -182,9 +182,6 @@ impl Servers {
             .tcp_settings(tcp());
         if let Some(certificates) = self.certificates.clone() {
             builder = builder.certs(certificates);
-        }
-        if let Some(on_push) = on_push {
-            builder = builder.use_protocol(ProtocolVersion::RESP3).push_sender(sender(on_push));
         }
         builder.build()?.get_async_connection().await.map(Kind::Cluster)
     }

@@ -7,8 +7,8 @@ use redis::cmd;
 
 use super::{
     Redis,
-    bulk::AT_ONCE,
     layout::{FORMAT, RESTORING, SETTINGS},
+    scan::{self, AT_ONCE},
 };
 use crate::{Bulk, Log, LogError, Unfinished};
 
@@ -23,7 +23,7 @@ struct Marked(Redis);
 impl Redis {
     /// Takes this store for a restore, if it holds nothing of a hub's.
     pub async fn begin_restore(self) -> Result<Box<dyn Unfinished>> {
-        let has_keys = self.keys(OURS).try_any(|key| async move { key != SETTINGS }).await?;
+        let has_keys = scan::keys(&self.link, OURS).try_any(|key| async move { key != SETTINGS }).await?;
         ensure!(
             !has_keys && self.settings().await?.is_empty(),
             "this Redis is not empty: it holds a hub. Restore into another server or database, \
@@ -61,7 +61,7 @@ impl Unfinished for Marked {
         }
         let unlink =
             |key: String| async move { if key == SETTINGS { Ok(()) } else { redis.unlink(&key).await } };
-        redis.keys(OURS).try_for_each_concurrent(AT_ONCE, unlink).await?;
+        scan::keys(&redis.link, OURS).try_for_each_concurrent(AT_ONCE, unlink).await?;
         Ok(redis.unlink(SETTINGS).await?)
     }
 }

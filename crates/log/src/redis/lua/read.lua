@@ -1,12 +1,12 @@
--- Checks the cursors and reads one page. Returns {verdict, floor, records}.
+-- Checks the cursors and reads one page.
 -- ARGV: 'ASC' or 'DESC', the cursor to start beside or '', the newest cursor or '', limit, bytes, topics...
 local ascending, beside, through = ARGV[1] == 'ASC', ARGV[2], ARGV[3]
 local limit, max_bytes = tonumber(ARGV[4]), tonumber(ARGV[5])
 
-local lost = (beside ~= '' and disowns(beside)) or (through ~= '' and disowns(through))
-if lost then return { lost, floor, {} } end
+local refused = (beside ~= '' and refusal(beside)) or (through ~= '' and refusal(through))
+if refused then return refused end
 
-local low, high = seq_of(floor) + 1, seq_of(through ~= '' and through or head)
+local low, high = floor_seq + 1, through ~= '' and seq_of(through) or head_seq
 if beside ~= '' and ascending then
   low = seq_of(beside) + 1
 elseif beside ~= '' then
@@ -22,25 +22,23 @@ if #ARGV == 5 then
 elseif not index_is_whole() then
   return damaged(FILED)
 else
-  local seqs, seen = {}, {}
+  local matches, seen = {}, {}
   for i = 6, #ARGV do
     local from, to = '[' .. filing(ARGV[i], low), '[' .. filing(ARGV[i], math.max(high, 0))
     local filings = ascending and redis.call('ZRANGEBYLEX', FILED, from, to, 'LIMIT', 0, limit + 1)
       or redis.call('ZREVRANGEBYLEX', FILED, to, from, 'LIMIT', 0, limit + 1)
     for _, filed in ipairs(filings) do
-      local seq = tonumber(string.sub(filed, -16))
-      if not seen[seq] then seen[seq], seqs[#seqs + 1] = true, seq end
+      local seq = tonumber(string.match(filed, ' (%d+)$'))
+      if not seq then return damaged(FILED) end
+      if not seen[seq] then seen[seq], matches[#matches + 1] = true, seq end
     end
   end
-  table.sort(seqs)
-  nth = function(n) return seqs[ascending and n or #seqs - n + 1] end
+  table.sort(matches)
+  nth = function(n) return matches[ascending and n or #matches - n + 1] end
 end
 
-local records, bytes = {}, 0
 while nth(#records + 1) do
-  if #records == limit or bytes >= max_bytes then return { 'more', floor, records } end
-  local record = record_at(nth(#records + 1))
-  if not record then return damaged('a record of ' .. RECORDS) end
-  records[#records + 1], bytes = record, bytes + select(3, describe(record))
+  if #records == limit or page_bytes >= max_bytes then return answer('more') end
+  take(nth(#records + 1))
 end
-return { 'last', floor, records }
+return answer('last')
