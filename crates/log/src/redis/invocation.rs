@@ -3,6 +3,7 @@
 use std::{fmt::Display, io::Write, sync::LazyLock};
 
 use redis::{Cmd, FromRedisValue, RedisResult, RedisWrite};
+use smallvec::SmallVec;
 
 use super::{layout::key_pieces, link::Link};
 
@@ -37,14 +38,14 @@ pub struct Invocation<'a> {
     space: &'a str,
     /// The keys and then the arguments, end to end.
     bytes: Vec<u8>,
-    ends: Vec<usize>,
+    ends: SmallVec<[usize; 20]>,
     keys: usize,
 }
 
 impl Script {
     /// A call with the three keys that `shared.lua` names.
     pub fn on<'a>(&'static self, space: &'a str) -> Invocation<'a> {
-        let (bytes, ends) = (Vec::with_capacity(1024), Vec::with_capacity(24));
+        let (bytes, ends) = (Vec::with_capacity(768), SmallVec::new());
         let mut call = Invocation { script: self, space, bytes, ends, keys: 0 };
         call.key("meta").key("records").key("filed");
         call

@@ -47,10 +47,8 @@ pub fn read_key(key: &str) -> Option<(&str, &str)> {
 }
 
 pub fn receipt_part(id: &ReceiptId) -> String {
-    let mut part = String::with_capacity(40);
-    part.push_str("receipt:");
-    part.extend(id.iter().flat_map(|&byte| hex_digits(byte)).map(char::from));
-    part
+    let digits = id.map(hex_digits);
+    ["receipt:", str::from_utf8(digits.as_flattened()).expect("digits are text")].concat()
 }
 
 pub fn hex_digits(byte: u8) -> [u8; 2] {

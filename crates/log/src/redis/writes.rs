@@ -9,7 +9,9 @@ use super::{
     invocation::{Invocation, Script, script},
     layout, reads,
 };
-use crate::{Appended, Batch, BlobFate, ChunkId, ReceiptId, Record, Result, STAGING, Slice, Topics};
+use crate::{
+    Appended, Batch, BlobFate, ChunkId, ReceiptId, Record, Result, Retention, STAGING, Slice, Topics,
+};
 
 static APPEND: Script = script!("", "writing.lua", "trimming.lua", "append.lua");
 // Trimming, deleting files and redacting are what free memory once it is full.
@@ -52,10 +54,13 @@ impl Redis {
         call.written(|out| batch.checkpoint.iter().for_each(|checkpoint| write_checkpoint(out, checkpoint)));
         call.bytes(if batch.unless_repeated { "1" } else { "" });
         match batch.retention {
-            Some(keep) => call.text(keep.events).text(keep.bytes).text((batch.now - keep.age).as_millis()),
-            None => call.bytes("").bytes("").bytes(""),
+            Some(Retention { events, bytes, age }) => {
+                let (cutoff, now) = ((batch.now - age).as_millis(), batch.now.as_millis());
+                call.text(format_args!("{events} {bytes} {cutoff} {now}"))
+            }
+            None => call.bytes(""),
         };
-        call.text(batch.now.as_millis()).bytes(fates);
+        call.bytes(fates);
         for receipt in &batch.receipts {
             call.text(receipt.expires.as_millis()).bytes(&receipt.reply);
         }

@@ -4,11 +4,12 @@
 local STORED, CONFLICT, QUEUED, REPEATED = 0, 1, 2, 3
 local CHECKPOINT, HINTS, BLOBS, FIRST_BLOB = KEYS[4], KEYS[5], KEYS[6], 7
 local node, from, to, checkpoint, unless_repeated = ARGV[1], ARGV[2], ARGV[3], ARGV[4], ARGV[5] == '1'
-local keep_events, keep_bytes, cutoff, batch_time = tonumber(ARGV[6]), tonumber(ARGV[7]), tonumber(ARGV[8]), ARGV[9]
+-- Empty, or the most events, the most bytes, the earliest time to keep, and the batch's time.
+local retention = ARGV[6]
 -- A letter per blob: `k` to keep it, `d` to delete it.
-local fates = ARGV[10]
+local fates = ARGV[7]
 -- Then an expiry and a reply per receipt, then the records.
-local FIRST_RECEIPT, FIRST_REPLY = FIRST_BLOB + #fates, 11
+local FIRST_RECEIPT, FIRST_REPLY = FIRST_BLOB + #fates, 8
 local FIRST_RECORD = FIRST_REPLY + 2 * (#KEYS - FIRST_RECEIPT + 1)
 
 local TURN_MILLISECONDS = 1000
@@ -76,9 +77,10 @@ if checkpoint ~= '' then
   checkpoint_seq = seq_of(checkpointed)
 end
 
-if keep_events then
-  local last = math.min(checkpoint_seq, head_seq, floor_seq + count + TRIM_EXTRA)
-  trim(last, keep_events, keep_bytes, cutoff, tonumber(batch_time))
+local last_to_trim = math.min(checkpoint_seq, head_seq, floor_seq + count + TRIM_EXTRA)
+if retention ~= '' and floor_seq < last_to_trim then
+  local keep_events, keep_bytes, cutoff, now = string.match(retention, '(%d+) (%d+) (%d+) (%d+)')
+  trim(last_to_trim, tonumber(keep_events), tonumber(keep_bytes), tonumber(cutoff), tonumber(now))
 end
 
 save()

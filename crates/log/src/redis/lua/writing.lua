@@ -1,6 +1,7 @@
 -- What the scripts that change a log share.
 local UNCOUNTED = '~'
-local oldest, last_filing, uncounted = tonumber(meta[4]), meta[8], tonumber(meta[9]) or 0
+local stored_oldest, stored_uncounted = tonumber(meta[4]), tonumber(meta[9]) or 0
+local oldest, uncounted, last_filing = stored_oldest, stored_uncounted, meta[8]
 -- 'all' if every record and the checkpoint have a checksum, or else the name of a node that is seeing to that.
 local checksums = meta[11]
 
@@ -22,10 +23,10 @@ local function save()
     fields[#fields + 1] = value
   end
   if floor ~= meta[2] then add('floor', floor) end
-  if oldest ~= tonumber(meta[4]) then add('oldest', oldest or '') end
+  if oldest ~= stored_oldest then add('oldest', oldest or '') end
   if checkpointed ~= meta[5] then add('checkpoint', checkpointed) end
   if last_filing ~= meta[8] then add('last_filing', last_filing) end
-  if uncounted ~= tonumber(meta[9]) then add('uncounted', uncounted) end
+  if uncounted ~= stored_uncounted then add('uncounted', uncounted) end
   if checksums ~= meta[11] then add('checksums', checksums or '') end
   redis.call('HSET', META, unpack(fields))
 end
