@@ -95,9 +95,10 @@ async fn hints_that_the_network_swallows_lose_nothing() {
     let traffic = Traffic::new(23, &nodes, Loss::Nothing);
     let swallowing = async {
         until_listening(&redis, 3).await;
-        lossy.swallow_hints();
+        lossy.swallow_messages();
         deaf.deafen_subscribers();
-        until(async || lossy.tally().swallowed_hints >= 30 && deaf.tally().swallowed_hints > 0).await;
+        until(async || lossy.tally().swallowed_hints > 0 && deaf.tally().swallowed_hints > 0).await;
+        traffic.after_writes(30).await;
     };
     traffic.through(swallowing).await;
 }
@@ -109,9 +110,20 @@ async fn the_last_event_arrives_though_a_link_that_answers_pings_swallowed_its_h
     let (writer, reader) = (node(&redis.url(), &[]).await, Watchers::node(&link.url).await);
     let watchers = Watchers::at(&reader, &publish(&writer, "before").await).await;
     let _loaded = keep_both_listening(&redis, [&writer, &reader]).await;
-    link.swallow_hints();
-    watchers.assert_get(json!({ "type": "event", "cursor": publish(&writer, "last").await })).await;
-    until(async || link.tally().swallowed_hints > 0).await;
+    let unheard = async {
+        link.swallow_messages();
+        let last = publish(&writer, "last").await;
+        until(async || link.tally().swallowed_hints > 0).await;
+        last
+    };
+    let last = reader.frozen(unheard).await;
+    watchers.assert_get(json!({ "type": "event", "cursor": last })).await;
+
+    // The node has noticed by now, and no new connection is any better.
+    until(async || reader.anonymous().get("/ready").await.status == 503).await;
+    let mut follower = Follower::open(&reader.admin(), Transport::Sse, NEWS, Some(&last)).await;
+    publish(&writer, "later").await;
+    assert_eq!(follower.data().await, "later");
 }
 
 #[tokio::test]

@@ -39,6 +39,7 @@ struct State {
     tally: Tally,
     delay: Duration,
     swallows_hints: bool,
+    swallows_messages: bool,
     /// This many of the first subscribers hear nothing at all.
     deafened: usize,
     hold: Option<(&'static str, CancellationToken)>,
@@ -77,9 +78,14 @@ impl Link {
         self.state.lock().delay = delay;
     }
 
-    /// Drops every hint and nothing else, so that the connection still answers pings and looks healthy.
+    /// Drops every hint. Heartbeats pass, so the node never notices.
     pub fn swallow_hints(&self) {
         self.state.lock().swallows_hints = true;
+    }
+
+    /// Drops every pub/sub message and nothing else, so that the connection still answers commands.
+    pub fn swallow_messages(&self) {
+        self.state.lock().swallows_messages = true;
     }
 
     /// The connections that have subscribed by now stay open, and carry nothing more from Redis.
@@ -176,9 +182,10 @@ async fn answers(
 
 fn passes(answer: &[u8], state: &mut State, marks: &mut Marks) -> bool {
     state.tally.answered_late += usize::from(std::mem::take(&mut marks.late));
-    let is_hint = answer.starts_with(b">3\r\n$8\r\nsmessage\r\n");
+    let is_message = answer.starts_with(b">3\r\n$8\r\nsmessage\r\n");
+    let is_hint = is_message && String::from_utf8_lossy(answer).contains("}:hints:");
     let deaf = marks.subscriber.is_some_and(|number| number < state.deafened);
-    let swallowed = deaf || (is_hint && state.swallows_hints);
+    let swallowed = deaf || (is_hint && state.swallows_hints) || (is_message && state.swallows_messages);
     state.tally.swallowed_hints += usize::from(swallowed && is_hint);
     !swallowed
 }

@@ -4,6 +4,7 @@
 
 mod backup;
 mod crashes;
+mod damage;
 mod eviction;
 mod failover;
 mod hints;
