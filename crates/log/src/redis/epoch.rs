@@ -1,6 +1,7 @@
 //! A value that changes whenever a server's data may have been rewound or emptied.
 //!
-//! It is made from `INFO`, and is no key. A key would come back with an older dump, and a full server could not write it.
+//! It is made from `INFO`, and is no key. A key would come back with an older dump, and a full server could not
+//! write it.
 
 /// The sections of `INFO` that it is made from.
 pub const SECTIONS: [&str; 3] = ["server", "replication", "commandstats"];

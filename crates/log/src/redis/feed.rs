@@ -1,8 +1,8 @@
 //! Keeps this node's listeners informed about the spaces of one primary.
 //!
-//! While heartbeats come back and the epoch stands, hints are trusted to arrive, and each head is read only about once a
-//! minute. A head is also read whenever its hints may have had a gap: after subscribing, after the epoch has changed, and
-//! over and over while there is no subscriber that works.
+//! While heartbeats come back and the epoch stands, hints are trusted to arrive, and each head is read only about
+//! once a minute. A head is also read whenever its hints may have had a gap: after subscribing, after the epoch has
+//! changed, and over and over while there is no subscriber that works.
 
 use std::{
     collections::HashSet,
@@ -159,10 +159,11 @@ impl Feed {
 
     /// Makes a subscriber, and keeps it for as long as it works.
     async fn follow(self: &Arc<Self>) -> Ended {
+        let (era, (name, port), mut has_caught_up) = (self.servers.era(), &self.host, false);
+        let connected = Subscriber::connect(self).await;
         // A new subscriber starts from all the spaces.
         mem::take(&mut *self.unsettled.lock());
-        let (era, (name, port), mut has_caught_up) = (self.servers.era(), &self.host, false);
-        let (subscriber, epoch) = match Subscriber::connect(self).await {
+        let (subscriber, epoch) = match connected {
             Ok(connected) => connected,
             Err(error) => return Ended::Failed(error),
         };

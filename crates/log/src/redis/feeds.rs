@@ -19,9 +19,11 @@ pub struct Feeds {
     servers: Arc<Servers>,
     listeners: Arc<Listeners>,
     heartbeat: Duration,
-    /// A feed's task ends with its entry.
-    running: Mutex<HashMap<Host, (Arc<Feed>, JoinSet<()>)>>,
+    running: Mutex<HashMap<Host, Running>>,
 }
+
+/// A feed, and its task, which ends when this is dropped.
+type Running = (Arc<Feed>, JoinSet<()>);
 
 impl Feeds {
     pub fn new(servers: &Arc<Servers>, listeners: &Arc<Listeners>, heartbeat: Duration) -> Self {

@@ -7,12 +7,13 @@ use futures::{FutureExt, StreamExt};
 use super::*;
 use crate::{Hint, contract::store};
 
-async fn next(hints: &mut Hints) -> Hint {
-    soon(hints.next()).await.unwrap()
+async fn next_append(hints: &mut Hints) -> Hint {
+    let mut appends = hints.filter(|hint| std::future::ready(matches!(hint, Hint::Appended { .. })));
+    soon(appends.next()).await.unwrap()
 }
 
 async fn until_head(hints: &mut Hints, expected: Cursor) {
-    soon(async { while !matches!(next(hints).await, Hint::Head(head) if head == expected) {} }).await;
+    soon(async { while !matches!(hints.next().await, Some(Hint::Head(head)) if head == expected) {} }).await;
 }
 
 /// A listener whose subscription is in place.
@@ -52,7 +53,7 @@ async fn a_hint_names_its_predecessor_and_carries_its_records() {
     let mut hints = listen(&reader, Cursor::ORIGIN).await;
     let sent = Arc::new(batch(Cursor::ORIGIN, &["a b", ""]));
     writer.append(SPACE, Cursor::ORIGIN, sent.clone()).await.unwrap();
-    let Hint::Appended { from, to, records, .. } = next(&mut hints).await else { panic!("no hint") };
+    let Hint::Appended { from, to, records, .. } = next_append(&mut hints).await else { panic!("no hint") };
     assert_eq!((from, to), (Cursor::ORIGIN, sent.head_after(Cursor::ORIGIN)));
     assert!(records.iter().eq(sent.records.iter().map(|(record, _)| record)));
 }
@@ -63,11 +64,11 @@ async fn a_node_s_own_append_is_hinted_only_where_a_second_listener_needs_that()
     let (other, mut hints) = (node(&server).await.unwrap(), listen(&log, Cursor::ORIGIN).await);
     let own = add_one(&log, Cursor::ORIGIN).await;
     let foreign = add_one(&other, own).await;
-    assert!(matches!(next(&mut hints).await, Hint::Appended { to, .. } if to == foreign));
+    assert!(matches!(next_append(&mut hints).await, Hint::Appended { to, .. } if to == foreign));
 
     let mut second = listen(&log, foreign).await;
     let own = add_one(&log, foreign).await;
-    assert!(matches!(next(&mut second).await, Hint::Appended { to, .. } if to == own));
+    assert!(matches!(next_append(&mut second).await, Hint::Appended { to, .. } if to == own));
 }
 
 #[test]
