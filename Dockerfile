@@ -16,7 +16,7 @@ USER 10001:10001
 VOLUME /var/lib/tidewire
 WORKDIR /var/lib/tidewire
 # A redaction rebuilds the store in a temporary file, which needs as much room as the store.
-ENV TIDEWIRE_LISTEN=0.0.0.0:8787 SQLITE_TMPDIR=/var/lib/tidewire
+ENV TIDEWIRE_LISTEN=0.0.0.0:8787
 EXPOSE 8787
 # It finds the hub's port by itself, so it holds with TLS and with any flags or config file.
 HEALTHCHECK --interval=5s --timeout=6s --start-period=10s CMD ["tidewire", "health", "--pid", "1"]

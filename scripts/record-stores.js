@@ -18,17 +18,14 @@ import { FLAGS, takeAllTours } from "../tests/node/walk/tours.js";
 
 const NOTE = "Every key, code and secret in this archive was made for a test, and opens nothing else.";
 
-// Time must not take anything away: channels are kept for a century, and so is a receipt. No flag sets a receipt's
-// life, so its expiry is the one thing in these stores that the hub did not write.
+// Time must not take anything away, so channels are kept for a century. No flag sets a receipt's life. On Redis its
+// expiry is therefore the one thing that the hub did not write, and the embedded store is opened with the clock put back.
 const KEEPING = ["--channel-retain-age", "99y", "--channel-retain-events", String(CHANNEL_EVENTS)];
 const FAR_OFF = Date.parse("2200-01-01");
 
 /** Each takes the store from a stopped hub, and puts it in `to`. */
 const SAVERS = {
-  async sqlite({ data }, to) {
-    await cp(data, to, { recursive: true });
-    execFileSync("sqlite3", [join(to, "tidewire.db"), `UPDATE receipts SET expires = ${FAR_OFF}`]);
-  },
+  sqlite: ({ data }, to) => cp(data, to, { recursive: true }),
 
   async redis({ redis }, to) {
     for (const key of redisCli(redis, "KEYS", "*:receipt:*")) redisCli(redis, "PEXPIREAT", key, FAR_OFF);
@@ -56,11 +53,12 @@ for (const [kind, save] of Object.entries(SAVERS)) {
     const recording = await record(walker, await fill(walker));
     assert.deepEqual(walker.faults, []);
     await hub.stop();
+    const stoppedAt = Date.now();
 
     const folder = await mkdtemp(join(tmpdir(), "tidewire-"));
     t.after(() => rm(folder, { recursive: true }));
     await save({ data, redis }, folder);
-    await writeFile(join(folder, "recording.json"), JSON.stringify({ note: NOTE, flags, ...recording }));
+    await writeFile(join(folder, "recording.json"), JSON.stringify({ note: NOTE, flags, stoppedAt, ...recording }));
     execFileSync("tar", ["-czf", archive, "--owner=0", "--group=0", "-C", folder, "."]);
   });
 }

@@ -7,6 +7,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, anyhow, ensure};
+use bytes::Bytes;
 use bytesize::ByteSize;
 use clap::Args;
 use serde::Serialize;
@@ -18,7 +19,7 @@ use tidewire_cli::{
 };
 use tidewire_client::Download;
 use tidewire_log::{
-    Log,
+    Embedded,
     archive::{self, Reader, SIGNATURE, Summary},
 };
 use tokio::sync::mpsc;
@@ -67,7 +68,8 @@ pub async fn run(Options { file, format, remote, store }: Options) -> Result<()>
     let mut draft = Draft::beside(&file).with_context(cannot)?;
     let fill = async {
         if store.is_named() {
-            draft.fill_from_store(&*store.open_to_copy().await?).await
+            let log = store.open_to_read(Embedded::open_to_copy, "leave out --data to ask that hub").await?;
+            draft.fill(|pieces| archive::export(&*log, pieces)).await
         } else {
             draft.fill_from_hub(&remote).await
         }
@@ -87,7 +89,7 @@ pub async fn run(Options { file, format, remote, store }: Options) -> Result<()>
 
 /// An archive on its way to a file that only its owner can read. It is checked as it comes, and deleted when
 /// dropped.
-struct Draft {
+pub struct Draft {
     file: NamedTempFile,
     reader: Reader,
     bytes: u64,
@@ -95,7 +97,7 @@ struct Draft {
 }
 
 impl Draft {
-    fn beside(path: &Path) -> Result<Self> {
+    pub fn beside(path: &Path) -> Result<Self> {
         ensure!(path != "-", "a backup goes to a file, not to standard output");
         ensure!(is_replaceable(path)?, "something that is not a backup is there already");
         let file =
@@ -118,14 +120,18 @@ impl Draft {
         Ok(())
     }
 
-    async fn fill_from_store(&mut self, log: &dyn Log) -> Result<()> {
+    pub async fn fill<Export, E>(&mut self, export: impl FnOnce(mpsc::Sender<Bytes>) -> Export) -> Result<()>
+    where
+        Export: Future<Output = Result<Summary, E>>,
+        anyhow::Error: From<E>,
+    {
         let (pieces, mut unwritten) = mpsc::channel(1);
-        let export = async { archive::export(log, pieces).await.map_err(anyhow::Error::from) };
+        let export = async { export(pieces).await.map_err(anyhow::Error::from) };
         let write = async {
             while let Some(piece) = unwritten.recv().await {
                 self.write(&piece)?;
             }
-            Ok(())
+            anyhow::Ok(())
         };
         tokio::try_join!(export, write).map(drop)
     }
@@ -139,7 +145,7 @@ impl Draft {
         Ok(())
     }
 
-    fn save_as(self, path: &Path) -> Result<Report> {
+    pub fn save_as(self, path: &Path) -> Result<Report> {
         let summary = self.reader.end().context("what arrived is unfit")?;
         self.file.as_file().sync_all()?;
         self.file.persist(path).map_err(|failed| failed.error)?;

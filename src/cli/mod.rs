@@ -1,6 +1,7 @@
 //! The command line: flags and subcommands, and the wiring of everything else.
 
 mod backup;
+mod check;
 mod completions;
 mod config;
 mod demo;
@@ -46,6 +47,7 @@ fn subcommands() -> Vec<Subcommand> {
         Subcommand::new("rotate-admin-token", "Replace the admin token, on every node", rotate::run),
         Subcommand::new("backup", "Save all that a hub stores in one file, while it serves", backup::run),
         Subcommand::new("restore", "Fill an empty store from a backup", restore::run),
+        Subcommand::new("check", "Read a whole store, name what is damaged, and save the rest", check::run),
         Subcommand::new(
             "completions",
             "Print a script that completes commands and flags in a shell",

@@ -26,7 +26,7 @@ pub struct Options {
 
 pub async fn run(Options { stream, events, no_scrub, format, remote }: Options) -> Result<()> {
     let (mut client, mut progress) = (remote.connect().await?, Progress::default());
-    progress.show("redacting; a large store takes a while to scrub");
+    progress.show("redacting");
     let request = json!({ "stream": stream, "events": events, "scrub": !no_scrub });
     let answer: Value = client.post("/api/v1/ops/redactions", &request).await.map_err(explain)?;
     drop(progress);

@@ -9,7 +9,7 @@ use std::{
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use clap::Args;
 use tidewire_log::{
-    ClientTlsConfig, Log, Redis, RedisUrl, Requirement, Sqlite, SqliteError, TlsCertificates, Unfinished,
+    ClientTlsConfig, Embedded, EmbeddedError, Log, Redis, RedisUrl, Requirement, TlsCertificates, Unfinished,
 };
 
 #[derive(Args)]
@@ -50,19 +50,24 @@ impl StoreOptions {
                 "TIDEWIRE_REDIS is empty, which would make this node a hub of its own; give it Redis's URL, \
                  or unset it to use the embedded store"
             );
-            return Ok(Arc::new(Sqlite::open(self.directory()?, stop)?));
+            return Ok(Arc::new(Embedded::open(self.directory()?, stop)?));
         };
         Ok(Arc::new(self.open_redis(url, self.requirement()).await?))
     }
 
-    /// A store that a hub has run on. A mistyped name must not give a backup of nothing.
-    pub async fn open_to_copy(&self) -> Result<Box<dyn Log>> {
+    /// A store that a hub has run on. A mistyped name must not give a backup of nothing. `advice` is for when that hub
+    /// is still running.
+    pub async fn open_to_read(
+        &self,
+        open: fn(&Path) -> Result<Embedded, EmbeddedError>,
+        advice: &str,
+    ) -> Result<Box<dyn Log>> {
         let Some(url) = &self.redis else {
             let directory = self.directory()?;
-            ensure!(Sqlite::is_in(directory), "there is no store in {}", directory.display());
-            return match Sqlite::open(directory, stop) {
-                Err(SqliteError::Locked(_)) => {
-                    bail!("a hub is running on it; leave out --data to ask that hub")
+            ensure!(Embedded::is_in(directory), "there is no store in {}", directory.display());
+            return match open(directory) {
+                Err(EmbeddedError::Locked(_)) => {
+                    bail!("a hub is running on it; {advice}")
                 }
                 opened => Ok(Box::new(opened?)),
             };
@@ -75,7 +80,7 @@ impl StoreOptions {
     pub async fn open_to_restore(&self) -> Result<Box<dyn Unfinished>> {
         match &self.redis {
             Some(url) => self.open_redis(url, self.requirement()).await?.begin_restore().await,
-            None => Sqlite::begin_restore(self.directory()?, stop),
+            None => Embedded::begin_restore(self.directory()?, stop),
         }
     }
 

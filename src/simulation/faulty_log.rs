@@ -22,6 +22,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::{dice, faults::Fault, world::World};
 
+/// In milliseconds.
+const LONGEST_STALL: usize = 2500;
+
 pub struct FaultyLog {
     this: Weak<Self>,
     world: Weak<World>,
@@ -62,7 +65,7 @@ impl FaultyLog {
 
     fn lag(&self) -> Duration {
         let stalls = self.world().suffers(Fault::Stall) && dice::one_in(60);
-        dice::millis(if stalls { 50..2500 } else { 0..4 })
+        dice::millis(if stalls { 50..LONGEST_STALL } else { 0..4 })
     }
 
     async fn travel(&self) {
@@ -72,19 +75,34 @@ impl FaultyLog {
         }
     }
 
-    /// Gives a hint to the node, or does not. Hints may overtake each other.
-    pub fn carry(&self, mut hint: Hint, hints: UnboundedSender<Hint>) {
-        let lossy = self.world().suffers(Fault::LostHints);
-        match (dice::number(0..8), &mut hint) {
-            _ if self.is_away() => return,
-            (0 | 1, _) if lossy => return self.world().count("hint: lost"),
-            (2, _) if lossy => hint = Hint::Missed,
-            (3, Hint::Appended { records, .. }) => records.clear(),
-            _ => {}
+    /// Gives a hint to the node, or loses it and says so later. Hints may overtake each other.
+    pub fn carry(&self, space: &SpaceId, mut hint: Hint, hints: UnboundedSender<Hint>) {
+        if self.is_away() || (self.world().suffers(Fault::LostHints) && dice::one_in(3)) {
+            self.world().count("hint: lost");
+            return self.follow_up(space, hints);
+        }
+        if let Hint::Appended { records, .. } = &mut hint
+            && dice::one_in(8)
+        {
+            records.clear();
         }
         let lag = self.lag();
         tokio::spawn(async move {
             sleep(lag).await;
+            hints.unbounded_send(hint).ok();
+        });
+    }
+
+    /// What a store owes a node after a lost hint or a rewind. It comes after every hint that is on its way.
+    pub fn follow_up(&self, space: &SpaceId, hints: UnboundedSender<Hint>) {
+        let (link, space) = (self.shared(), space.clone());
+        tokio::spawn(async move {
+            dice::pause(LONGEST_STALL..LONGEST_STALL + 1000).await;
+            while link.is_away() {
+                dice::pause(100..1000).await;
+            }
+            let hint =
+                if dice::one_in(2) { Hint::Missed } else { Hint::Head(link.world().store.head(&space)) };
             hints.unbounded_send(hint).ok();
         });
     }

@@ -193,7 +193,7 @@ impl World {
         let subscribers = &mut *self.subscribers.lock();
         subscribers.retain(|(_, link, hints)| !hints.is_closed() && !link.cut.is_cancelled());
         for (_, link, hints) in subscribers.iter().filter(|(wanted, ..)| wanted == space) {
-            link.carry(hint.clone(), hints.clone());
+            link.carry(space, hint.clone(), hints.clone());
         }
     }
 }

@@ -29,13 +29,14 @@ export async function startHub(t, flags = [], command = "serve") {
 }
 
 /** Starts one on the directory `data`, which is deleted at the end. */
-export async function startHubIn(t, data, flags, command = "serve") {
+export async function startHubIn(t, data, flags, command = "serve", variables = {}) {
   const args = [command, "--listen", "127.0.0.1:0", "--data", data, ...flags];
   let child, exited, address, shownToken;
 
   /** Each start takes a new port, since another test may have been given the old one meanwhile. */
   async function start() {
-    child = spawn(binary(), args, { env: { RUST_LOG: "warn,redis=error" }, stdio: ["ignore", "pipe", "inherit"] });
+    const env = { RUST_LOG: "warn,redis=error", ...variables };
+    child = spawn(binary(), args, { env, stdio: ["ignore", "pipe", "inherit"] });
     exited = once(child, "exit");
     const lines = createInterface(child.stdout)[Symbol.asyncIterator]();
     for (address = undefined; !address;) {

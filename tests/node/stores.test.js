@@ -26,6 +26,13 @@ function changeSecret({ flags, tokens }) {
   }
 }
 
+/** The variables that put a hub's clock back to `time`, when the store's receipt had not expired. */
+function clockAt(time) {
+  const library = execFileSync("faketime", ["-m", "-f", "+0", "printenv", "LD_PRELOAD"], { encoding: "utf8" });
+  const seconds = Math.floor((Date.now() - time) / 1000);
+  return { LD_PRELOAD: library.trim(), FAKETIME: `-${seconds}`, FAKETIME_DONT_FAKE_MONOTONIC: "1" };
+}
+
 /** Starts a hub on a copy of an archive's store. `prepare` may first change what is in Redis. */
 async function open(t, archive, prepare) {
   const folder = await scratch();
@@ -36,7 +43,7 @@ async function open(t, archive, prepare) {
   prepare?.(redis);
   const hub = await (redis
     ? startHubIn(t, await scratch(), [...recording.flags, "--redis", redis])
-    : startHubIn(t, folder, recording.flags));
+    : startHubIn(t, folder, recording.flags, "serve", clockAt(recording.stoppedAt ?? Date.now())));
   return { ...recording, hub, reader: new Reader(hub.url, recording.tokens) };
 }
 

@@ -6,7 +6,7 @@ import { field, form } from "../shared/parts.js";
 import { listed, plural } from "../shared/words.js";
 import { VENUES, streamExamples } from "./venues.js";
 
-/** A scrub rewrites the whole store before it answers. */
+/** A scrub overwrites all that the stream has trimmed before it answers. */
 const SCRUB_MS = 600_000;
 
 /**
@@ -24,7 +24,7 @@ export function askToRedact(session, stream, events, done = announce) {
     fields: tick(
       "Scrub the store’s files too",
       { name: "scrub", checked: true },
-      "Needed for a secret, and not for spam. All writes wait while it runs.",
+      "Needed for a secret, and not for spam.",
     ),
   };
   confirm(question, async ({ scrub }) => {

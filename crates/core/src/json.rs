@@ -6,7 +6,7 @@ use bytes::Bytes;
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize, de::DeserializeOwned};
 use serde_json::{Value, value::RawValue};
-pub use tidewire_protocol::json::{compact, depth, parse};
+pub use tidewire_protocol::json::{compact, depth, is_compact, parse};
 
 const STRING_KEYS: &str = "the hub's maps have string keys only";
 
@@ -24,6 +24,11 @@ impl<T: DeserializeOwned + JsonSchema + Send + Sync + 'static> Fields for T {}
 /// The value as text, to be stored or sent.
 pub fn bytes(value: &impl Serialize) -> Bytes {
     serde_json::to_vec(value).expect(STRING_KEYS).into()
+}
+
+/// Adds the value, as text, to `out`.
+pub fn append(value: &impl Serialize, out: &mut Vec<u8>) {
+    serde_json::to_writer(out, value).expect(STRING_KEYS);
 }
 
 /// The value as text, to be put inside other JSON.

@@ -68,6 +68,8 @@ limits! {
     max_json_depth: u8 = "64" by depth,
     /// Spaces of one venue that may be in memory at once
     max_loaded_spaces: NonZeroUsize = "100000" by count,
+    /// Bytes of large states in memory, such as the last events of channels
+    max_state_bytes: usize = "512MiB" by size,
     /// Writes that may wait on one space
     max_queued_writes: NonZeroU32 = "10000" by count,
     /// Bytes of writes that may wait on one space

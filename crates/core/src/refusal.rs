@@ -43,9 +43,10 @@ impl<E: Reason> From<E> for Refusal {
 }
 
 impl Refusal {
-    /// A refusal with any status. A 503 asks for a retry in a second.
+    /// A refusal with any status. A 429 or a 503 asks for a retry in a second.
     pub fn new(status: StatusCode, code: &'static str, message: impl Into<Message>) -> Self {
-        let retry_after_seconds = (status == StatusCode::SERVICE_UNAVAILABLE).then_some(1);
+        let retry_after_seconds =
+            matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE).then_some(1);
         Self { status, code, message: message.into(), retry_after_seconds, reason: None }
     }
 

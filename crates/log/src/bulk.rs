@@ -29,6 +29,10 @@ pub trait Bulk: Send + Sync {
     /// The newest records up to `through`. There are none if that is the floor.
     async fn slice(&self, space: &SpaceId, through: Cursor) -> Result<Result<Slice, Lost>>;
 
+    /// The record with this sequence number, if that is above the floor and not past the head. Where a slice fails
+    /// on damage, this reads around it.
+    async fn record(&self, space: &SpaceId, seq: u64) -> Result<Option<(Record, Topics)>>;
+
     /// Lowers the floor by a slice that ends there. In a log that has had no record, its end becomes the head.
     /// Sending the last slice again is `Stored` and changes nothing.
     async fn prepend(&self, space: &SpaceId, slice: &Slice) -> Result<Appended>;
@@ -38,6 +42,9 @@ pub trait Bulk: Send + Sync {
 
     /// All that [`Log::set_once`] has stored.
     async fn settings(&self) -> Result<Vec<(String, Bytes)>>;
+
+    /// What is wrong with the store's own structures, such as an index, that reading every space would not show.
+    async fn inspect(&self) -> Result<Vec<String>>;
 }
 
 /// What one space holds.

@@ -17,7 +17,9 @@ macro_rules! suite {
             a_page_stops_at_its_bytes_and_at_through,
             trimming_never_passes_the_checkpoint,
             bytes_and_age_trim_too_and_the_head_outlives_them,
+            uncounted_records_push_no_others_out,
             receipts_land_with_their_batch_and_expire,
+            a_batch_can_be_made_to_fail_on_a_receipt_that_is_stored,
             a_batch_keeps_and_deletes_blobs_only_if_it_lands,
             a_rewrite_changes_one_body_if_it_is_still_what_was_read,
             the_first_proposal_of_a_setting_wins,
@@ -178,6 +180,38 @@ pub async fn bytes_and_age_trim_too_and_the_head_outlives_them(log: &dyn Log) {
     assert_eq!(seqs(log, query("*", Span::After(at[5]))).await, Ok((vec![6], false)));
 }
 
+pub async fn uncounted_records_push_no_others_out(log: &dyn Log) {
+    let keep_three = Retention { events: 3, ..KEEP_ALL };
+    let at = store(log, Cursor::ORIGIN, batch(Cursor::ORIGIN, &["", "~", "", "a ~", "~", ""])).await;
+    store(log, at[6], upkeep(at[6], keep_three)).await;
+    assert_eq!(cursors(log, SPACE).await, at[1..]);
+
+    let later = store(log, at[6], batch(at[6], &["", ""])).await;
+    store(log, later[2], upkeep(later[2], keep_three)).await;
+    assert_eq!(cursors(log, SPACE).await, [&at[4..], &later[1..]].concat());
+}
+
+pub async fn a_batch_can_be_made_to_fail_on_a_receipt_that_is_stored(log: &dyn Log) {
+    let with = |head, ids: &[u8], expires| {
+        let receipt = |&id| Receipt { id: [id; 16], reply: BODY.into(), expires };
+        Batch { receipts: ids.iter().map(receipt).collect(), unless_repeated: true, ..batch(head, &[""]) }
+    };
+    let (past, future) = (log.now() - HOUR, log.now() + HOUR);
+    let head = store(log, Cursor::ORIGIN, with(Cursor::ORIGIN, &[1], past)).await[1];
+    let landed = Arc::new(with(head, &[1, 2], future));
+    for _resent in [false, true] {
+        assert_eq!(log.append(SPACE, head, landed.clone()).await.unwrap(), Appended::Stored);
+    }
+
+    let head = landed.head_after(head);
+    assert_eq!(
+        log.append(SPACE, head, Arc::new(with(head, &[3, 2], future))).await.unwrap(),
+        Appended::Repeated
+    );
+    assert_eq!(log.receipts(SPACE, vec![[3; 16]]).await.unwrap(), [None]);
+    store(log, head, Batch { unless_repeated: false, ..with(head, &[3, 2], future) }).await;
+}
+
 pub async fn receipts_land_with_their_batch_and_expire(log: &dyn Log) {
     let reply = Bytes::from_static(BODY);
     let receipt = |id, expires| Receipt { id: [id; 16], reply: reply.clone(), expires };
@@ -233,7 +267,7 @@ pub async fn a_rewrite_changes_one_body_if_it_is_still_what_was_read(log: &dyn L
     assert!(!log.rewrite(SPACE, stranger, "other".into()).await.unwrap());
     assert!(log.rewrite(SPACE, records[1].clone(), "a longer\nbody".into()).await.unwrap());
     assert!(!log.rewrite(SPACE, records[1].clone(), "stale".into()).await.unwrap());
-    log.scrub().await.unwrap();
+    log.scrub(SPACE).await.unwrap();
 
     records[1].body = "a longer\nbody".into();
     assert_eq!((all("a").await, all("b").await), (records.clone(), vec![records[1].clone()]));
@@ -278,6 +312,12 @@ pub async fn slices_lead_back_to_the_floor_and_rebuild_the_log(log: &dyn Log) {
     assert_eq!(slice(at[2]).await, Ok(Slice { after: at[2], records: vec![] }));
     assert_eq!(slice(at[1]).await, Err(Lost::Expired));
     assert_eq!(slice(Cursor::new(3, !at[3].check())).await, Err(Lost::Rewritten));
+
+    let record = async |seq| log.bulk().record(SPACE, seq).await.unwrap();
+    assert_eq!(
+        [record(2).await, record(4).await, record(1006).await],
+        [None, Some(records[3].clone()), None]
+    );
 
     let copy = &SpaceId::from("copy");
     for slice in [&newer, &newer, &older, &older] {

@@ -9,12 +9,12 @@ pub mod archive;
 mod bulk;
 #[cfg(test)]
 mod contract;
+mod embedded;
 #[cfg(any(test, feature = "testing"))]
 pub mod memory;
 mod redis;
-mod sqlite;
 
-use std::{pin::Pin, sync::Arc, time::Duration};
+use std::{fmt::Display, pin::Pin, sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -26,8 +26,8 @@ use tokio::time::Instant;
 
 pub use self::{
     bulk::{Bulk, Extent, Slice, Unfinished},
+    embedded::{Embedded, OpenError as EmbeddedError, Stop},
     redis::{ClientTlsConfig, Redis, RedisUrl, Requirement, TlsCertificates},
-    sqlite::{OpenError as SqliteError, Sqlite, Stop},
 };
 
 /// The name of a log, such as `auction` or `auction:42`.
@@ -42,7 +42,14 @@ pub type Topics = SmallVec<[Topic; 2]>;
 /// Selects every record of a space. Nothing is filed under it, so it costs no index.
 pub const EVERYTHING: Topic = Topic::new_static("*");
 
+/// A record that is filed under this does not count towards [`Retention::events`]. It is for the hub's own
+/// bookkeeping, which must not push users' events out.
+pub const UNCOUNTED: Topic = Topic::new_static("~");
+
 /// A store, as a serving hub uses it.
+///
+/// Every record and checkpoint that a method returns has passed its checksum. One that does not, or is missing,
+/// makes the method fail with [`LogError::Damaged`].
 #[async_trait]
 pub trait Log: Send + Sync + 'static {
     /// The store's clock, which all nodes share.
@@ -58,7 +65,10 @@ pub trait Log: Send + Sync + 'static {
         None
     }
 
-    /// Word of appends to `space`, for as long as the stream is held. It never ends, and may lose any.
+    /// Word of appends to `space`, for as long as the stream is held. It never ends.
+    ///
+    /// Nothing else tells a node that a quiet space has changed. So a stream that has lost a hint, or whose log was
+    /// rewound, must follow up with [`Hint::Missed`] or [`Hint::Head`] within a few seconds.
     fn hints(&self, _space: &SpaceId) -> Hints {
         Box::pin(stream::pending())
     }
@@ -79,8 +89,9 @@ pub trait Log: Send + Sync + 'static {
     /// Replaces a record's body, keeping its cursor and topics. Returns false if the log no longer holds `old`.
     async fn rewrite(&self, space: &SpaceId, old: Record, body: Bytes) -> Result<bool>;
 
-    /// Clears the store's files of all that was replaced or deleted. Returns false if they are not its to clear.
-    async fn scrub(&self) -> Result<bool> {
+    /// Clears the store's files of all that `space` has replaced, trimmed or deleted. Returns false if they are not
+    /// its to clear.
+    async fn scrub(&self, _space: &SpaceId) -> Result<bool> {
         Ok(false)
     }
 
@@ -102,6 +113,9 @@ pub trait Log: Send + Sync + 'static {
     /// Succeeds if the store answers.
     async fn ping(&self) -> Result<()>;
 
+    /// Tells it that the hub is stopping, so that it can make the next start quick.
+    async fn close(&self) {}
+
     /// The store as a whole, for a listing, a backup or a restore.
     fn bulk(&self) -> &dyn Bulk;
 }
@@ -118,12 +132,24 @@ pub enum LogError {
     /// It cannot be reached just now.
     #[error("the store is not available: {0}")]
     Unavailable(String),
-    /// Something that the store once held is missing, and trying again will not bring it back.
+    /// Something that the store once held is missing or changed, and trying again will not bring it back.
     #[error("the store is damaged: {0}")]
     Damaged(String),
     /// An append may have landed, or may yet. Sending the same batch again tells.
     #[error("the store did not confirm a write: {0}")]
     Unsure(String),
+}
+
+impl LogError {
+    /// Damage to one part of a space, such as "the checkpoint".
+    pub fn damaged(space: &str, part: impl Display) -> Self {
+        Self::Damaged(format!("{part} of `{space}` is missing or fails its checksum"))
+    }
+
+    /// Damage to a record. `cursor` is only its sequence number where the check value is lost with it.
+    pub fn damaged_record(space: &str, cursor: impl Display) -> Self {
+        Self::damaged(space, format_args!("event {cursor}"))
+    }
 }
 
 /// One stored event.
@@ -137,6 +163,13 @@ pub struct Record {
     pub body: Bytes,
 }
 
+impl Record {
+    /// Whether it marks a place where a damaged store has lost something. Only a salvage writes such a record.
+    pub fn is_gap(&self) -> bool {
+        self.body.is_empty()
+    }
+}
+
 /// What one append stores, all or none.
 #[derive(Debug, Default)]
 pub struct Batch {
@@ -146,6 +179,9 @@ pub struct Batch {
     pub records: Vec<(Record, Topics)>,
     /// The answers to its keyed writes.
     pub receipts: Vec<Receipt>,
+    /// Stores nothing if one of `receipts` has the id of one that is stored and unexpired. It saves a writer from
+    /// asking first.
+    pub unless_repeated: bool,
     /// The staged blobs that it keeps, and the kept ones that it deletes.
     pub blobs: Vec<BlobFate>,
     /// Replaces the space's checkpoint.
@@ -173,6 +209,9 @@ pub enum Appended {
     Conflict,
     /// Other nodes were waiting to write; nothing was stored. A hint says when this node's turn has come.
     Queued,
+    /// The head was right, but [`Batch::unless_repeated`] applied; nothing was stored. A shared log keeps the next
+    /// turn for this node.
+    Repeated,
 }
 
 /// Word of the appends to one space.
@@ -192,7 +231,9 @@ pub enum Hint {
         /// No other node is waiting ahead of this one.
         may_write: bool,
     },
-    /// Hints may have been lost.
+    /// Where the log ended at some moment after all the hints before this one.
+    Head(Cursor),
+    /// Hints may have been lost, or the log rewound.
     Missed,
 }
 
@@ -245,10 +286,17 @@ pub struct Checkpoint {
     pub state: Bytes,
 }
 
+impl Checkpoint {
+    /// Whether it stands in for one that a damaged store has lost, so that the state begins afresh there.
+    pub fn is_gap(&self) -> bool {
+        self.state.is_empty()
+    }
+}
+
 /// How much a space keeps. A record goes once any of the three is passed.
 #[derive(Clone, Copy, Debug)]
 pub struct Retention {
-    /// The most records.
+    /// The most records, not counting those under [`UNCOUNTED`].
     pub events: u64,
     /// The most bytes of their bodies.
     pub bytes: u64,

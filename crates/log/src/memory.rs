@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use super::{
     Appended, Batch, BlobFate, BlobId, Bulk, Checkpoint, ChunkId, EVERYTHING, Log, Lost, Page, Query, Read,
-    Receipt, ReceiptId, Record, Result, Retention, SpaceId, Span, Topics,
+    Receipt, ReceiptId, Record, Result, Retention, SpaceId, Span, Topics, UNCOUNTED,
 };
 
 /// A store for tests, which can be copied and rewound.
@@ -80,6 +80,10 @@ impl Space {
         Ok(page)
     }
 
+    fn reply(&self, id: &ReceiptId, now: Timestamp) -> Option<Bytes> {
+        self.receipts.get(id).filter(|receipt| receipt.expires > now).map(|receipt| receipt.reply.clone())
+    }
+
     fn store(&mut self, batch: &Batch) {
         self.records.extend(batch.records.iter().cloned().map(Arc::new));
         self.receipts.extend(batch.receipts.iter().map(|receipt| (receipt.id, receipt.clone())));
@@ -98,13 +102,13 @@ impl Space {
     fn trim(&mut self, keep: Retention, now: Timestamp) {
         let last = self.checkpoint.as_ref().map_or(0, |checkpoint| checkpoint.cursor.seq());
         let mut bytes: usize = self.records.iter().map(|stored| stored.0.body.len()).sum();
-        while let Some((oldest, _)) = self.records.front().map(Arc::as_ref)
+        let mut events = self.records.iter().filter(|stored| !stored.1.contains(&UNCOUNTED)).count() as u64;
+        while let Some((oldest, topics)) = self.records.front().map(Arc::as_ref)
             && oldest.cursor.seq() <= last
-            && (self.records.len() as u64 > keep.events
-                || bytes as u64 > keep.bytes
-                || oldest.at < now - keep.age)
+            && (events > keep.events || bytes as u64 > keep.bytes || oldest.at < now - keep.age)
         {
             (self.trimmed, bytes) = (Some(oldest.cursor), bytes - oldest.body.len());
+            events -= u64::from(!topics.contains(&UNCOUNTED));
             self.records.pop_front();
         }
     }
@@ -157,6 +161,10 @@ impl Log for Memory {
         let end = batch.head_after(head);
         Ok(self.with(space, |space| {
             if space.head() == head {
+                let is_stored = |receipt: &Receipt| space.reply(&receipt.id, self.now()).is_some();
+                if batch.unless_repeated && batch.receipts.iter().any(is_stored) {
+                    return Appended::Repeated;
+                }
                 space.store(&batch);
             } else if end == head || space.place(end).is_err() {
                 return Appended::Conflict;
@@ -174,8 +182,7 @@ impl Log for Memory {
     }
 
     async fn receipts(&self, space: &SpaceId, ids: Vec<ReceiptId>) -> Result<Vec<Option<Bytes>>> {
-        let reply = |receipt: &Receipt| (receipt.expires > self.now()).then(|| receipt.reply.clone());
-        Ok(self.with(space, |space| ids.iter().map(|id| space.receipts.get(id).and_then(reply)).collect()))
+        Ok(self.with(space, |space| ids.iter().map(|id| space.reply(id, self.now())).collect()))
     }
 
     async fn rewrite(&self, space: &SpaceId, old: Record, body: Bytes) -> Result<bool> {
@@ -229,7 +236,9 @@ super::contract::suite!((&Memory::new(Timestamp::now()), ());
     a_page_stops_at_its_bytes_and_at_through,
     trimming_never_passes_the_checkpoint,
     bytes_and_age_trim_too_and_the_head_outlives_them,
+    uncounted_records_push_no_others_out,
     receipts_land_with_their_batch_and_expire,
+    a_batch_can_be_made_to_fail_on_a_receipt_that_is_stored,
     a_rewrite_changes_one_body_if_it_is_still_what_was_read,
     the_first_proposal_of_a_setting_wins
 );

@@ -11,7 +11,7 @@ use tidewire_core::{
     space::Store,
     transport::{self, Hub, HubOptions},
 };
-use tidewire_log::{Log, Redis, Requirement, Sqlite};
+use tidewire_log::{Embedded, Log, Redis, Requirement};
 use tokio::signal::unix::{SignalKind, signal};
 
 #[tokio::main]
@@ -23,7 +23,7 @@ async fn main() -> Result<()> {
         let url = place.parse().map_err(|why| anyhow!("{why}"))?;
         Arc::new(Redis::open(url, None, Requirement::Durable).await?)
     } else {
-        Arc::new(Sqlite::open(place.as_ref(), || std::process::exit(1))?)
+        Arc::new(Embedded::open(place.as_ref(), || std::process::exit(1))?)
     };
     let listener = transport::bind(address.parse()?)?;
     let url = format!("http://{}", listener.local_addr()?);

@@ -55,14 +55,21 @@ pub fn compact(value: &RawValue) -> Cow<'_, RawValue> {
     Cow::Owned(RawValue::from_string(kept).expect("white space between tokens carries no meaning"))
 }
 
+/// Whether [`compact`] would leave it as it is.
+pub fn is_compact(text: &str) -> bool {
+    !outside_strings(text).any(|(_, byte)| byte.is_ascii_whitespace())
+}
+
 fn outside_strings(text: &str) -> impl Iterator<Item = (usize, u8)> {
-    let mut bytes = text.bytes().enumerate();
+    let (bytes, mut next) = (text.as_bytes(), 0);
     std::iter::from_fn(move || {
-        let (at, byte) = bytes.next()?;
-        if byte == b'"' {
-            while bytes.find(|(_, byte)| matches!(byte, b'"' | b'\\'))?.1 == b'\\' {
-                bytes.next();
-            }
+        let (at, byte) = (next, *bytes.get(next)?);
+        next += 1;
+        let mut is_in_string = byte == b'"';
+        while is_in_string {
+            next += memchr::memchr2(b'"', b'\\', bytes.get(next..)?)?;
+            is_in_string = bytes[next] == b'\\';
+            next += 1 + usize::from(is_in_string);
         }
         Some((at, byte))
     })

@@ -60,7 +60,8 @@ impl<V: Streams> History<V> {
                 let (cursor, Version { state, head, .. }) = (record.cursor, &history.step(parent)?.version);
                 ensure!(head.at <= record.at, "time goes back at {cursor}");
                 let (event, stamp) = (serde_json::from_slice(&record.body)?, Stamp { cursor, at: record.at });
-                let mut version = Version { state: state.clone(), head: stamp, loads: 0 };
+                let mut version =
+                    Version { state: state.clone(), head: stamp, gap: Cursor::ORIGIN, loads: 0 };
                 version.state.apply(stamp, &event);
                 let frame = V::frame(stamp, &event).map(|frame| {
                     json!({ "type": "event", "cursor": cursor, "name": frame.name, "at": stamp.at, "data": frame.data })

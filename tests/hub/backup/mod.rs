@@ -1,5 +1,6 @@
 //! The store as a whole: listing it, backing it up, and moving it.
 
+mod damage;
 pub mod moving;
 mod refusals;
 mod spaces;

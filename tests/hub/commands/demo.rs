@@ -1,6 +1,7 @@
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
+use tidewire_log::{Embedded, Log};
 
 use super::{join_sea, process::Process, sea_data};
 use crate::support::{ADMIN, Client, Socket, Store, soon, text, tidewire, until};
@@ -207,9 +208,12 @@ async fn a_guest_does_not_take_over_an_agent_that_has_its_handle() {
     hub.interrupt();
     hub.output().await;
     // As if the agent had been quicker than the guest in an earlier demo.
-    let db = rusqlite::Connection::open(store.directory().join("tidewire.db")).unwrap();
-    db.execute("UPDATE settings SET name = 'ran_demo' WHERE name = 'ran_hub'", []).unwrap();
-    drop(db);
+    store.forget_who_ran();
+    Embedded::open(&store.directory(), std::process::abort)
+        .unwrap()
+        .set_once("ran_demo", "1".into())
+        .await
+        .unwrap();
 
     let mut demo = Demo::start(&store).await;
     demo.process.notice_with("handle_conflict").await;

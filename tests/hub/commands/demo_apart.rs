@@ -86,8 +86,7 @@ const ENDED: [u16; 4] = [401, 401, 403, 409];
 
 /// The first release did not note who had run on a store.
 fn as_the_first_release_left_it(store: &Store) {
-    let db = rusqlite::Connection::open(store.directory().join("tidewire.db")).unwrap();
-    assert_eq!(db.execute("DELETE FROM settings WHERE name IN ('ran_demo', 'ran_hub')", []).unwrap(), 1);
+    store.forget_who_ran();
 }
 
 #[tokio::test]

@@ -7,7 +7,7 @@ use crate::{
     commands::process::Process,
     support::{
         Follower, Setup, Transport,
-        fixtures::{NEWS, NEWS_EVENTS, batch, publish},
+        fixtures::{NEWS, NEWS_EVENTS, batch, publish, stored_events},
         until,
     },
     workspace::Member,
@@ -160,6 +160,19 @@ async fn old_checkpoints_and_trimmed_pages_keep_no_copy() {
 }
 
 #[tokio::test]
+async fn redacting_some_events_pushes_none_of_the_others_out_of_retention() {
+    let hub = Hub::start(&["--channel-retain-events", "100"]).await;
+    hub.admin().post(NEWS_EVENTS, batch(0..100)).await.ok();
+    let cursors = Vec::from_iter(stored_events(&hub).await[60..].iter().map(|event| text(&event["cursor"])));
+    hub.admin().post(REDACTIONS, json!({ "stream": NEWS, "events": cursors })).await.ok();
+    let kept =
+        async || Vec::from_iter(stored_events(&hub).await.iter().filter_map(|event| event["data"].as_u64()));
+    assert_eq!(kept().await, Vec::from_iter(0..60));
+    publish(&hub, 100).await;
+    assert_eq!(kept().await, Vec::from_iter((1..60).chain([100])));
+}
+
+#[tokio::test]
 async fn a_reader_that_had_stalled_is_not_sent_the_text_from_a_buffer() {
     let hub = Hub::start(&["--no-rate-limits"]).await;
     let mut stalled = hub.anonymous().socket().await;
@@ -276,12 +289,12 @@ async fn a_reaction_a_recharge_a_bio_a_brief_and_a_profile_are_erased_too() {
 async fn a_scrub_that_fails_says_so_in_an_answer_that_no_client_retries() {
     let hub = Hub::start_with(Setup::flags(&[]).embedded()).await;
     let cursor = publish(&hub, SECRET).await;
-    let reader = rusqlite::Connection::open(hub.data().join("tidewire.db")).unwrap();
-    reader.execute_batch("BEGIN; SELECT count(*) FROM records").unwrap();
+    let other = rusqlite::Connection::open(hub.data().join("tidewire.db")).unwrap();
+    other.execute_batch("BEGIN IMMEDIATE").unwrap();
 
     let answer = hub.admin().post(REDACTIONS, json!({ "stream": NEWS, "events": [cursor] })).await;
     assert_eq!(answer.refusal(), (409, "not_scrubbed"));
-    drop(reader);
+    drop(other);
     assert_eq!(redact(&hub, NEWS, &cursor).await["scrubbed"], true);
     assert!(!hub.stores(SECRET));
 }

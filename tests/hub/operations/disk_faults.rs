@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::support::{
-    Answer, Hub, Setup,
+    Answer, Hub, Setup, files,
     fixtures::{NEWS, NEWS_EVENTS, assert_mentions, publish, stored_data},
     soon,
 };
@@ -88,8 +88,7 @@ async fn a_limit_on_file_size_is_a_full_disk_and_only_what_was_acknowledged_is_k
         assert!(acknowledged.len() < 100, "the limit has no effect");
     };
     assert_eq!(refused.refusal(), (503, "store_full"));
-    // The WAL reaches the limit first, and that alone is no reason to refuse.
-    assert_eq!(fs::metadata(hub.data().join("tidewire.db")).unwrap().len(), LIMIT);
+    assert_eq!(acknowledged.len(), 20);
     assert!(stored_data(&hub).await == Value::from(acknowledged.clone()));
 
     limit_file_size(&hub, INFINITY);
@@ -101,19 +100,18 @@ async fn a_limit_on_file_size_is_a_full_disk_and_only_what_was_acknowledged_is_k
 }
 
 #[tokio::test]
-async fn a_redaction_without_room_for_its_scrub_says_so_and_the_hub_goes_on() {
+async fn a_redaction_needs_no_room_for_a_copy_of_the_store() {
     let hub = Hub::start_with(Setup::default().embedded()).await;
     let cursor = publish(&hub, "secret").await;
     for _ in 0..4 {
         publish(&hub, "tide".repeat(100_000)).await;
     }
-    limit_file_size(&hub, fs::metadata(hub.data().join("tidewire.db-wal")).unwrap().len() + (800 << 10));
-    let redact = async || {
-        hub.admin().post("/api/v1/ops/redactions", json!({ "stream": NEWS, "events": [cursor] })).await
-    };
-    assert_eq!(redact().await.refusal(), (409, "not_scrubbed"));
-    limit_file_size(&hub, INFINITY);
-    assert_eq!(redact().await.ok()["scrubbed"], true);
+    publish(&hub, "a small last event, which the checkpoint holds").await;
+    let size = || files(&hub.data()).iter().map(|file| file.metadata().unwrap().len()).max().unwrap();
+    limit_file_size(&hub, size() + (10 << 10));
+    let redaction = json!({ "stream": NEWS, "events": [cursor] });
+    assert_eq!(hub.admin().post("/api/v1/ops/redactions", redaction).await.ok()["scrubbed"], true);
+    assert!(!hub.stores("\"secret\""));
 }
 
 #[tokio::test]
@@ -136,17 +134,15 @@ async fn a_failed_sync_or_a_broken_drive_stops_the_hub_before_it_answers() {
 }
 
 #[tokio::test]
-async fn another_programs_write_lock_refuses_writes_only_while_it_is_held() {
-    let hub = Hub::start_with(Setup::default().embedded()).await;
+async fn another_programs_lock_on_the_index_holds_up_no_write() {
+    let mut hub = Hub::start_with(Setup::default().embedded()).await;
     publish(&hub, "before").await;
     let other = rusqlite::Connection::open(hub.data().join("tidewire.db")).unwrap();
     other.execute_batch("BEGIN IMMEDIATE").unwrap();
-    let refused = try_publish(&hub, "locked out").await;
-    assert_eq!(refused.refusal(), (503, "store_unavailable"));
-    assert_mentions(&refused.text, "another program");
-    assert_eq!(stored_data(&hub).await, json!(["before"]));
+    publish(&hub, "meanwhile").await;
+    assert!(hub.stop().await.success());
 
     drop(other);
-    publish(&hub, "after").await;
-    assert_eq!(stored_data(&hub).await, json!(["before", "after"]));
+    hub.resume().await;
+    assert_eq!(stored_data(&hub).await, json!(["before", "meanwhile"]));
 }

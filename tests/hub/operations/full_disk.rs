@@ -10,6 +10,7 @@ use crate::{
     support::{
         Follower, Hub, Setup, Transport,
         fixtures::{NEWS, NEWS_EVENTS, assert_mentions, publish, stored_data},
+        until,
     },
     workspace::Team,
 };
@@ -44,6 +45,12 @@ async fn a_full_disk_refuses_writes_while_reads_go_on_and_room_mends_it_without_
 
     let filler = format!("/proc/{}/root{disk}/filler", hub.pid());
     assert_eq!(fs::write(&filler, vec![0; 8 << 20]).unwrap_err().kind(), io::ErrorKind::StorageFull);
+    // The journal takes a little room ahead of itself, which small writes use up.
+    let padding = async |bytes| {
+        hub.admin().post("/api/v1/channels/other/events", json!({ "data": "x".repeat(bytes) })).await
+    };
+    assert_eq!(padding(200_000).await.refusal(), (503, "store_full"));
+    until(async || padding(0).await.status == 503).await;
     for data in ["small".into(), "large".repeat(100_000), "again".into()] {
         let refused = hub.admin().post(NEWS_EVENTS, json!({ "data": data })).await;
         assert_eq!(refused.refusal(), (503, "store_full"));

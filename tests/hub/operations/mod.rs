@@ -9,6 +9,8 @@ mod limits;
 mod logs;
 pub mod metrics;
 mod shares;
+mod state_bytes;
 mod time;
 mod tls;
+mod upgrade;
 mod venues;

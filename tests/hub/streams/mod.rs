@@ -8,6 +8,7 @@ mod history;
 mod idempotency;
 mod keep_alive;
 mod lifecycle;
+mod many_streams;
 mod pipelining;
 mod poll;
 mod rate_limits;

@@ -17,7 +17,7 @@ pub use self::{
     http::{Answer, Client},
     hub::{ADMIN, Hub, Setup, tidewire},
     socket::Socket,
-    store::Store,
+    store::{Store, files},
     traffic::{Loss, Traffic},
 };
 

@@ -50,7 +50,16 @@ impl Store {
 
     /// Whether the text is anywhere in its files.
     pub fn holds(&self, text: &str) -> bool {
-        files(&self.directory()).any(|file| String::from_utf8_lossy(&fs::read(file).unwrap()).contains(text))
+        files(&self.directory())
+            .iter()
+            .any(|file| String::from_utf8_lossy(&fs::read(file).unwrap()).contains(text))
+    }
+
+    /// Deletes the embedded store's note of whether a demo or a hub has run on it. No hub may be running on it.
+    pub fn forget_who_ran(&self) {
+        let db = rusqlite::Connection::open(self.directory().join("tidewire.db")).unwrap();
+        let sql = "DELETE FROM settings WHERE CAST(key AS TEXT) IN ('ran_demo', 'ran_hub')";
+        assert_eq!(db.execute(sql, []).unwrap(), 1);
     }
 
     /// No hub may be running on it.
@@ -73,13 +82,16 @@ impl Store {
     }
 }
 
-fn files(directory: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path())
+/// The files in a directory, and in those below it.
+pub fn files(directory: &Path) -> Vec<PathBuf> {
+    let listed = fs::read_dir(directory).unwrap().map(|entry| entry.unwrap().path());
+    listed.flat_map(|path| if path.is_dir() { files(&path) } else { vec![path] }).collect()
 }
 
 fn copy_files(from: &Path, to: &Path) {
-    fs::create_dir_all(to).unwrap();
     for file in files(from) {
-        fs::copy(&file, to.join(file.file_name().unwrap())).unwrap();
+        let copy = to.join(file.strip_prefix(from).unwrap());
+        fs::create_dir_all(copy.parent().unwrap()).unwrap();
+        fs::copy(&file, copy).unwrap();
     }
 }

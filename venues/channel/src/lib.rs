@@ -18,7 +18,7 @@ use tidewire_core::{
     space::{Frame, Redaction, Spaces, Stamp, StateMachine, Store, Streams, View},
     transport::Mount,
 };
-use tidewire_log::{EVERYTHING, Retention, SpaceId};
+use tidewire_log::{EVERYTHING, Retention, SpaceId, Topics};
 use tidewire_protocol::{Cursor, Timestamp};
 
 pub use self::{
@@ -115,6 +115,14 @@ impl StateMachine for Channel {
             }
             (Event::Redacted(_), _) => {}
         }
+    }
+
+    fn topics(event: &Event) -> Topics {
+        Self::redaction(event).map(Redaction::topics).unwrap_or_default()
+    }
+
+    fn weight(&self) -> usize {
+        self.last.as_ref().map_or(0, |(_, last)| last.data.get().len())
     }
 }
 

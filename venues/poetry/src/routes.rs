@@ -253,12 +253,11 @@ async fn poems(
     let page = page.await?.map_err(|_| {
         Refusal::conflict("history_rewritten", "this table has no poem at `before`; start again without it")
     })?;
-    let next = page.events.last().filter(|_| page.more).map(|last| last.stamp.cursor);
     let poems = page.events.into_iter().filter_map(|stamped| match stamped.event {
         Event::Told { news: News::Finished(poem), .. } => Some(poem),
         _ => None,
     });
-    Ok(Poems { poems: poems.collect(), next })
+    Ok(Poems { poems: poems.collect(), next: page.next })
 }
 
 async fn access(table: AtTable, call: Call) -> Result<TableAccess> {

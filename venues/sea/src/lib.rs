@@ -36,7 +36,7 @@ use tidewire_core::{
     space::{Frame, Membership, Redaction, Spaces, Stamp, StateMachine, Store, Streams, Tx, View},
     transport::Mount,
 };
-use tidewire_log::{Retention, SpaceId, Topics};
+use tidewire_log::{Retention, SpaceId, Topics, UNCOUNTED};
 use tidewire_protocol::Timestamp;
 
 pub use self::{cli::VENUE, state::Sea};
@@ -89,7 +89,9 @@ impl StateMachine for Sea {
     }
 
     fn topics(event: &Event) -> Topics {
-        visibility::topics(event)
+        let mut topics = visibility::topics(event);
+        topics.extend(Self::redaction(event).map(|_| UNCOUNTED));
+        topics
     }
 
     fn deadline(&self, _: Timestamp) -> Option<Timestamp> {

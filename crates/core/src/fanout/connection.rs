@@ -19,12 +19,12 @@ use bytes::{Buf, Bytes};
 use futures::task::{ArcWake, waker, waker_ref};
 use parking_lot::Mutex;
 use serde_json::value::RawValue;
-use smallvec::SmallVec;
 use tidewire_protocol::EndReason;
 use tokio::time::Instant;
 
 use super::{
-    Follow, Outbox, Pulled, Room, WRITE_BYTES, WriteHalf,
+    Follow, Outbox, Pulled, WriteHalf,
+    followers::{Followers, Gathered, Vacancy},
     writers::{RunQueue, Writers},
 };
 use crate::{access::Credential, space::SpaceError};
@@ -41,9 +41,7 @@ pub struct Connection {
 struct State {
     socket: Option<WriteHalf>,
     outbox: Outbox,
-    followers: SmallVec<[Box<dyn Follow>; 1]>,
-    /// The follower to ask first. It rotates, so that a busy stream cannot starve the others.
-    first: u32,
+    followers: Followers,
     /// The followers may have more than the outbox has been given.
     more: bool,
     /// Since when the socket has taken no bytes.
@@ -90,8 +88,14 @@ impl Connection {
         let state = &mut *self.state.lock();
         if state.socket.is_some() && state.blocked.is_none() {
             // A writer serves thousands of sockets, so a panic in a venue's view must cost only this one.
-            match catch_unwind(AssertUnwindSafe(|| state.gather())) {
-                Ok(more) => state.more = more,
+            match catch_unwind(AssertUnwindSafe(|| state.followers.gather(&mut state.outbox))) {
+                Ok(Ok(Gathered { more, ended })) => {
+                    state.more = more;
+                    if ended {
+                        state.wake_owner();
+                    }
+                }
+                Ok(Err(fault)) => state.fail(fault),
                 Err(_) => state.fail(Fault::Gone),
             }
         }
@@ -116,40 +120,6 @@ impl Connection {
 }
 
 impl State {
-    /// Fills the outbox from the followers. Returns whether they may have more.
-    fn gather(&mut self) -> bool {
-        let mut room =
-            Room { bytes: WRITE_BYTES, may_fetch: !self.followers.iter().any(|each| each.is_fetching()) };
-        let mut more = false;
-        for _ in 0..self.followers.len() {
-            if self.outbox.remaining() >= WRITE_BYTES {
-                return true;
-            }
-            self.first %= self.followers.len() as u32;
-            match self.followers[self.first as usize].pull(&mut self.outbox, room) {
-                Ok(Pulled::CaughtUp) => {}
-                Ok(Pulled::More) => more = true,
-                Ok(Pulled::Fetching) => room.may_fetch = false,
-                Ok(Pulled::Ended) => {
-                    self.followers.remove(self.first as usize);
-                    self.wake_owner();
-                    return true;
-                }
-                Ok(Pulled::Revoked) => {
-                    self.fail(Fault::Revoked);
-                    return false;
-                }
-                Err(refusal) => {
-                    self.fail(Fault::Store(refusal.into()));
-                    return false;
-                }
-            }
-            self.first += 1;
-        }
-        self.first = self.first.wrapping_add(1);
-        more
-    }
-
     fn write(&mut self, cx: &mut Context) -> Poll<std::io::Result<()>> {
         let Some(socket) = self.socket.as_mut().filter(|_| self.outbox.has_remaining()) else {
             return Poll::Ready(Ok(()));
@@ -167,7 +137,7 @@ impl State {
     }
 
     fn fail(&mut self, fault: Fault) {
-        self.followers.clear();
+        (self.followers, self.more) = (Followers::default(), false);
         if matches!(fault, Fault::Gone) {
             (self.socket, self.outbox) = Default::default();
         }
@@ -203,8 +173,9 @@ impl Outgoing {
         Self(connection)
     }
 
-    pub fn waker(&self) -> Waker {
-        waker(self.0.clone())
+    /// A slot for the next follower, and the waker that it must use.
+    pub fn vacancy(&self) -> (Vacancy, Waker) {
+        self.0.state.lock().followers.vacancy(waker(self.0.clone()))
     }
 
     /// Starts writing: first `head`, then whatever has been added so far.
@@ -225,25 +196,25 @@ impl Outgoing {
         self.0.write();
     }
 
-    pub fn follow(&self, follower: Box<dyn Follow>, opening: Outbox) {
+    pub fn follow(&self, vacancy: Vacancy, follower: Box<dyn Follow>, opening: Outbox) {
         let state = &mut *self.0.state.lock();
         state.outbox.append(opening);
-        state.followers.push(follower);
+        state.followers.insert(vacancy, follower);
     }
 
     pub fn follows(&self, stream: &str) -> bool {
-        self.0.state.lock().followers.iter().any(|follower| follower.stream() == stream)
+        self.0.state.lock().followers.iter_mut().any(|follower| follower.stream() == stream)
     }
 
     pub fn followers(&self) -> usize {
-        self.0.state.lock().followers.len()
+        self.0.state.lock().followers.iter_mut().count()
     }
 
     /// Ends the followers of the chosen streams, each with an `unsubscribed` frame.
     pub fn unfollow(&self, chosen: impl Fn(&str) -> bool, id: Option<&RawValue>, reason: EndReason) {
         let State { followers, outbox, .. } = &mut *self.0.state.lock();
         followers
-            .iter()
+            .iter_mut()
             .filter(|each| chosen(each.stream()))
             .for_each(|each| outbox.push(each.farewell(id, reason)));
         followers.retain(|each| !chosen(each.stream()));
@@ -251,18 +222,19 @@ impl Outgoing {
 
     /// Ends every follower without a word, because the connection is closing.
     pub fn drop_followers(&self) {
-        self.0.state.lock().followers.clear();
+        self.0.state.lock().followers = Followers::default();
     }
 
     pub fn reauthorize(&self, reader_of: impl Fn(&str) -> Credential) {
         let State { followers, outbox, .. } = &mut *self.0.state.lock();
-        followers.retain_mut(|follower| {
-            follower.reauthorize(&reader_of(follower.stream()), outbox) == Pulled::More
-        });
+        followers
+            .retain(|follower| follower.reauthorize(&reader_of(follower.stream()), outbox) == Pulled::More);
+        followers.make_all_ready();
     }
 
     /// Brings every follower's position up to date, and lets each report it.
     pub fn tick(&self) {
+        self.0.state.lock().followers.make_all_ready();
         self.flush();
         let State { followers, outbox, .. } = &mut *self.0.state.lock();
         followers.iter_mut().for_each(|follower| follower.tick(outbox));

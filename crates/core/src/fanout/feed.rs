@@ -1,6 +1,12 @@
 //! The live side of one space: its lanes, and the version that they are complete up to.
 
-use std::{collections::HashMap, sync::Arc, task::Waker, time::Duration};
+use std::{
+    collections::HashMap,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+    task::Waker,
+    time::Duration,
+};
 
 use parking_lot::Mutex;
 use slab::Slab;
@@ -29,12 +35,44 @@ pub struct Live<V: Streams> {
     /// Counts the times the state was replaced. A position from an earlier epoch must be checked again.
     pub epoch: u32,
     /// Why the space has stopped, if it has.
-    pub stopped: Option<SpaceError>,
+    pub stopped: Option<Box<SpaceError>>,
     pub followers: usize,
     pub lanes: Slab<Lane<V>>,
     pub page_cache: PageCache<V>,
     pub deliveries: Deliveries,
-    by_topic: HashMap<Topic, SmallVec<[usize; 2]>>,
+    by_topic: LanesByTopic,
+}
+
+type LaneNumbers = SmallVec<[u32; 4]>;
+
+/// Most feeds have lanes of [`EVERYTHING`] alone, and so need no map.
+#[derive(Default)]
+struct LanesByTopic {
+    everything: LaneNumbers,
+    others: HashMap<Topic, LaneNumbers>,
+}
+
+impl LanesByTopic {
+    fn get(&self, topic: &Topic) -> impl Iterator<Item = usize> {
+        let lanes = if *topic == EVERYTHING { Some(&self.everything) } else { self.others.get(topic) };
+        lanes.into_iter().flatten().map(|&lane| lane as usize)
+    }
+
+    fn get_mut(&mut self, topic: &Topic) -> &mut LaneNumbers {
+        if *topic == EVERYTHING {
+            &mut self.everything
+        } else {
+            self.others.entry(topic.clone()).or_default()
+        }
+    }
+
+    fn remove(&mut self, topic: &Topic, lane: usize) {
+        let siblings = self.get_mut(topic);
+        siblings.retain(|other| *other as usize != lane);
+        if siblings.is_empty() {
+            self.others.remove(topic);
+        }
+    }
 }
 
 /// A follower's slot in one lane.
@@ -52,10 +90,10 @@ impl<V: Streams> Feed<V> {
                 epoch: 0,
                 stopped: None,
                 followers: 0,
-                lanes: Slab::new(),
+                lanes: Slab::with_capacity(1),
                 page_cache: PageCache::default(),
                 deliveries: Deliveries::new(space.store.clone(), V::NAME),
-                by_topic: HashMap::new(),
+                by_topic: LanesByTopic::default(),
             };
             Self {
                 space: space.clone(),
@@ -69,11 +107,10 @@ impl<V: Streams> Feed<V> {
 
 impl<V: Streams> Live<V> {
     pub fn join(&mut self, key: LaneKey, waker: &Waker, after: u64) -> Place {
-        let siblings = self.by_topic.entry(key.topic.clone()).or_default();
-        let lane = siblings.iter().copied().find(|&lane| self.lanes[lane].key == key).unwrap_or_else(|| {
-            let lane = self.lanes.insert(Lane::new(key, self.version.head.cursor.seq()));
-            siblings.push(lane);
-            lane
+        let found = self.by_topic.get(&key.topic).find(|&lane| self.lanes[lane].key == key);
+        let lane = found.unwrap_or_else(|| {
+            self.by_topic.get_mut(&key.topic).push(self.lanes.vacant_key() as u32);
+            self.lanes.insert(Lane::new(key, self.version.head.cursor.seq()))
         });
         Place { lane, slot: self.lanes[lane].join(waker, after) }
     }
@@ -81,62 +118,71 @@ impl<V: Streams> Live<V> {
     /// Whether more than one follower sits in each lane that such a page stands in for.
     pub fn is_shared(&self, PageKey { topics, stream, wire }: &PageKey) -> bool {
         topics.iter().all(|topic| {
-            let mut lanes = self.by_topic.get(topic).into_iter().flatten().map(|&lane| &self.lanes[lane]);
+            let mut lanes = self.by_topic.get(topic).map(|lane| &self.lanes[lane]);
             lanes.any(|lane| lane.key.stream == *stream && lane.key.wire == *wire && lane.followers() > 1)
         })
     }
 
     pub fn leave(&mut self, Place { lane, slot }: Place) {
         if self.lanes[lane].leave(slot) {
-            let topic = self.lanes.remove(lane).key.topic;
-            let mut siblings = self.by_topic.remove(&topic).unwrap_or_default();
-            siblings.retain(|other| *other != lane);
-            if !siblings.is_empty() {
-                self.by_topic.insert(topic, siblings);
-            }
+            self.by_topic.remove(&self.lanes.remove(lane).key.topic, lane);
         }
+    }
+
+    /// Puts the frames of a commit in the lanes, and returns those that it concerns.
+    fn push(&mut self, events: &[Arc<Stamped<V>>], pools: &Pools) -> SmallVec<[usize; 8]> {
+        let mut touched = SmallVec::new();
+        for stamped in events {
+            if V::redaction(&stamped.event).is_some_and(|redaction| redaction.done) {
+                self.lanes.iter_mut().for_each(|(_, lane)| lane.forget(pools));
+                self.page_cache.clear();
+            }
+            let mut topics = V::topics(&stamped.event);
+            topics.push(EVERYTHING);
+            let mut lanes: SmallVec<[usize; 8]> =
+                topics.iter().flat_map(|topic| self.by_topic.get(topic)).collect();
+            lanes.sort_unstable();
+            lanes.dedup();
+            // An event without a frame still wakes its lanes: it may have changed who can see them.
+            if let Some(frame) = lanes.first().and_then(|_| V::frame(stamped.stamp, &stamped.event)) {
+                lanes.iter().for_each(|&lane| self.lanes[lane].push(stamped, &frame, pools));
+            }
+            touched.extend(lanes);
+        }
+        touched.sort_unstable();
+        touched.dedup();
+        touched
+    }
+
+    /// Sends every follower to the log, which must confirm its position.
+    fn restart(&mut self, version: &Arc<Version<V>>, pools: &Pools) {
+        self.version = version.clone();
+        self.epoch += 1;
+        self.page_cache.clear();
+        self.lanes.iter_mut().for_each(|(_, lane)| lane.restart(version.head.cursor.seq(), pools));
     }
 }
 
 impl<V: Streams> Observer<V> for Feed<V> {
     fn advanced(&self, version: &Arc<Version<V>>, events: &[Arc<Stamped<V>>]) -> Duration {
         let live = &mut *self.live.lock();
-        let mut touched: Vec<usize> = Vec::new();
-        for stamped in events {
-            if V::redaction(&stamped.event).is_some_and(|redaction| redaction.done) {
-                live.lanes.iter_mut().for_each(|(_, lane)| lane.forget(&self.pools));
-                live.page_cache.clear();
-            }
-            let mut topics = V::topics(&stamped.event);
-            topics.push(EVERYTHING);
-            let mut lanes: SmallVec<[usize; 8]> =
-                topics.iter().filter_map(|topic| live.by_topic.get(topic)).flatten().copied().collect();
-            lanes.sort_unstable();
-            lanes.dedup();
-            // An event without a frame still wakes its lanes: it may have changed who can see them.
-            if let Some(frame) = lanes.first().and_then(|_| V::frame(stamped.stamp, &stamped.event)) {
-                lanes.iter().for_each(|&lane| live.lanes[lane].push(stamped, &frame, &self.pools));
-            }
-            touched.extend(lanes);
-        }
+        // After a panic in a venue's `frame`, the lanes lack events that are stored.
+        let Ok(touched) = catch_unwind(AssertUnwindSafe(|| live.push(events, &self.pools))) else {
+            live.restart(version, &self.pools);
+            return Duration::ZERO;
+        };
         live.version = version.clone();
-        touched.sort_unstable();
-        touched.dedup();
         let woken: usize = touched.into_iter().map(|lane| live.lanes[lane].commit(&self.pools)).sum();
         self.pools.gathering_time(woken)
     }
 
     fn replaced(&self, version: &Arc<Version<V>>) {
-        let live = &mut *self.live.lock();
-        live.version = version.clone();
-        live.epoch += 1;
-        live.page_cache.clear();
-        live.lanes.iter_mut().for_each(|(_, lane)| lane.restart(version.head.cursor.seq(), &self.pools));
+        self.live.lock().restart(version, &self.pools);
     }
 
     fn stopped(&self, why: &SpaceError) {
         let live = &mut *self.live.lock();
-        live.stopped = Some(why.clone());
+        live.stopped = Some(Box::new(why.clone()));
         for (_, lane) in &mut live.lanes {
             lane.commit(&self.pools);
         }

@@ -77,17 +77,22 @@ impl<V: Streams> Follower<V> {
             );
             return Ok(this);
         };
+        let is_start = sent.eq_ignore_ascii_case("start");
         let from = match sent.parse() {
             Ok(cursor) => Ok(Some(cursor)),
-            Err(_) if sent.eq_ignore_ascii_case("start") => {
-                Ok(Some(view.since).filter(|&since| since != Cursor::ORIGIN))
+            Err(_) if is_start => {
+                Ok(Some(earliest(&version, &view).0).filter(|&earliest| earliest != Cursor::ORIGIN))
             }
             Err(_) => Err(ResyncReason::InvalidCursor),
         };
         let fetched = match from {
             Ok(Some(cursor)) if cursor == head => Ok((head, None)),
-            Ok(from) => {
-                let fetched = this.replay(version, view).fetch(from, max_replay).await?;
+            Ok(mut from) => {
+                let replay = this.replay(version, view);
+                let mut fetched = replay.fetch(from, max_replay).await?;
+                if is_start && matches!(fetched, Err(ResyncReason::CursorExpired)) && from.take().is_some() {
+                    fetched = replay.fetch(None, max_replay).await?;
+                }
                 fetched.map(|page| (from.unwrap_or(page.from), Some(page)))
             }
             Err(reason) => Err(reason),
@@ -99,8 +104,9 @@ impl<V: Streams> Follower<V> {
             (live.version.clone(), live.page_cache.clearings != clearings)
         };
         let view = version.state.view(&this.reader.who, &this.reader.stream)?;
+        let (earliest, why_not_earlier) = earliest(&version, &view);
         match fetched {
-            Ok((from, page)) if from.seq() >= view.since.seq() => {
+            Ok((from, page)) if from.seq() >= earliest.seq() => {
                 (this.reader.position, this.reader.told) = (from, from);
                 // A poll that resumes gets events only; its cursor travels beside them.
                 if wire != Wire::Json {
@@ -112,7 +118,7 @@ impl<V: Streams> Follower<V> {
                     this.feed.space.store.metrics.delivered(V::NAME, sent);
                 }
             }
-            Ok(_) => this.resync(ResyncReason::ViewChanged, Some((id, sent)), out)?,
+            Ok(_) => this.resync(why_not_earlier, Some((id, sent)), out)?,
             Err(reason) => this.resync(reason, Some((id, sent)), out)?,
         }
         Ok(this)
@@ -179,6 +185,15 @@ impl<V: Streams> Follower<V> {
     }
 }
 
+/// The earliest position from which a view can be followed, and what a follower from before it is told.
+fn earliest<V: Streams>(version: &Version<V>, view: &View<V::Viewer>) -> (Cursor, ResyncReason) {
+    if version.gap.seq() > view.since.seq() {
+        (version.gap, ResyncReason::HistoryRewritten)
+    } else {
+        (view.since, ResyncReason::ViewChanged)
+    }
+}
+
 impl<V: Streams> Follow for Follower<V> {
     fn stream(&self) -> &str {
         &self.reader.stream
@@ -208,7 +223,7 @@ impl<V: Streams> Follow for Follower<V> {
         let reader = &mut self.reader;
         let mut live = self.feed.live.lock();
         if let Some(why) = &live.stopped {
-            return Err(why.clone());
+            return Err(SpaceError::clone(why));
         }
         let view = match live.version.state.view(&reader.who, &reader.stream) {
             Ok(view) => view,
@@ -217,9 +232,10 @@ impl<V: Streams> Follow for Follower<V> {
                 return Ok(self.forbid(&refusal, out));
             }
         };
-        if view.since.seq() > reader.position.seq() {
+        let (earliest, why_not_earlier) = earliest(&live.version, &view);
+        if earliest.seq() > reader.position.seq() {
             drop(live);
-            return Ok(self.start_over(ResyncReason::ViewChanged, out));
+            return Ok(self.start_over(why_not_earlier, out));
         }
         let moved = reader.take_slots(&mut live, &view);
         match fetched {

@@ -62,8 +62,8 @@ pub async fn page<V: Streams>(
             history.events.push(json::raw(&HubFrame::Event(event)));
             bytes += data.get().len();
         }
-        history.next = page.events.last().filter(|_| page.more).map(|last| last.stamp.cursor);
-        if !page.more || history.events.len() == limit || bytes >= MAX_BYTES {
+        history.next = page.next;
+        if page.next.is_none() || history.events.len() == limit || bytes >= MAX_BYTES {
             break;
         }
     }

@@ -51,7 +51,7 @@ struct Slot {
 
 impl<V: Streams> Lane<V> {
     pub fn new(key: LaneKey, head: u64) -> Self {
-        let (chunks, open, slots) = Default::default();
+        let (chunks, open, slots) = (VecDeque::new(), Run::default(), Slab::with_capacity(1));
         Self { key, from: head, chunks, bytes: 0, open, slots, needed_by: 0 }
     }
 
@@ -106,7 +106,7 @@ impl<V: Streams> Lane<V> {
         self.needed_by -= usize::from(self.needed_at().contains(&after));
         if self.needed_by == 0 {
             while self.drop_oldest() {}
-            self.chunks.shrink_to(16);
+            self.chunks = VecDeque::new();
         }
     }
 
@@ -178,6 +178,7 @@ impl<V: Streams> Lane<V> {
 
     /// Forgets every frame, because the log they came from may have been replaced.
     pub fn restart(&mut self, head: u64, pools: &Pools) {
+        self.open = Run::default();
         while self.drop_oldest() {}
         self.from = head;
         self.commit(pools);

@@ -9,6 +9,7 @@ mod directory;
 mod event_stream;
 mod feed;
 mod follower;
+mod followers;
 mod history;
 mod lane;
 mod metrics;
@@ -33,7 +34,7 @@ use serde_json::value::RawValue;
 use smol_str::SmolStr;
 use tidewire_protocol::{Cursor, EndReason};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-pub use wire::{Outbox, Wire, message};
+pub use wire::{ENVELOPE_BYTES, Outbox, Wire, append_message, message};
 pub use write_half::WriteHalf;
 pub use writers::Writers;
 

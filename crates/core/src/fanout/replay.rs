@@ -1,6 +1,10 @@
 //! Reading a view from the log, for a follower that the lanes do not reach.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+    time::Duration,
+};
 
 use tidewire_log::{LogError, Lost, Query, Span};
 use tidewire_protocol::{Cursor, ResyncReason};
@@ -126,22 +130,23 @@ impl<V: Streams> Replay<V> {
             limit: PAGE_EVENTS,
             max_bytes: WRITE_BYTES,
         };
-        Ok(self.feed.space.read(query).await?.map(|read| {
+        Ok(self.feed.space.read(query).await?.and_then(|read| {
             let from = from.unwrap_or(read.floor);
-            let to = match read.events.last() {
-                Some(last) if read.more => last.stamp.cursor,
-                // The client may have been served by a node that is ahead of this one.
-                _ => std::cmp::max_by_key(head, from, |cursor| cursor.seq()),
-            };
-            let mut run = Run::default();
-            for stamped in read.events.into_iter().map(Arc::new) {
-                if let Some(frame) = V::frame(stamped.stamp, &stamped.event) {
-                    run.push(key.wire, &key.stream, &stamped, &frame);
+            // The client may have been served by a node that is ahead of this one.
+            let to = read.next.unwrap_or(std::cmp::max_by_key(head, from, |cursor| cursor.seq()));
+            let encode = AssertUnwindSafe(|| {
+                let mut run = Run::default();
+                for stamped in read.events.into_iter().map(Arc::new) {
+                    if let Some(frame) = V::frame(stamped.stamp, &stamped.event) {
+                        run.push(key.wire, &key.stream, &stamped, &frame);
+                    }
                 }
-            }
-            let Run { frames, entries } = run.seal();
+                run.seal()
+            });
+            // An event whose frame panics can never be sent, so its followers are taken past it by a resync.
+            let Run { frames, entries } = catch_unwind(encode).map_err(|_panic| Lost::Rewritten)?;
             let frames = self.feed.space.store.unread.charge_bytes(self.holder, frames);
-            Arc::new(Page { key, from, run: Run { frames, entries }, to })
+            Ok(Arc::new(Page { key, from, run: Run { frames, entries }, to }))
         }))
     }
 }

@@ -5,7 +5,7 @@ use std::{sync::Arc, task::Waker, time::Duration};
 use bytes::Buf;
 use proptest::{prelude::*, test_runner::RngSeed};
 use serde_json::{Value, json};
-use tidewire_log::{Query, Sqlite};
+use tidewire_log::{Embedded, Query};
 use tidewire_protocol::Cursor;
 
 use super::{Directory, Follow, Outbox, Pulled, Room, Subscription, Wire, feed::Feed};
@@ -31,7 +31,7 @@ struct Watcher {
 
 impl Bench {
     fn new(buffer: &str) -> Self {
-        let (log, _directory) = Sqlite::temporary();
+        let (log, _directory) = Embedded::temporary();
         let limits = Limits { max_fanout_bytes: size(buffer).unwrap(), ..Limits::default() };
         let spaces = node(&log);
         let streams = Directory::new(&limits, vec![Box::new(spaces.clone())]);
@@ -96,6 +96,21 @@ impl Watcher {
 
 fn secret() -> Mark {
     Mark::Count { topics: "a".into(), secret: true }
+}
+
+#[tokio::test]
+async fn a_frame_that_panics_gives_a_resync_and_no_gap() {
+    let bench = Bench::new("1MiB");
+    let mut watcher = bench.follow("a", Credential::Anonymous, None, None).await;
+    let stored = mark(&bench.spaces, ["a", "a!", "a"].map(Mark::under).into()).await;
+    watcher.settle().await;
+    mark(&bench.spaces, vec![Mark::under("a")]).await;
+    watcher.settle().await;
+    assert_eq!(watcher.kinds(), ["subscribed", "history_rewritten", "event"]);
+    assert_eq!(
+        (&watcher.frames[1]["cursor"], &watcher.frames[1]["snapshot"]),
+        (&json!(stored.cursor), &json!(3))
+    );
 }
 
 #[tokio::test]

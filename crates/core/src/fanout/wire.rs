@@ -14,12 +14,17 @@ use tokio_tungstenite::tungstenite::protocol::frame::{
 };
 
 use super::{Framing, Transfer, WriteHalf};
-use crate::space::{Frame, Stamp};
+use crate::{
+    json,
+    space::{Frame, Stamp},
+};
 
 /// Up to here, copying the parts together costs less than a vectored write does.
 const JOIN_BYTES: usize = 16 << 10;
 /// About what a part takes besides its bytes: its place in the queue, and an allocation.
 const PART_BYTES: usize = 96;
+/// About what a frame has besides its names and its data.
+pub const ENVELOPE_BYTES: usize = 128;
 const MAX_SLICES: usize = 1024;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -32,22 +37,25 @@ pub enum Wire {
 
 impl Wire {
     pub fn encode(self, frame: &HubFrame) -> Bytes {
-        let mut bytes = Vec::new();
+        let mut bytes = Vec::with_capacity(ENVELOPE_BYTES);
         self.append(frame, &mut bytes);
         bytes.into()
     }
 
     pub(super) fn append_event(self, stream: &str, at: Stamp, frame: &Frame, out: &mut Vec<u8>) {
+        out.reserve(ENVELOPE_BYTES + stream.len() + frame.name.len() + frame.data.get().len());
         let (stream, name, data) = (stream.into(), frame.name.into(), &*frame.data);
         self.append(&HubFrame::Event(Event { stream, cursor: at.cursor, name, at: at.at, data }), out);
     }
 
     fn append(self, frame: &HubFrame, out: &mut Vec<u8>) {
-        let json = || crate::json::bytes(frame);
         match self {
-            Self::WebSocket => append_message(OpCode::Data(Data::Text), &json(), out),
+            Self::WebSocket => append_message(OpCode::Data(Data::Text), out, |out| json::append(frame, out)),
             Self::EventStream(framing, transfer) => transfer.append(&(framing.events)(frame), out),
-            Self::Json => [&json()[..], b","].iter().for_each(|part| out.extend_from_slice(part)),
+            Self::Json => {
+                json::append(frame, out);
+                out.push(b',');
+            }
         }
     }
 }
@@ -55,15 +63,17 @@ impl Wire {
 /// One whole WebSocket message.
 pub fn message(opcode: OpCode, payload: &[u8]) -> Bytes {
     let mut bytes = Vec::new();
-    append_message(opcode, payload, &mut bytes);
+    append_message(opcode, &mut bytes, |out| out.extend_from_slice(payload));
     bytes.into()
 }
 
-fn append_message(opcode: OpCode, payload: &[u8], out: &mut Vec<u8>) {
-    let header = FrameHeader { opcode, ..FrameHeader::default() };
-    out.reserve(header.len(payload.len() as u64) + payload.len());
-    header.format(payload.len() as u64, out).expect("a Vec takes any write");
-    out.extend_from_slice(payload);
+/// Adds a message whose payload `write` adds. That comes first, since the header must tell its length.
+pub fn append_message(opcode: OpCode, out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {
+    let start = out.len();
+    write(out);
+    let (header, length) = (FrameHeader { opcode, ..FrameHeader::default() }, (out.len() - start) as u64);
+    header.format(length, out).expect("a Vec takes any write");
+    out[start..].rotate_right(header.len(length));
 }
 
 /// Bytes due on one connection. Only whole frames go in, so none can land inside a partly written one.

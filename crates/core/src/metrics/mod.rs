@@ -51,6 +51,8 @@ pub struct Metrics {
     pub fanout_bytes: IntGauge,
     pub incoming_bytes: IntGauge,
     pub outgoing_bytes: IntGauge,
+    pub state_bytes: IntGauge,
+    pub damage: IntCounter,
 }
 
 /// What one venue holds on this node at one moment.
@@ -96,6 +98,8 @@ impl Metrics {
             fanout_bytes: gauge("fanout_buffer_bytes", "Frames held for followers that are behind")?,
             incoming_bytes: gauge("incoming_bytes", "Large requests that are in flight")?,
             outgoing_bytes: gauge("outgoing_bytes", "Large answers that clients have yet to read")?,
+            state_bytes: gauge("state_bytes", "Large states that are in memory")?,
+            damage: counter("damaged_reads_total", "Reads of the store that met damage")?,
             registry: all,
         };
         // A series that starts at zero shows its first step in a rate.

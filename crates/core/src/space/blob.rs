@@ -99,7 +99,7 @@ impl<V: StateMachine> Space<V> {
             async move {
                 let _permit = store.readers.acquire().await.expect("never closed");
                 let gone = || Refusal::not_found("file_gone", "the store no longer holds this file's bytes");
-                store.log.chunk(at).await?.ok_or_else(gone)
+                store.log.chunk(at).await.inspect_err(|why| store.report_damage(why))?.ok_or_else(gone)
             }
         })
     }

@@ -2,17 +2,16 @@
 //!
 //! Whatever queues during one append is the next batch, so a busy space pays one fsync for many writes.
 
-use std::{collections::HashMap, mem, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::{mem, panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
-use bytes::Bytes;
 use futures::FutureExt;
-use tidewire_log::{Appended, Batch, Hint, LogError, Receipt, ReceiptId, Retention};
+use tidewire_log::{Appended, Batch, Hint, LogError};
 use tidewire_protocol::Timestamp;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{
     Answer, Job, Outcome, Space, SpaceError, StateMachine, Tx, Version,
-    machine::roster_keys,
+    receipt::Receipts,
     replica::{CaughtUp, Replica},
     stored::{self, Tail},
 };
@@ -24,9 +23,8 @@ const CHECKPOINT_BYTES: u64 = 4 << 20;
 
 type Verdict = Result<Outcome, Refusal>;
 
-pub struct Committer<V: StateMachine> {
-    pub replica: Replica<V>,
-    retention: Option<Retention>,
+pub struct Committer<'a, V: StateMachine> {
+    pub replica: Replica<'a, V>,
     failed_at: Option<Instant>,
     /// The last answer of [`Self::up_since`], and the instant that it stands for.
     up_since: Option<(Instant, Timestamp)>,
@@ -37,13 +35,17 @@ pub struct Committer<V: StateMachine> {
     owes_append: bool,
 }
 
-impl<V: StateMachine> Committer<V> {
-    pub fn new(replica: Replica<V>, retention: Option<Retention>) -> Self {
-        Self { replica, retention, failed_at: None, up_since: None, seen: Vec::new(), owes_append: false }
+impl<'a, V: StateMachine> Committer<'a, V> {
+    pub fn new(replica: Replica<'a, V>) -> Self {
+        Self { replica, failed_at: None, up_since: None, seen: Vec::new(), owes_append: false }
+    }
+
+    pub fn until_deadline(&mut self) -> Option<Duration> {
+        self.deadline().map(|deadline| deadline.since(self.replica.space.now()))
     }
 
     /// The next deadline. One that is far off may have been put off further since it was asked for.
-    pub fn deadline(&mut self) -> Option<Timestamp> {
+    fn deadline(&mut self) -> Option<Timestamp> {
         let (up_since, space) = (self.up_since(), &self.replica.space);
         let (now, version) = (space.now(), space.version());
         let known = self.replica.deadline.filter(|&(due, good_until)| now < due.min(good_until));
@@ -62,34 +64,29 @@ impl<V: StateMachine> Committer<V> {
         self.up_since.get_or_insert_with(|| (since, space.now() - since.elapsed())).1
     }
 
-    /// A space with members never is: a member's connection need not hold it, and must end when its key does.
-    pub fn is_idle(&mut self) -> bool {
-        self.deadline().is_none()
-            && self.seen.is_empty()
-            && roster_keys(&self.replica.space.version().state).is_none()
+    /// Whether a batch that failed has left something that must be tried again, with or without a command.
+    pub fn has_unfinished_work(&self) -> bool {
+        self.replica.behind || self.owes_append || !self.seen.is_empty()
     }
 
     pub fn take_seen(&mut self) {
-        let mut seen = mem::take(&mut *self.replica.space.seen.lock());
+        let mut seen = mem::take(&mut self.replica.space.inbox.lock().seen);
         seen.extend(self.seen.drain(..));
         self.seen.extend(seen);
     }
 
-    /// Commits a batch and answers each of its commands. With `check`, it compares heads even for none.
-    pub async fn answer(
-        &mut self,
-        mut jobs: Vec<Job<V>>,
-        hint: Option<Hint>,
-        check: bool,
-    ) -> Result<(), SpaceError> {
+    /// Commits a batch and answers each of its commands.
+    pub async fn answer(&mut self, mut jobs: Vec<Job<V>>, hint: Option<Hint>) -> Result<(), SpaceError> {
         // A rule that panics loses only its draft, so the space can go on.
-        let committed = AssertUnwindSafe(Box::pin(self.commit(&mut jobs, hint, check))).catch_unwind().await;
+        let committed = AssertUnwindSafe(self.commit(&mut jobs, hint)).catch_unwind().await;
+        self.replica.space.release();
         match committed.unwrap_or_else(|_panic| Err(SpaceError::Internal)) {
             Ok(answers) => {
                 jobs.into_iter().zip(answers).for_each(|(job, answer)| drop(job.answer.send(answer)));
                 Ok(())
             }
             Err(error) => {
+                self.replica.space.report(&error);
                 self.failed_at = Some(Instant::now());
                 jobs.iter().flat_map(|job| &job.command.on_failure).for_each(|notify| notify());
                 jobs.into_iter().for_each(|job| drop(job.answer.send(Err(error.clone().into()))));
@@ -102,75 +99,99 @@ impl<V: StateMachine> Committer<V> {
         &mut self,
         jobs: &mut Vec<Job<V>>,
         hint: Option<Hint>,
-        check: bool,
     ) -> Result<Vec<Verdict>, SpaceError> {
+        let space = self.replica.space;
         // Another node may have answered a write that this one has not heard of. So even an answer that
         // stores nothing waits for the log's word, asked for after its command arrived.
-        let mut unchecked = self.replica.space.store.log.is_shared() && !jobs.is_empty();
-        self.replica.behind |= check;
+        let mut unchecked = space.store.log.is_shared() && !jobs.is_empty();
+        // Nearly every key is new, so the first try takes that for granted, and leaves it to the append to find out.
+        let mut looks_up_receipts = false;
         self.replica.hear(hint)?;
         let began = Instant::now();
         loop {
             if self.replica.behind {
-                self.replica.catch_up().await?;
+                Box::pin(self.replica.catch_up()).await?;
                 unchecked = false;
             }
-            let mut receipts = self.receipts(jobs).await?;
-            let base = self.replica.space.version();
-            let mut tx = Tx::new(base.clone(), self.replica.space.now());
+            let mut receipts = Receipts::default();
+            if looks_up_receipts {
+                receipts.look_up(space, jobs).await?;
+            }
+            let base = space.version();
+            let mut tx = Tx::new(base.clone(), space.now());
             self.run_deadlines(&mut tx);
-            // What a batch expires in the store may be another space's, so it goes by the store's own clock.
-            let now = self.replica.space.store.log.now();
-            let mut batch = Batch { now, retention: self.retention, ..Batch::default() };
-            let mut answers = decide(&mut tx, jobs, &mut receipts, &mut batch.receipts);
-            jobs.extend(self.replica.space.standbys.lock().called_by(&tx.events));
+            let mut answers =
+                Vec::from_iter(jobs.iter().map(|job| decide(space, &mut tx, job, &mut receipts)));
+            jobs.extend(space.inbox.lock().standbys.iter_mut().flat_map(|all| all.called_by(&tx.events)));
             let called = &jobs[answers.len()..];
-            receipts.extend(self.receipts(called).await?);
-            answers.extend(decide(&mut tx, called, &mut receipts, &mut batch.receipts));
+            if looks_up_receipts {
+                receipts.look_up(space, called).await?;
+            }
+            answers.extend(called.iter().map(|job| decide(space, &mut tx, job, &mut receipts)));
+            // The append cannot vouch for a key that leaves no receipt, and its command may be a retry.
+            if !looks_up_receipts && !receipts.cover(jobs) {
+                looks_up_receipts = true;
+                continue;
+            }
 
             let forced = tx.wants_checkpoint;
             let (version, events) = tx.finish();
-            if events.is_empty() && batch.receipts.is_empty() && !forced && !self.owes_append {
-                if mem::take(&mut unchecked) && self.replica.catch_up().await? != CaughtUp::Unchanged {
+            if events.is_empty() && receipts.new.is_empty() && !forced && !self.owes_append {
+                if mem::take(&mut unchecked)
+                    && Box::pin(self.replica.catch_up()).await? != CaughtUp::Unchanged
+                {
                     continue;
                 }
                 self.seen.clear();
                 return Ok(answers);
             }
-            batch.records =
-                events.iter().map(|each| (stored::encode(each), V::topics(&each.event))).collect();
-            batch.blobs = events.iter().flat_map(|each| V::blobs(&each.event)).collect();
+            let mut batch = Batch {
+                // What a batch expires in the store may be another space's, so it goes by the store's own clock.
+                now: space.store.log.now(),
+                records: events.iter().map(|each| (stored::encode(each), V::topics(&each.event))).collect(),
+                receipts: receipts.new,
+                unless_repeated: !looks_up_receipts,
+                blobs: events.iter().flat_map(|each| V::blobs(&each.event)).collect(),
+                checkpoint: None,
+                retention: space.retention,
+            };
             let tail = self.add_checkpoint(&mut batch, &version, forced);
 
             let (appended, resent) = self.append(&base, batch).await?;
-            if appended == Appended::Stored {
-                self.seen.clear();
-                self.replica.space.store.metrics.committed(V::NAME, events.len(), began.elapsed());
-                self.replica.publish(version, Some(&events), tail);
-                return Ok(answers);
-            }
-            self.replica.space.store.metrics.conflict(V::NAME);
-            // If the log has been trimmed past the batch, it cannot say whether the first try landed.
-            if resent && matches!(self.replica.catch_up().await, Ok(CaughtUp::Reloaded) | Err(_)) {
-                return Err(SpaceError::OutcomeUnknown("in time".into()));
-            }
-            if appended == Appended::Queued {
-                self.replica.await_turn().await?;
-            } else {
-                // The winner's hint is usually here already, which saves a read.
-                self.replica.hear(None)?;
-                self.replica.behind |= self.replica.space.version().head == base.head;
+            match appended {
+                Appended::Stored => {
+                    self.seen.clear();
+                    space.store.metrics.committed(V::NAME, events.len(), began.elapsed());
+                    self.replica.publish(version, Some(&events), tail);
+                    return Ok(answers);
+                }
+                Appended::Repeated => looks_up_receipts = true,
+                Appended::Conflict | Appended::Queued => {
+                    Box::pin(self.give_way(appended, resent, &base)).await?
+                }
             }
         }
     }
 
-    async fn receipts(&self, jobs: &[Job<V>]) -> Result<HashMap<ReceiptId, Bytes>, LogError> {
-        let ids: Vec<_> = jobs.iter().filter_map(|job| Some(job.command.idempotency.as_ref()?.id)).collect();
-        if ids.is_empty() {
-            return Ok(HashMap::new());
+    /// Learns what the writer that won has stored, and waits for this node's turn.
+    async fn give_way(
+        &mut self,
+        appended: Appended,
+        resent: bool,
+        base: &Version<V>,
+    ) -> Result<(), SpaceError> {
+        self.replica.space.store.metrics.conflict(V::NAME);
+        // If the log has been trimmed past the batch, it cannot say whether the first try landed.
+        if resent && matches!(self.replica.catch_up().await, Ok(CaughtUp::Reloaded) | Err(_)) {
+            return Err(SpaceError::OutcomeUnknown("in time".into()));
         }
-        let replies = self.replica.space.store.log.receipts(&self.replica.space.id, ids.clone()).await?;
-        Ok(ids.into_iter().zip(replies).filter_map(|(id, reply)| Some((id, reply?))).collect())
+        if appended == Appended::Queued {
+            return self.replica.await_turn().await;
+        }
+        // The winner's hint is usually here already, which saves a read.
+        self.replica.hear(None)?;
+        self.replica.behind |= self.replica.space.version().head == base.head;
+        Ok(())
     }
 
     fn run_deadlines(&mut self, tx: &mut Tx<V>) {
@@ -204,7 +225,7 @@ impl<V: StateMachine> Committer<V> {
 
     /// Resends the same batch until the store says what became of it. Also returns whether it had to.
     async fn append(&mut self, base: &Version<V>, batch: Batch) -> Result<(Appended, bool), SpaceError> {
-        let (Space { id, store, .. }, batch) = (&*self.replica.space, Arc::new(batch));
+        let (Space { id, store, .. }, batch) = (self.replica.space, Arc::new(batch));
         let mut resent = false;
         let resending = async {
             loop {
@@ -215,39 +236,37 @@ impl<V: StateMachine> Committer<V> {
                     Ok(Appended::Queued) | Err(_) if resent => {}
                     settled => return settled,
                 }
-                sleep(RESEND).await;
+                Box::pin(sleep(RESEND)).await;
             }
         };
         let Ok(settled) = timeout(store.limits.append_timeout, resending).await else {
-            // A shared log is checked every second anyway.
+            // A shared log sends a hint if the batch lands later.
             self.owes_append = !store.log.is_shared();
             return Err(SpaceError::OutcomeUnknown(format!("within {:?}", store.limits.append_timeout)));
         };
-        self.owes_append = matches!(settled, Ok(Appended::Conflict | Appended::Queued));
+        self.owes_append = settled.as_ref().is_ok_and(|appended| *appended != Appended::Stored);
         Ok((settled?, resent))
     }
 }
 
-/// Runs each command in turn, unless a receipt already answers it. Refusals leave no receipt.
+/// Runs a command, unless a receipt already answers it. A refusal leaves no receipt.
 fn decide<V: StateMachine>(
+    space: &Space<V>,
     tx: &mut Tx<V>,
-    jobs: &[Job<V>],
-    known: &mut HashMap<ReceiptId, Bytes>,
-    new: &mut Vec<Receipt>,
-) -> Vec<Verdict> {
-    let answer = |Job { command, .. }: &Job<V>| {
-        let key = command.idempotency.as_ref();
-        if let Some(replayed) = key.and_then(|key| Some(key.replay(known.get(&key.id)?))) {
-            return replayed;
-        }
-        let answer = tx.attempt(&command.decide)?;
-        let outcome = Outcome { cursor: tx.head(), answer };
-        if let Some(key) = key.filter(|_| outcome.answer != Answer::NOTHING) {
-            let receipt = key.record(&outcome, tx.now());
-            known.insert(receipt.id, receipt.reply.clone());
-            new.push(receipt);
-        }
-        Ok(outcome)
-    };
-    jobs.iter().map(answer).collect()
+    Job { command, .. }: &Job<V>,
+    receipts: &mut Receipts,
+) -> Verdict {
+    let key = command.idempotency.as_ref();
+    if let Some(replayed) = key.and_then(|key| receipts.replay(key)) {
+        return replayed;
+    }
+    let answer = tx.attempt(|tx| {
+        let answer = (command.decide)(tx)?;
+        space.reserve(tx.state(), Some(command.holder)).map(|()| answer)
+    })?;
+    let outcome = Outcome { cursor: tx.head(), answer };
+    if let Some(key) = key.filter(|_| outcome.answer != Answer::NOTHING) {
+        receipts.record(key, &outcome, tx.now());
+    }
+    Ok(outcome)
 }

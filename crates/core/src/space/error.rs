@@ -3,7 +3,7 @@
 use http::StatusCode;
 use tidewire_log::{LogError, SpaceId};
 
-use crate::Reason;
+use crate::{Reason, Refusal};
 
 /// A failure of the space itself, as opposed to a rule's refusal.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -22,6 +22,9 @@ pub enum SpaceError {
     /// What was fetched for a command no longer fits the state. Preparing it again mends that.
     #[error("{0}")]
     Overtaken(&'static str),
+    /// Its state does not fit in the node's memory, or in the share of whoever keeps it there.
+    #[error("{0}")]
+    NoRoom(Box<Refusal>),
     /// The hub takes no more commands.
     #[error("the hub is stopping; try again")]
     Stopping,
@@ -30,10 +33,18 @@ pub enum SpaceError {
     Internal,
 }
 
+impl SpaceError {
+    /// Whether the space would only fail in the same way again, and so must stop.
+    pub(super) fn is_lasting(&self) -> bool {
+        matches!(self, Self::Unreadable(..) | Self::NoRoom(_) | Self::Store(LogError::Damaged(_)))
+    }
+}
+
 impl Reason for SpaceError {
     fn on_the_wire(&self) -> (StatusCode, &'static str) {
         let code = match self {
             Self::Store(error) => return error.on_the_wire(),
+            Self::NoRoom(refusal) => return (refusal.status, refusal.code),
             Self::Internal => return (StatusCode::INTERNAL_SERVER_ERROR, "internal"),
             Self::Unreadable(..) => "space_unreadable",
             Self::OutcomeUnknown(_) => "outcome_unknown",

@@ -37,6 +37,12 @@ pub trait StateMachine: Clone + Default + Serialize + DeserializeOwned + Send + 
         Vec::new()
     }
 
+    /// About how many bytes it holds, if callers can make many such states large. It is asked after every command,
+    /// and one that would take the node past `max_state_bytes` is refused.
+    fn weight(&self) -> usize {
+        0
+    }
+
     /// When [`Self::expire`] next has work, on a node that has been up since `up_since`.
     fn deadline(&self, _up_since: Timestamp) -> Option<Timestamp> {
         None

@@ -8,6 +8,7 @@ mod clock;
 mod commit;
 mod driver;
 mod error;
+mod footprint;
 mod machine;
 pub mod moderation;
 mod reading;
@@ -17,6 +18,7 @@ mod redaction;
 mod registry;
 mod replica;
 mod standby;
+mod store;
 mod stored;
 mod streams;
 #[cfg(test)]
@@ -25,8 +27,7 @@ mod tx;
 
 use std::{
     any::Any,
-    collections::BTreeSet,
-    sync::{Arc, Weak},
+    sync::{Arc, Weak, atomic::AtomicBool},
     time::Duration,
 };
 
@@ -43,17 +44,18 @@ pub use recall::LoadGeneration;
 pub use receipt::Idempotency;
 pub(crate) use redaction::Erased;
 pub use redaction::{Redactable, Redaction};
-pub use registry::{Catalog, Spaces, Store};
+pub use registry::{Catalog, Spaces};
 pub use standby::Standby;
+pub use store::Store;
 pub use streams::{Frame, Streams, View};
-use tidewire_log::{LogError, SpaceId};
+use tidewire_log::{LogError, Retention, SpaceId};
 use tidewire_protocol::{Cursor, Timestamp};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, SetOnce, mpsc, oneshot};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, SetOnce, oneshot};
 pub use tx::{Tx, cursor_in, item_id};
 
 use crate::{
     Refusal,
-    access::{Hold, Holder, WhenBusy, roster::MemberId},
+    access::{Holder, WhenBusy, roster::MemberId},
 };
 
 /// A state, and the last event in it.
@@ -65,6 +67,8 @@ pub struct Version<V> {
     pub head: Stamp,
     /// How often this node has loaded the state. Between two loads, each version descends from the last.
     pub loads: u32,
+    /// The last [gap](tidewire_log::Record::is_gap), or the origin. Nobody can follow from before it.
+    pub gap: Cursor,
 }
 
 impl<V: Default> Default for Version<V> {
@@ -73,6 +77,7 @@ impl<V: Default> Default for Version<V> {
             state: V::default(),
             head: Stamp { cursor: Cursor::ORIGIN, at: Timestamp::default() },
             loads: 0,
+            gap: Cursor::ORIGIN,
         }
     }
 }
@@ -150,17 +155,20 @@ pub struct Space<V: StateMachine> {
     /// The name of its log.
     pub id: SpaceId,
     pub(crate) store: Arc<Store>,
-    /// Its place among the loaded spaces, in the share of whoever loaded it or last began to follow it.
-    place: Mutex<Hold>,
+    this: Weak<Self>,
+    spaces: Weak<Spaces<V>>,
+    retention: Option<Retention>,
+    footprint: Mutex<footprint::Footprint>,
+    /// Someone has named it since the last look for unused spaces.
+    was_used: AtomicBool,
     clock: clock::SpaceClock,
     current: ArcSwap<Version<V>>,
-    loaded: SetOnce<Result<(), SpaceError>>,
+    /// Set when its first load has ended, in either way.
+    loaded: SetOnce<()>,
     observer: Mutex<Option<Weak<dyn Observer<V>>>>,
-    /// Bounded by `room`.
-    jobs: mpsc::UnboundedSender<Job<V>>,
+    inbox: Mutex<driver::Inbox<V>>,
+    /// For the commands that wait in the inbox, or are being committed.
     room: Arc<Semaphore>,
-    standbys: Mutex<standby::Standbys<V>>,
-    seen: Mutex<BTreeSet<MemberId>>,
 }
 
 impl<V: StateMachine> Space<V> {
@@ -199,10 +207,10 @@ impl<V: StateMachine> Space<V> {
             Refusal::unavailable("overloaded", message)
         })?;
         let (answer, answered) = oneshot::channel();
-        if self.jobs.send(Job { command, answer, _room: Some((room, share)) }).is_err() {
-            self.loaded.wait().await.clone()?;
+        if self.store.closing.is_cancelled() {
             return Err(SpaceError::Stopping.into());
         }
+        self.enqueue(Job { command, answer, _room: Some((room, share)) })?;
         let counted = self.store.metrics.queued_write();
         Ok(async move {
             let _counted = counted;
@@ -228,14 +236,17 @@ impl<V: StateMachine> Space<V> {
         // Its batch failed on someone else's write. The store may be full, and still answer reads.
         match stored::page_after(&*self.store.log, &self.id, &self.version()).await? {
             Ok(page) if page.records.is_empty() => Ok(()),
-            _ if matches!(refusal.reason(), Some(SpaceError::Unreadable(..))) => Err(refusal),
+            _ if refusal.reason().is_some_and(SpaceError::is_lasting) => Err(refusal),
             _ => Err(LogError::Unavailable("this node is behind it".into()).into()),
         }
     }
 
     /// Notes a sign of life. All of them go to the venue together, every few seconds.
     pub fn touch(&self, member: &MemberId) {
-        self.seen.lock().insert(member.clone());
+        let mut inbox = self.inbox.lock();
+        if inbox.seen.insert(member.clone()) && inbox.seen.len() == 1 {
+            self.wake(inbox);
+        }
     }
 
     /// The space's one observer. If it has none, `make` starts one from the version it will next hear after.
@@ -274,9 +285,5 @@ impl<V: StateMachine> Space<V> {
             (None, _) => {}
         }
         Duration::ZERO
-    }
-
-    fn stop(&self, why: &SpaceError) {
-        self.observer.lock().iter().filter_map(Weak::upgrade).for_each(|observer| observer.stopped(why));
     }
 }

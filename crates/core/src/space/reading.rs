@@ -18,8 +18,8 @@ pub struct Events<V: StateMachine> {
     pub floor: Cursor,
     /// In the order asked for.
     pub events: Vec<Stamped<V>>,
-    /// Whether a limit cut them short.
-    pub more: bool,
+    /// Where to go on from, if a limit cut them short.
+    pub next: Option<Cursor>,
 }
 
 /// The events under some topics, in one direction from one place.
@@ -38,14 +38,27 @@ impl<V: StateMachine> Space<V> {
     /// One page of events, unless the log has lost the place that `query` names.
     pub async fn read(&self, query: Query) -> Result<Result<Events<V>, Lost>, SpaceError> {
         let permit = self.store.readers.acquire().await.expect("never closed");
-        let page = match self.store.log.read(&self.id, query).await? {
+        let page = match self
+            .store
+            .log
+            .read(&self.id, query)
+            .await
+            .inspect_err(|why| self.store.report_damage(why))?
+        {
             Ok(page) => page,
             Err(lost) => return Ok(Err(lost)),
         };
         drop(permit);
-        let events =
-            page.records.iter().map(|record| stored::decode(&self.id, record)).collect::<Result<_, _>>()?;
-        Ok(Ok(Events { floor: page.floor, events, more: page.more }))
+        let next = if page.more { page.records.last().map(|last| last.cursor) } else { None };
+        let records = page.records.iter().filter(|record| !record.is_gap());
+        let events = records.map(|record| stored::decode(&self.id, record)).collect::<Result<_, _>>()?;
+        Ok(Ok(Events { floor: page.floor, events, next }))
+    }
+
+    pub(super) fn report(&self, error: &SpaceError) {
+        if let SpaceError::Store(error) = error {
+            self.store.report_damage(error);
+        }
     }
 
     /// The event at `cursor`, if the log still has it.
@@ -63,12 +76,11 @@ impl<V: StateMachine> Space<V> {
         loop {
             let query =
                 Query { topics: topics.clone(), span, through: Some(through), limit, max_bytes: PAGE_BYTES };
-            let Events { events, more, .. } = match self.read(query).await? {
+            let Events { events, next, .. } = match self.read(query).await? {
                 Ok(page) => page,
                 Err(lost) => return Ok(Err(lost)),
             };
-            let last = events.last().map(|last| last.stamp.cursor).filter(|_| more);
-            span = match (events.into_iter().try_for_each(&mut visit), last, span) {
+            span = match (events.into_iter().try_for_each(&mut visit), next, span) {
                 (ControlFlow::Break(()), _, _) | (_, None, _) => return Ok(Ok(())),
                 (_, Some(last), Span::Oldest | Span::After(_)) => Span::After(last),
                 (_, Some(last), Span::Newest | Span::Before(_)) => Span::Before(last),

@@ -1,53 +1,128 @@
 //! Idempotency: the answer to a write is stored with its events, and a retry gets that answer again.
 //!
-//! An answer can hold a secret, such as a new key, so it is sealed under a key that only the same request
-//! can derive. Failing to open a receipt therefore means that its key was used for another request.
+//! A receipt is signed or sealed under a key that only the same request can derive. One that does not open
+//! therefore means that its idempotency key was used for another request.
 
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
 use bytes::{Buf, BufMut, Bytes};
 use http::StatusCode;
-use tidewire_log::{Receipt, ReceiptId};
+use tidewire_log::{LogError, Receipt, ReceiptId};
 use tidewire_protocol::{Cursor, Timestamp};
 
-use super::{Answer, Outcome};
+use super::{Answer, Job, Outcome, Space, StateMachine};
 use crate::{
     Refusal,
     access::{Digest, Sealer},
 };
 
 const LIFE: Duration = Duration::from_secs(10 * 60);
+const SIGNATURE_BYTES: usize = 8;
 
 /// An idempotency key, with the caller and the request that it is for.
 pub struct Idempotency {
-    pub(super) id: ReceiptId,
-    sealer: Sealer,
+    id: ReceiptId,
+    secret: Digest,
 }
 
 impl Idempotency {
     /// `request` is a digest of everything that makes this request the one it is.
     pub(crate) fn new(principal: Digest, key: &[u8], request: Digest) -> Self {
         let id = Digest::of(&[b"receipt", &principal.0[..], key]).0;
-        let sealer = Sealer::new(Digest::of(&[b"answer", &principal.0[..], key, &request.0]));
-        Self { id: std::array::from_fn(|at| id[at]), sealer }
+        let secret = Digest::of(&[b"answer", &principal.0[..], key, &request.0]);
+        Self { id: std::array::from_fn(|at| id[at]), secret }
     }
 
-    pub(super) fn record(&self, outcome: &Outcome, now: Timestamp) -> Receipt {
-        let mut plain = Vec::new();
-        plain.put_u64(outcome.cursor.seq());
-        plain.put_u64(outcome.cursor.check());
-        plain.put_u16(outcome.answer.status.as_u16());
-        plain.put_slice(&outcome.answer.body);
-        Receipt { id: self.id, reply: self.sealer.seal(&plain).into(), expires: now + LIFE }
+    /// An answer can hold a secret, such as a new key, so it is encrypted. Most only name their cursor, which the
+    /// store knows anyway: those are that cursor and a signature.
+    fn write(&self, Outcome { cursor, answer }: &Outcome) -> Bytes {
+        let mut plain = Vec::with_capacity(32);
+        plain.put_u64(cursor.seq());
+        plain.put_u64(cursor.check());
+        if answer.is_only(*cursor) {
+            plain.put_slice(&self.sign(&plain));
+            return plain.into();
+        }
+        plain.put_u16(answer.status.as_u16());
+        plain.put_slice(&answer.body);
+        Sealer::new(self.secret).seal(&plain).into()
     }
 
-    pub(super) fn replay(&self, sealed: &[u8]) -> Result<Outcome, Refusal> {
-        let mut plain = Bytes::from(self.sealer.open(sealed).ok_or_else(|| {
+    fn read(&self, stored: &[u8]) -> Option<Outcome> {
+        let cursor_in = |plain: &mut &[u8]| Cursor::new(plain.get_u64(), plain.get_u64());
+        if let Some((mut plain, signature)) = stored.split_at_checked(16)
+            && signature == self.sign(plain)
+        {
+            let cursor = cursor_in(&mut plain);
+            return Some(Outcome { cursor, answer: Answer::only(cursor) });
+        }
+        let plain = &mut &Sealer::new(self.secret).open(stored)?[..];
+        let (cursor, status) = (cursor_in(plain), StatusCode::from_u16(plain.get_u16()).unwrap_or_default());
+        Some(Outcome { cursor, answer: Answer { status, body: Bytes::copy_from_slice(plain) } })
+    }
+
+    fn sign(&self, cursor: &[u8]) -> [u8; SIGNATURE_BYTES] {
+        let digest = Digest::of(&[&self.secret.0[..16], cursor]).0;
+        std::array::from_fn(|at| digest[at])
+    }
+}
+
+impl Answer {
+    /// The answer `{"cursor":…}`.
+    fn only(cursor: Cursor) -> Self {
+        Bytes::from(format!(r#"{{"cursor":"{cursor}"}}"#)).into()
+    }
+
+    fn is_only(&self, cursor: Cursor) -> bool {
+        let named = self.body.strip_prefix(br#"{"cursor":""#).and_then(|rest| rest.strip_suffix(br#""}"#));
+        self.status == StatusCode::OK
+            && named.and_then(|text| str::from_utf8(text).ok()?.parse().ok()) == Some(cursor)
+    }
+}
+
+/// The receipts that one batch knows of.
+#[derive(Default)]
+pub(super) struct Receipts {
+    known: HashMap<ReceiptId, Bytes>,
+    /// Those that it adds.
+    pub new: Vec<Receipt>,
+}
+
+fn ids<V: StateMachine>(jobs: &[Job<V>]) -> impl Iterator<Item = ReceiptId> {
+    jobs.iter().filter_map(|job| Some(job.command.idempotency.as_ref()?.id))
+}
+
+impl Receipts {
+    /// Learns of those that the store has for these commands.
+    pub async fn look_up<V: StateMachine>(
+        &mut self,
+        space: &Space<V>,
+        jobs: &[Job<V>],
+    ) -> Result<(), LogError> {
+        let ids = Vec::from_iter(ids(jobs));
+        if !ids.is_empty() {
+            let replies = space.store.log.receipts(&space.id, ids.clone()).await?;
+            self.known.extend(ids.into_iter().zip(replies).filter_map(|(id, reply)| Some((id, reply?))));
+        }
+        Ok(())
+    }
+
+    /// Whether there is one for each of these commands that has a key.
+    pub fn cover<V: StateMachine>(&self, jobs: &[Job<V>]) -> bool {
+        ids(jobs).all(|id| self.known.contains_key(&id))
+    }
+
+    /// What the first request with this key was answered, if there was one.
+    pub fn replay(&self, key: &Idempotency) -> Option<Result<Outcome, Refusal>> {
+        Some(key.read(self.known.get(&key.id)?).ok_or_else(|| {
             let message = "this Idempotency-Key was used for another request in the last 10 minutes";
             Refusal::new(StatusCode::UNPROCESSABLE_ENTITY, "idempotency_key_reused", message)
-        })?);
-        let cursor = Cursor::new(plain.get_u64(), plain.get_u64());
-        let status = StatusCode::from_u16(plain.get_u16()).unwrap_or_default();
-        Ok(Outcome { cursor, answer: Answer { status, body: plain } })
+        }))
+    }
+
+    pub fn record(&mut self, key: &Idempotency, outcome: &Outcome, now: Timestamp) {
+        let reply = key.write(outcome);
+        self.known.insert(key.id, reply.clone());
+        self.new.push(Receipt { id: key.id, reply, expires: now + LIFE });
     }
 }

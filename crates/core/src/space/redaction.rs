@@ -14,7 +14,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use smallvec::smallvec;
 use smol_str::SmolStr;
-use tidewire_log::{EVERYTHING, Lost, Query, Record, Span, Topic, Topics};
+use tidewire_log::{EVERYTHING, Lost, Query, Record, Span, Topic, Topics, UNCOUNTED};
 use tidewire_protocol::{Cursor, Erasure, TOMBSTONE, Tombstone};
 
 use super::{Frame, Space, Streams, Tx, stored};
@@ -43,9 +43,10 @@ impl Redaction {
         Self { cursor, item, since: cursor, copied: false, topics: topics.into_iter().collect(), done: false }
     }
 
-    /// What the event of this step is filed under.
+    /// What the event of this step is filed under. Neither step pushes another event out of retention.
     pub fn topics(&self) -> Topics {
-        self.topics.iter().filter(|_| self.done).cloned().collect()
+        let seen_under = if self.done { &self.topics[..] } else { &[] };
+        seen_under.iter().cloned().chain([UNCOUNTED]).collect()
     }
 
     /// What followers are told.
@@ -160,7 +161,7 @@ impl<V: Redactable> Space<V> {
 
     async fn clean(&self, redactions: &[Redaction], records: Vec<Record>) -> Result<bool, Refusal> {
         let mut whole = true;
-        for record in records {
+        for record in records.into_iter().filter(|record| !record.is_gap()) {
             let mut stamped = stored::decode::<V>(&self.id, &record)?;
             let holds =
                 redactions.iter().filter(|each| V::erase(each, record.cursor, &mut stamped.event)).count()

@@ -1,100 +1,32 @@
 //! Which spaces of a venue are in memory. Each loads on first use and leaves when idle.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use dashmap::DashMap;
-use tidewire_log::{Log, Retention, SpaceId};
+use futures::{StreamExt, stream};
+use parking_lot::Mutex;
+use tidewire_log::{Retention, SpaceId};
 use tokio::{
-    sync::{Semaphore, mpsc},
+    sync::Semaphore,
     time::{Instant, sleep},
 };
-use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{Space, StateMachine, clock::Uptime, driver};
+use super::{Space, StateMachine, Store, footprint::Footprint, machine::roster_keys};
 use crate::{
     Refusal,
-    access::{Budget, Capacity, Hold, Holder, Revocations, SMALL_BYTES, Throttle},
-    limits::Limits,
-    metrics::Metrics,
+    access::{Budget, Capacity, Hold, Holder},
 };
 
-const LOG_READERS: usize = 2;
-
-/// What all the spaces of a node share.
-pub struct Store {
-    /// Where they are stored.
-    pub log: Arc<dyn Log>,
-    /// The bounds of the node.
-    pub limits: Limits,
-    pub(crate) metrics: Metrics,
-    pub(crate) revocations: Revocations,
-    /// Answers and snapshots that their readers have yet to take.
-    pub(crate) unread: Arc<Budget>,
-    /// Writes that wait on any space, by their weight in its queue.
-    pub(super) queued: Throttle,
-    /// Reads of a stream's past that wait for one of the `readers`.
-    pub(crate) reading: Throttle,
-    pub(crate) uptime: Uptime,
-    /// Permits for reading the past.
-    pub(super) readers: Semaphore,
-    pub(super) closing: CancellationToken,
-    tasks: TaskTracker,
-}
-
-impl Store {
-    /// It must be called within a Tokio runtime.
-    pub fn new(log: Arc<dyn Log>, limits: Limits) -> Arc<Self> {
-        let store = Arc::new(Self {
-            unread: Budget::new(Capacity {
-                of: "bytes of unread answers",
-                total: limits.max_outgoing_bytes,
-                reserve: limits.max_unread_bytes,
-                per_caller: limits.max_unread_bytes,
-                uncounted: SMALL_BYTES,
-                ..Capacity::UNLIMITED
-            }),
-            queued: Throttle::new(u32::try_from(limits.max_queued_bytes).unwrap_or(u32::MAX) / 2),
-            reading: Throttle::new(2 * LOG_READERS as u32),
-            uptime: Uptime::new(log.now()),
-            log,
-            limits,
-            metrics: Metrics::new().expect("their names are valid and distinct"),
-            revocations: Revocations::default(),
-            readers: Semaphore::new(LOG_READERS),
-            closing: CancellationToken::new(),
-            tasks: TaskTracker::new(),
-        });
-        let watched = Arc::downgrade(&store);
-        tokio::spawn(async move {
-            while watched.upgrade().map(|store| store.up_since()).is_some() {
-                sleep(Uptime::CHECK_EVERY).await;
-            }
-        });
-        store
-    }
-
-    /// When the node started, or last came back from a pause.
-    pub(crate) fn up_since(&self) -> Instant {
-        self.uptime.up_since(self.log.now())
-    }
-
-    pub(crate) fn forget_idle_callers(&self) {
-        self.queued.forget_idle();
-        self.reading.forget_idle();
-    }
-
-    /// Commits what is queued, and stops every space.
-    pub async fn close(&self) {
-        self.closing.cancel();
-        self.tasks.close();
-        self.tasks.wait().await;
-    }
-
-    pub(super) fn queue_bytes(&self) -> u32 {
-        u32::try_from(self.limits.max_queued_bytes).unwrap_or(u32::MAX)
-    }
-}
+/// How long an unused space stays in memory at least, unless its room is needed.
+const UNLOAD_EVERY: Duration = Duration::from_secs(5);
+/// Unloading goes through all the spaces, so callers that are refused room cannot have it done more often.
+const UNLOAD_AT_MOST_EVERY: Duration = Duration::from_millis(100);
+/// Spaces that are trimmed side by side share a sync.
+const TRIMS_AT_ONCE: usize = 16;
 
 /// Knows which spaces of a venue exist, where using a name is not enough to make one.
 #[async_trait]
@@ -107,9 +39,10 @@ pub trait Catalog: Send + Sync {
 pub struct Spaces<V: StateMachine> {
     pub(crate) store: Arc<Store>,
     catalog: Option<Arc<dyn Catalog>>,
-    pub(super) retention: Option<Retention>,
+    retention: Option<Retention>,
     pub(super) loaded: DashMap<SpaceId, Arc<Space<V>>>,
     places: Arc<Budget>,
+    next_unload_for_room: Mutex<Instant>,
 }
 
 impl<V: StateMachine> Spaces<V> {
@@ -135,11 +68,17 @@ impl<V: StateMachine> Spaces<V> {
         let total = store.limits.max_loaded_spaces.get();
         let (of, reserve) = ("spaces of one venue in use at once", total.div_ceil(10));
         let places = Budget::new(Capacity { of, total, reserve, ..Capacity::UNLIMITED });
-        let spaces =
-            Arc::new(Self { store: store.clone(), catalog, retention, loaded: DashMap::new(), places });
+        let spaces = Arc::new(Self {
+            store: store.clone(),
+            catalog,
+            retention,
+            loaded: DashMap::new(),
+            places,
+            next_unload_for_room: Mutex::new(Instant::now()),
+        });
+        store.spawn_until_closed(spaces.clone().unload_forever());
         if let Some(retention) = retention {
-            let sweeping = spaces.clone().sweep_forever(retention.age);
-            store.tasks.spawn(store.closing.clone().run_until_cancelled_owned(sweeping));
+            store.spawn_until_closed(spaces.clone().sweep_forever(retention.age));
         }
         spaces
     }
@@ -151,24 +90,28 @@ impl<V: StateMachine> Spaces<V> {
 
     fn load(self: &Arc<Self>, id: &SpaceId, place: Hold) -> Arc<Space<V>> {
         let start = || {
-            let (jobs, queue) = mpsc::unbounded_channel();
-            let space = Arc::new(Space {
+            Arc::new_cyclic(|this| Space {
                 id: id.clone(),
                 store: self.store.clone(),
-                place: place.into(),
+                this: this.clone(),
+                spaces: Arc::downgrade(self),
+                retention: self.retention,
+                footprint: Footprint::new(place).into(),
+                was_used: true.into(),
                 clock: Default::default(),
                 current: Default::default(),
                 loaded: Default::default(),
                 observer: Default::default(),
-                jobs,
+                inbox: Default::default(),
                 room: Arc::new(Semaphore::new(self.store.queue_bytes() as usize)),
-                standbys: Default::default(),
-                seen: Default::default(),
-            });
-            self.store.tasks.spawn(driver::run(self.clone(), space.clone(), queue));
-            space
+            })
         };
-        self.loaded.entry(id.clone()).or_insert_with(start).clone()
+        let space = self.loaded.entry(id.clone()).or_insert_with(start).clone();
+        if !space.loaded.initialized() {
+            space.wake(space.inbox.lock());
+        }
+        space.was_used.store(true, Relaxed);
+        space
     }
 
     /// As `handle`, within a caller's share of the loaded spaces.
@@ -178,6 +121,7 @@ impl<V: StateMachine> Spaces<V> {
         id: &SpaceId,
     ) -> Result<Arc<Space<V>>, Refusal> {
         if let Some(space) = self.loaded.get(id) {
+            space.was_used.store(true, Relaxed);
             return Ok(space.clone());
         }
         Ok(self.load(id, self.places.take(holder, 1)?))
@@ -197,7 +141,7 @@ impl<V: StateMachine> Spaces<V> {
         id: &SpaceId,
     ) -> Result<Arc<Space<V>>, Refusal> {
         let space = self.fresh(holder, id).await?;
-        self.places.resize(&mut space.place.lock(), holder, 1)?;
+        space.hand_to(holder, &self.places)?;
         Ok(space)
     }
 
@@ -211,12 +155,43 @@ impl<V: StateMachine> Spaces<V> {
             catalog.require(id).await?;
         }
         let space = self.handle_for(holder, id)?;
-        space.loaded.wait().await.clone()?;
+        space.loaded.wait().await;
+        space.inbox.lock().check()?;
         Ok(space)
     }
 
     pub(crate) fn all_loaded(&self) -> Vec<Arc<Space<V>>> {
         self.loaded.iter().map(|space| space.clone()).collect()
+    }
+
+    /// Drops a space that has stopped.
+    pub(super) fn forget(&self, space: &Space<V>) {
+        self.loaded.remove_if(&space.id, |_, loaded| std::ptr::eq(&**loaded, space));
+    }
+
+    /// Drops the `chosen` of the spaces that nobody holds, not even a task. The map's lock keeps new holders out.
+    fn unload(&self, chosen: impl Fn(&Space<V>) -> bool) {
+        // A member's connection need not hold its space, and must still end when its key does.
+        let has_members = |space: &Space<V>| roster_keys(&space.version().state).is_some();
+        self.loaded.retain(|_, space| Arc::strong_count(space) > 1 || !chosen(space) || has_members(space));
+    }
+
+    pub(super) fn unload_heavy(&self) {
+        let next = &mut *self.next_unload_for_room.lock();
+        if Instant::now() >= *next {
+            self.unload(|space| space.footprint.lock().is_heavy());
+            *next = Instant::now() + UNLOAD_AT_MOST_EVERY;
+        }
+    }
+
+    async fn unload_forever(self: Arc<Self>) {
+        loop {
+            sleep(UNLOAD_EVERY).await;
+            self.unload(|space| !space.was_used.swap(false, Relaxed));
+            if self.loaded.len() < self.loaded.capacity() / 8 {
+                self.loaded.shrink_to_fit();
+            }
+        }
     }
 
     /// Appends trim as they go. This ages out the spaces that nobody writes to.
@@ -236,18 +211,17 @@ impl<V: StateMachine> Spaces<V> {
     /// It lets events get a little older than `age`, or a steady trickle would keep it sweeping.
     async fn sweep(self: &Arc<Self>, age: Duration) -> Result<usize, Refusal> {
         let log = &self.store.log;
-        let mut outcome = Ok(0);
-        let old = log.older_than(V::NAME, log.now() - age - age / 20).await?;
+        let mut old = log.older_than(V::NAME, log.now() - age - age / 20).await?;
         // Another venue's name may begin with this one's.
-        for id in old.into_iter().filter(|id| id.split(':').next() == Some(V::NAME)) {
-            // Trimming never passes the checkpoint, so it takes a new one.
-            let checkpoint = |tx: &mut super::Tx<V>| {
-                tx.wants_checkpoint = true;
-                Ok(())
-            };
-            let trimmed = self.handle(&id).run(checkpoint).await;
-            outcome = trimmed.and(outcome).map(|count| count + 1);
-        }
-        outcome
+        old.retain(|id| id.split(':').next() == Some(V::NAME));
+        // Trimming never passes the checkpoint, so it takes a new one.
+        let checkpoint = |tx: &mut super::Tx<V>| {
+            tx.wants_checkpoint = true;
+            Ok(())
+        };
+        let trim = |id| async move { self.handle(&id).run(checkpoint).await };
+        let count =
+            async |count: Result<_, _>, trimmed: Result<_, _>| trimmed.and(count).map(|count| count + 1);
+        stream::iter(old).map(trim).buffer_unordered(TRIMS_AT_ONCE).fold(Ok(0), count).await
     }
 }

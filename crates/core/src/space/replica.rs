@@ -18,14 +18,12 @@ use super::{
 /// A writer in the queue asks again this often, in case the hint that calls it is lost.
 const PATIENCE: Duration = Duration::from_millis(100);
 
-pub struct Replica<V: StateMachine> {
-    pub space: Arc<Space<V>>,
+pub struct Replica<'a, V: StateMachine> {
+    pub space: &'a Space<V>,
     pub tail: Tail,
     pub hints: Hints,
-    /// When the log last showed that this node has its head.
-    pub confirmed: Instant,
     /// The next version waits until then, because the last one is still going out.
-    pub gather_until: Instant,
+    pub gather_until: Option<Instant>,
     /// A hint showed that there is more in the log.
     pub behind: bool,
     /// The venue's deadline when last asked, and until when no event can have set an earlier one.
@@ -41,34 +39,45 @@ pub enum CaughtUp {
     Reloaded,
 }
 
-impl<V: StateMachine> Replica<V> {
-    pub fn new(space: Arc<Space<V>>) -> Self {
-        let (hints, now) = (space.store.log.hints(&space.id), Instant::now());
-        Self {
-            space,
-            tail: Tail::default(),
-            hints,
-            confirmed: now,
-            gather_until: now,
-            behind: false,
-            deadline: None,
-        }
+impl<'a, V: StateMachine> Replica<'a, V> {
+    pub fn new(space: &'a Space<V>, tail: Tail, hints: Hints) -> Self {
+        Self { space, tail, hints, gather_until: None, behind: false, deadline: None }
+    }
+
+    /// Loads a space for the first time. It listens before it reads, so that no append falls between the two.
+    pub async fn load(space: &'a Space<V>) -> Result<Self, SpaceError> {
+        let mut replica = Self::new(space, Tail::default(), space.store.log.hints(&space.id));
+        replica.reload().await.inspect_err(|error| space.report(error))?;
+        space.loaded.set(()).expect("a space has one task, which loads it once");
+        Ok(replica)
     }
 
     /// Makes a version current that the log has confirmed.
     pub fn publish(&mut self, version: Version<V>, events: Option<&[Arc<Stamped<V>>]>, tail: Tail) {
         let gathering = self.space.publish(version, events);
-        (self.tail, self.confirmed) = (tail, Instant::now());
-        self.gather_until = self.confirmed + gathering;
+        self.tail = tail;
+        self.gather_until = (!gathering.is_zero()).then(|| Instant::now() + gathering);
+    }
+
+    /// The same for one that was read from the log, and may be too large to hold.
+    fn adopt(
+        &mut self,
+        version: Version<V>,
+        events: Option<&[Arc<Stamped<V>>]>,
+        tail: Tail,
+    ) -> Result<(), SpaceError> {
+        self.space.reserve(&version.state, None).map_err(|refusal| SpaceError::NoRoom(refusal.into()))?;
+        self.publish(version, events, tail);
+        Ok(())
     }
 
     fn apply(&mut self, records: &[Record]) -> Result<(), SpaceError> {
-        if !records.is_empty() {
-            let (mut version, mut tail) = (Version::clone(&self.space.version()), self.tail);
-            let events = stored::advance(&self.space.id, &mut version, &mut tail, records)?;
-            self.publish(version, Some(&events), tail);
+        if records.is_empty() {
+            return Ok(());
         }
-        Ok(())
+        let (mut version, mut tail) = (Version::clone(&self.space.version()), self.tail);
+        let events = stored::advance(&self.space.id, &mut version, &mut tail, records)?;
+        self.adopt(version, Some(&events), tail)
     }
 
     /// Applies `first` and every other hint that has arrived, as one version. Returns whether the last of
@@ -78,15 +87,14 @@ impl<V: StateMachine> Replica<V> {
         for hint in first.into_iter().chain(std::iter::from_fn(|| self.hints.next().now_or_never().flatten()))
         {
             let Hint::Appended { from, to, records, may_write } = hint else {
-                self.behind = true;
+                self.behind |= !matches!(hint, Hint::Head(stored) if stored == head);
                 continue;
             };
             if from == head && records.last().is_some_and(|last| last.cursor == to) {
                 news.extend(records);
                 head = to;
             }
-            // An older hint is an echo. If it is instead from a log that was rewound, it confirms nothing,
-            // and the next check finds that out.
+            // An older hint is an echo. If it is instead from a log that was rewound, the store says so soon.
             self.behind |= to != head && to.seq() >= head.seq();
             called = may_write && to.seq() >= head.seq();
         }
@@ -112,13 +120,13 @@ impl<V: StateMachine> Replica<V> {
     pub async fn catch_up(&mut self) -> Result<CaughtUp, SpaceError> {
         let before = self.space.version().head;
         loop {
-            let Space { id, store, .. } = &*self.space;
+            let Space { id, store, .. } = self.space;
             let Ok(page) = stored::page_after(&*store.log, id, &self.space.version()).await? else {
                 return self.reload().await.map(|()| CaughtUp::Reloaded);
             };
             self.apply(&page.records)?;
             if !page.more {
-                (self.confirmed, self.behind) = (Instant::now(), false);
+                self.behind = false;
                 return Ok(if self.space.version().head == before {
                     CaughtUp::Unchanged
                 } else {
@@ -128,9 +136,11 @@ impl<V: StateMachine> Replica<V> {
         }
     }
 
-    pub async fn reload(&mut self) -> Result<(), SpaceError> {
-        let (version, tail) = stored::load(&*self.space.store.log, &self.space.id).await?;
-        self.publish(Version { loads: self.space.version().loads + 1, ..version }, None, tail);
+    async fn reload(&mut self) -> Result<(), SpaceError> {
+        let Space { id, store, .. } = self.space;
+        let _permit = store.loaders.acquire().await.expect("never closed");
+        let (version, tail) = stored::load(&*store.log, id).await?;
+        self.adopt(Version { loads: self.space.version().loads + 1, ..version }, None, tail)?;
         (self.behind, self.deadline) = (false, None);
         Ok(())
     }

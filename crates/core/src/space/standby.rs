@@ -11,7 +11,7 @@ use tokio::sync::oneshot;
 use super::{Command, Job, Outcome, Space, Stamped, StateMachine};
 use crate::Refusal;
 
-pub(super) struct Standbys<V: StateMachine> {
+pub struct Standbys<V: StateMachine> {
     by_topic: HashMap<Topic, Vec<(u64, Job<V>)>>,
     last_number: u64,
 }
@@ -53,7 +53,8 @@ impl<V: StateMachine> Space<V> {
     /// Runs `command` at the end of the next batch of this node's that files an event under `topic`.
     pub fn stand_by(&self, topic: Topic, command: Command<V>) -> Standby<'_, V> {
         let (answer, answered) = oneshot::channel();
-        let Standbys { by_topic, last_number } = &mut *self.standbys.lock();
+        let inbox = &mut *self.inbox.lock();
+        let Standbys { by_topic, last_number } = &mut **inbox.standbys.get_or_insert_default();
         *last_number += 1;
         by_topic.entry(topic.clone()).or_default().push((*last_number, Job { command, answer, _room: None }));
         Standby { space: self, topic, number: *last_number, answered }
@@ -63,13 +64,17 @@ impl<V: StateMachine> Space<V> {
 impl<V: StateMachine> Standby<'_, V> {
     /// Stops standing by. Returns the command's answer if it was called.
     pub async fn end(mut self) -> Option<Result<Outcome, Refusal>> {
-        self.space.standbys.lock().withdraw(&self.topic, self.number);
+        self.withdraw();
         (&mut self.answered).await.ok()
+    }
+
+    fn withdraw(&self) {
+        self.space.inbox.lock().standbys.iter_mut().for_each(|all| all.withdraw(&self.topic, self.number));
     }
 }
 
 impl<V: StateMachine> Drop for Standby<'_, V> {
     fn drop(&mut self) {
-        self.space.standbys.lock().withdraw(&self.topic, self.number);
+        self.withdraw();
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use tidewire_log::{Checkpoint, EVERYTHING, Log, LogError, Query, Read, Record, SpaceId, Span};
-use tidewire_protocol::Timestamp;
+use tidewire_protocol::{Cursor, Timestamp};
 
 use super::{SpaceError, Stamp, Stamped, StateMachine, Version};
 use crate::json;
@@ -34,6 +34,8 @@ struct Saved<S> {
     format: u32,
     at: Timestamp,
     state: S,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    gap: Option<Cursor>,
 }
 
 pub fn encode<V: StateMachine>(Stamped { stamp, event }: &Stamped<V>) -> Record {
@@ -49,20 +51,31 @@ pub fn decode<V: StateMachine>(
     Ok(Stamped { stamp: Stamp { cursor: *cursor, at: *at }, event })
 }
 
-pub fn checkpoint<V: StateMachine>(Version { state, head, .. }: &Version<V>) -> Checkpoint {
-    Checkpoint { cursor: head.cursor, state: json::bytes(&Saved { format: V::FORMAT, at: head.at, state }) }
+pub fn checkpoint<V: StateMachine>(Version { state, head, gap, .. }: &Version<V>) -> Checkpoint {
+    let saved =
+        Saved { format: V::FORMAT, at: head.at, state, gap: (*gap != Cursor::ORIGIN).then_some(*gap) };
+    Checkpoint { cursor: head.cursor, state: json::bytes(&saved) }
 }
 
 fn restore<V: StateMachine>(space: &str, checkpoint: &Checkpoint) -> Result<Version<V>, SpaceError> {
+    if checkpoint.is_gap() {
+        let head = Stamp { cursor: checkpoint.cursor, at: Timestamp::default() };
+        return Ok(Version { head, gap: head.cursor, ..Version::default() });
+    }
     let damaged = |error| unreadable(space, &format!("its checkpoint is damaged: {error}"));
-    let Saved::<&RawValue> { format, at, state } =
+    let Saved::<&RawValue> { format, at, state, gap } =
         serde_json::from_slice(&checkpoint.state).map_err(damaged)?;
     if format != V::FORMAT {
         let why = format!("its checkpoint has format {format}, and this version reads {}", V::FORMAT);
         return Err(unreadable(space, &why));
     }
     let state = serde_json::from_str(state.get()).map_err(damaged)?;
-    Ok(Version { state, head: Stamp { cursor: checkpoint.cursor, at }, loads: 0 })
+    Ok(Version {
+        state,
+        head: Stamp { cursor: checkpoint.cursor, at },
+        loads: 0,
+        gap: gap.unwrap_or(Cursor::ORIGIN),
+    })
 }
 
 fn unreadable(space: &str, why: &str) -> SpaceError {
@@ -89,7 +102,7 @@ pub async fn load<V: StateMachine>(log: &dyn Log, space: &SpaceId) -> Result<(Ve
         None if log.checkpoint(space).await?.map(|checkpoint| checkpoint.cursor) != tried => {
             Box::pin(load(log, space)).await
         }
-        None => Err(unreadable(space, "its oldest events are gone and no checkpoint stands for them")),
+        None => Err(LogError::damaged(space, "the checkpoint").into()),
     }
 }
 
@@ -121,13 +134,21 @@ pub fn advance<V: StateMachine>(
     tail: &mut Tail,
     records: &[Record],
 ) -> Result<Vec<Arc<Stamped<V>>>, SpaceError> {
-    let apply = |record| {
-        let stamped = decode::<V>(space, record)?;
-        assert_eq!(stamped.stamp.cursor.seq(), version.head.cursor.seq() + 1, "a gap in `{space}`");
-        version.state.apply(stamped.stamp, &stamped.event);
-        version.head = stamped.stamp;
+    let mut events = Vec::with_capacity(records.len());
+    for record in records {
+        let due = version.head.cursor.seq() + 1;
+        if record.cursor.seq() != due {
+            return Err(LogError::damaged_record(space, due).into());
+        }
+        version.head = Stamp { cursor: record.cursor, at: record.at };
         tail.add(record);
-        Ok(Arc::new(stamped))
-    };
-    records.iter().map(apply).collect()
+        if record.is_gap() {
+            version.gap = record.cursor;
+        } else {
+            let stamped = decode::<V>(space, record)?;
+            version.state.apply(stamped.stamp, &stamped.event);
+            events.push(Arc::new(stamped));
+        }
+    }
+    Ok(events)
 }

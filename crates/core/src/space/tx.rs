@@ -88,7 +88,7 @@ impl<V: StateMachine> Tx<V> {
     /// The version that the draft has reached, and the events that lead to it.
     pub fn finish(self) -> (Version<V>, Vec<Arc<Stamped<V>>>) {
         let head = self.events.last().map_or(self.base.head, |last| last.stamp);
-        (Version { state: self.state, head, loads: self.base.loads }, self.events)
+        (Version { state: self.state, head, loads: self.base.loads, gap: self.base.gap }, self.events)
     }
 }
 

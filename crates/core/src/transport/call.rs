@@ -232,7 +232,8 @@ impl Call {
 
     /// White space does not make another request, so a retry may change transport.
     fn digest(&self) -> Digest {
-        let compact = self.text().ok().and_then(|text| json::parse(text).ok()).map(json::compact);
+        let text = self.text().ok().filter(|text| text.as_bytes() != self.body || !json::is_compact(text));
+        let compact = text.and_then(|text| json::parse(text).ok()).map(json::compact);
         let body = compact.as_ref().map_or(&self.body[..], |body| body.get().as_bytes());
         Digest::of(&[self.head.method.as_str().as_bytes(), self.head.path().as_bytes(), body])
     }

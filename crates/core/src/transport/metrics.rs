@@ -53,6 +53,7 @@ async fn sample(hub: &Arc<Hub>) -> Sample {
         let metrics = &hub.store.metrics;
         hub.streams.collect_metrics(metrics);
         metrics.incoming_bytes.set(hub.incoming.used() as i64);
+        metrics.state_bytes.set(hub.store.states.used() as i64);
         metrics.outgoing_bytes.set(hub.store.unread.used() as i64);
         Sample::take(metrics)
     });

@@ -136,10 +136,10 @@ impl Call {
         let (open, expires) = (hub.rates.open_stream(self.who(), self.holder())?, self.who().expires());
         let outgoing = Outgoing::new(&hub.writers);
         outgoing.send(transfer.encode(greeting));
-        let wanted =
-            self.subscription(wanted, Wire::EventStream(&dialect.framing, transfer), outgoing.waker());
+        let (vacancy, waker) = outgoing.vacancy();
+        let wanted = self.subscription(wanted, Wire::EventStream(&dialect.framing, transfer), waker);
         let (follower, opening) = hub.follow(self.caller.peer, wanted).await?;
-        outgoing.follow(follower, opening);
+        outgoing.follow(vacancy, follower, opening);
         let held = (open, self.caller.revocation.clone());
         let run = move |outgoing, incoming| run(hub, outgoing, incoming, (dialect, transfer), expires, held);
         Ok(EventStream::open_ended(transfer, Takeover::new(outgoing, run)))

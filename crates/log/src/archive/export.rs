@@ -6,12 +6,12 @@
 use std::collections::BTreeSet;
 
 use bytes::Bytes;
-use futures::TryStreamExt;
+use futures::StreamExt;
 use smol_str::ToSmolStr;
 use tidewire_protocol::Cursor;
 use tokio::sync::mpsc;
 
-use super::{Entry, Summary, frames::Writer};
+use super::{Damage, Entry, Summary, frames::Writer, source::Source};
 use crate::{BlobFate, BlobId, Checkpoint, ChunkId, Log, LogError, Lost, Slice, SpaceId};
 
 /// Spaces are named before any is copied, so one that is made meanwhile is left out, whatever its name.
@@ -21,7 +21,9 @@ const NAMES: usize = 100_000;
 const ATTEMPTS: usize = 100;
 const PIECE_BYTES: usize = 64 << 10;
 
+/// Why an archive was not finished.
 #[derive(Debug, thiserror::Error)]
+#[expect(missing_docs, reason = "each variant says what it is")]
 pub enum ExportError {
     #[error(transparent)]
     Log(#[from] LogError),
@@ -37,8 +39,27 @@ type Result<T> = std::result::Result<T, ExportError>;
 
 /// Sends the archive in pieces, and reads on only as they are taken. One that fails ends with the reason.
 pub async fn export(log: &dyn Log, pieces: mpsc::Sender<Bytes>) -> Result<Summary> {
-    let summary = Summary { taken_at: log.now(), ..Summary::default() };
-    let mut export = Export { log, pieces, writer: Writer::new(), summary };
+    run(Source { log, damage: None }, pieces).await
+}
+
+/// Reads all that a backup would, and the store's own structures.
+pub async fn check(log: &dyn Log) -> Result<(Summary, Damage)> {
+    let (mut damage, (pieces, mut unread)) = (Damage::default(), mpsc::channel(1));
+    let mut source = Source { log, damage: Some(&mut damage) };
+    let inspected = source.bear(log.bulk().inspect().await)?;
+    let (summary, ()) = tokio::join!(run(source, pieces), async { while unread.recv().await.is_some() {} });
+    damage.findings.extend(inspected.into_iter().flatten());
+    Ok((summary?, damage))
+}
+
+/// As [`export`], of all that is sound in a store where [`check`] has found `damage`.
+pub async fn salvage(log: &dyn Log, damage: &mut Damage, pieces: mpsc::Sender<Bytes>) -> Result<Summary> {
+    run(Source { log, damage: Some(damage) }, pieces).await
+}
+
+async fn run(source: Source<'_>, pieces: mpsc::Sender<Bytes>) -> Result<Summary> {
+    let summary = Summary { taken_at: source.log.now(), ..Summary::default() };
+    let mut export = Export { source, pieces, writer: Writer::new(), summary };
     let copied = export.store().await;
     export.writer.put(&match &copied {
         Ok(()) => Entry::End(export.summary),
@@ -48,7 +69,7 @@ pub async fn export(log: &dyn Log, pieces: mpsc::Sender<Bytes>) -> Result<Summar
 }
 
 struct Export<'a> {
-    log: &'a dyn Log,
+    source: Source<'a>,
     pieces: mpsc::Sender<Bytes>,
     writer: Writer,
     summary: Summary,
@@ -66,13 +87,15 @@ struct Cut {
 
 impl Export<'_> {
     async fn store(&mut self) -> Result<()> {
-        let store = self.log.bulk();
+        let store = self.source.log.bulk();
         self.send().await?;
         store.take_stock().await?;
         // Before any head is taken, so that no receipt vouches for a write that the archive lacks.
         let mut receipts = store.all_receipts();
-        while let Some((space, receipt)) = receipts.try_next().await? {
-            self.put(Entry::Receipt(space, receipt)).await?;
+        while let Some(read) = receipts.next().await {
+            if let Some((space, receipt)) = self.source.bear(read)? {
+                self.put(Entry::Receipt(space, receipt)).await?;
+            }
         }
         let mut after = Some(SpaceId::default());
         while let Some(last) = after {
@@ -93,8 +116,10 @@ impl Export<'_> {
         if head == Cursor::ORIGIN {
             return Ok(());
         }
+        let last_gap = self.source.last_gap(space, head);
+        let head = last_gap.as_ref().map_or(head, Slice::end);
         let mut floor = head;
-        for slice in tail {
+        for slice in last_gap.into_iter().chain(tail) {
             floor = slice.after;
             self.put(Entry::Slice(space.clone(), slice)).await?;
         }
@@ -120,6 +145,7 @@ impl Export<'_> {
             // One that is gone and still listed was lost. That must not keep the rest from being saved.
             for lost in cut.blobs.extract_if(.., |blob| gone.contains(blob)) {
                 tracing::error!(%space, blob = %lost, "the store has lost a file, so the backup lacks it");
+                self.source.bear::<()>(Err(LogError::damaged(space, format_args!("the file {lost}")))).ok();
             }
             for blob in &cut.blobs - &copied {
                 let outcome = if self.blob(space, &blob).await? { &mut copied } else { &mut gone };
@@ -137,10 +163,21 @@ impl Export<'_> {
     }
 
     /// None if a newer checkpoint let the tail be trimmed meanwhile.
-    async fn cut(&self, space: &SpaceId) -> Result<Option<Cut>> {
-        let checkpoint = self.log.checkpoint(space).await?;
-        let extent = self.log.bulk().extent(space).await?;
-        let checkpointed = checkpoint.as_ref().map_or(0, |checkpoint| checkpoint.cursor.seq());
+    async fn cut(&mut self, space: &SpaceId) -> Result<Option<Cut>> {
+        let Some((checkpoint, extent)) = self.source.outline(space).await? else {
+            return Ok(Some(Cut {
+                head: Cursor::ORIGIN,
+                checkpoint: None,
+                tail: Vec::new(),
+                blobs: BTreeSet::new(),
+            }));
+        };
+        let checkpointed = match &checkpoint {
+            // All of the log follows it, and would not fit in memory.
+            Some(stand_in) if stand_in.is_gap() => extent.head.seq(),
+            Some(checkpoint) => checkpoint.cursor.seq(),
+            None => 0,
+        };
         if checkpointed > extent.head.seq() {
             return Err(ExportError::Rewound(space.clone()));
         }
@@ -155,23 +192,27 @@ impl Export<'_> {
     }
 
     /// None if trimming has passed `through`.
-    async fn slice(&self, space: &SpaceId, through: Cursor) -> Result<Option<Slice>> {
-        match self.log.bulk().slice(space, through).await? {
+    async fn slice(&mut self, space: &SpaceId, through: Cursor) -> Result<Option<Slice>> {
+        match self.source.slice(space, through).await? {
             Ok(slice) => Ok(Some(slice)),
             Err(Lost::Expired) => Ok(None),
             Err(Lost::Rewritten) => Err(ExportError::Rewound(space.clone())),
         }
     }
 
-    /// Returns false if it was deleted before its end was reached.
+    /// Returns false if it is damaged, or was deleted before its end was reached.
     async fn blob(&mut self, space: &SpaceId, blob: &BlobId) -> Result<bool> {
         let (at, mut place) = (|place| ChunkId { space: space.clone(), blob: blob.clone(), place }, 0);
-        while let Some(bytes) = self.log.chunk(at(place)).await? {
-            self.put(Entry::Chunk(at(place), bytes)).await?;
+        let log = self.source.log;
+        let whole = loop {
+            match self.source.bear(log.chunk(at(place)).await)? {
+                Some(Some(bytes)) => self.put(Entry::Chunk(at(place), bytes)).await?,
+                // A blob never changes and its id is not used again, so one that is still there had no more chunks.
+                Some(None) => break log.chunk(at(0)).await?.is_some(),
+                None => break false,
+            }
             place += 1;
-        }
-        // A blob never changes and its id is not used again, so one that is still there had no more chunks.
-        let whole = self.log.chunk(at(0)).await?.is_some();
+        };
         let fate = if whole { BlobFate::Keep } else { BlobFate::Delete };
         self.put(Entry::Blob(space.clone(), fate(blob.clone()))).await.map(|()| whole)
     }

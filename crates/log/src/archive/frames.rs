@@ -5,8 +5,10 @@
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 use sha2::{Digest, Sha256};
 use smol_str::SmolStr;
+use tidewire_protocol::Cursor;
 
 use super::{Entry, Summary};
+use crate::SpaceId;
 
 /// How an archive of any format begins. Its number and a line break follow.
 pub const SIGNATURE: &str = "tidewire-backup ";
@@ -25,6 +27,10 @@ pub enum BadArchive {
     Format(u32),
     #[error("it is damaged in the entry at byte {0}")]
     Damaged(u64),
+    #[error(
+        "events are missing from it, as they were from the store that it was taken of; `tidewire check` reads a store"
+    )]
+    Incomplete,
     #[error("it is cut short after {0} bytes")]
     Truncated(u64),
     #[error("the hub could not finish it: {0}")]
@@ -76,6 +82,9 @@ pub struct Reader {
     /// How many bytes came before `unread`.
     offset: u64,
     summary: Option<Summary>,
+    /// The space of the last slice, the head of that space, and where its next slice must end.
+    reached: Option<(SpaceId, Cursor, Cursor)>,
+    events: u64,
 }
 
 impl Reader {
@@ -107,12 +116,32 @@ impl Reader {
             return Err(damaged);
         }
         let entry = Entry::read(body).ok_or(damaged)?;
+        if !self.follows_on(&entry) {
+            return Err(BadArchive::Incomplete);
+        }
         match &entry {
             Entry::Failed(why) => return Err(BadArchive::Failed(why.clone())),
             Entry::End(summary) => self.summary = Some(*summary),
             _ => {}
         }
         Ok(Some(entry))
+    }
+
+    /// Whether the records fit together. A slice does not number them, so one that lacks any ends too soon.
+    fn follows_on(&mut self, entry: &Entry) -> bool {
+        match (entry, &mut self.reached) {
+            (Entry::Slice(space, slice), reached) => {
+                self.events += slice.records.len() as u64;
+                reached.take_if(|(last, ..)| last != space);
+                let (.., end) = reached.get_or_insert_with(|| (space.clone(), slice.end(), slice.end()));
+                std::mem::replace(end, slice.after) == slice.end()
+            }
+            (Entry::Checkpoint { head, .. }, reached) => {
+                reached.as_ref().is_some_and(|(_, first, _)| first == head)
+            }
+            (Entry::End(summary), _) => summary.events == self.events,
+            _ => true,
+        }
     }
 
     /// Says whether the archive was whole, once all of it has been pushed and read.

@@ -91,7 +91,7 @@ impl Parts {
         let space = &space;
         let landed = |appended| match appended {
             Appended::Stored => Ok(()),
-            Appended::Conflict | Appended::Queued => Err(ImportError::Disturbed(space.clone())),
+            _ => Err(ImportError::Disturbed(space.clone())),
         };
         let append = |head, batch| async move {
             let batch: Arc<Batch> = Arc::new(batch);

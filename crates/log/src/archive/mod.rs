@@ -4,12 +4,14 @@ mod entry;
 mod export;
 mod frames;
 mod import;
+mod source;
 #[cfg(test)]
 pub(super) mod tests;
 
 pub use self::{
     entry::{Entry, Summary},
-    export::export,
+    export::{ExportError, check, export, salvage},
     frames::{Reader, SIGNATURE},
     import::Import,
+    source::Damage,
 };

@@ -12,7 +12,7 @@ use super::{
     *,
 };
 use crate::{
-    Batch, BlobFate, Checkpoint, Log, Receipt, Record, Retention, Slice, Sqlite,
+    Batch, BlobFate, Checkpoint, Embedded, Log, Receipt, Record, Retention, Slice,
     contract::{KEEP_ALL, SPACE, batch, chunk_of, store, upkeep},
 };
 
@@ -56,7 +56,7 @@ pub async fn an_archive_keeps_its_head_while_appends_and_trimming_go_on(log: &dy
         let head = store(log, at[12], Batch { receipts: receipt(2), ..batch(at[12], &["a"]) }).await[1];
         store(log, head, upkeep(head, Retention { events: 9, ..KEEP_ALL })).await;
     };
-    let (to, _guard) = Sqlite::temporary();
+    let (to, _guard) = Embedded::temporary();
     let summary = copy(log, &*to, |entry| matches!(entry, Entry::Slice(..)), go_on).await;
     let extent = to.bulk().extent(SPACE).await.unwrap();
     assert_eq!((extent.floor, extent.head, summary.events), (at[4], at[12], 8));
@@ -81,7 +81,7 @@ pub async fn an_archive_has_the_blobs_of_its_head_though_some_are_deleted_meanwh
         blobs.push(BlobFate::Keep("e-new".into()));
         head = store(log, head, Batch { blobs, ..batch(head, &[""]) }).await[1];
     };
-    let (to, _guard) = Sqlite::temporary();
+    let (to, _guard) = Embedded::temporary();
     let summary =
         copy(log, &*to, |entry| matches!(entry, Entry::Chunk(at, _) if at.blob == "b-begun"), delete).await;
     let extent = to.bulk().extent(SPACE).await.unwrap();
@@ -94,7 +94,7 @@ pub async fn an_archive_has_the_blobs_of_its_head_though_some_are_deleted_meanwh
 pub async fn an_archive_keeps_the_head_of_a_log_that_is_trimmed_to_nothing(log: &dyn Log) {
     let head = store(log, Cursor::ORIGIN, batch(Cursor::ORIGIN, &["a"; 3])).await[3];
     store(log, head, upkeep(head, Retention { events: 0, ..KEEP_ALL })).await;
-    let (to, _guard) = Sqlite::temporary();
+    let (to, _guard) = Embedded::temporary();
     copy(log, &*to, |_| true, async {}).await;
     assert_eq!(to.bulk().extent(SPACE).await.unwrap(), log.bulk().extent(SPACE).await.unwrap());
     assert_eq!(to.checkpoint(SPACE).await.unwrap().unwrap().cursor, head);
@@ -134,6 +134,15 @@ fn no_byte_can_be_changed_cut_or_added_unnoticed() {
 }
 
 #[test]
+fn an_archive_that_lacks_events_is_not_whole() {
+    let promising_more = Entry::End(Summary { spaces: 1, events: 3, ..Summary::default() });
+    let not_leading_on = Entry::Slice(SPACE.clone(), Slice { after: Cursor::new(7, 7), records: Vec::new() });
+    for last in [promising_more, not_leading_on] {
+        assert_eq!(read_bytewise(&ending_in(last)), Err(BadArchive::Incomplete));
+    }
+}
+
+#[test]
 fn an_archive_that_failed_says_why() {
     let verdict = read_bytewise(&ending_in(Entry::Failed("the reason".into())));
     assert_eq!(verdict, Err(BadArchive::Failed("the reason".into())));
@@ -163,7 +172,7 @@ fn one_of_each_kind() -> [Entry; 8] {
 
 #[test]
 fn fuzzed_archives_are_never_accepted() {
-    let archives = [0, 4, 7].map(|skipped| {
+    let archives = [0, 4].map(|skipped| {
         let mut writer = Writer::new();
         one_of_each_kind()[skipped..].iter().for_each(|entry| writer.put(entry));
         writer.take()

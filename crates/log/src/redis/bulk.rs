@@ -95,6 +95,14 @@ impl Bulk for Redis {
         script::slice(&self.link, space, through).await
     }
 
+    async fn record(&self, _: &SpaceId, _: u64) -> Result<Option<(crate::Record, crate::Topics)>> {
+        Ok(None)
+    }
+
+    async fn inspect(&self) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
     async fn prepend(&self, space: &SpaceId, slice: &Slice) -> Result<Appended> {
         self.list_space(space, slice.records.first().map_or(self.now(), |(first, _)| first.at)).await?;
         script::prepend(&self.primaries, space, slice).await

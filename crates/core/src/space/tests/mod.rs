@@ -7,7 +7,7 @@ use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use futures::future::join_all;
-use tidewire_log::{Batch, Checkpoint, Log, Record, Sqlite};
+use tidewire_log::{Batch, Checkpoint, Embedded, Log, Record};
 use tidewire_protocol::{Cursor, Timestamp};
 
 use self::tally::{Mark, TALLY, Tally, command, mark, node, run};
@@ -32,7 +32,7 @@ async fn count(log: &Arc<dyn Log>) -> Result<u64, Refusal> {
 
 #[tokio::test]
 async fn two_nodes_on_one_log_never_decide_on_the_same_state() {
-    let (log, _guard) = Sqlite::temporary();
+    let (log, _guard) = Embedded::temporary();
     let nodes = [node(&log), node(&log)];
     let mut answers = BTreeSet::new();
     for _ in 0..10 {
@@ -44,7 +44,7 @@ async fn two_nodes_on_one_log_never_decide_on_the_same_state() {
 
 #[tokio::test]
 async fn a_refusal_takes_back_its_own_events_and_no_others() {
-    let (log, _guard) = Sqlite::temporary();
+    let (log, _guard) = Embedded::temporary();
     let spaces = node(&log);
     let decide = Box::new(|tx: &mut Tx<Tally>| {
         tx.emit(Mark::under("a"));
@@ -58,7 +58,7 @@ async fn a_refusal_takes_back_its_own_events_and_no_others() {
 
 #[tokio::test]
 async fn a_rule_that_panics_stores_nothing_and_the_space_goes_on() {
-    let (log, _guard) = Sqlite::temporary();
+    let (log, _guard) = Embedded::temporary();
     let spaces = node(&log);
     let decide = Box::new(|tx: &mut Tx<Tally>| panic!("after {:?}", tx.emit(Mark::under("a"))));
     assert_eq!(run(&spaces, Command { decide, ..command(vec![], None) }).await.unwrap_err().code, "internal");
@@ -67,7 +67,7 @@ async fn a_rule_that_panics_stores_nothing_and_the_space_goes_on() {
 
 #[tokio::test]
 async fn a_key_writes_once_within_a_batch_and_across_nodes() {
-    let (log, _guard) = Sqlite::temporary();
+    let (log, _guard) = Embedded::temporary();
     let (here, there) = (node(&log), node(&log));
     let answers = join_all([&here, &here, &there].map(|spaces| run(spaces, keyed("same")))).await;
     assert!(answers.into_iter().all(|answer| answer.unwrap().answer.body == "1"));
@@ -76,8 +76,28 @@ async fn a_key_writes_once_within_a_batch_and_across_nodes() {
 }
 
 #[tokio::test]
+async fn a_retry_gets_its_receipt_even_if_its_rule_would_now_refuse() {
+    let (log, _guard) = Embedded::temporary();
+    let spaces = node(&log);
+    let first = run(&spaces, keyed("same")).await.unwrap();
+    let decide = Box::new(|_: &mut Tx<Tally>| Err(Refusal::conflict("done_already", "no")));
+    let again = run(&spaces, Command { decide, ..keyed("same") }).await.unwrap();
+    assert_eq!((again.cursor, again.answer), (first.cursor, first.answer));
+}
+
+#[tokio::test]
+async fn a_quiet_space_has_no_task() {
+    let (log, _guard) = Embedded::temporary();
+    let (spaces, runtime) = (node(&log), tokio::runtime::Handle::current().metrics());
+    let tasks = runtime.num_alive_tasks();
+    let _held = spaces.get(TALLY).await.unwrap();
+    mark(&spaces, one()).await;
+    assert_eq!(runtime.num_alive_tasks(), tasks);
+}
+
+#[tokio::test]
 async fn a_full_queue_refuses_or_waits_as_the_writer_chooses() {
-    let (log, _guard) = Sqlite::temporary();
+    let (log, _guard) = Embedded::temporary();
     let limits = Limits { max_queued_writes: 2.try_into().unwrap(), ..Limits::default() };
     let space = Spaces::<Tally>::new(&Store::new(log.clone(), limits), None).handle(TALLY);
     let submit = |when_busy| space.submit(command(one(), None), when_busy);
@@ -88,7 +108,7 @@ async fn a_full_queue_refuses_or_waits_as_the_writer_chooses() {
 
 #[tokio::test]
 async fn a_command_that_stands_by_joins_the_batch_of_its_topic_once() {
-    let (log, _guard) = Sqlite::temporary();
+    let (log, _guard) = Embedded::temporary();
     let (here, there) = (node(&log), node(&log));
     let space = here.get(TALLY).await.unwrap();
     let [called, uncalled, dropped] = ["a", "b", "a"].map(|topic| space.stand_by(topic.into(), keyed(topic)));
@@ -116,7 +136,7 @@ fn checkpoint(cursor: Cursor, format: u32) -> Batch {
 
 #[tokio::test]
 async fn a_long_tail_earns_a_checkpoint() {
-    let (log, _guard) = Sqlite::temporary();
+    let (log, _guard) = Embedded::temporary();
     let spaces = node(&log);
     mark(&spaces, vec![Mark::under("a"); 999]).await;
     assert_eq!(log.checkpoint(TALLY).await.unwrap(), None);
@@ -126,7 +146,7 @@ async fn a_long_tail_earns_a_checkpoint() {
 
 #[tokio::test]
 async fn a_start_replays_only_what_follows_a_checkpoint_that_the_log_confirms() {
-    let (log, _guard) = Sqlite::temporary();
+    let (log, _guard) = Embedded::temporary();
     let spaces = node(&log);
     let (first, head) = (mark(&spaces, one()).await.cursor, mark(&spaces, one()).await.cursor);
     plant(&log, head, checkpoint(first, 1)).await;
@@ -137,7 +157,7 @@ async fn a_start_replays_only_what_follows_a_checkpoint_that_the_log_confirms() 
 
 #[tokio::test]
 async fn an_unknown_event_or_format_stops_the_space_and_is_named() {
-    let (log, _guard) = Sqlite::temporary();
+    let (log, _guard) = Embedded::temporary();
     let record =
         Record { cursor: Cursor::new(1, 7), at: Timestamp::now(), body: Bytes::from(r#""Novelty""#) };
     let head = record.cursor;
@@ -151,7 +171,7 @@ async fn an_unknown_event_or_format_stops_the_space_and_is_named() {
 
 #[tokio::test(start_paused = true)]
 async fn a_space_leaves_memory_once_nobody_holds_it() {
-    let (log, _guard) = Sqlite::temporary();
+    let (log, _guard) = Embedded::temporary();
     let spaces = node(&log);
     let held = spaces.get(TALLY).await.unwrap();
     tokio::time::sleep(Duration::from_secs(60)).await;

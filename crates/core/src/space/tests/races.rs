@@ -6,8 +6,8 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use parking_lot::Mutex;
 use tidewire_log::{
-    Appended, Batch, BlobId, Checkpoint, ChunkId, Log, LogError, Query, Read, ReceiptId, Record, Result,
-    Retention, SpaceId, Sqlite,
+    Appended, Batch, BlobId, Checkpoint, ChunkId, Embedded, Log, LogError, Query, Read, ReceiptId, Record,
+    Result, Retention, SpaceId,
 };
 use tidewire_protocol::{Cursor, Timestamp};
 
@@ -110,14 +110,14 @@ impl Log for Staged {
 
 #[tokio::test]
 async fn a_first_try_that_lands_while_its_resend_waits_its_turn_is_stored_once() {
-    let (log, _guard) = Sqlite::temporary();
+    let (log, _guard) = Embedded::temporary();
     let log = staged(&log, vec![Err(LogError::Unsure("timed out".into())), Ok(Appended::Queued)], None);
     assert_eq!(mark(&node(&log), vec![Mark::under("a")]).await.cursor.seq(), 1);
 }
 
 #[tokio::test]
 async fn a_checkpoint_that_is_trimmed_away_while_it_loads_gives_way_to_the_next() {
-    let (log, _guard) = Sqlite::temporary();
+    let (log, _guard) = Embedded::temporary();
     let keep_one = Retention { events: 1, bytes: u64::MAX, age: std::time::Duration::from_secs(3600) };
     let writer = Spaces::<Tally>::new(&Store::new(log.clone(), Limits::default()), Some(keep_one));
     mark(&writer, vec![Mark::under("a"); 3]).await;
@@ -129,7 +129,7 @@ async fn a_checkpoint_that_is_trimmed_away_while_it_loads_gives_way_to_the_next(
 
 #[tokio::test]
 async fn a_resend_that_loses_is_of_unknown_outcome_until_the_log_is_read() {
-    let (log, _guard) = Sqlite::temporary();
+    let (log, _guard) = Embedded::temporary();
     let (unsure, away) = (LogError::Unsure("timed out".into()), LogError::Unavailable("gone".into()));
     let log = staged(&log, vec![Err(unsure), Ok(Appended::Conflict), Err(away)], None);
     let refusal = run(&node(&log), command(vec![Mark::under("a")], None)).await.unwrap_err();

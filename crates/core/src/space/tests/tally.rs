@@ -86,6 +86,7 @@ impl Streams for Tally {
 
     fn frame(_: Stamp, mark: &Mark) -> Option<Frame<'_>> {
         let Mark::Count { topics, .. } = mark else { return None };
+        assert!(!topics.contains('!'), "a frame that cannot be made");
         Some(Frame::new("count", topics, None))
     }
 

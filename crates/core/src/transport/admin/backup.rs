@@ -5,7 +5,7 @@ use std::{io, sync::Arc, time::Duration};
 use axum_core::body::Body;
 use futures::{StreamExt, stream};
 use http::header::{CACHE_CONTROL, CONTENT_TYPE};
-use tidewire_log::archive;
+use tidewire_log::{archive, archive::ExportError};
 use tokio::sync::{Mutex, mpsc};
 
 use crate::{
@@ -33,7 +33,12 @@ pub async fn download(_: Admin, State(lock): State<Lock>, call: Call) -> Result<
     let export = tokio::spawn(async move {
         let _held = held;
         let outcome = tokio::select! {
-            outcome = archive::export(&*hub.store.log, pieces) => outcome.map_err(|why| why.to_string()),
+            outcome = archive::export(&*hub.store.log, pieces) => outcome.map_err(|why| {
+                if let ExportError::Log(error) = &why {
+                    hub.store.report_damage(error);
+                }
+                why.to_string()
+            }),
             () = revocation.revoked() => Err("the admin token was rotated".into()),
             () = hub.closing.cancelled() => Err("the hub is stopping".into()),
         };

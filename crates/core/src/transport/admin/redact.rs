@@ -5,6 +5,7 @@ use std::{any::Any, sync::Arc};
 use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use tidewire_log::SpaceId;
 use tidewire_protocol::Cursor;
 
 use crate::{
@@ -22,13 +23,15 @@ const MAX_EVENTS: usize = 200;
 /// A venue's spaces, with its types hidden.
 #[async_trait]
 pub trait Eraser: Any + Send + Sync {
-    async fn redact(&self, stream: &str, cursors: &[Cursor]) -> Result<Vec<Erased>, Refusal>;
+    /// Also names the space that the events are in.
+    async fn redact(&self, stream: &str, cursors: &[Cursor]) -> Result<(SpaceId, Vec<Erased>), Refusal>;
 }
 
 #[async_trait]
 impl<V: Redactable> Eraser for Arc<Spaces<V>> {
-    async fn redact(&self, stream: &str, cursors: &[Cursor]) -> Result<Vec<Erased>, Refusal> {
-        self.fresh(Holder::OPERATOR, &V::space_of(stream)?).await?.redact(stream, cursors).await
+    async fn redact(&self, stream: &str, cursors: &[Cursor]) -> Result<(SpaceId, Vec<Erased>), Refusal> {
+        let space = self.fresh(Holder::OPERATOR, &V::space_of(stream)?).await?;
+        Ok((space.id.clone(), space.redact(stream, cursors).await?))
     }
 }
 
@@ -39,8 +42,7 @@ pub struct Request {
     /// The cursor of each event, or the id of the message, task or file that it made.
     #[schemars(length(min = 1, max = MAX_EVENTS))]
     events: Vec<String>,
-    /// Whether to rewrite the embedded store's files too, which holds up all writes meanwhile. True unless
-    /// given; text that is unwanted but no secret does not need it.
+    /// Whether to overwrite the text in the embedded store's files too. True unless given.
     scrub: Option<bool>,
 }
 
@@ -77,16 +79,16 @@ pub async fn redact(
 
     // A task of its own, so that it is carried through even if the caller hangs up.
     let work = call.hub.tasks.spawn(async move {
-        let redacted = hub.erasers[venue].redact(&stream, &cursors).await?;
+        let (space, redacted) = hub.erasers[venue].redact(&stream, &cursors).await?;
         tracing::info!(%stream, events = redacted.len(), "events were redacted");
         let unscrubbed = |why| {
             let message = format!(
                 "the text is no longer served, but the store's files may hold it ({why}); redact again"
             );
-            // Not a 503, which clients retry by themselves: each try holds up all writes.
+            // Not a 503, which clients retry by themselves: each try leaves another tombstone.
             Refusal::conflict("not_scrubbed", message)
         };
-        let scrubbed = scrub.unwrap_or(true) && hub.store.log.scrub().await.map_err(unscrubbed)?;
+        let scrubbed = scrub.unwrap_or(true) && hub.store.log.scrub(&space).await.map_err(unscrubbed)?;
         Ok(Redacted { redacted, scrubbed })
     });
     work.await.map_err(|_panic| SpaceError::Internal)?

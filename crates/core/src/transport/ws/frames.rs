@@ -13,7 +13,7 @@ use tokio_tungstenite::tungstenite::protocol::frame::coding::{Control, Data, OpC
 use super::session::Session;
 use crate::{
     Refusal,
-    fanout::{Subscription, Wire, message},
+    fanout::{ENVELOPE_BYTES, Follow, Outbox, Subscription, Wire, append_message},
     json,
     transport::{
         Reply,
@@ -137,18 +137,19 @@ impl Session {
             Kind::Subscribe { stream, cursor, max_replay } => {
                 turn.after_earlier_writes().await;
                 let (Caller { who, holder, .. }, cursor) = (caller, cursor.as_deref());
-                let (wire, waker) = (Wire::WebSocket, self.outgoing.waker());
+                let (wire, (vacancy, waker)) = (Wire::WebSocket, self.outgoing.vacancy());
                 let wanted =
                     Subscription { who, holder, stream, cursor, max_replay, id, wire, filter: None, waker };
-                if let Err(refusal) = self.subscribe(wanted).await {
-                    self.send(&self.hub.error_frame(id, &refusal));
+                match Box::pin(self.subscribe(wanted)).await {
+                    Ok((follower, opening)) => self.outgoing.follow(vacancy, follower, opening),
+                    Err(refusal) => self.send(&self.hub.error_frame(id, &refusal)),
                 }
             }
         }
         turn.pass();
     }
 
-    async fn subscribe(&self, wanted: Subscription<'_>) -> Result<(), Refusal> {
+    async fn subscribe(&self, wanted: Subscription<'_>) -> Result<(Box<dyn Follow>, Outbox), Refusal> {
         let max = self.hub.limits().max_subscriptions;
         if self.outgoing.follows(&wanted.stream) {
             let message = format!("this socket already follows `{}`; unsubscribe first", wanted.stream);
@@ -163,9 +164,7 @@ impl Session {
         let peer = self.caller.lock().peer;
         self.hub.rates.subscription(&wanted.who, peer.address)?;
         self.hub.store.unread.check(wanted.holder)?;
-        let (follower, opening) = self.hub.follow(peer, wanted).await?;
-        self.outgoing.follow(follower, opening);
-        Ok(())
+        self.hub.follow(peer, wanted).await
     }
 
     /// Sends a reply as a `result`. A body that is not JSON goes as a string.
@@ -179,11 +178,15 @@ impl Session {
         // The body is JSON already. So it takes the place of a null at the frame's end, and is not read again.
         let result =
             CallResult { id, status: status.as_u16(), stored_at, retry_after_seconds, body: RawValue::NULL };
-        let frame = json::bytes(&HubFrame::Result(result));
-        let start = frame.strip_suffix(b"null}").expect("the body is a result's last field");
-        let frame = message(OpCode::Data(Data::Text), &[start, &body, b"}"].concat());
+        let mut frame = Vec::with_capacity(ENVELOPE_BYTES + body.len());
+        append_message(OpCode::Data(Data::Text), &mut frame, |out| {
+            json::append(&HubFrame::Result(result), out);
+            out.truncate(out.strip_suffix(b"null}").expect("the body is a result's last field").len());
+            out.extend_from_slice(&body);
+            out.push(b'}');
+        });
         let holder = self.caller.lock().holder;
-        self.outgoing.send(self.hub.store.unread.charge_bytes(holder, frame));
+        self.outgoing.send(self.hub.store.unread.charge_bytes(holder, frame.into()));
     }
 }
 
