@@ -102,7 +102,7 @@ metrics! {
     ThirdNodeShare: Share, "third node's share";
     OneFollowerCommandsPerEvent: Count, "Redis commands per event, one follower";
     ManyFollowersCommandsPerEvent: Count, "Redis commands per event, many followers";
-    RedisBytesPerEvent: Bytes, "Redis memory per event";
+    RedisBytesPerEvent: Bytes, "Redis memory per event and its receipt";
 
     FewFollowersMessageCpuUs: Micros, "CPU per message, few followers";
     ManyFollowersMessageCpuUs: Micros, "CPU per message, many followers";

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use tungstenite::{Message, WebSocket, client::IntoClientRequest};
 
 use super::traffic::PATIENCE;
-use crate::server::Contender;
+use crate::server::{Contender, IdempotencyKey};
 
 /// Below the defaults, so that a few seconds would be enough to use each of them up.
 pub const LIMITS: [&str; 8] = [
@@ -132,9 +132,14 @@ struct Request(BufReader<TcpStream>);
 impl Request {
     /// It announces `length` bytes of body, whatever it sends.
     fn send(node: SocketAddr, token: &str, line: &str, length: usize, body: &[u8]) -> Result<Self> {
+        let key = if line.starts_with("POST ") {
+            format!("Idempotency-Key: {}\r\n", IdempotencyKey::random())
+        } else {
+            String::new()
+        };
         let head = format!(
             "{line} HTTP/1.1\r\nHost: hub\r\nConnection: close\r\nAuthorization: Bearer {token}\r\n\
-             Content-Length: {length}\r\n\r\n"
+             {key}Content-Length: {length}\r\n\r\n"
         );
         let mut socket = connect(node)?;
         socket.write_all(&[head.as_bytes(), body].concat())?;

@@ -86,12 +86,12 @@ impl Client {
         self.stage != Stage::Joined
     }
 
-    pub fn send(&mut self, message: Vec<u8>) {
+    pub fn send(&mut self, message: &[u8]) {
         if self.requests.is_empty() {
-            self.socket.queue(&message);
+            self.socket.queue(message);
         }
         if self.seat.role == Role::Glancer {
-            self.requests.push_back(message);
+            self.requests.push_back(message.to_vec());
         }
     }
 

@@ -67,6 +67,8 @@ pub struct Generator<'a> {
     poll: Poll,
     alarm: Alarm,
     buffer: Vec<u8>,
+    /// Where each event's message is put together.
+    message: Vec<u8>,
     clients: Vec<Client>,
     /// The indices of the clients that publish.
     publishers: Vec<usize>,
@@ -93,6 +95,7 @@ impl<'a> Generator<'a> {
             alarm: Alarm::new(poll.registry(), ALARM)?,
             poll,
             buffer: vec![0; READ_BUFFER_BYTES],
+            message: Vec::new(),
             clients: Vec::new(),
             publishers: Vec::new(),
             subscribers: 0,

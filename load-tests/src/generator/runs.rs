@@ -99,8 +99,10 @@ impl Generator<'_> {
             let source = publisher + stride * (client.sent % share);
             let payload = self.tally.ledger.issue(source, due, self.payload_bytes);
             let event = Outgoing { publisher, id: client.sent, channel: source % self.channels, payload };
-            self.server.preamble(publisher).into_iter().for_each(|request| client.send(request.into()));
-            client.send(self.server.publish_message(&event));
+            self.server.preamble(publisher).into_iter().for_each(|request| client.send(request.as_bytes()));
+            self.message.clear();
+            self.server.write_publish(&event, &mut self.message);
+            client.send(&self.message);
             client.sent += 1;
             self.tally.owed += self.audiences[source];
             if self.server.sends_receipts() {

@@ -104,7 +104,7 @@ pub fn commands(rig: &Rig, followers: usize, schedule: Schedule) -> Result<Figur
     ]))
 }
 
-/// What one more event in a channel adds to Redis's data, when it has no idempotency key.
+/// What one more event in a channel adds to Redis's data, with the receipt that its idempotency key leaves.
 pub fn memory(rig: &Rig, events: usize) -> Result<Figures> {
     const WINDOW: usize = 64;
 

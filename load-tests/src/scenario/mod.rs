@@ -65,7 +65,7 @@ pub enum Scenario {
     ClusterContention,
     /// Redis commands per event with 1,000 subscribers, against one
     ClusterCommands,
-    /// Redis memory for 50,000 stored events
+    /// Redis memory for 50,000 stored events and their receipts
     ClusterMemory,
     /// 5,000 gateways on the sea's stream, 10 public events a second, against a channel on SSE
     SeaPaced,

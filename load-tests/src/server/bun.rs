@@ -63,8 +63,8 @@ impl Protocol for Bun {
         Some(filler.into())
     }
 
-    fn publish_message(&self, event: &Outgoing) -> Vec<u8> {
-        event.payload.to_vec()
+    fn write_publish(&self, event: &Outgoing, out: &mut Vec<u8>) {
+        out.extend(event.payload);
     }
 
     fn sends_receipts(&self) -> bool {

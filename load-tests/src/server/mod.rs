@@ -8,6 +8,7 @@ pub mod bar;
 mod bun;
 pub mod channel;
 pub mod floor;
+mod key;
 mod nats;
 mod nchan;
 mod process;
@@ -26,6 +27,7 @@ use serde::{Deserialize, Serialize};
 use self::{bun::Bun, floor::Floor, nats::Nats, nchan::Nchan, tidewire::Tidewire};
 pub use self::{
     channel::Channels,
+    key::IdempotencyKey,
     process::{Probe, Process, scratch},
     protocol::{Endpoint, Message, Outgoing, Page, Protocol, Transport},
     redis::Redis,

@@ -43,8 +43,8 @@ impl Protocol for Nchan {
         }
     }
 
-    fn publish_message(&self, event: &Outgoing) -> Vec<u8> {
-        event.payload.to_vec()
+    fn write_publish(&self, event: &Outgoing, out: &mut Vec<u8>) {
+        out.extend(event.payload);
     }
 
     fn sends_receipts(&self) -> bool {

@@ -1,5 +1,7 @@
 //! How the generator publishes to a server and follows it.
 
+use std::{fmt, io::Write};
+
 use crate::{
     fault::Fault,
     generator::{Payload, Seat},
@@ -29,7 +31,8 @@ pub trait Protocol {
         Vec::new()
     }
 
-    fn publish_message(&self, event: &Outgoing) -> Vec<u8>;
+    /// Appends the message that publishes `event` to `out`.
+    fn write_publish(&self, event: &Outgoing, out: &mut Vec<u8>);
 
     /// Whether the publisher gets a [`Message::Receipt`] for each event.
     fn sends_receipts(&self) -> bool;
@@ -100,6 +103,11 @@ pub struct Page {
     pub payloads: Vec<String>,
     /// The request for the next page, if that follows at once.
     pub next: Option<String>,
+}
+
+/// Formats `text` straight into `out`, with no string in between.
+pub fn append(out: &mut Vec<u8>, text: fmt::Arguments) {
+    out.write_fmt(text).expect("a vector takes any bytes");
 }
 
 /// The data of a server-sent event, which may come after an id.

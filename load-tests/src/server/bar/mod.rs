@@ -73,12 +73,12 @@ impl Protocol for Bar {
         }
     }
 
-    fn publish_message(&self, event: &Outgoing) -> Vec<u8> {
+    fn write_publish(&self, event: &Outgoing, out: &mut Vec<u8>) {
         let action = format!(r#"{{"type":"speak","content":"{}"}}"#, String::from_utf8_lossy(event.payload));
-        match self.speakers {
+        out.extend(match self.speakers {
             Role::Member => call(event.id, "POST", ACTIONS, &[action.as_bytes()]),
             _ => request("POST", ACTIONS, &self.agents[event.publisher].key, &action).into(),
-        }
+        });
     }
 
     fn sends_receipts(&self) -> bool {

@@ -2,11 +2,13 @@
 
 mod store;
 
+use std::fmt;
+
 pub use self::store::{fill, head, place, read_pages};
 use super::{
-    Endpoint, Message, Outgoing, Protocol, Transport,
-    protocol::sse_data,
-    tidewire::{ADMIN_TOKEN, call, interpret_other, socket},
+    Endpoint, IdempotencyKey, Message, Outgoing, Protocol, Transport,
+    protocol::{append, sse_data},
+    tidewire::{ADMIN_TOKEN, interpret_other, socket},
 };
 use crate::{
     fault::Fault,
@@ -55,8 +57,16 @@ pub fn stream(channel: usize) -> String {
     format!("channel:public.{channel:05}")
 }
 
-fn events_path(channel: usize) -> String {
-    format!("/api/v1/channels/public.{channel:05}/events")
+fn events_path(channel: usize) -> impl fmt::Display {
+    fmt::from_fn(move |f| write!(f, "/api/v1/channels/public.{channel:05}/events"))
+}
+
+/// Appends a `call` frame that publishes the parts of `body`, joined, under a new idempotency key.
+fn write_call(id: usize, channel: usize, body: &[&[u8]], out: &mut Vec<u8>) {
+    let (path, key) = (events_path(channel), IdempotencyKey::random());
+    append(out, format_args!(r#"{{"type":"call","id":{id},"method":"POST","path":"{path}","body":"#));
+    body.iter().for_each(|part| out.extend_from_slice(part));
+    append(out, format_args!(r#","idempotency_key":"{key}"}}"#));
 }
 
 impl Protocol for Channels {
@@ -83,10 +93,14 @@ impl Protocol for Channels {
         (self.transport == Transport::WebSocket).then(|| format!(r#"{{"type":"ping","pad":"{filler}"}}"#))
     }
 
-    fn publish_message(&self, event: &Outgoing) -> Vec<u8> {
+    fn write_publish(&self, event: &Outgoing, out: &mut Vec<u8>) {
         let lead = &self.lead.as_bytes()[DATA_KEY.len()..];
-        let body = [br#"{"data":"#, lead, event.payload, self.trail.as_bytes()];
-        call(event.id, "POST", &events_path(event.channel), &body)
+        write_call(
+            event.id,
+            event.channel,
+            &[br#"{"data":"#, lead, event.payload, self.trail.as_bytes()],
+            out,
+        );
     }
 
     fn sends_receipts(&self) -> bool {
@@ -109,6 +123,8 @@ impl Protocol for Channels {
 
 #[cfg(test)]
 mod tests {
+    use tidewire_protocol::ClientFrame;
+
     use super::*;
 
     fn interpret(text: &str) -> Result<Message<'_>, Fault> {
@@ -126,6 +142,21 @@ mod tests {
         for length in [PAYLOAD_BYTES - 1, PAYLOAD_BYTES + 1] {
             assert!(matches!(interpret(&event(&"7".repeat(length))), Err(Fault::Corrupted(_))));
         }
+    }
+
+    #[test]
+    fn hub_reads_a_new_key_in_every_publish() {
+        let key_of_publish = || {
+            let (event, mut frame) =
+                (Outgoing { publisher: 0, id: 0, channel: 0, payload: b"{}" }, Vec::new());
+            Channels::on(Transport::WebSocket).write_publish(&event, &mut frame);
+            match ClientFrame::parse(str::from_utf8(&frame).unwrap()) {
+                Ok((_, ClientFrame::Call(call))) => call.idempotency_key.unwrap().into_owned(),
+                _ => panic!("not a call"),
+            }
+        };
+        assert_eq!(key_of_publish().len(), 32);
+        assert_ne!(key_of_publish(), key_of_publish());
     }
 
     #[test]

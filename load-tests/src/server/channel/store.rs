@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use anyhow::Result;
 use serde::{Deserialize, de::IgnoredAny};
 
-use super::{events_path, stream};
+use super::{stream, write_call};
 use crate::{
     fault::Fault,
     generator::{Caller, PAYLOAD_BYTES},
@@ -22,7 +22,9 @@ pub fn fill(address: SocketAddr, events: usize) -> Result<Vec<String>> {
     let event = format!(r#"{{"data":"{}"}}"#, "w".repeat(PAYLOAD_BYTES - 2));
     let batch = |id: usize| {
         let events = vec![&*event; BATCH.min(events - id * BATCH)].join(",");
-        call(id, "POST", &events_path(0), &[b"[", events.as_bytes(), b"]"])
+        let mut frame = Vec::new();
+        write_call(id, 0, &[b"[", events.as_bytes(), b"]"], &mut frame);
+        frame
     };
     let mut admin = Caller::connect(address, &socket(Some(ADMIN_TOKEN)))?;
     admin.collect(events.div_ceil(BATCH), BATCHES_IN_FLIGHT, batch, |body| text_at(body, "/cursor"))

@@ -46,8 +46,8 @@ impl Protocol for Floor {
         Endpoint::new(Transport::WebSocket, path)
     }
 
-    fn publish_message(&self, event: &Outgoing) -> Vec<u8> {
-        [ENVELOPE.as_bytes(), event.payload, b"}"].concat()
+    fn write_publish(&self, event: &Outgoing, out: &mut Vec<u8>) {
+        out.extend([ENVELOPE.as_bytes(), event.payload, b"}"].concat());
     }
 
     fn sends_receipts(&self) -> bool {

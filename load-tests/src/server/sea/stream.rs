@@ -49,8 +49,8 @@ impl Protocol for Stream {
         b'\''
     }
 
-    fn publish_message(&self, event: &Outgoing) -> Vec<u8> {
-        call(event.id, "POST", &self.path, &[br#"{"body":""#, event.payload, br#""}"#])
+    fn write_publish(&self, event: &Outgoing, out: &mut Vec<u8>) {
+        out.extend(call(event.id, "POST", &self.path, &[br#"{"body":""#, event.payload, br#""}"#]));
     }
 
     fn sends_receipts(&self) -> bool {
