@@ -1,4 +1,4 @@
-//! What the benchmark asks of Linux: cores, descriptors, and accounts of CPU and memory.
+//! What the benchmark asks of Linux: cores, descriptors, and accounts of CPU, memory and disk.
 
 use std::{fs, time::Duration};
 
@@ -72,6 +72,11 @@ pub fn cpu_time(process: Pid) -> Result<Duration> {
 
 pub fn resident_bytes(process: Pid) -> Result<f64> {
     Ok(number_after("VmRSS:", "VmRSS:", &format!("/proc/{process}/status"))? * 1024.0)
+}
+
+/// What a process has sent to the disk, or left in the page cache to be sent there.
+pub fn written_bytes(process: Pid) -> Result<f64> {
+    number_after("write_bytes:", "write_bytes:", &format!("/proc/{process}/io"))
 }
 
 /// The buffers of every TCP socket on the machine, which no process's RSS includes.

@@ -49,8 +49,9 @@ metrics! {
     RssBytesPerConnection: Bytes, "RSS per connection";
     AfterLargeRssBytesPerConnection: Bytes, "RSS per connection after a large message";
 
-    SerialAcksPerSecond: Count, "events a second, 1 in flight each";
-    PipelinedAcksPerSecond: Count, "events a second, 16 in flight each";
+    AcksPerSecond: Count, "acknowledged events a second";
+    EventsPerCpuSecond: Count, "events per CPU-second";
+    DiskBytesPerEvent: Bytes, "written to disk per event";
 
     LiveMs: Millis, "delivered live";
     CatchUpMs: Millis, "reconnected and caught up";
@@ -74,8 +75,6 @@ metrics! {
     LongLogEventCpuUs: Micros, "CPU per event, long log";
     ShortLogPageCpuUs: Micros, "CPU per history page, short log";
     LongLogPageCpuUs: Micros, "CPU per history page, long log";
-    FewSpacesEventCpuUs: Micros, "CPU per event, few channels";
-    ManySpacesEventCpuUs: Micros, "CPU per event, many channels";
     FewConnectionsRssBytes: Bytes, "RSS per connection, few";
     ManyConnectionsRssBytes: Bytes, "RSS per connection, many";
     FewConnectionsDeliveryCpuUs: Micros, "CPU per delivery, few connections";

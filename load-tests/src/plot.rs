@@ -36,9 +36,9 @@ const PLOTS: &[(&str, &[Panel])] = &[
         ("Memory per idle connection (less is better)", Idle, &[RssBytesPerConnection]),
         ("After each has sent and received a large message", Idle, &[AfterLargeRssBytesPerConnection]),
     ]),
-    ("durable", &[
-        ("Acknowledged events a second, 1 in flight each (more is better)", Durable, &[SerialAcksPerSecond]),
-        ("Acknowledged events a second, 16 in flight each", Durable, &[PipelinedAcksPerSecond]),
+    ("spread", &[
+        ("4,000 channels: acknowledged events a second (more is better)", Spread, &[AcksPerSecond]),
+        ("Bytes written to disk per event (less is better)", Spread, &[DiskBytesPerEvent]),
     ]),
     ("storm", &[("10,000 followers get 1,000 events", Storm, &[LiveMs, CatchUpMs])]),
     ("bar", &[
@@ -49,7 +49,6 @@ const PLOTS: &[(&str, &[Panel])] = &[
         ("Ten times the history: starting", GrowthHistory, &[ShortLogStartMs, LongLogStartMs]),
         ("Ten times the history: writing", GrowthHistory, &[ShortLogEventCpuUs, LongLogEventCpuUs]),
         ("Ten times the history: reading", GrowthHistory, &[ShortLogPageCpuUs, LongLogPageCpuUs]),
-        ("Ten times the channels", GrowthSpaces, &[FewSpacesEventCpuUs, ManySpacesEventCpuUs]),
         ("Ten times the connections: memory", GrowthConnections, &[FewConnectionsRssBytes, ManyConnectionsRssBytes]),
         ("Ten times the connections: CPU", GrowthConnections, &[FewConnectionsDeliveryCpuUs, ManyConnectionsDeliveryCpuUs]),
     ]),

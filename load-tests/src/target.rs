@@ -33,8 +33,8 @@ const TARGETS: &[(Scenario, Contender, Metric, Bound, Base)] = &[
     (Stalled, Tidewire, P50Ms, Near { factor: 1.25, slack: 1.0 }, Own(ControlP50Ms)),
     // A tail rests on a few slow fsyncs, so two like runs differ more there.
     (Stalled, Tidewire, P99Ms, Near { factor: 1.5, slack: 5.0 }, Own(ControlP99Ms)),
-    (Durable, Tidewire, SerialAcksPerSecond, AtLeast(1.0), Peer(Jetstream)),
-    (Durable, Tidewire, PipelinedAcksPerSecond, AtLeast(1.0), Peer(Jetstream)),
+    (Spread, Tidewire, AcksPerSecond, AtLeast(1.0), Peer(Jetstream)),
+    (Spread, Tidewire, DiskBytesPerEvent, Below(1000.0), Absolute),
     (Storm, Tidewire, CatchUpMs, AtMost(2.0), Own(LiveMs)),
     // What the hub may hold for followers that are behind. They are owed over ten times as much.
     (Storm, Tidewire, RssGrowthBytes, Below(256e6), Absolute),
@@ -46,7 +46,6 @@ const TARGETS: &[(Scenario, Contender, Metric, Bound, Base)] = &[
     (GrowthHistory, Tidewire, LongLogStartMs, AtMost(1.5), Own(ShortLogStartMs)),
     (GrowthHistory, Tidewire, LongLogEventCpuUs, FLAT, Own(ShortLogEventCpuUs)),
     (GrowthHistory, Tidewire, LongLogPageCpuUs, FLAT, Own(ShortLogPageCpuUs)),
-    (GrowthSpaces, Tidewire, ManySpacesEventCpuUs, FLAT, Own(FewSpacesEventCpuUs)),
     (GrowthConnections, Tidewire, ManyConnectionsRssBytes, FLAT, Own(FewConnectionsRssBytes)),
     (GrowthConnections, Tidewire, ManyConnectionsDeliveryCpuUs, FLAT, Own(FewConnectionsDeliveryCpuUs)),
     // Halfway between no gain and a perfect one.

@@ -13,6 +13,7 @@ use serde::Deserialize;
 use crate::fault::Fault;
 
 pub const PAYLOAD_BYTES: usize = 200;
+pub const SMALL_BYTES: usize = 90;
 /// With an envelope, just within the 64 KiB that the hub takes from a client without a token.
 pub const LARGE_BYTES: usize = 60_000;
 
@@ -79,6 +80,11 @@ impl Ledger {
 
     pub fn len(&self) -> usize {
         self.events.iter().map(Vec::len).sum()
+    }
+
+    /// What a source has published, oldest first.
+    pub fn payloads(&self, source: usize) -> impl ExactSizeIterator<Item = &Payload> {
+        self.events.get(source).map_or(&[][..], Vec::as_slice).iter().map(|event| &*event.payload)
     }
 
     /// The position of a subscriber that joins now.

@@ -39,7 +39,7 @@ use self::{
 pub use self::{
     caller::Caller,
     client::{Role, Seat},
-    ledger::{LARGE_BYTES, PAYLOAD_BYTES, Payload},
+    ledger::{LARGE_BYTES, PAYLOAD_BYTES, Payload, SMALL_BYTES},
     plan::Schedule,
     tally::Tally,
     waiters::Waiters,
@@ -112,6 +112,11 @@ impl<'a> Generator<'a> {
     /// Deals the subscribers that are yet to join, and the events, round this many channels.
     pub fn spread_over(&mut self, channels: usize) {
         self.channels = channels;
+    }
+
+    /// Sets the size of the events that are yet to be published.
+    pub fn set_payload_bytes(&mut self, bytes: usize) {
+        self.payload_bytes = bytes;
     }
 
     /// Connects a client for each role to the first node, and waits until all of them have joined.

@@ -1,33 +1,43 @@
 //! The loads that a generator applies. Each lasts until all that is owed has arrived, or is overdue.
 
-use std::{iter, time::Duration};
+use std::{iter, mem, time::Duration};
 
 use anyhow::{Context, Result, bail};
 
-use super::{
-    Generator, HANDSHAKES_AT_ONCE, LARGE_BYTES, PATIENCE, PAYLOAD_BYTES, Plan, Role, Schedule, Tally,
-};
+use super::{Generator, HANDSHAKES_AT_ONCE, LARGE_BYTES, PATIENCE, Plan, Role, Schedule, Tally};
 use crate::{fault::Fault, server::Outgoing};
 
 impl Generator<'_> {
     /// Publishes on `schedule`, from each publisher in turn, and waits until every reader has every event.
     pub fn publish(&mut self, schedule: Schedule) -> Result<&Tally> {
-        self.begin(schedule, None, PAYLOAD_BYTES)?;
+        self.begin(schedule, None)?;
         self.finish(schedule.interval * schedule.events as u32 + self.patience)
     }
 
     /// Keeps `window` events in flight from every publisher until they have sent `events` between
     /// them, so that one which is answered sooner sends more. Then waits as [`Self::publish`] does.
     pub fn saturate(&mut self, events: usize, window: usize) -> Result<&Tally> {
-        self.begin(Schedule::at_once(events), Some(window), PAYLOAD_BYTES)?;
+        self.begin(Schedule::at_once(events), Some(window))?;
         while !self.plan.is_done() {
             let before = self.tally.receipts();
-            self.run_until(self.now() + self.patience, |this| this.tally.receipts() > before)?;
-            if self.tally.receipts() == before {
+            self.run_until(self.now() + self.patience, |this| this.plan.is_done())?;
+            if !self.plan.is_done() && self.tally.receipts() == before {
                 return self.finish_or_fail();
             }
         }
         self.finish(self.patience)
+    }
+
+    /// Saturates until every channel has had at least `events_each`.
+    pub fn fill(&mut self, events_each: usize, window: usize) -> Result<()> {
+        loop {
+            let ledger = &self.tally.ledger;
+            let fewest = (0..self.channels).map(|channel| ledger.payloads(channel).len()).min().unwrap_or(0);
+            if fewest >= events_each {
+                return Ok(());
+            }
+            self.saturate((events_each - fewest) * self.channels, window)?;
+        }
     }
 
     /// Has every reader send `request` and be answered, and then be sent one large event.
@@ -40,7 +50,9 @@ impl Generator<'_> {
             }
         }
         self.await_answers(0, deadline)?;
-        self.begin(Schedule::at_once(1), None, LARGE_BYTES)?;
+        let usual = mem::replace(&mut self.payload_bytes, LARGE_BYTES);
+        self.begin(Schedule::at_once(1), None)?;
+        self.payload_bytes = usual;
         self.finish(PATIENCE).map(drop)
     }
 
@@ -57,12 +69,7 @@ impl Generator<'_> {
         self.finish(2 * PATIENCE).map(drop)
     }
 
-    pub(super) fn begin(
-        &mut self,
-        schedule: Schedule,
-        window: Option<usize>,
-        payload_bytes: usize,
-    ) -> Result<()> {
+    pub(super) fn begin(&mut self, schedule: Schedule, window: Option<usize>) -> Result<()> {
         let sources = self.publishers.len().max(self.channels);
         self.audiences = vec![0; sources];
         for client in self.clients.iter().filter(|client| client.seat.role.is_owed_events()) {
@@ -70,7 +77,6 @@ impl Generator<'_> {
         }
         let now = self.now();
         self.tally.reset(now);
-        self.payload_bytes = payload_bytes;
         self.plan = Plan::new(schedule, now, self.publishers.len(), window);
         self.publish_due(now)
     }

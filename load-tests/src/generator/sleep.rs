@@ -7,7 +7,7 @@ use std::{
 
 use anyhow::{Result, ensure};
 
-use super::{Generator, PAYLOAD_BYTES, Role, Schedule};
+use super::{Generator, Role, Schedule};
 use crate::fault::Fault;
 
 /// Longer than most fan-outs, so that the generator seldom wakes during one.
@@ -23,7 +23,7 @@ impl Generator<'_> {
     /// Publishes one event, and returns how long it took to reach the last reader's socket. Only then
     /// is it read and checked.
     pub fn publish_asleep(&mut self) -> Result<Duration> {
-        self.begin(Schedule::at_once(1), None, PAYLOAD_BYTES)?;
+        self.begin(Schedule::at_once(1), None)?;
         let sent = SystemTime::now() - (self.now() - self.tally.started);
         let mut last = sent;
         thread::sleep(NAP);

@@ -5,10 +5,10 @@ use std::{iter, time::Duration};
 use anyhow::{Result, ensure};
 use tempfile::TempDir;
 
-use super::{Scale, fan_out::resident_after_adding, writes};
+use super::{Scale, fan_out::resident_after_adding};
 use crate::{
     fault::Fault,
-    generator::{Role, Schedule},
+    generator::Role,
     host,
     metric::{Figures, Metric::*},
     results::median,
@@ -90,19 +90,6 @@ pub fn history(
     Ok(figures)
 }
 
-/// Each channel has one follower, which keeps it loaded.
-pub fn spaces(rig: &Rig, publishers: usize, sizes: [usize; 2], events: usize) -> Result<Figures> {
-    let measure = |(channels, metric)| {
-        rig.trial(|trial| {
-            writes::join(trial, publishers, channels, 1)?;
-            // A first event costs more, since it makes the channel.
-            trial.generator.publish(Schedule::at_once(channels.next_multiple_of(publishers)))?;
-            Ok((metric, cpu_us_per_event(trial, events)?))
-        })
-    };
-    iter::zip(sizes, [FewSpacesEventCpuUs, ManySpacesEventCpuUs]).map(measure).collect()
-}
-
 /// Both sizes get as many deliveries a second, and few enough that none shares a write with the next.
 pub fn connections(rig: &Rig, scale: Scale, sizes: [usize; 2]) -> Result<Figures> {
     const DELIVERIES_PER_SECOND: usize = 50_000;
@@ -126,8 +113,10 @@ pub fn connections(rig: &Rig, scale: Scale, sizes: [usize; 2]) -> Result<Figures
 }
 
 fn cpu_us_per_event(trial: &mut Trial, events: usize) -> Result<f64> {
-    trial.generator.saturate(warm_up_events(events), writes::WINDOW)?;
-    let cost = trial.clock(|generator| generator.saturate(events, writes::WINDOW).map(drop))?;
+    const WINDOW: usize = 16;
+
+    trial.generator.saturate(warm_up_events(events), WINDOW)?;
+    let cost = trial.clock(|generator| generator.saturate(events, WINDOW).map(drop))?;
     Ok(microseconds_each(cost.server, events))
 }
 

@@ -10,9 +10,9 @@ mod fan_out;
 mod growth;
 mod history;
 mod sea;
+mod spread;
 mod storm;
 mod workspace;
-mod writes;
 
 use std::{fmt, time::Duration};
 
@@ -41,8 +41,8 @@ pub enum Scenario {
     Idle,
     /// 500 readers beside 500 that never read, 2,000 events a second
     Stalled,
-    /// 64 publishers to 1,000 channels with 2 followers each, as fast as they are acknowledged
-    Durable,
+    /// 16 publishers to 4,000 channels with a follower each, as fast as they are acknowledged
+    Spread,
     /// 10,000 followers that are 1,000 events behind reconnect after a restart, against live delivery
     Storm,
     /// 5,000 agents that each speak every 5 s before 1,000 observers, against a channel
@@ -51,8 +51,6 @@ pub enum Scenario {
     BarPolling,
     /// Starting, writing and reading with 10 million events stored, against one million
     GrowthHistory,
-    /// Writing to 10,000 channels, against 1,000
-    GrowthSpaces,
     /// Memory and deliveries with 10,000 connections, against 1,000
     GrowthConnections,
     /// One event to 10,000 followers on two cores, against one core
@@ -99,7 +97,7 @@ impl Scenario {
             Self::Paced | Self::Busy | Self::Burst => contender != Jetstream,
             Self::Idle => !matches!(contender, Floor | Jetstream),
             Self::Stalled => matches!(contender, Tidewire | Bun),
-            Self::Durable => matches!(contender, Tidewire | Jetstream),
+            Self::Spread => matches!(contender, Tidewire | Jetstream),
             _ => contender == Tidewire,
         }
     }
@@ -108,16 +106,17 @@ impl Scenario {
     pub fn connections(self, scale: Scale) -> usize {
         scale.of(match self {
             Self::Idle | Self::Storm | Self::BarPolling | Self::Cores => 10_100,
-            Self::GrowthSpaces | Self::GrowthConnections => 10_100,
+            Self::GrowthConnections => 10_100,
             Self::Bar => 6_000,
             Self::SeaPaced | Self::SeaBurst | Self::SeaDirect => 5_000,
-            Self::Durable => 2_100,
+            Self::Spread => 4_100,
             _ => 1_000,
         })
     }
 
     pub fn run(self, rig: &Rig, scale: Scale, logs: &mut Logs) -> Result<Figures> {
         let n = |count| scale.of(count);
+        let spread = spread::Load { publishers: n(16), followers: n(4_000), events: n(500_000) };
         match self {
             Self::Paced => fan_out::paced(rig, n(1_000), scale.steady(50)),
             Self::Busy => fan_out::busy(rig, n(1_000), scale.steady(1_000)),
@@ -125,14 +124,13 @@ impl Scenario {
             Self::Idle => fan_out::idle(rig, n(10_000)),
             // Long enough to fill the kernel's buffers, which hold 4 MB for a socket.
             Self::Stalled => fan_out::stalled(rig, n(500), scale.lasting(10, 2_000)),
-            Self::Durable => writes::durable(rig, n(64), n(1_000), n(100_000)),
+            Self::Spread => spread::writes(rig, spread),
             Self::Storm => storm::reconnect(rig, n(10_000), n(1_000)),
             Self::Bar => bar::watched(rig, n(1_250), n(1_000), n(2)),
             Self::BarPolling => bar::habits(rig, n(1_250)),
             Self::GrowthHistory => {
                 growth::history(rig, logs, [1_000_000, 10_000_000].map(n), n(20_000), n(1_000))
             }
-            Self::GrowthSpaces => growth::spaces(rig, n(64), [1_000, 10_000].map(n), n(50_000)),
             Self::GrowthConnections => {
                 // A thousand connections take about one huge page.
                 host::with_small_pages(|| growth::connections(rig, scale, [1_000, 10_000]))

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     fault::Fault,
-    generator::{LARGE_BYTES, PAYLOAD_BYTES, Payload, Role, Seat},
+    generator::{LARGE_BYTES, PAYLOAD_BYTES, Payload, Role, SMALL_BYTES, Seat},
 };
 
 const DATA_KEY: &str = r#","data":"#;
@@ -46,7 +46,7 @@ impl Channels {
     fn payload<'a>(&self, frame: &'a [u8]) -> Option<&'a Payload> {
         let event = frame.strip_prefix(br#"{"type":"event","stream":"channel:public."#)?;
         let event = event.strip_suffix(self.trail.as_bytes())?;
-        [PAYLOAD_BYTES, LARGE_BYTES].into_iter().find_map(|bytes| {
+        [PAYLOAD_BYTES, SMALL_BYTES, LARGE_BYTES].into_iter().find_map(|bytes| {
             let (envelope, payload) = event.split_at(event.len().checked_sub(bytes)?);
             envelope.ends_with(self.lead.as_bytes()).then_some(payload)
         })

@@ -1,0 +1,64 @@
+//! Small writes spread over many channels, each with one follower, as fast as they are acknowledged.
+//!
+//! Few writes share a channel or a follower's socket, so a server gains little by batching for either.
+
+use std::{iter, time::Duration};
+
+use anyhow::Result;
+
+use crate::{
+    generator::{Role, SMALL_BYTES},
+    host,
+    metric::{Figures, Metric::*},
+    trial::{Rig, Trial, warm_up_events},
+};
+
+/// How many events each publisher has in flight.
+const WINDOW: usize = 64;
+/// Work that a server puts off until after its last acknowledgement is counted for this long.
+const DEFERRED_WORK_WAIT: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy)]
+pub struct Load {
+    pub publishers: usize,
+    /// Each has a socket of its own.
+    pub followers: usize,
+    /// Enough that a server which writes its index only now and then does so while it is measured.
+    pub events: usize,
+}
+
+pub fn writes(rig: &Rig, load: Load) -> Result<Figures> {
+    rig.trial(|trial| {
+        load.warm_up(trial)?;
+        load.measure(trial)
+    })
+}
+
+impl Load {
+    /// Connects the clients, with a channel for each follower, and writes to every channel.
+    pub fn warm_up(self, trial: &mut Trial) -> Result<()> {
+        trial.generator.spread_over(self.followers);
+        trial.generator.set_payload_bytes(SMALL_BYTES);
+        // A trial has its first publisher already.
+        trial.generator.join(iter::repeat_n(Role::Publisher, self.publishers - 1))?;
+        trial.generator.join(iter::repeat_n(Role::Reader, self.followers))?;
+        trial.generator.fill(warm_up_events(self.events).div_ceil(self.followers), WINDOW)
+    }
+
+    /// The rate and the shares of CPU end with the last delivery. The costs include deferred work.
+    pub fn measure(self, trial: &mut Trial) -> Result<Figures> {
+        let written_before = host::written_bytes(trial.server)?;
+        let busy = trial.clock(|generator| generator.saturate(self.events, WINDOW).map(drop))?;
+        let deferred = trial.clock(|generator| generator.linger(DEFERRED_WORK_WAIT))?;
+        let written = host::written_bytes(trial.server)? - written_before;
+
+        let events = self.events as f64;
+        let mut figures = busy.shares();
+        figures.extend([
+            (AcksPerSecond, trial.generator.tally().receipts_per_second()),
+            (EventsPerCpuSecond, events / (busy.server + deferred.server).as_secs_f64()),
+            (DiskBytesPerEvent, written / events),
+        ]);
+        Ok(figures)
+    }
+}
