@@ -6,7 +6,7 @@
 //! A *source* is what one publisher sends to one channel. Its events must keep
 //! their order, and those of different sources may interleave in any way.
 
-use std::{io::Write, time::Duration};
+use std::{io::Write, ops::Range, time::Duration};
 
 use serde::Deserialize;
 
@@ -66,16 +66,18 @@ pub struct Ledger {
     /// What its payloads have for a quotation mark.
     quote: u8,
     events: Vec<Vec<Event>>,
+    /// Every payload, in the order of publishing.
+    bytes: Vec<u8>,
 }
 
 struct Event {
-    payload: Box<Payload>,
+    payload: Range<usize>,
     due: Duration,
 }
 
 impl Ledger {
     pub fn new(quote: u8) -> Self {
-        Self { quote, events: Vec::new() }
+        Self { quote, events: Vec::new(), bytes: Vec::new() }
     }
 
     pub fn len(&self) -> usize {
@@ -84,7 +86,7 @@ impl Ledger {
 
     /// What a source has published, oldest first.
     pub fn payloads(&self, source: usize) -> impl ExactSizeIterator<Item = &Payload> {
-        self.events.get(source).map_or(&[][..], Vec::as_slice).iter().map(|event| &*event.payload)
+        self.events.get(source).map_or(&[][..], Vec::as_slice).iter().map(|event| self.payload(event))
     }
 
     /// The position of a subscriber that joins now.
@@ -99,10 +101,12 @@ impl Ledger {
             self.events.resize_with(source + 1, Vec::new);
         }
         let events = &mut self.events[source];
-        let seq = events.len();
-        let payload = payload(source, seq, due, bytes).into_iter().map(replacing(b'"', self.quote)).collect();
-        events.push(Event { payload, due });
-        &events[seq].payload
+        let start = self.bytes.len();
+        append_payload(source, events.len(), due, bytes, &mut self.bytes);
+        events.push(Event { payload: start..self.bytes.len(), due });
+        let payload = &mut self.bytes[start..];
+        replace(payload, b'"', self.quote);
+        payload
     }
 
     /// Checks that `delivery` is exactly an event that is next at `position`, moves past it, and
@@ -113,11 +117,11 @@ impl Ledger {
         let (events, next) = (&self.events[source], position.next_of(source).ok_or(Fault::Misdirected)?);
         let expected = *next;
         match events.get(expected) {
-            Some(event) if *event.payload == *delivery => {
+            Some(event) if self.payload(event) == delivery => {
                 *next += 1;
                 Ok(event.due)
             }
-            _ => Err(match identify(events, delivery, self.quote) {
+            _ => Err(match self.identify(events, delivery) {
                 Some(got) if got < expected => Fault::Duplicated(got),
                 Some(got) => Fault::Skipped { expected, got },
                 None => Fault::corrupted(delivery),
@@ -141,10 +145,28 @@ impl Ledger {
         *next += 1;
         Ok(event.due)
     }
+
+    fn payload(&self, event: &Event) -> &Payload {
+        &self.bytes[event.payload.clone()]
+    }
+
+    /// The sequence number of the event of which `delivery` is an intact copy.
+    fn identify(&self, events: &[Event], delivery: &[u8]) -> Option<usize> {
+        #[derive(Deserialize)]
+        struct Numbered {
+            seq: usize,
+        }
+        let mut json = delivery.to_vec();
+        replace(&mut json, self.quote, b'"');
+        let Numbered { seq } = serde_json::from_slice(&json).ok()?;
+        (self.payload(events.get(seq)?) == delivery).then_some(seq)
+    }
 }
 
-fn replacing(old: u8, new: u8) -> impl Fn(u8) -> u8 {
-    move |byte| if byte == old { new } else { byte }
+fn replace(bytes: &mut [u8], old: u8, new: u8) {
+    if old != new {
+        bytes.iter_mut().filter(|byte| **byte == old).for_each(|byte| *byte = new);
+    }
 }
 
 fn source_of(delivery: &[u8]) -> Option<usize> {
@@ -152,25 +174,21 @@ fn source_of(delivery: &[u8]) -> Option<usize> {
     digits.try_fold(0usize, |number, digit| number.checked_mul(10)?.checked_add((digit - b'0').into()))
 }
 
-/// The sequence number of the event of which `delivery` is an intact copy.
-fn identify(events: &[Event], delivery: &[u8], quote: u8) -> Option<usize> {
-    #[derive(Deserialize)]
-    struct Numbered {
-        seq: usize,
-    }
-    let json: Vec<_> = delivery.iter().copied().map(replacing(quote, b'"')).collect();
-    let Numbered { seq } = serde_json::from_slice(&json).ok()?;
-    (*events.get(seq)?.payload == *delivery).then_some(seq)
-}
+fn append_payload(source: usize, seq: usize, due: Duration, bytes: usize, out: &mut Vec<u8>) {
+    const LETTERS: &[u8] = b"abcdefghijklmnopqrstuvwxyz";
+    const CLOSING: &[u8] = br#""}"#;
 
-fn payload(source: usize, seq: usize, due: Duration, bytes: usize) -> Vec<u8> {
+    let (padding_end, due_us) = (out.len() + bytes - CLOSING.len(), due.as_micros() as u64);
+    write!(out, r#"{OPENING}{source},"seq":{seq},"due_us":{due_us},"pad":""#)
+        .expect("a vector takes any bytes");
+    assert!(out.len() <= padding_end, "three numbers fit in a payload");
     // Neighbours get different padding, so that a splice of two events is neither.
-    let mut payload: Vec<_> = (b'a'..=b'z').cycle().skip(seq % 26).take(bytes).collect();
-    let (mut head, tail) = payload.split_at_mut(bytes - 2);
-    let due_us = due.as_micros();
-    write!(head, r#"{OPENING}{source},"seq":{seq},"due_us":{due_us},"pad":""#).expect("three numbers fit");
-    tail.copy_from_slice(br#""}"#);
-    payload
+    out.extend_from_slice(&LETTERS[seq % LETTERS.len()..]);
+    while out.len() < padding_end {
+        out.extend_from_slice(LETTERS);
+    }
+    out.truncate(padding_end);
+    out.extend_from_slice(CLOSING);
 }
 
 #[cfg(test)]

@@ -72,6 +72,8 @@ pub struct Generator<'a> {
     clients: Vec<Client>,
     /// The indices of the clients that publish.
     publishers: Vec<usize>,
+    /// The indices of those with events that are queued and not yet written.
+    senders: Vec<usize>,
     /// How many clients do more than publish.
     subscribers: usize,
     /// How many clients have yet to finish their handshake, or to have a request confirmed.
@@ -98,6 +100,7 @@ impl<'a> Generator<'a> {
             message: Vec::new(),
             clients: Vec::new(),
             publishers: Vec::new(),
+            senders: Vec::new(),
             subscribers: 0,
             waiting: 0,
             plan: Plan::default(),

@@ -96,7 +96,6 @@ impl Generator<'_> {
     }
 
     pub(super) fn publish_due(&mut self, now: Duration) -> Result<()> {
-        let mut senders = Vec::new();
         while let Some((publisher, due)) = self.plan.take(now) {
             let (index, stride) = (self.publishers[publisher], self.publishers.len());
             let client = &mut self.clients[index];
@@ -115,13 +114,19 @@ impl Generator<'_> {
                 client.in_flight += 1;
                 self.tally.unanswered += 1;
             }
-            senders.push(index);
+            self.senders.push(index);
         }
-        senders.dedup();
-        senders.iter().try_for_each(|&index| self.flush(index))?;
+        if self.senders.is_empty() {
+            return Ok(());
+        }
+        // Only now, so that all of a publisher's events go in one write.
+        for turn in 0..self.senders.len() {
+            self.flush(self.senders[turn])?;
+        }
+        self.senders.clear();
         match self.plan.next_due() {
-            Some(due) if !senders.is_empty() => self.alarm.ring_after(due.saturating_sub(self.now())),
-            _ => Ok(()),
+            Some(due) => self.alarm.ring_after(due.saturating_sub(self.now())),
+            None => Ok(()),
         }
     }
 }

@@ -31,6 +31,8 @@ use crate::{
 };
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// An outbox is used again, unless it held more than this. Thousands of larger ones would add up.
+const KEPT_OUTBOX_BYTES: usize = 32 * 1024;
 
 pub struct Socket {
     stream: TcpStream,
@@ -77,8 +79,9 @@ impl Socket {
     pub fn flush(&mut self) -> Result<(), Fault> {
         while !self.outbox.is_empty() {
             match self.stream.write(&self.outbox) {
-                // Or each of thousands of sockets would keep room for its largest message.
-                Ok(written) if written == self.outbox.len() => self.outbox = Vec::new(),
+                Ok(written) if written == self.outbox.len() && written > KEPT_OUTBOX_BYTES => {
+                    self.outbox = Vec::new();
+                }
                 Ok(written) => drop(self.outbox.drain(..written)),
                 Err(error) if error.kind() == ErrorKind::WouldBlock => break,
                 Err(error) => return Err(Fault::Disconnected(error.kind())),

@@ -41,7 +41,13 @@ pub fn encode(kind: u8, body: &[u8], out: &mut Vec<u8>) {
         out.extend((body.len() as u64).to_be_bytes());
     }
     out.extend(MASK);
-    out.extend(body.iter().zip(MASK.iter().cycle()).map(|(byte, mask)| byte ^ mask));
+    let start = out.len();
+    out.extend_from_slice(body);
+    let (words, rest) = out[start..].as_chunks_mut();
+    for word in words {
+        *word = (u32::from_ne_bytes(*word) ^ u32::from_ne_bytes(MASK)).to_ne_bytes();
+    }
+    rest.iter_mut().zip(MASK).for_each(|(byte, mask)| *byte ^= mask);
 }
 
 /// The first frame in `bytes`, if it is complete, and the bytes after it.

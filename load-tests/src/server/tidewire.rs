@@ -121,6 +121,9 @@ pub fn interpret_other(text: &[u8]) -> Result<Message<'static>, Fault> {
         status: Option<u16>,
     }
 
+    if is_success(text) {
+        return Ok(Message::Receipt);
+    }
     let frame: Frame = serde_json::from_slice(text).map_err(|_| Fault::corrupted(text))?;
     match frame.r#type {
         "subscribed" | "pong" => Ok(Message::Confirmed),
@@ -129,4 +132,12 @@ pub fn interpret_other(text: &[u8]) -> Result<Message<'static>, Fault> {
         "event" => Err(Fault::corrupted(text)),
         _ => Ok(Message::Aside),
     }
+}
+
+/// Knows the usual form of a call's success without parsing it, since one comes for every event.
+fn is_success(frame: &[u8]) -> bool {
+    frame.strip_prefix(br#"{"type":"result","id":"#).is_some_and(|rest| {
+        let digits = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        rest[digits..].starts_with(br#","status":200,"#)
+    })
 }
