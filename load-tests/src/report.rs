@@ -11,12 +11,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     metric::Metric,
-    results::{self, Outcomes, Results},
+    results::{self, BUSY_GENERATOR_SHARE, Outcome, Outcomes, Results},
     server::Contender,
     target::{self, Verdict},
 };
 
 const NO_FIGURE: &str = "–";
+const BUSY_GENERATOR_MARK: &str = "†";
 
 #[derive(Serialize, Deserialize)]
 pub struct Report {
@@ -69,7 +70,16 @@ impl fmt::Display for Report {
                 }
             }
         }
-        write_targets(f, &self.targets)
+        write_targets(f, &self.targets)?;
+        let mut outcomes = self.results.scenarios().flat_map(|(_, outcomes)| outcomes.values());
+        if outcomes.any(Outcome::had_busy_generator) {
+            let share = Metric::GeneratorCpuShare.format(BUSY_GENERATOR_SHARE);
+            writeln!(
+                f,
+                "\n{BUSY_GENERATOR_MARK} The generator used over {share} of its core, so it may have set the pace."
+            )?;
+        }
+        Ok(())
     }
 }
 
@@ -79,11 +89,10 @@ fn write_figures(f: &mut fmt::Formatter, title: String, outcomes: &Outcomes) -> 
             return if outcomes[&server].fault.is_some() { "failed" } else { NO_FIGURE }.into();
         };
         let ours = outcomes.get(&Contender::Tidewire).and_then(|ours| ours.medians.get(&metric));
+        let figure = marked(metric.format(median), outcomes[&server].had_busy_generator());
         match ours.and_then(|&ours| results::ratio(ours, median)) {
-            Some(ratio) if server != Contender::Tidewire => {
-                format!("{} ({ratio:.2}×)", metric.format(median))
-            }
-            _ => metric.format(median),
+            Some(ratio) if server != Contender::Tidewire => format!("{figure} ({ratio:.2}×)"),
+            _ => figure,
         }
     };
     let row = |&metric: &Metric| {
@@ -111,10 +120,14 @@ fn write_targets(f: &mut fmt::Formatter, targets: &[Verdict]) -> fmt::Result {
             target.limit.map_or(NO_FIGURE.into(), |limit| metric.format(limit)),
             metric.format(target.measured),
             target.ratio.map_or(NO_FIGURE.into(), |ratio| format!("{ratio:.2}×")),
-            verdict.to_owned(),
+            marked(verdict.to_owned(), target.busy_generator),
         ]
     };
     write_table(f, &header, &targets.iter().map(row).collect::<Vec<_>>())
+}
+
+fn marked(text: String, busy_generator: bool) -> String {
+    if busy_generator { format!("{text} {BUSY_GENERATOR_MARK}") } else { text }
 }
 
 /// Pads the columns, so that the table reads as well in a terminal as rendered.
@@ -144,8 +157,8 @@ mod tests {
 
     use super::*;
     use crate::{
-        scenario::Scenario::{self, Burst, Paced},
-        server::Contender::{Bun, Tidewire},
+        scenario::Scenario::{self, Burst, Paced, Spread},
+        server::Contender::{Bun, Jetstream, Tidewire},
     };
 
     fn save(directory: &TempDir, name: &str, scale: usize, rates: &[(Scenario, Contender, f64)]) -> PathBuf {
@@ -167,6 +180,21 @@ mod tests {
         let rates = [(Paced, Bun), (Burst, Tidewire), (Burst, Bun)]
             .map(|(scenario, server)| merged.median(scenario, server, Metric::DeliveriesPerCpuSecond));
         assert_eq!(rates, [Some(1.0), Some(4.0), None]);
+    }
+
+    #[test]
+    fn figure_and_verdict_are_marked_when_the_generator_was_busy() {
+        let report = |peer_share| {
+            let mut results = Results::default();
+            for (server, rate, share) in [(Tidewire, 300.0, 0.5), (Jetstream, 200.0, peer_share)] {
+                let figures = [(Metric::AcksPerSecond, rate), (Metric::GeneratorCpuShare, share)];
+                results.outcome_mut(Spread, server).record(figures.into());
+            }
+            Report::new(1, results).to_string()
+        };
+        assert!(!report(0.9).contains('†'));
+        let busy = report(0.91);
+        assert!(busy.contains("200 †") && busy.contains("met †") && !busy.contains("300 †"), "{busy}");
     }
 
     #[test]

@@ -10,6 +10,9 @@ use crate::{
     server::Contender,
 };
 
+/// A generator that used more of its core than this may have set the pace.
+pub const BUSY_GENERATOR_SHARE: f64 = 0.9;
+
 #[derive(Default, Serialize, Deserialize)]
 pub struct Results(BTreeMap<Scenario, Outcomes>);
 
@@ -37,6 +40,11 @@ impl Results {
         self.0.get(&scenario)?.get(&contender)?.medians.get(&metric).copied()
     }
 
+    pub fn had_busy_generator(&self, scenario: Scenario, contender: Contender) -> bool {
+        let outcome = self.0.get(&scenario).and_then(|outcomes| outcomes.get(&contender));
+        outcome.is_some_and(Outcome::had_busy_generator)
+    }
+
     /// A scenario of `later` replaces the same one here for every server, so that no ratio spans two runs.
     pub fn merge(&mut self, later: Self) {
         self.0.extend(later.0);
@@ -50,6 +58,10 @@ impl Outcome {
             let values = self.rounds.iter().map(|round| round[&metric]).collect();
             self.medians.insert(metric, median(values));
         }
+    }
+
+    pub fn had_busy_generator(&self) -> bool {
+        self.medians.get(&Metric::GeneratorCpuShare).is_some_and(|&share| share > BUSY_GENERATOR_SHARE)
     }
 
     pub fn fail(&mut self, fault: String) {

@@ -105,6 +105,8 @@ pub struct Verdict {
     pub limit: Option<f64>,
     pub ratio: Option<f64>,
     pub met: Option<bool>,
+    /// Whether the generator may have set the pace, for this server or for the peer it is compared with.
+    pub busy_generator: bool,
 }
 
 /// Judges the targets that have a figure.
@@ -124,7 +126,9 @@ pub fn judge(results: &Results) -> Vec<Verdict> {
         let limit = control.or(unit).map(|base| factor * base + slack);
         let ratio = control.and_then(|control| results::ratio(measured, control));
         let met = limit.map(|limit| bound.admits(measured, limit));
-        Some(Verdict { scenario, server, metric, rule, measured, limit, ratio, met })
+        let busy_generator = results.had_busy_generator(scenario, server)
+            || matches!(base, Peer(peer) if results.had_busy_generator(scenario, peer));
+        Some(Verdict { scenario, server, metric, rule, measured, limit, ratio, met, busy_generator })
     };
     TARGETS.iter().filter_map(verdict).collect()
 }
