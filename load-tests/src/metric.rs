@@ -52,6 +52,9 @@ metrics! {
     AcksPerSecond: Count, "acknowledged events a second";
     EventsPerCpuSecond: Count, "events per CPU-second";
     DiskBytesPerEvent: Bytes, "written to disk per event";
+    ControlEventCpuUs: Micros, "CPU per event, control";
+    AtLimitEventCpuUs: Micros, "CPU per event, at the retention limit";
+    ManyChannelsEventCpuUs: Micros, "CPU per event, many channels";
 
     LiveMs: Millis, "delivered live";
     CatchUpMs: Millis, "reconnected and caught up";

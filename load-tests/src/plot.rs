@@ -49,6 +49,7 @@ const PLOTS: &[(&str, &[Panel])] = &[
         ("Ten times the history: starting", GrowthHistory, &[ShortLogStartMs, LongLogStartMs]),
         ("Ten times the history: writing", GrowthHistory, &[ShortLogEventCpuUs, LongLogEventCpuUs]),
         ("Ten times the history: reading", GrowthHistory, &[ShortLogPageCpuUs, LongLogPageCpuUs]),
+        ("Full channels, and ten times the channels", SpreadGrowth, &[ControlEventCpuUs, AtLimitEventCpuUs, ManyChannelsEventCpuUs]),
         ("Ten times the connections: memory", GrowthConnections, &[FewConnectionsRssBytes, ManyConnectionsRssBytes]),
         ("Ten times the connections: CPU", GrowthConnections, &[FewConnectionsDeliveryCpuUs, ManyConnectionsDeliveryCpuUs]),
     ]),

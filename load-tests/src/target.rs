@@ -35,6 +35,8 @@ const TARGETS: &[(Scenario, Contender, Metric, Bound, Base)] = &[
     (Stalled, Tidewire, P99Ms, Near { factor: 1.5, slack: 5.0 }, Own(ControlP99Ms)),
     (Spread, Tidewire, AcksPerSecond, AtLeast(1.0), Peer(Jetstream)),
     (Spread, Tidewire, DiskBytesPerEvent, Below(1000.0), Absolute),
+    (SpreadGrowth, Tidewire, AtLimitEventCpuUs, FLAT, Own(ControlEventCpuUs)),
+    (SpreadGrowth, Tidewire, ManyChannelsEventCpuUs, FLAT, Own(ControlEventCpuUs)),
     (Storm, Tidewire, CatchUpMs, AtMost(2.0), Own(LiveMs)),
     // What the hub may hold for followers that are behind. They are owed over ten times as much.
     (Storm, Tidewire, RssGrowthBytes, Below(256e6), Absolute),

@@ -33,7 +33,13 @@ pub struct Rig {
 impl Rig {
     /// Runs `script` against a process of its own, so that no measurement inherits another's heap.
     pub fn trial<T>(&self, script: impl FnOnce(&mut Trial) -> Result<T>) -> Result<T> {
-        self.with_process(|process| self.run(self.server.protocol(), &[process], script))
+        self.trial_with(&[], script)
+    }
+
+    /// A trial of a server that is started with further `flags`.
+    pub fn trial_with<T>(&self, flags: &[&str], script: impl FnOnce(&mut Trial) -> Result<T>) -> Result<T> {
+        let process = self.start(&[self.cores.server], None, flags)?;
+        process.attend(|process| self.run(self.server.protocol(), &[process], script))
     }
 
     /// A trial in another protocol than the server's own, which `prepare` sets the fresh server up for.
@@ -164,6 +170,11 @@ impl Cost {
             (GeneratorCpuShare, self.generator.div_duration_f64(self.elapsed)),
         ])
     }
+}
+
+/// The generator's largest share of CPU, for a scenario of several trials.
+pub fn busiest_generator(trials: &[&Figures]) -> f64 {
+    trials.iter().map(|figures| figures[&GeneratorCpuShare]).fold(0.0, f64::max)
 }
 
 pub fn warm_up_events(measured: usize) -> usize {

@@ -1,6 +1,6 @@
 //! One client of the server under test: how it joins, and what it may receive.
 
-use std::{collections::VecDeque, time::Duration};
+use std::{collections::VecDeque, mem, time::Duration};
 
 use super::{ledger::Position, socket::Socket, tally::Tally};
 use crate::{
@@ -11,7 +11,7 @@ use crate::{
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Role {
     Publisher,
-    /// Subscribes to one channel, and checks every delivery.
+    /// Subscribes to its channels, and checks every delivery.
     Reader,
     /// Subscribes, and never reads again.
     Stalled,
@@ -46,15 +46,15 @@ pub struct Seat {
     pub role: Role,
     /// From 0, in the order of joining. Mere publishers are counted apart from all others.
     pub number: usize,
-    /// The one that it follows.
+    /// The first, and usually the only one, that it follows.
     pub channel: usize,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Stage {
     Upgrading,
-    /// Has sent what the server must confirm.
-    Asking,
+    /// Has sent this many messages that the server has yet to confirm.
+    Asking(usize),
     Joined,
 }
 
@@ -67,7 +67,7 @@ pub struct Client {
     /// How many of them have had no receipt.
     pub in_flight: usize,
     /// What it has yet to send in order to join.
-    pub opening: Option<String>,
+    pub opening: Vec<String>,
     /// A glancer's requests that have had no answer. Only the first has been sent.
     requests: VecDeque<Vec<u8>>,
     node: usize,
@@ -77,7 +77,7 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(socket: Socket, seat: Seat, node: usize, position: Position, opening: Option<String>) -> Self {
+    pub fn new(socket: Socket, seat: Seat, node: usize, position: Position, opening: Vec<String>) -> Self {
         let (stage, requests) = (Stage::Upgrading, VecDeque::new());
         Self { socket, seat, position, sent: 0, in_flight: 0, opening, requests, node, stage, noticed: 0 }
     }
@@ -98,15 +98,18 @@ impl Client {
     /// Sends `message`, and waits until the server has confirmed it.
     pub fn ask(&mut self, message: &str) {
         self.socket.queue(message.as_bytes());
-        self.stage = Stage::Asking;
+        self.stage = match self.stage {
+            Stage::Asking(unconfirmed) => Stage::Asking(unconfirmed + 1),
+            _ => Stage::Asking(1),
+        };
     }
 
     /// Takes the step that follows the handshake, if that has just ended.
     pub fn advance(&mut self) {
         if self.stage == Stage::Upgrading && self.socket.is_upgraded() {
-            match self.opening.take_if(|_| self.seat.role != Role::Latecomer) {
-                Some(message) => self.ask(&message),
-                None => self.stage = Stage::Joined,
+            self.stage = Stage::Joined;
+            if self.seat.role != Role::Latecomer {
+                mem::take(&mut self.opening).iter().for_each(|message| self.ask(message));
             }
         }
     }
@@ -139,7 +142,10 @@ impl Client {
                     self.in_flight -= 1;
                     tally.acknowledge(self.node, now);
                 }
-                (Message::Confirmed, Stage::Asking) => self.stage = Stage::Joined,
+                (Message::Confirmed, Stage::Asking(1)) => self.stage = Stage::Joined,
+                (Message::Confirmed, Stage::Asking(unconfirmed)) => {
+                    self.stage = Stage::Asking(unconfirmed - 1)
+                }
                 (Message::Aside, _) => {}
                 _ => return Err(Fault::unexpected(text)),
             }

@@ -64,6 +64,8 @@ pub struct Generator<'a> {
     /// How long after the last event was due its deliveries may take.
     patience: Duration,
     channels: usize,
+    /// How far apart the channels are that one reader follows.
+    follow_step: usize,
     poll: Poll,
     alarm: Alarm,
     buffer: Vec<u8>,
@@ -94,6 +96,7 @@ impl<'a> Generator<'a> {
             server,
             patience,
             channels: 1,
+            follow_step: 1,
             alarm: Alarm::new(poll.registry(), ALARM)?,
             poll,
             buffer: vec![0; READ_BUFFER_BYTES],
@@ -115,6 +118,13 @@ impl<'a> Generator<'a> {
     /// Deals the subscribers that are yet to join, and the events, round this many channels.
     pub fn spread_over(&mut self, channels: usize) {
         self.channels = channels;
+        self.follow_step = channels;
+    }
+
+    /// Has each reader that is yet to join follow every `step`th channel on its one socket. With a
+    /// step of 10, the first follows 0, 10, 20 and so on, and ten readers follow all between them.
+    pub fn follow_every(&mut self, step: usize) {
+        self.follow_step = step;
     }
 
     /// Sets the size of the events that are yet to be published.
@@ -128,12 +138,11 @@ impl<'a> Generator<'a> {
     }
 
     pub fn join_node(&mut self, node: usize, roles: impl IntoIterator<Item = Role>) -> Result<()> {
-        let deadline = self.now() + PATIENCE;
         for role in roles {
-            self.await_answers(HANDSHAKES_AT_ONCE - 1, deadline)?;
+            self.await_answers(HANDSHAKES_AT_ONCE - 1)?;
             self.open(node, role).with_context(|| format!("connecting client {}", self.clients.len()))?;
         }
-        self.await_answers(0, deadline)
+        self.await_answers(0)
     }
 
     /// Drops every client and turns to another node, which holds all that was published.
@@ -159,12 +168,12 @@ impl<'a> Generator<'a> {
 
     fn open(&mut self, node: usize, role: Role) -> Result<()> {
         let number = if role == Role::Publisher { self.publishers.len() } else { self.subscribers };
-        let seat = Seat { role, number, channel: number % self.channels };
+        let seat = Seat { role, number, channel: number % self.follow_step };
         let except = (role == Role::Poller).then_some(number);
         let position = match role {
             Role::Latecomer => Position::start(Sources::ALL),
             Role::Observer => self.tally.ledger.head(Sources::ALL),
-            _ => self.tally.ledger.head(Sources { first: seat.channel, step: self.channels, except }),
+            _ => self.tally.ledger.head(Sources { first: seat.channel, step: self.follow_step, except }),
         };
         let mut socket = Socket::open(self.nodes[node], &self.server.endpoint(seat))?;
         socket.register(self.poll.registry(), Token(self.clients.len()))?;
@@ -172,7 +181,14 @@ impl<'a> Generator<'a> {
             self.publishers.push(self.clients.len());
         }
         self.subscribers += usize::from(role != Role::Publisher);
-        self.clients.push(Client::new(socket, seat, node, position, self.server.opening(seat)));
+        let followed = (seat.channel..self.channels).step_by(self.follow_step);
+        let opening = match role {
+            Role::Reader => {
+                followed.filter_map(|channel| self.server.opening(Seat { channel, ..seat })).collect()
+            }
+            _ => Vec::from_iter(self.server.opening(seat)),
+        };
+        self.clients.push(Client::new(socket, seat, node, position, opening));
         self.waiting += 1;
         Ok(())
     }
@@ -183,8 +199,8 @@ impl<'a> Generator<'a> {
         self.flush(index)
     }
 
-    fn await_answers(&mut self, at_most: usize, deadline: Duration) -> Result<()> {
-        self.run_until(deadline, |this| this.waiting <= at_most)?;
+    fn await_answers(&mut self, at_most: usize) -> Result<()> {
+        self.run_until(self.now() + PATIENCE, |this| this.waiting <= at_most)?;
         if self.waiting > at_most {
             bail!(Fault::Overdue { missing: format!("{} handshakes", self.waiting), waited: PATIENCE });
         }

@@ -42,14 +42,13 @@ impl Generator<'_> {
 
     /// Has every reader send `request` and be answered, and then be sent one large event.
     pub fn exchange_large(&mut self, request: &str) -> Result<()> {
-        let deadline = self.now() + PATIENCE;
         for index in 0..self.clients.len() {
             if self.clients[index].seat.role == Role::Reader {
-                self.await_answers(HANDSHAKES_AT_ONCE - 1, deadline)?;
+                self.await_answers(HANDSHAKES_AT_ONCE - 1)?;
                 self.ask(index, request)?;
             }
         }
-        self.await_answers(0, deadline)?;
+        self.await_answers(0)?;
         let usual = mem::replace(&mut self.payload_bytes, LARGE_BYTES);
         self.begin(Schedule::at_once(1), None)?;
         self.payload_bytes = usual;
@@ -63,7 +62,7 @@ impl Generator<'_> {
         self.tally.reset(self.now());
         self.tally.owed = followers * self.tally.ledger.len();
         for index in first..self.clients.len() {
-            let subscription = self.clients[index].opening.take().context("this server has no replay")?;
+            let subscription = self.clients[index].opening.pop().context("this server has no replay")?;
             self.ask(index, &subscription)?;
         }
         self.finish(2 * PATIENCE).map(drop)

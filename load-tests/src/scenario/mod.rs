@@ -43,6 +43,8 @@ pub enum Scenario {
     Stalled,
     /// 16 publishers to 4,000 channels with a follower each, as fast as they are acknowledged
     Spread,
+    /// The same writes to channels at their retention limit, and to 40,000 channels
+    SpreadGrowth,
     /// 10,000 followers that are 1,000 events behind reconnect after a restart, against live delivery
     Storm,
     /// 5,000 agents that each speak every 5 s before 1,000 observers, against a channel
@@ -109,7 +111,7 @@ impl Scenario {
             Self::GrowthConnections => 10_100,
             Self::Bar => 6_000,
             Self::SeaPaced | Self::SeaBurst | Self::SeaDirect => 5_000,
-            Self::Spread => 4_100,
+            Self::Spread | Self::SpreadGrowth => 4_100,
             _ => 1_000,
         })
     }
@@ -125,6 +127,7 @@ impl Scenario {
             // Long enough to fill the kernel's buffers, which hold 4 MB for a socket.
             Self::Stalled => fan_out::stalled(rig, n(500), scale.lasting(10, 2_000)),
             Self::Spread => spread::writes(rig, spread),
+            Self::SpreadGrowth => spread::growth(rig, spread),
             Self::Storm => storm::reconnect(rig, n(10_000), n(1_000)),
             Self::Bar => bar::watched(rig, n(1_250), n(1_000), n(2)),
             Self::BarPolling => bar::habits(rig, n(1_250)),

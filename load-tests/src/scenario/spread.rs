@@ -10,7 +10,7 @@ use crate::{
     generator::{Role, SMALL_BYTES},
     host,
     metric::{Figures, Metric::*},
-    trial::{Rig, Trial, warm_up_events},
+    trial::{Rig, Trial, busiest_generator, warm_up_events},
 };
 
 /// How many events each publisher has in flight.
@@ -34,15 +34,49 @@ pub fn writes(rig: &Rig, load: Load) -> Result<Figures> {
     })
 }
 
+/// The same load on channels that are at their retention limit, and on ten times as many channels.
+///
+/// All three hubs are first sent as many events, so that their stores are of one age. With more
+/// channels, each follower takes ten on its socket. A socket then has the same publisher and
+/// the same share of its events, so two deliveries are as likely to share a write as in the control.
+pub fn growth(rig: &Rig, load: Load) -> Result<Figures> {
+    const RETAINED_EVENTS: usize = 50;
+    const FILLED_EVENTS: usize = 60;
+
+    let measure = |channels_each: usize, flags: &[&str]| {
+        rig.trial_with(flags, |trial| {
+            load.join(trial, channels_each)?;
+            trial.generator.fill(FILLED_EVENTS / channels_each, WINDOW)?;
+            load.measure(trial)
+        })
+    };
+    let control = measure(1, &[])?;
+    let at_limit = measure(1, &["--channel-retain-events", &RETAINED_EVENTS.to_string()])?;
+    let many = measure(10, &[])?;
+
+    let cpu_us = |figures: &Figures| 1e6 / figures[&EventsPerCpuSecond];
+    Ok(Figures::from([
+        (ControlEventCpuUs, cpu_us(&control)),
+        (AtLimitEventCpuUs, cpu_us(&at_limit)),
+        (ManyChannelsEventCpuUs, cpu_us(&many)),
+        (GeneratorCpuShare, busiest_generator(&[&control, &at_limit, &many])),
+    ]))
+}
+
 impl Load {
     /// Connects the clients, with a channel for each follower, and writes to every channel.
     pub fn warm_up(self, trial: &mut Trial) -> Result<()> {
-        trial.generator.spread_over(self.followers);
+        self.join(trial, 1)?;
+        trial.generator.fill(warm_up_events(self.events).div_ceil(self.followers), WINDOW)
+    }
+
+    fn join(self, trial: &mut Trial, channels_each: usize) -> Result<()> {
+        trial.generator.spread_over(self.followers * channels_each);
+        trial.generator.follow_every(self.followers);
         trial.generator.set_payload_bytes(SMALL_BYTES);
         // A trial has its first publisher already.
         trial.generator.join(iter::repeat_n(Role::Publisher, self.publishers - 1))?;
-        trial.generator.join(iter::repeat_n(Role::Reader, self.followers))?;
-        trial.generator.fill(warm_up_events(self.events).div_ceil(self.followers), WINDOW)
+        trial.generator.join(iter::repeat_n(Role::Reader, self.followers))
     }
 
     /// The rate and the shares of CPU end with the last delivery. The costs include deferred work.
