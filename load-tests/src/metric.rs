@@ -50,7 +50,10 @@ metrics! {
     AfterLargeRssBytesPerConnection: Bytes, "RSS per connection after a large message";
 
     AcksPerSecond: Count, "acknowledged events a second";
+    EmbeddedAcksPerSecond: Count, "acknowledged events a second, embedded";
     EventsPerCpuSecond: Count, "events per CPU-second";
+    EmbeddedEventsPerCpuSecond: Count, "events per CPU-second, embedded";
+    RedisEventCpuUs: Micros, "Redis CPU per event";
     DiskBytesPerEvent: Bytes, "written to disk per event";
     ControlEventCpuUs: Micros, "CPU per event, control";
     AtLimitEventCpuUs: Micros, "CPU per event, at the retention limit";

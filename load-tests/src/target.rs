@@ -54,6 +54,7 @@ const TARGETS: &[(Scenario, Contender, Metric, Bound, Base)] = &[
     (Cores, Tidewire, TwoCoresMs, AtMost(0.75), Own(OneCoreMs)),
     (ClusterBurst, Tidewire, LocalDeliveriesPerCpuSecond, AtLeast(0.8), Own(EmbeddedDeliveriesPerCpuSecond)),
     (ClusterBurst, Tidewire, RemoteDeliveriesPerCpuSecond, AtLeast(0.8), Own(EmbeddedDeliveriesPerCpuSecond)),
+    (ClusterSpread, Tidewire, EventsPerCpuSecond, AtLeast(0.5), Own(EmbeddedEventsPerCpuSecond)),
     (ClusterCrossing, Tidewire, AcrossP50Ms, Below(2.0), Own(WithinP50Ms)),
     (ClusterCrossing, Tidewire, AcrossP99Ms, Below(2.0), Own(WithinP99Ms)),
     (ClusterContention, Tidewire, ThreeNodeCommitsPerSecond, AtLeast(0.5), Own(OneNodeCommitsPerSecond)),

@@ -184,3 +184,7 @@ pub fn warm_up_events(measured: usize) -> usize {
 pub fn milliseconds(duration: Duration) -> f64 {
     duration.as_secs_f64() * 1e3
 }
+
+pub fn microseconds_each(total: Duration, count: usize) -> f64 {
+    total.as_secs_f64() * 1e6 / count as f64
+}

@@ -10,12 +10,12 @@ use std::iter;
 
 use anyhow::Result;
 
-use super::fan_out;
+use super::{fan_out, spread};
 use crate::{
     generator::{Role, Schedule},
     host,
     metric::{Figures, Metric, Metric::*},
-    trial::{Rig, milliseconds, warm_up_events},
+    trial::{Rig, busiest_generator, microseconds_each, milliseconds, warm_up_events},
 };
 
 /// What a burst costs the node that delivers it, and what it costs Redis.
@@ -42,6 +42,26 @@ pub fn burst(rig: &Rig, readers: usize, schedule: Schedule) -> Result<Figures> {
     let remote = [RemoteDeliveriesPerCpuSecond, RemoteNodeCpuMs, RemoteRedisCpuMs];
     figures.extend(on_redis(&[rig.cores.support, rig.cores.server], remote)?);
     Ok(figures)
+}
+
+/// What writes to many channels cost one node, and what they cost Redis.
+pub fn spread(rig: &Rig, load: spread::Load) -> Result<Figures> {
+    let embedded = spread::writes(rig, load)?;
+    rig.cluster_trial(&[rig.cores.server], |trial, redis| {
+        load.warm_up(trial)?;
+        let before = host::cpu_time(redis.process.pid())?;
+        let mut figures = load.measure(trial)?;
+        let redis_cpu = host::cpu_time(redis.process.pid())? - before;
+        // It is Redis that writes to the disk.
+        figures.remove(&DiskBytesPerEvent);
+        figures.extend([
+            (EmbeddedAcksPerSecond, embedded[&AcksPerSecond]),
+            (EmbeddedEventsPerCpuSecond, embedded[&EventsPerCpuSecond]),
+            (RedisEventCpuUs, microseconds_each(redis_cpu, load.events)),
+            (GeneratorCpuShare, busiest_generator(&[&embedded, &figures])),
+        ]);
+        Ok(figures)
+    })
 }
 
 /// Times the same events on the publisher's node and on another, so that a slow fsync hits both.

@@ -1,6 +1,6 @@
 //! What an event, a connection and a start cost when there is ten times as much of something.
 
-use std::{iter, time::Duration};
+use std::iter;
 
 use anyhow::{Result, ensure};
 use tempfile::TempDir;
@@ -13,7 +13,7 @@ use crate::{
     metric::{Figures, Metric::*},
     results::median,
     server::{self, Process, channel},
-    trial::{Rig, Trial, milliseconds, warm_up_events},
+    trial::{Rig, Trial, microseconds_each, milliseconds, warm_up_events},
 };
 
 const KEEP_ALL: [&str; 4] = ["--channel-retain-events", "1000000000", "--channel-retain-bytes", "1TiB"];
@@ -118,8 +118,4 @@ fn cpu_us_per_event(trial: &mut Trial, events: usize) -> Result<f64> {
     trial.generator.saturate(warm_up_events(events), WINDOW)?;
     let cost = trial.clock(|generator| generator.saturate(events, WINDOW).map(drop))?;
     Ok(microseconds_each(cost.server, events))
-}
-
-fn microseconds_each(total: Duration, count: usize) -> f64 {
-    total.as_secs_f64() * 1e6 / count as f64
 }

@@ -59,6 +59,8 @@ pub enum Scenario {
     Cores,
     /// The burst on a node of a cluster, against the embedded store
     ClusterBurst,
+    /// The spread writes on a node of a cluster, against the embedded store
+    ClusterSpread,
     /// 5 subscribers on the publisher's node and 5 on another, 100 events a second
     ClusterCrossing,
     /// 90,000 events to one channel through three nodes, against one node
@@ -86,6 +88,7 @@ impl Scenario {
         matches!(
             self,
             Self::ClusterBurst
+                | Self::ClusterSpread
                 | Self::ClusterCrossing
                 | Self::ClusterContention
                 | Self::ClusterCommands
@@ -111,7 +114,7 @@ impl Scenario {
             Self::GrowthConnections => 10_100,
             Self::Bar => 6_000,
             Self::SeaPaced | Self::SeaBurst | Self::SeaDirect => 5_000,
-            Self::Spread | Self::SpreadGrowth => 4_100,
+            Self::Spread | Self::SpreadGrowth | Self::ClusterSpread => 4_100,
             _ => 1_000,
         })
     }
@@ -140,6 +143,7 @@ impl Scenario {
             }
             Self::Cores => cores::second_core(rig, n(10_000)),
             Self::ClusterBurst => cluster::burst(rig, n(1_000), scale.pipelined(5_000)),
+            Self::ClusterSpread => cluster::spread(rig, spread),
             Self::ClusterCrossing => cluster::crossing(rig, 5, scale.lasting(10, 100)),
             // With its warm-up, this stays within the 100,000 events that a channel keeps.
             Self::ClusterContention => cluster::contention(rig, n(90_000), n(256)),
