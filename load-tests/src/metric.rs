@@ -86,6 +86,14 @@ metrics! {
     FewConnectionsDeliveryCpuUs: Micros, "CPU per delivery, few connections";
     ManyConnectionsDeliveryCpuUs: Micros, "CPU per delivery, many connections";
 
+    EmbeddedSubscribeMs: Millis, "subscribing to all, embedded";
+    EmbeddedChannelRssBytes: Bytes, "RSS per channel, embedded";
+    EmbeddedQuietCpuShare: FineShare, "node CPU, embedded";
+    OnRedisSubscribeMs: Millis, "subscribing to all, on Redis";
+    OnRedisChannelRssBytes: Bytes, "RSS per channel, on Redis";
+    OnRedisQuietCpuShare: FineShare, "node CPU, on Redis";
+    RedisCommandsPerSecond: Count, "Redis commands a second";
+
     OneCoreMs: Millis, "on one core";
     TwoCoresMs: Millis, "on two cores";
 
@@ -139,6 +147,7 @@ enum Unit {
     Bytes,
     Megabytes,
     Share,
+    FineShare,
 }
 
 impl Unit {
@@ -152,6 +161,7 @@ impl Unit {
             Self::Bytes => format!("{value:.0} B"),
             Self::Megabytes => format!("{} MB", three_digits(value / 1e6)),
             Self::Share => format!("{:.0}%", value * 100.0),
+            Self::FineShare => format!("{}%", three_digits(value * 100.0)),
         }
     }
 }

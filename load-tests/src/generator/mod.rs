@@ -66,6 +66,8 @@ pub struct Generator<'a> {
     channels: usize,
     /// How far apart the channels are that one reader follows.
     follow_step: usize,
+    /// How far apart the channels are that are sent events.
+    publish_step: usize,
     poll: Poll,
     alarm: Alarm,
     buffer: Vec<u8>,
@@ -97,6 +99,7 @@ impl<'a> Generator<'a> {
             patience,
             channels: 1,
             follow_step: 1,
+            publish_step: 1,
             alarm: Alarm::new(poll.registry(), ALARM)?,
             poll,
             buffer: vec![0; READ_BUFFER_BYTES],
@@ -125,6 +128,11 @@ impl<'a> Generator<'a> {
     /// step of 10, the first follows 0, 10, 20 and so on, and ten readers follow all between them.
     pub fn follow_every(&mut self, step: usize) {
         self.follow_step = step;
+    }
+
+    /// Sends events only to every `step`th channel from the first. That must leave one for each publisher.
+    pub fn publish_to_every(&mut self, step: usize) {
+        self.publish_step = step;
     }
 
     /// Sets the size of the events that are yet to be published.

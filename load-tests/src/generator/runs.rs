@@ -99,8 +99,8 @@ impl Generator<'_> {
             let (index, stride) = (self.publishers[publisher], self.publishers.len());
             let client = &mut self.clients[index];
             // Where there are more channels than publishers, each goes round its share of them.
-            let share = (self.audiences.len() - publisher).div_ceil(stride);
-            let source = publisher + stride * (client.sent % share);
+            let share = (self.audiences.len().div_ceil(self.publish_step) - publisher).div_ceil(stride);
+            let source = (publisher + stride * (client.sent % share)) * self.publish_step;
             let payload = self.tally.ledger.issue(source, due, self.payload_bytes);
             let event = Outgoing { publisher, id: client.sent, channel: source % self.channels, payload };
             self.server.preamble(publisher).into_iter().for_each(|request| client.send(request.as_bytes()));

@@ -9,6 +9,7 @@ mod cores;
 mod fan_out;
 mod growth;
 mod history;
+mod quiet;
 mod sea;
 mod spread;
 mod storm;
@@ -55,6 +56,10 @@ pub enum Scenario {
     GrowthHistory,
     /// Memory and deliveries with 10,000 connections, against 1,000
     GrowthConnections,
+    /// 20,000 followed channels in which nothing happens, on the embedded store and on Redis
+    Quiet,
+    /// The same with 200,000 channels
+    QuietMany,
     /// One event to 10,000 followers on two cores, against one core
     Cores,
     /// The burst on a node of a cluster, against the embedded store
@@ -87,7 +92,9 @@ impl Scenario {
     pub fn needs_redis(self) -> bool {
         matches!(
             self,
-            Self::ClusterBurst
+            Self::Quiet
+                | Self::QuietMany
+                | Self::ClusterBurst
                 | Self::ClusterSpread
                 | Self::ClusterCrossing
                 | Self::ClusterContention
@@ -141,6 +148,8 @@ impl Scenario {
                 // A thousand connections take about one huge page.
                 host::with_small_pages(|| growth::connections(rig, scale, [1_000, 10_000]))
             }
+            Self::Quiet => host::with_small_pages(|| quiet::followed(rig, scale.quiet(20_000))),
+            Self::QuietMany => host::with_small_pages(|| quiet::followed(rig, scale.quiet(200_000))),
             Self::Cores => cores::second_core(rig, n(10_000)),
             Self::ClusterBurst => cluster::burst(rig, n(1_000), scale.pipelined(5_000)),
             Self::ClusterSpread => cluster::spread(rig, spread),
@@ -183,6 +192,16 @@ impl Scale {
     fn lasting(self, seconds: usize, per_second: u32) -> Schedule {
         let events = self.of(per_second as usize * seconds);
         Schedule { events, interval: Duration::from_secs(1) / per_second }
+    }
+
+    fn quiet(self, channels: usize) -> quiet::Load {
+        let seconds = |count| Duration::from_secs(self.of(count) as u64);
+        quiet::Load {
+            channels: self.of(channels),
+            channels_per_socket: self.of(1_000),
+            settle: seconds(12),
+            measured: seconds(20),
+        }
     }
 
     fn pipelined(self, events: usize) -> Schedule {
