@@ -85,6 +85,8 @@ metrics! {
     ManyConnectionsRssBytes: Bytes, "RSS per connection, many";
     FewConnectionsDeliveryCpuUs: Micros, "CPU per delivery, few connections";
     ManyConnectionsDeliveryCpuUs: Micros, "CPU per delivery, many connections";
+    FewSubscriptionsEventCpuUs: Micros, "CPU per event, few subscriptions";
+    ManySubscriptionsEventCpuUs: Micros, "CPU per event, many subscriptions";
 
     EmbeddedSubscribeMs: Millis, "subscribing to all, embedded";
     EmbeddedChannelRssBytes: Bytes, "RSS per channel, embedded";

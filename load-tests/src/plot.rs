@@ -52,6 +52,7 @@ const PLOTS: &[(&str, &[Panel])] = &[
         ("Full channels, and ten times the channels", SpreadGrowth, &[ControlEventCpuUs, AtLimitEventCpuUs, ManyChannelsEventCpuUs]),
         ("Ten times the connections: memory", GrowthConnections, &[FewConnectionsRssBytes, ManyConnectionsRssBytes]),
         ("Ten times the connections: CPU", GrowthConnections, &[FewConnectionsDeliveryCpuUs, ManyConnectionsDeliveryCpuUs]),
+        ("A hundred times the subscriptions on a socket", Subscriptions, &[FewSubscriptionsEventCpuUs, ManySubscriptionsEventCpuUs]),
     ]),
     ("cores", &[("One event reaches 10,000 followers", Cores, &[OneCoreMs, TwoCoresMs])]),
 ];

@@ -50,6 +50,7 @@ const TARGETS: &[(Scenario, Contender, Metric, Bound, Base)] = &[
     (GrowthHistory, Tidewire, LongLogPageCpuUs, FLAT, Own(ShortLogPageCpuUs)),
     (GrowthConnections, Tidewire, ManyConnectionsRssBytes, FLAT, Own(FewConnectionsRssBytes)),
     (GrowthConnections, Tidewire, ManyConnectionsDeliveryCpuUs, FLAT, Own(FewConnectionsDeliveryCpuUs)),
+    (Subscriptions, Tidewire, ManySubscriptionsEventCpuUs, FLAT, Own(FewSubscriptionsEventCpuUs)),
     (Quiet, Tidewire, EmbeddedChannelRssBytes, Below(2000.0), Absolute),
     (Quiet, Tidewire, EmbeddedQuietCpuShare, Below(0.02), Absolute),
     (Quiet, Tidewire, OnRedisChannelRssBytes, Below(2000.0), Absolute),

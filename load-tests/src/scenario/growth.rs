@@ -1,4 +1,4 @@
-//! What an event, a connection and a start cost when there is ten times as much of something.
+//! What an event, a connection and a start cost when there is ten or a hundred times as much of something.
 
 use std::iter;
 
@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use super::{Scale, fan_out::resident_after_adding};
 use crate::{
     fault::Fault,
-    generator::Role,
+    generator::{Generator, Role, Schedule},
     host,
     metric::{Figures, Metric::*},
     results::median,
@@ -110,6 +110,29 @@ pub fn connections(rig: &Rig, scale: Scale, sizes: [usize; 2]) -> Result<Figures
         })?;
     }
     Ok(figures)
+}
+
+/// One socket follows `few` channels, and then `many`. Both times, events go to the same `few`. They
+/// lie evenly among the `many`, so that a search through a socket's subscriptions would show.
+pub fn subscriptions(rig: &Rig, few: usize, many: usize, events: usize) -> Result<Figures> {
+    let apart = many / few;
+    let measure = |(follow_step, metric)| {
+        rig.trial(|trial| {
+            trial.generator.spread_over(many);
+            trial.generator.publish_to_every(apart);
+            trial.generator.follow_every(follow_step);
+            trial.generator.join([Role::Reader])?;
+            publish_singly(&mut trial.generator, warm_up_events(events))?;
+            let cost = trial.clock(|generator| publish_singly(generator, events))?;
+            Ok((metric, microseconds_each(cost.server, events)))
+        })
+    };
+    [(apart, FewSubscriptionsEventCpuUs), (1, ManySubscriptionsEventCpuUs)].into_iter().map(measure).collect()
+}
+
+/// Each is delivered before the next is sent, so that no two share a write.
+fn publish_singly(generator: &mut Generator, events: usize) -> Result<()> {
+    (0..events).try_for_each(|_| generator.publish(Schedule::at_once(1)).map(drop))
 }
 
 fn cpu_us_per_event(trial: &mut Trial, events: usize) -> Result<f64> {

@@ -56,6 +56,8 @@ pub enum Scenario {
     GrowthHistory,
     /// Memory and deliveries with 10,000 connections, against 1,000
     GrowthConnections,
+    /// Events to a socket that has 1,000 subscriptions, against one that has 10
+    Subscriptions,
     /// 20,000 followed channels in which nothing happens, on the embedded store and on Redis
     Quiet,
     /// The same with 200,000 channels
@@ -148,6 +150,7 @@ impl Scenario {
                 // A thousand connections take about one huge page.
                 host::with_small_pages(|| growth::connections(rig, scale, [1_000, 10_000]))
             }
+            Self::Subscriptions => growth::subscriptions(rig, n(10), n(1_000), n(10_000)),
             Self::Quiet => host::with_small_pages(|| quiet::followed(rig, scale.quiet(20_000))),
             Self::QuietMany => host::with_small_pages(|| quiet::followed(rig, scale.quiet(200_000))),
             Self::Cores => cores::second_core(rig, n(10_000)),
