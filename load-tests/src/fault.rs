@@ -15,6 +15,10 @@ pub enum Fault {
     Misdirected,
     #[error("a delivery matches nothing that was published: {0}")]
     Corrupted(String),
+    #[error(
+        "channel {channel} holds {stored} events, which are not the {acknowledged} that were acknowledged"
+    )]
+    NotStored { channel: usize, stored: usize, acknowledged: usize },
     #[error("{missing} were still missing after {} s", waited.as_secs())]
     Overdue { missing: String, waited: Duration },
     #[error("the server sent {0}")]

@@ -50,6 +50,7 @@ metrics! {
     AfterLargeRssBytesPerConnection: Bytes, "RSS per connection after a large message";
 
     AcksPerSecond: Count, "acknowledged events a second";
+    KeylessAcksPerSecond: Count, "acknowledged events a second, without keys";
     EmbeddedAcksPerSecond: Count, "acknowledged events a second, embedded";
     EventsPerCpuSecond: Count, "events per CPU-second";
     EmbeddedEventsPerCpuSecond: Count, "events per CPU-second, embedded";

@@ -40,6 +40,7 @@ const PLOTS: &[(&str, &[Panel])] = &[
         ("4,000 channels: acknowledged events a second (more is better)", Spread, &[AcksPerSecond]),
         ("Bytes written to disk per event (less is better)", Spread, &[DiskBytesPerEvent]),
     ]),
+    ("appends", &[("HTTP appends acknowledged a second (more is better)", Appends, &[AcksPerSecond])]),
     ("storm", &[("10,000 followers get 1,000 events", Storm, &[LiveMs, CatchUpMs])]),
     ("bar", &[
         ("From action to delivery in the bar, and on a channel", Bar, &[P50Ms, ChannelP50Ms, P99Ms, ChannelP99Ms]),

@@ -37,6 +37,7 @@ const TARGETS: &[(Scenario, Contender, Metric, Bound, Base)] = &[
     (Spread, Tidewire, DiskBytesPerEvent, Below(1000.0), Absolute),
     (SpreadGrowth, Tidewire, AtLimitEventCpuUs, FLAT, Own(ControlEventCpuUs)),
     (SpreadGrowth, Tidewire, ManyChannelsEventCpuUs, FLAT, Own(ControlEventCpuUs)),
+    (Appends, Tidewire, AcksPerSecond, AtLeast(0.9), Peer(DurableStreams)),
     (Storm, Tidewire, CatchUpMs, AtMost(2.0), Own(LiveMs)),
     // What the hub may hold for followers that are behind. They are owed over ten times as much.
     (Storm, Tidewire, RssGrowthBytes, Below(256e6), Absolute),

@@ -14,6 +14,9 @@ use crate::{
     server::{Endpoint, Transport},
 };
 
+const OK: &[u8] = b"HTTP/1.1 200";
+const NO_CONTENT: &[u8] = b"HTTP/1.1 204";
+
 /// The request with which a connection begins, if there is one.
 pub fn handshake(host: SocketAddr, Endpoint { transport, path, bearer }: &Endpoint) -> String {
     let headers = match transport {
@@ -98,14 +101,15 @@ impl Scanner {
 }
 
 fn skip_response(transport: Transport, bytes: &[u8]) -> Result<Option<&[u8]>, Fault> {
-    const END: &[u8] = b"\r\n\r\n";
+    static END: LazyLock<Finder> = LazyLock::new(|| Finder::new("\r\n\r\n"));
     let accepted = match transport {
-        Transport::WebSocket | Transport::Nats => b"HTTP/1.1 101",
-        Transport::Sse | Transport::Http => b"HTTP/1.1 200",
+        Transport::WebSocket | Transport::Nats => bytes.starts_with(b"HTTP/1.1 101"),
+        Transport::Sse => bytes.starts_with(OK),
+        Transport::Http => bytes.starts_with(OK) || bytes.starts_with(NO_CONTENT),
     };
-    match bytes.windows(END.len()).position(|window| window == END) {
+    match END.find(bytes) {
         None => Ok(None),
-        Some(at) if bytes.starts_with(accepted) => Ok(Some(&bytes[at + END.len()..])),
+        Some(at) if accepted => Ok(Some(&bytes[at + END.needle().len()..])),
         Some(_) => Err(Fault::unexpected(bytes)),
     }
 }
@@ -119,10 +123,16 @@ fn next_event(bytes: &[u8]) -> Option<(Incoming<'_>, &[u8])> {
 /// The body of the first answer in `bytes`, if it is complete, and the bytes after it.
 fn next_body(bytes: &[u8]) -> Result<Option<(Incoming<'_>, &[u8])>, Fault> {
     let Some(rest) = skip_response(Transport::Http, bytes)? else { return Ok(None) };
-    let head = String::from_utf8_lossy(&bytes[..bytes.len() - rest.len()]);
-    let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+    let head = &bytes[..bytes.len() - rest.len()];
+    let length = if head.starts_with(NO_CONTENT) { Some(0) } else { content_length(head) };
     let length = length.ok_or_else(|| Fault::unexpected(bytes))?;
     Ok(rest.split_at_checked(length).map(|(body, rest)| (Incoming::Text(body), rest)))
+}
+
+fn content_length(head: &[u8]) -> Option<usize> {
+    static NAME: LazyLock<Finder> = LazyLock::new(|| Finder::new("\ncontent-length: "));
+    let value = &head[NAME.find(head)? + NAME.needle().len()..];
+    str::from_utf8(&value[..memchr::memchr(b'\r', value)?]).ok()?.parse().ok()
 }
 
 #[cfg(test)]
@@ -174,8 +184,8 @@ mod tests {
 
     #[test]
     fn answers_to_requests_survive_being_split_across_reads() {
-        let wire = b"HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nhi".repeat(2);
-        let expected = [b"hi"; 2].map(|text| format!("{:?}", Incoming::Text(text)));
+        let wire = b"HTTP/1.1 200 OK\r\ncontent-length: 2\r\n\r\nhiHTTP/1.1 204 No Content\r\n\r\n".repeat(2);
+        let expected = [&b"hi"[..], b"", b"hi", b""].map(|text| format!("{:?}", Incoming::Text(text)));
         for size in 1..=wire.len() {
             assert_eq!(scan(Transport::Http, &wire, size).unwrap(), expected, "reads of {size} bytes");
         }

@@ -3,6 +3,7 @@
 //! A scenario treats alike every server that it applies to, and does not know what
 //! figures would be good.
 
+mod appends;
 mod bar;
 mod cluster;
 mod cores;
@@ -46,6 +47,8 @@ pub enum Scenario {
     Spread,
     /// The same writes to channels at their retention limit, and to 40,000 channels
     SpreadGrowth,
+    /// 64 HTTP connections post to 1,000 channels without followers, one write in flight each
+    Appends,
     /// 10,000 followers that are 1,000 events behind reconnect after a restart, against live delivery
     Storm,
     /// 5,000 agents that each speak every 5 s before 1,000 observers, against a channel
@@ -108,10 +111,11 @@ impl Scenario {
     pub fn applies_to(self, contender: Contender) -> bool {
         use Contender::*;
         match self {
-            Self::Paced | Self::Busy | Self::Burst => contender != Jetstream,
-            Self::Idle => !matches!(contender, Floor | Jetstream),
+            Self::Paced | Self::Busy | Self::Burst => !matches!(contender, Jetstream | DurableStreams),
+            Self::Idle => !matches!(contender, Floor | Jetstream | DurableStreams),
             Self::Stalled => matches!(contender, Tidewire | Bun),
             Self::Spread => matches!(contender, Tidewire | Jetstream),
+            Self::Appends => matches!(contender, Tidewire | DurableStreams),
             _ => contender == Tidewire,
         }
     }
@@ -140,6 +144,7 @@ impl Scenario {
             Self::Stalled => fan_out::stalled(rig, n(500), scale.lasting(10, 2_000)),
             Self::Spread => spread::writes(rig, spread),
             Self::SpreadGrowth => spread::growth(rig, spread),
+            Self::Appends => appends::posts(rig, n(64), n(1_000), n(500_000)),
             Self::Storm => storm::reconnect(rig, n(10_000), n(1_000)),
             Self::Bar => bar::watched(rig, n(1_250), n(1_000), n(2)),
             Self::BarPolling => bar::habits(rig, n(1_250)),

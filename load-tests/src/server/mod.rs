@@ -4,13 +4,16 @@
 //! more implementation and one more [`Contender`]. The hub's other ways
 //! to publish and follow are each a further [`Protocol`].
 
+pub mod appends;
 pub mod bar;
 mod bun;
 pub mod channel;
+mod durable_streams;
 pub mod floor;
 mod key;
 mod nats;
 mod nchan;
+mod package;
 mod process;
 mod protocol;
 mod redis;
@@ -18,20 +21,23 @@ pub mod sea;
 mod tidewire;
 pub mod workspace;
 
-use std::{collections::BTreeSet, fmt, net::SocketAddr, path::Path, process::Command};
+use std::{fmt, net::SocketAddr, path::Path, process::Command};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
-use self::{bun::Bun, floor::Floor, nats::Nats, nchan::Nchan, tidewire::Tidewire};
 pub use self::{
+    appends::Appends,
     channel::Channels,
+    durable_streams::DurableStreams,
     key::IdempotencyKey,
+    package::{Package, require},
     process::{Probe, Process, scratch},
     protocol::{Endpoint, Message, Outgoing, Page, Protocol, Transport},
     redis::Redis,
 };
+use self::{bun::Bun, floor::Floor, nats::Nats, nchan::Nchan, tidewire::Tidewire};
 
 const CRATE_DIRECTORY: &str = env!("CARGO_MANIFEST_DIR");
 
@@ -45,6 +51,7 @@ pub enum Contender {
     Bun,
     Nats,
     Jetstream,
+    DurableStreams,
     Nchan,
     NchanSse,
 }
@@ -57,6 +64,7 @@ impl Contender {
     pub fn package(self) -> Option<Package> {
         match self {
             Self::Nats | Self::Jetstream => Some(Nats::PACKAGE),
+            Self::DurableStreams => Some(DurableStreams::PACKAGE),
             Self::Nchan | Self::NchanSse => Some(Nchan::PACKAGE),
             Self::Tidewire | Self::TidewireSse | Self::Floor | Self::Bun => None,
         }
@@ -71,6 +79,7 @@ impl Contender {
             Self::Bun => Box::new(Bun::install()?),
             Self::Nats => Box::new(Nats::Core),
             Self::Jetstream => Box::new(Nats::JetStream),
+            Self::DurableStreams => Box::new(DurableStreams),
             Self::Nchan => Box::new(Nchan(Transport::WebSocket)),
             Self::NchanSse => Box::new(Nchan(Transport::Sse)),
         })
@@ -86,6 +95,7 @@ impl fmt::Display for Contender {
             Self::Bun => "Bun",
             Self::Nats => "NATS",
             Self::Jetstream => "JetStream",
+            Self::DurableStreams => "Durable Streams",
             Self::Nchan => "Nchan",
             Self::NchanSse => "Nchan SSE",
         })
@@ -101,35 +111,4 @@ pub trait Server {
     }
 
     fn protocol(&self) -> &dyn Protocol;
-}
-
-/// A Debian package, and a file that it installs.
-pub struct Package {
-    name: &'static str,
-    file: &'static str,
-}
-
-/// Names all that is missing, so that a run can stop before it has spent any time.
-pub fn require(packages: impl Iterator<Item = Package>) -> Result<()> {
-    let missing = packages.filter(|package| !Path::new(package.file).exists());
-    let missing: BTreeSet<_> = missing.map(|package| package.name).collect();
-    ensure!(
-        missing.is_empty(),
-        "this run needs servers that are not installed. Install them with\n\n    sudo apt-get install {}\n\n\
-         or leave them out with --servers and --scenarios",
-        Vec::from_iter(missing).join(" ")
-    );
-    Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn one_command_installs_all_that_is_missing() {
-        let packages = [("a", "/absent/a"), ("here", "/"), ("b", "/absent/b"), ("a", "/absent/a")];
-        let error = require(packages.into_iter().map(|(name, file)| Package { name, file })).unwrap_err();
-        assert!(error.to_string().contains("apt-get install a b\n"), "{error}");
-    }
 }

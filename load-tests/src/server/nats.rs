@@ -14,6 +14,7 @@ use crate::{
     generator::{Role, Seat},
 };
 
+const PROGRAM: &str = "/usr/sbin/nats-server";
 const CONNECT: &str = r#"CONNECT {"verbose":false,"pedantic":false,"protocol":1}"#;
 /// Only publishers ask for headers, so subscribers are sent the bare payload.
 const CONNECT_WITH_HEADERS: &str =
@@ -30,14 +31,14 @@ pub enum Nats {
 }
 
 impl Nats {
-    pub const PACKAGE: Package = Package { name: "nats-server", file: "/usr/sbin/nats-server" };
+    pub const PACKAGE: Package = Package::Debian { name: "nats-server", file: PROGRAM };
 }
 
 impl Server for Nats {
     fn command(&self, address: SocketAddr, data: &Path) -> Result<Command> {
         let config = data.join("nats.conf");
         fs::write(&config, include_str!("../../peers/nats.conf").replace("ADDRESS", &address.to_string()))?;
-        let mut command = Command::new(Self::PACKAGE.file);
+        let mut command = Command::new(PROGRAM);
         command.arg("--config").arg(config);
         if *self == Self::JetStream {
             command.args(["--jetstream", "--store_dir"]).arg(data);

@@ -10,20 +10,21 @@ use crate::{
     generator::{Role, Seat},
 };
 
+const MODULE: &str = "/usr/lib/nginx/modules/ngx_nchan_module.so";
+
 /// Holds what subscribers follow on. The publisher always has a WebSocket.
 pub struct Nchan(pub Transport);
 
 impl Nchan {
     /// It brings nginx with it.
-    pub const PACKAGE: Package =
-        Package { name: "libnginx-mod-nchan", file: "/usr/lib/nginx/modules/ngx_nchan_module.so" };
+    pub const PACKAGE: Package = Package::Debian { name: "libnginx-mod-nchan", file: MODULE };
 }
 
 impl Server for Nchan {
     fn command(&self, address: SocketAddr, data: &Path) -> Result<Command> {
         let config = include_str!("../../peers/nginx.conf")
             .replace("ADDRESS", &address.to_string())
-            .replace("MODULE", Self::PACKAGE.file);
+            .replace("MODULE", MODULE);
         fs::write(data.join("nginx.conf"), config)?;
         let mut command = Command::new("/usr/sbin/nginx");
         command.args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(data);

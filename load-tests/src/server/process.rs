@@ -27,6 +27,8 @@ const START_TIMEOUT: Duration = Duration::from_secs(45);
 /// Short, since a start is timed.
 const PROBE_INTERVAL: Duration = Duration::from_micros(500);
 const PROBE_TIMEOUT: Duration = Duration::from_secs(1);
+/// Of the variables that configure the hub and Durable Streams.
+const SETTING_PREFIXES: [&str; 2] = ["TIDEWIRE_", "DS_"];
 const DATA_DIRECTORY: &str = "data";
 const LOG_FILE: &str = "server.log";
 const LOG_LINES_SHOWN: usize = 20;
@@ -66,7 +68,8 @@ fn confine(command: &Command, cores: &[usize]) -> Command {
         confined.args(["taskset", "--cpu-list", &cores.join(",")]);
     }
     // The caller's own settings would change what is measured, or aim the load at their Redis.
-    let environment = env::vars_os().filter(|(name, _)| !name.to_string_lossy().starts_with("TIDEWIRE_"));
+    let is_setting = |name: &str| SETTING_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
+    let environment = env::vars_os().filter(|(name, _)| !is_setting(&name.to_string_lossy()));
     confined.arg(command.get_program()).args(command.get_args()).env_clear().envs(environment);
     confined
 }

@@ -22,7 +22,7 @@ pub struct Redis {
 }
 
 impl Redis {
-    pub const PACKAGE: Package = Package { name: "redis-server", file: PROGRAM };
+    pub const PACKAGE: Package = Package::Debian { name: "redis-server", file: PROGRAM };
 
     pub fn start(core: usize) -> Result<Self> {
         Self::start_on(&[core])

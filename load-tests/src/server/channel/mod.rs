@@ -1,10 +1,14 @@
 //! The hub's public channels, spoken to as any client would.
 
+mod posts;
 mod store;
 
 use std::fmt;
 
-pub use self::store::{fill, head, place, read_pages};
+pub use self::{
+    posts::Posts,
+    store::{fill, head, place, read_pages},
+};
 use super::{
     Endpoint, IdempotencyKey, Message, Outgoing, Protocol, Transport,
     protocol::{append, sse_data},

@@ -1,9 +1,10 @@
-//! Filling the first channel and reading it back, through calls.
+//! Filling the first channel, and reading channels back, through calls.
 
 use std::net::SocketAddr;
 
 use anyhow::Result;
 use serde::{Deserialize, de::IgnoredAny};
+use serde_json::value::RawValue;
 
 use super::{stream, write_call};
 use crate::{
@@ -62,6 +63,33 @@ pub fn read_pages(address: SocketAddr, cursors: &[String], pages: usize) -> Resu
             _ => Err(Fault::corrupted(body.as_bytes())),
         }
     })
+}
+
+/// The data of every event that a channel holds, oldest first.
+pub fn read_all(address: SocketAddr, channel: usize) -> Result<Vec<Vec<u8>>> {
+    #[derive(Deserialize)]
+    struct Page {
+        events: Vec<Event>,
+        next: Option<String>,
+    }
+    #[derive(Deserialize)]
+    struct Event {
+        data: Box<RawValue>,
+    }
+
+    let mut caller = Caller::connect(address, &socket(None))?;
+    let parse =
+        |body: &str| serde_json::from_str::<Page>(body).map_err(|_| Fault::corrupted(body.as_bytes()));
+    let (mut found, mut before) = (Vec::new(), String::new());
+    loop {
+        let path = format!("/history?stream={}&limit={PAGE}{before}", stream(channel));
+        let page = caller.collect(1, 1, |id| call(id, "GET", &path, &[]), parse)?.remove(0);
+        found.extend(page.events.iter().map(|event| event.data.get().as_bytes().to_vec()));
+        let Some(next) = page.next else { break };
+        before = format!("&before={next}");
+    }
+    found.reverse();
+    Ok(found)
 }
 
 /// A cursor begins with its event's place in the log.
