@@ -142,9 +142,10 @@ impl Client {
                     self.in_flight -= 1;
                     tally.acknowledge(self.node, now);
                 }
-                (Message::Confirmed, Stage::Asking(1)) => self.stage = Stage::Joined,
                 (Message::Confirmed, Stage::Asking(unconfirmed)) => {
-                    self.stage = Stage::Asking(unconfirmed - 1)
+                    tally.confirmations += 1;
+                    self.stage =
+                        if unconfirmed == 1 { Stage::Joined } else { Stage::Asking(unconfirmed - 1) };
                 }
                 (Message::Aside, _) => {}
                 _ => return Err(Fault::unexpected(text)),

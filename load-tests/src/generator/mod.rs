@@ -207,10 +207,14 @@ impl<'a> Generator<'a> {
         self.flush(index)
     }
 
+    /// A client with many subscriptions may wait for long, so a server is overdue only once it confirms none.
     fn await_answers(&mut self, at_most: usize) -> Result<()> {
-        self.run_until(self.now() + PATIENCE, |this| this.waiting <= at_most)?;
-        if self.waiting > at_most {
-            bail!(Fault::Overdue { missing: format!("{} handshakes", self.waiting), waited: PATIENCE });
+        while self.waiting > at_most {
+            let before = self.tally.confirmations;
+            self.run_until(self.now() + PATIENCE, |this| this.waiting <= at_most)?;
+            if self.waiting > at_most && self.tally.confirmations == before {
+                bail!(Fault::Overdue { missing: format!("{} handshakes", self.waiting), waited: PATIENCE });
+            }
         }
         Ok(())
     }

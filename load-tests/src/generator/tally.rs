@@ -19,6 +19,8 @@ pub struct Tally {
     pub owed: usize,
     /// How many events await a receipt.
     pub unanswered: usize,
+    /// How many requests, such as subscriptions, the server has ever confirmed.
+    pub confirmations: usize,
     pub started: Duration,
     last_receipt: Duration,
 }
@@ -37,6 +39,7 @@ impl Tally {
             delivered_bytes: 0,
             owed: 0,
             unanswered: 0,
+            confirmations: 0,
             nodes: vec![NodeTally::new(); nodes],
             started: Duration::ZERO,
             last_receipt: Duration::ZERO,

@@ -36,7 +36,7 @@ pub fn writes(rig: &Rig, load: Load) -> Result<Figures> {
 
 /// The same load on channels that are at their retention limit, and on ten times as many channels.
 ///
-/// All three hubs are first sent as many events, so that their stores are of one age. With more
+/// All three hubs are first sent about as many events, so that their stores are of one age. With more
 /// channels, each follower takes ten on its socket. A socket then has the same publisher and
 /// the same share of its events, so two deliveries are as likely to share a write as in the control.
 pub fn growth(rig: &Rig, load: Load) -> Result<Figures> {
