@@ -48,6 +48,8 @@ use crate::{fault::Fault, server::Protocol};
 
 /// How long a server may keep clients waiting to join, or for what is due to them.
 pub const PATIENCE: Duration = Duration::from_secs(30);
+/// How long it may keep them waiting while it still confirms some of their subscriptions.
+const LONGEST_JOIN: Duration = Duration::from_secs(180);
 /// How often a loop with nothing to do looks at its deadline.
 const TICK: Duration = Duration::from_millis(20);
 const HANDSHAKES_AT_ONCE: usize = 64;
@@ -207,13 +209,15 @@ impl<'a> Generator<'a> {
         self.flush(index)
     }
 
-    /// A client with many subscriptions may wait for long, so a server is overdue only once it confirms none.
+    /// Clients with many subscriptions may wait for longer than [`PATIENCE`], if confirmations keep coming.
     fn await_answers(&mut self, at_most: usize) -> Result<()> {
+        let started = self.now();
         while self.waiting > at_most {
             let before = self.tally.confirmations;
             self.run_until(self.now() + PATIENCE, |this| this.waiting <= at_most)?;
-            if self.waiting > at_most && self.tally.confirmations == before {
-                bail!(Fault::Overdue { missing: format!("{} handshakes", self.waiting), waited: PATIENCE });
+            let waited = self.now() - started;
+            if self.waiting > at_most && (self.tally.confirmations == before || waited >= LONGEST_JOIN) {
+                bail!(Fault::Overdue { missing: format!("{} handshakes", self.waiting), waited });
             }
         }
         Ok(())
