@@ -49,8 +49,16 @@ metrics! {
     RssBytesPerConnection: Bytes, "RSS per connection";
     AfterLargeRssBytesPerConnection: Bytes, "RSS per connection after a large message";
 
-    SerialAcksPerSecond: Count, "events a second, 1 in flight each";
-    PipelinedAcksPerSecond: Count, "events a second, 16 in flight each";
+    AcksPerSecond: Count, "acknowledged events a second";
+    KeylessAcksPerSecond: Count, "acknowledged events a second, without keys";
+    EmbeddedAcksPerSecond: Count, "acknowledged events a second, embedded";
+    EventsPerCpuSecond: Count, "events per CPU-second";
+    EmbeddedEventsPerCpuSecond: Count, "events per CPU-second, embedded";
+    RedisEventCpuUs: Micros, "Redis CPU per event";
+    DiskBytesPerEvent: Bytes, "written to disk per event";
+    ControlEventCpuUs: Micros, "CPU per event, control";
+    AtLimitEventCpuUs: Micros, "CPU per event, at the retention limit";
+    ManyChannelsEventCpuUs: Micros, "CPU per event, many channels";
 
     LiveMs: Millis, "delivered live";
     CatchUpMs: Millis, "reconnected and caught up";
@@ -74,12 +82,20 @@ metrics! {
     LongLogEventCpuUs: Micros, "CPU per event, long log";
     ShortLogPageCpuUs: Micros, "CPU per history page, short log";
     LongLogPageCpuUs: Micros, "CPU per history page, long log";
-    FewSpacesEventCpuUs: Micros, "CPU per event, few channels";
-    ManySpacesEventCpuUs: Micros, "CPU per event, many channels";
     FewConnectionsRssBytes: Bytes, "RSS per connection, few";
     ManyConnectionsRssBytes: Bytes, "RSS per connection, many";
     FewConnectionsDeliveryCpuUs: Micros, "CPU per delivery, few connections";
     ManyConnectionsDeliveryCpuUs: Micros, "CPU per delivery, many connections";
+    FewSubscriptionsEventCpuUs: Micros, "CPU per event, few subscriptions";
+    ManySubscriptionsEventCpuUs: Micros, "CPU per event, many subscriptions";
+
+    EmbeddedSubscribeMs: Millis, "subscribing to all, embedded";
+    EmbeddedChannelRssBytes: Bytes, "RSS per channel, embedded";
+    EmbeddedQuietCpuShare: FineShare, "node CPU, embedded";
+    OnRedisSubscribeMs: Millis, "subscribing to all, on Redis";
+    OnRedisChannelRssBytes: Bytes, "RSS per channel, on Redis";
+    OnRedisQuietCpuShare: FineShare, "node CPU, on Redis";
+    RedisCommandsPerSecond: Count, "Redis commands a second";
 
     OneCoreMs: Millis, "on one core";
     TwoCoresMs: Millis, "on two cores";
@@ -102,7 +118,7 @@ metrics! {
     ThirdNodeShare: Share, "third node's share";
     OneFollowerCommandsPerEvent: Count, "Redis commands per event, one follower";
     ManyFollowersCommandsPerEvent: Count, "Redis commands per event, many followers";
-    RedisBytesPerEvent: Bytes, "Redis memory per event";
+    RedisBytesPerEvent: Bytes, "Redis memory per event and its receipt";
 
     FewFollowersMessageCpuUs: Micros, "CPU per message, few followers";
     ManyFollowersMessageCpuUs: Micros, "CPU per message, many followers";
@@ -134,6 +150,7 @@ enum Unit {
     Bytes,
     Megabytes,
     Share,
+    FineShare,
 }
 
 impl Unit {
@@ -147,6 +164,7 @@ impl Unit {
             Self::Bytes => format!("{value:.0} B"),
             Self::Megabytes => format!("{} MB", three_digits(value / 1e6)),
             Self::Share => format!("{:.0}%", value * 100.0),
+            Self::FineShare => format!("{}%", three_digits(value * 100.0)),
         }
     }
 }

@@ -1,11 +1,12 @@
-//! Filling the first channel and reading it back, through calls.
+//! Filling the first channel, and reading channels back, through calls.
 
 use std::net::SocketAddr;
 
 use anyhow::Result;
 use serde::{Deserialize, de::IgnoredAny};
+use serde_json::value::RawValue;
 
-use super::{events_path, stream};
+use super::{stream, write_call};
 use crate::{
     fault::Fault,
     generator::{Caller, PAYLOAD_BYTES},
@@ -22,7 +23,9 @@ pub fn fill(address: SocketAddr, events: usize) -> Result<Vec<String>> {
     let event = format!(r#"{{"data":"{}"}}"#, "w".repeat(PAYLOAD_BYTES - 2));
     let batch = |id: usize| {
         let events = vec![&*event; BATCH.min(events - id * BATCH)].join(",");
-        call(id, "POST", &events_path(0), &[b"[", events.as_bytes(), b"]"])
+        let mut frame = Vec::new();
+        write_call(id, 0, &[b"[", events.as_bytes(), b"]"], &mut frame);
+        frame
     };
     let mut admin = Caller::connect(address, &socket(Some(ADMIN_TOKEN)))?;
     admin.collect(events.div_ceil(BATCH), BATCHES_IN_FLIGHT, batch, |body| text_at(body, "/cursor"))
@@ -60,6 +63,33 @@ pub fn read_pages(address: SocketAddr, cursors: &[String], pages: usize) -> Resu
             _ => Err(Fault::corrupted(body.as_bytes())),
         }
     })
+}
+
+/// The data of every event that a channel holds, oldest first.
+pub fn read_all(address: SocketAddr, channel: usize) -> Result<Vec<Vec<u8>>> {
+    #[derive(Deserialize)]
+    struct Page {
+        events: Vec<Event>,
+        next: Option<String>,
+    }
+    #[derive(Deserialize)]
+    struct Event {
+        data: Box<RawValue>,
+    }
+
+    let mut caller = Caller::connect(address, &socket(None))?;
+    let parse =
+        |body: &str| serde_json::from_str::<Page>(body).map_err(|_| Fault::corrupted(body.as_bytes()));
+    let (mut found, mut before) = (Vec::new(), String::new());
+    loop {
+        let path = format!("/history?stream={}&limit={PAGE}{before}", stream(channel));
+        let page = caller.collect(1, 1, |id| call(id, "GET", &path, &[]), parse)?.remove(0);
+        found.extend(page.events.iter().map(|event| event.data.get().as_bytes().to_vec()));
+        let Some(next) = page.next else { break };
+        before = format!("&before={next}");
+    }
+    found.reverse();
+    Ok(found)
 }
 
 /// A cursor begins with its event's place in the log.
