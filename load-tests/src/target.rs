@@ -33,8 +33,11 @@ const TARGETS: &[(Scenario, Contender, Metric, Bound, Base)] = &[
     (Stalled, Tidewire, P50Ms, Near { factor: 1.25, slack: 1.0 }, Own(ControlP50Ms)),
     // A tail rests on a few slow fsyncs, so two like runs differ more there.
     (Stalled, Tidewire, P99Ms, Near { factor: 1.5, slack: 5.0 }, Own(ControlP99Ms)),
-    (Durable, Tidewire, SerialAcksPerSecond, AtLeast(1.0), Peer(Jetstream)),
-    (Durable, Tidewire, PipelinedAcksPerSecond, AtLeast(1.0), Peer(Jetstream)),
+    (Spread, Tidewire, AcksPerSecond, AtLeast(1.0), Peer(Jetstream)),
+    (Spread, Tidewire, DiskBytesPerEvent, Below(1000.0), Absolute),
+    (SpreadGrowth, Tidewire, AtLimitEventCpuUs, FLAT, Own(ControlEventCpuUs)),
+    (SpreadGrowth, Tidewire, ManyChannelsEventCpuUs, FLAT, Own(ControlEventCpuUs)),
+    (Appends, Tidewire, AcksPerSecond, AtLeast(0.9), Peer(DurableStreams)),
     (Storm, Tidewire, CatchUpMs, AtMost(2.0), Own(LiveMs)),
     // What the hub may hold for followers that are behind. They are owed over ten times as much.
     (Storm, Tidewire, RssGrowthBytes, Below(256e6), Absolute),
@@ -46,13 +49,24 @@ const TARGETS: &[(Scenario, Contender, Metric, Bound, Base)] = &[
     (GrowthHistory, Tidewire, LongLogStartMs, AtMost(1.5), Own(ShortLogStartMs)),
     (GrowthHistory, Tidewire, LongLogEventCpuUs, FLAT, Own(ShortLogEventCpuUs)),
     (GrowthHistory, Tidewire, LongLogPageCpuUs, FLAT, Own(ShortLogPageCpuUs)),
-    (GrowthSpaces, Tidewire, ManySpacesEventCpuUs, FLAT, Own(FewSpacesEventCpuUs)),
     (GrowthConnections, Tidewire, ManyConnectionsRssBytes, FLAT, Own(FewConnectionsRssBytes)),
     (GrowthConnections, Tidewire, ManyConnectionsDeliveryCpuUs, FLAT, Own(FewConnectionsDeliveryCpuUs)),
+    (Subscriptions, Tidewire, ManySubscriptionsEventCpuUs, FLAT, Own(FewSubscriptionsEventCpuUs)),
+    (Quiet, Tidewire, EmbeddedChannelRssBytes, Below(2000.0), Absolute),
+    (Quiet, Tidewire, EmbeddedQuietCpuShare, Below(0.02), Absolute),
+    (Quiet, Tidewire, OnRedisChannelRssBytes, Below(2000.0), Absolute),
+    (Quiet, Tidewire, OnRedisQuietCpuShare, Below(0.02), Absolute),
+    (Quiet, Tidewire, RedisCommandsPerSecond, Below(1000.0), Absolute),
+    (QuietMany, Tidewire, EmbeddedChannelRssBytes, Below(2000.0), Absolute),
+    (QuietMany, Tidewire, EmbeddedQuietCpuShare, Below(0.02), Absolute),
+    (QuietMany, Tidewire, OnRedisChannelRssBytes, Below(2000.0), Absolute),
+    (QuietMany, Tidewire, OnRedisQuietCpuShare, Below(0.02), Absolute),
+    (QuietMany, Tidewire, RedisCommandsPerSecond, Below(1000.0), Absolute),
     // Halfway between no gain and a perfect one.
     (Cores, Tidewire, TwoCoresMs, AtMost(0.75), Own(OneCoreMs)),
     (ClusterBurst, Tidewire, LocalDeliveriesPerCpuSecond, AtLeast(0.8), Own(EmbeddedDeliveriesPerCpuSecond)),
     (ClusterBurst, Tidewire, RemoteDeliveriesPerCpuSecond, AtLeast(0.8), Own(EmbeddedDeliveriesPerCpuSecond)),
+    (ClusterSpread, Tidewire, EventsPerCpuSecond, AtLeast(0.5), Own(EmbeddedEventsPerCpuSecond)),
     (ClusterCrossing, Tidewire, AcrossP50Ms, Below(2.0), Own(WithinP50Ms)),
     (ClusterCrossing, Tidewire, AcrossP99Ms, Below(2.0), Own(WithinP99Ms)),
     (ClusterContention, Tidewire, ThreeNodeCommitsPerSecond, AtLeast(0.5), Own(OneNodeCommitsPerSecond)),
@@ -106,6 +120,8 @@ pub struct Verdict {
     pub limit: Option<f64>,
     pub ratio: Option<f64>,
     pub met: Option<bool>,
+    /// Whether the generator may have set the pace, for this server or for the peer it is compared with.
+    pub busy_generator: bool,
 }
 
 /// Judges the targets that have a figure.
@@ -125,7 +141,9 @@ pub fn judge(results: &Results) -> Vec<Verdict> {
         let limit = control.or(unit).map(|base| factor * base + slack);
         let ratio = control.and_then(|control| results::ratio(measured, control));
         let met = limit.map(|limit| bound.admits(measured, limit));
-        Some(Verdict { scenario, server, metric, rule, measured, limit, ratio, met })
+        let busy_generator = results.had_busy_generator(scenario, server)
+            || matches!(base, Peer(peer) if results.had_busy_generator(scenario, peer));
+        Some(Verdict { scenario, server, metric, rule, measured, limit, ratio, met, busy_generator })
     };
     TARGETS.iter().filter_map(verdict).collect()
 }

@@ -33,7 +33,13 @@ pub struct Rig {
 impl Rig {
     /// Runs `script` against a process of its own, so that no measurement inherits another's heap.
     pub fn trial<T>(&self, script: impl FnOnce(&mut Trial) -> Result<T>) -> Result<T> {
-        self.with_process(|process| self.run(self.server.protocol(), &[process], script))
+        self.trial_with(&[], script)
+    }
+
+    /// A trial of a server that is started with further `flags`.
+    pub fn trial_with<T>(&self, flags: &[&str], script: impl FnOnce(&mut Trial) -> Result<T>) -> Result<T> {
+        let process = self.start(&[self.cores.server], None, flags)?;
+        process.attend(|process| self.run(self.server.protocol(), &[process], script))
     }
 
     /// A trial in another protocol than the server's own, which `prepare` sets the fresh server up for.
@@ -57,8 +63,20 @@ impl Rig {
         cores: &[usize],
         script: impl FnOnce(&mut Trial, &Redis) -> Result<T>,
     ) -> Result<T> {
+        self.cluster_trial_with(cores, &[], script)
+    }
+
+    /// The same, with further `flags` for the nodes.
+    pub fn cluster_trial_with<T>(
+        &self,
+        cores: &[usize],
+        flags: &[&str],
+        script: impl FnOnce(&mut Trial, &Redis) -> Result<T>,
+    ) -> Result<T> {
         let redis = Redis::start(self.cores.support)?;
-        let nodes = cores.iter().map(|&core| self.start(&[core], None, &["--redis", &redis.url()]));
+        let url = redis.url();
+        let flags = [&["--redis", &url], flags].concat();
+        let nodes = cores.iter().map(|&core| self.start(&[core], None, &flags));
         let nodes: Vec<_> = nodes.collect::<Result<_>>()?;
         self.run(self.server.protocol(), &Vec::from_iter(&nodes), |trial| script(trial, &redis))
             .inspect_err(|_| nodes.iter().chain([&redis.process]).for_each(Process::show_log))
@@ -166,10 +184,19 @@ impl Cost {
     }
 }
 
+/// The generator's largest share of CPU, for a scenario of several trials.
+pub fn busiest_generator(trials: &[&Figures]) -> f64 {
+    trials.iter().map(|figures| figures[&GeneratorCpuShare]).fold(0.0, f64::max)
+}
+
 pub fn warm_up_events(measured: usize) -> usize {
     measured.div_ceil(WARM_UP_DIVISOR)
 }
 
 pub fn milliseconds(duration: Duration) -> f64 {
     duration.as_secs_f64() * 1e3
+}
+
+pub fn microseconds_each(total: Duration, count: usize) -> f64 {
+    total.as_secs_f64() * 1e6 / count as f64
 }

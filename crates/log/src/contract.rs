@@ -204,7 +204,10 @@ pub async fn a_batch_can_be_made_to_fail_on_a_receipt_that_is_stored(log: &dyn L
     }
 
     let head = landed.head_after(head);
-    assert_eq!(log.append(SPACE, head, Arc::new(with(head, &[3, 2], future))).await.unwrap(), Appended::Repeated);
+    assert_eq!(
+        log.append(SPACE, head, Arc::new(with(head, &[3, 2], future))).await.unwrap(),
+        Appended::Repeated
+    );
     assert_eq!(log.receipts(SPACE, vec![[3; 16]]).await.unwrap(), [None]);
     store(log, head, Batch { unless_repeated: false, ..with(head, &[3, 2], future) }).await;
 }
@@ -311,7 +314,10 @@ pub async fn slices_lead_back_to_the_floor_and_rebuild_the_log(log: &dyn Log) {
     assert_eq!(slice(Cursor::new(3, !at[3].check())).await, Err(Lost::Rewritten));
 
     let record = async |seq| log.bulk().record(SPACE, seq).await.unwrap();
-    assert_eq!([record(2).await, record(4).await, record(1006).await], [None, Some(records[3].clone()), None]);
+    assert_eq!(
+        [record(2).await, record(4).await, record(1006).await],
+        [None, Some(records[3].clone()), None]
+    );
 
     let copy = &SpaceId::from("copy");
     for slice in [&newer, &newer, &older, &older] {

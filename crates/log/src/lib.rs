@@ -9,10 +9,10 @@ pub mod archive;
 mod bulk;
 #[cfg(test)]
 mod contract;
+mod embedded;
 #[cfg(any(test, feature = "testing"))]
 pub mod memory;
 mod redis;
-mod sqlite;
 
 use std::{fmt::Display, pin::Pin, sync::Arc, time::Duration};
 
@@ -26,8 +26,8 @@ use tokio::time::Instant;
 
 pub use self::{
     bulk::{Bulk, Extent, Slice, Unfinished},
+    embedded::{Embedded, OpenError as EmbeddedError, Stop},
     redis::{ClientTlsConfig, Redis, RedisUrl, Requirement, TlsCertificates},
-    sqlite::{OpenError as SqliteError, Sqlite, Stop},
 };
 
 /// The name of a log, such as `auction` or `auction:42`.
@@ -113,6 +113,9 @@ pub trait Log: Send + Sync + 'static {
     /// Succeeds if the store answers.
     async fn ping(&self) -> Result<()>;
 
+    /// Tells it that the hub is stopping, so that it can make the next start quick.
+    async fn close(&self) {}
+
     /// The store as a whole, for a listing, a backup or a restore.
     fn bulk(&self) -> &dyn Bulk;
 }
@@ -158,6 +161,13 @@ pub struct Record {
     pub at: Timestamp,
     /// The log never looks inside.
     pub body: Bytes,
+}
+
+impl Record {
+    /// Whether it marks a place where a damaged store has lost something. Only a salvage writes such a record.
+    pub fn is_gap(&self) -> bool {
+        self.body.is_empty()
+    }
 }
 
 /// What one append stores, all or none.
@@ -274,6 +284,13 @@ pub struct Checkpoint {
     pub cursor: Cursor,
     /// The log never looks inside.
     pub state: Bytes,
+}
+
+impl Checkpoint {
+    /// Whether it stands in for one that a damaged store has lost, so that the state begins afresh there.
+    pub fn is_gap(&self) -> bool {
+        self.state.is_empty()
+    }
 }
 
 /// How much a space keeps. A record goes once any of the three is passed.

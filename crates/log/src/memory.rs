@@ -105,9 +105,7 @@ impl Space {
         let mut events = self.records.iter().filter(|stored| !stored.1.contains(&UNCOUNTED)).count() as u64;
         while let Some((oldest, topics)) = self.records.front().map(Arc::as_ref)
             && oldest.cursor.seq() <= last
-            && (events > keep.events
-                || bytes as u64 > keep.bytes
-                || oldest.at < now - keep.age)
+            && (events > keep.events || bytes as u64 > keep.bytes || oldest.at < now - keep.age)
         {
             (self.trimmed, bytes) = (Some(oldest.cursor), bytes - oldest.body.len());
             events -= u64::from(!topics.contains(&UNCOUNTED));

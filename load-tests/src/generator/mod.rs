@@ -39,7 +39,7 @@ use self::{
 pub use self::{
     caller::Caller,
     client::{Role, Seat},
-    ledger::{LARGE_BYTES, PAYLOAD_BYTES, Payload},
+    ledger::{LARGE_BYTES, PAYLOAD_BYTES, Payload, SMALL_BYTES},
     plan::Schedule,
     tally::Tally,
     waiters::Waiters,
@@ -48,6 +48,8 @@ use crate::{fault::Fault, server::Protocol};
 
 /// How long a server may keep clients waiting to join, or for what is due to them.
 pub const PATIENCE: Duration = Duration::from_secs(30);
+/// How long it may keep them waiting while it still confirms some of their subscriptions.
+const LONGEST_JOIN: Duration = Duration::from_secs(180);
 /// How often a loop with nothing to do looks at its deadline.
 const TICK: Duration = Duration::from_millis(20);
 const HANDSHAKES_AT_ONCE: usize = 64;
@@ -64,12 +66,20 @@ pub struct Generator<'a> {
     /// How long after the last event was due its deliveries may take.
     patience: Duration,
     channels: usize,
+    /// How far apart the channels are that one reader follows.
+    follow_step: usize,
+    /// How far apart the channels are that are sent events.
+    publish_step: usize,
     poll: Poll,
     alarm: Alarm,
     buffer: Vec<u8>,
+    /// Where each event's message is put together.
+    message: Vec<u8>,
     clients: Vec<Client>,
     /// The indices of the clients that publish.
     publishers: Vec<usize>,
+    /// The indices of those with events that are queued and not yet written.
+    senders: Vec<usize>,
     /// How many clients do more than publish.
     subscribers: usize,
     /// How many clients have yet to finish their handshake, or to have a request confirmed.
@@ -90,11 +100,15 @@ impl<'a> Generator<'a> {
             server,
             patience,
             channels: 1,
+            follow_step: 1,
+            publish_step: 1,
             alarm: Alarm::new(poll.registry(), ALARM)?,
             poll,
             buffer: vec![0; READ_BUFFER_BYTES],
+            message: Vec::new(),
             clients: Vec::new(),
             publishers: Vec::new(),
+            senders: Vec::new(),
             subscribers: 0,
             waiting: 0,
             plan: Plan::default(),
@@ -109,6 +123,23 @@ impl<'a> Generator<'a> {
     /// Deals the subscribers that are yet to join, and the events, round this many channels.
     pub fn spread_over(&mut self, channels: usize) {
         self.channels = channels;
+        self.follow_step = channels;
+    }
+
+    /// Has each reader that is yet to join follow every `step`th channel on its one socket. With a
+    /// step of 10, the first follows 0, 10, 20 and so on, and ten readers follow all between them.
+    pub fn follow_every(&mut self, step: usize) {
+        self.follow_step = step;
+    }
+
+    /// Sends events only to every `step`th channel from the first. That must leave one for each publisher.
+    pub fn publish_to_every(&mut self, step: usize) {
+        self.publish_step = step;
+    }
+
+    /// Sets the size of the events that are yet to be published.
+    pub fn set_payload_bytes(&mut self, bytes: usize) {
+        self.payload_bytes = bytes;
     }
 
     /// Connects a client for each role to the first node, and waits until all of them have joined.
@@ -117,12 +148,11 @@ impl<'a> Generator<'a> {
     }
 
     pub fn join_node(&mut self, node: usize, roles: impl IntoIterator<Item = Role>) -> Result<()> {
-        let deadline = self.now() + PATIENCE;
         for role in roles {
-            self.await_answers(HANDSHAKES_AT_ONCE - 1, deadline)?;
+            self.await_answers(HANDSHAKES_AT_ONCE - 1)?;
             self.open(node, role).with_context(|| format!("connecting client {}", self.clients.len()))?;
         }
-        self.await_answers(0, deadline)
+        self.await_answers(0)
     }
 
     /// Drops every client and turns to another node, which holds all that was published.
@@ -148,12 +178,12 @@ impl<'a> Generator<'a> {
 
     fn open(&mut self, node: usize, role: Role) -> Result<()> {
         let number = if role == Role::Publisher { self.publishers.len() } else { self.subscribers };
-        let seat = Seat { role, number, channel: number % self.channels };
+        let seat = Seat { role, number, channel: number % self.follow_step };
         let except = (role == Role::Poller).then_some(number);
         let position = match role {
             Role::Latecomer => Position::start(Sources::ALL),
             Role::Observer => self.tally.ledger.head(Sources::ALL),
-            _ => self.tally.ledger.head(Sources { first: seat.channel, step: self.channels, except }),
+            _ => self.tally.ledger.head(Sources { first: seat.channel, step: self.follow_step, except }),
         };
         let mut socket = Socket::open(self.nodes[node], &self.server.endpoint(seat))?;
         socket.register(self.poll.registry(), Token(self.clients.len()))?;
@@ -161,7 +191,14 @@ impl<'a> Generator<'a> {
             self.publishers.push(self.clients.len());
         }
         self.subscribers += usize::from(role != Role::Publisher);
-        self.clients.push(Client::new(socket, seat, node, position, self.server.opening(seat)));
+        let followed = (seat.channel..self.channels).step_by(self.follow_step);
+        let opening = match role {
+            Role::Reader => {
+                followed.filter_map(|channel| self.server.opening(Seat { channel, ..seat })).collect()
+            }
+            _ => Vec::from_iter(self.server.opening(seat)),
+        };
+        self.clients.push(Client::new(socket, seat, node, position, opening));
         self.waiting += 1;
         Ok(())
     }
@@ -172,10 +209,16 @@ impl<'a> Generator<'a> {
         self.flush(index)
     }
 
-    fn await_answers(&mut self, at_most: usize, deadline: Duration) -> Result<()> {
-        self.run_until(deadline, |this| this.waiting <= at_most)?;
-        if self.waiting > at_most {
-            bail!(Fault::Overdue { missing: format!("{} handshakes", self.waiting), waited: PATIENCE });
+    /// Clients with many subscriptions may wait for longer than [`PATIENCE`], if confirmations keep coming.
+    fn await_answers(&mut self, at_most: usize) -> Result<()> {
+        let started = self.now();
+        while self.waiting > at_most {
+            let before = self.tally.confirmations;
+            self.run_until(self.now() + PATIENCE, |this| this.waiting <= at_most)?;
+            let waited = self.now() - started;
+            if self.waiting > at_most && (self.tally.confirmations == before || waited >= LONGEST_JOIN) {
+                bail!(Fault::Overdue { missing: format!("{} handshakes", self.waiting), waited });
+            }
         }
         Ok(())
     }

@@ -1,19 +1,19 @@
-//! What an event, a connection and a start cost when there is ten times as much of something.
+//! What an event, a connection and a start cost when there is ten or a hundred times as much of something.
 
-use std::{iter, time::Duration};
+use std::iter;
 
 use anyhow::{Result, ensure};
 use tempfile::TempDir;
 
-use super::{Scale, fan_out::resident_after_adding, writes};
+use super::{Scale, fan_out::resident_after_adding};
 use crate::{
     fault::Fault,
-    generator::{Role, Schedule},
+    generator::{Generator, Role, Schedule},
     host,
     metric::{Figures, Metric::*},
     results::median,
     server::{self, Process, channel},
-    trial::{Rig, Trial, milliseconds, warm_up_events},
+    trial::{Rig, Trial, microseconds_each, milliseconds, warm_up_events},
 };
 
 const KEEP_ALL: [&str; 4] = ["--channel-retain-events", "1000000000", "--channel-retain-bytes", "1TiB"];
@@ -90,19 +90,6 @@ pub fn history(
     Ok(figures)
 }
 
-/// Each channel has one follower, which keeps it loaded.
-pub fn spaces(rig: &Rig, publishers: usize, sizes: [usize; 2], events: usize) -> Result<Figures> {
-    let measure = |(channels, metric)| {
-        rig.trial(|trial| {
-            writes::join(trial, publishers, channels, 1)?;
-            // A first event costs more, since it makes the channel.
-            trial.generator.publish(Schedule::at_once(channels.next_multiple_of(publishers)))?;
-            Ok((metric, cpu_us_per_event(trial, events)?))
-        })
-    };
-    iter::zip(sizes, [FewSpacesEventCpuUs, ManySpacesEventCpuUs]).map(measure).collect()
-}
-
 /// Both sizes get as many deliveries a second, and few enough that none shares a write with the next.
 pub fn connections(rig: &Rig, scale: Scale, sizes: [usize; 2]) -> Result<Figures> {
     const DELIVERIES_PER_SECOND: usize = 50_000;
@@ -125,12 +112,33 @@ pub fn connections(rig: &Rig, scale: Scale, sizes: [usize; 2]) -> Result<Figures
     Ok(figures)
 }
 
-fn cpu_us_per_event(trial: &mut Trial, events: usize) -> Result<f64> {
-    trial.generator.saturate(warm_up_events(events), writes::WINDOW)?;
-    let cost = trial.clock(|generator| generator.saturate(events, writes::WINDOW).map(drop))?;
-    Ok(microseconds_each(cost.server, events))
+/// One socket follows `few` channels, and then `many`. Both times, events go to the same `few`. They
+/// lie evenly among the `many`, so that a search through a socket's subscriptions would show.
+pub fn subscriptions(rig: &Rig, few: usize, many: usize, events: usize) -> Result<Figures> {
+    let apart = many / few;
+    let measure = |(follow_step, metric)| {
+        rig.trial(|trial| {
+            trial.generator.spread_over(many);
+            trial.generator.publish_to_every(apart);
+            trial.generator.follow_every(follow_step);
+            trial.generator.join([Role::Reader])?;
+            publish_singly(&mut trial.generator, warm_up_events(events))?;
+            let cost = trial.clock(|generator| publish_singly(generator, events))?;
+            Ok((metric, microseconds_each(cost.server, events)))
+        })
+    };
+    [(apart, FewSubscriptionsEventCpuUs), (1, ManySubscriptionsEventCpuUs)].into_iter().map(measure).collect()
 }
 
-fn microseconds_each(total: Duration, count: usize) -> f64 {
-    total.as_secs_f64() * 1e6 / count as f64
+/// Each is delivered before the next is sent, so that no two share a write.
+fn publish_singly(generator: &mut Generator, events: usize) -> Result<()> {
+    (0..events).try_for_each(|_| generator.publish(Schedule::at_once(1)).map(drop))
+}
+
+fn cpu_us_per_event(trial: &mut Trial, events: usize) -> Result<f64> {
+    const WINDOW: usize = 16;
+
+    trial.generator.saturate(warm_up_events(events), WINDOW)?;
+    let cost = trial.clock(|generator| generator.saturate(events, WINDOW).map(drop))?;
+    Ok(microseconds_each(cost.server, events))
 }

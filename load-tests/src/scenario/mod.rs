@@ -3,16 +3,18 @@
 //! A scenario treats alike every server that it applies to, and does not know what
 //! figures would be good.
 
+mod appends;
 mod bar;
 mod cluster;
 mod cores;
 mod fan_out;
 mod growth;
 mod history;
+mod quiet;
 mod sea;
+mod spread;
 mod storm;
 mod workspace;
-mod writes;
 
 use std::{fmt, time::Duration};
 
@@ -41,8 +43,12 @@ pub enum Scenario {
     Idle,
     /// 500 readers beside 500 that never read, 2,000 events a second
     Stalled,
-    /// 64 publishers to 1,000 channels with 2 followers each, as fast as they are acknowledged
-    Durable,
+    /// 16 publishers to 4,000 channels with a follower each, as fast as they are acknowledged
+    Spread,
+    /// The same writes to channels at their retention limit, and to 40,000 channels
+    SpreadGrowth,
+    /// 64 HTTP connections post to 1,000 channels without followers, one write in flight each
+    Appends,
     /// 10,000 followers that are 1,000 events behind reconnect after a restart, against live delivery
     Storm,
     /// 5,000 agents that each speak every 5 s before 1,000 observers, against a channel
@@ -51,21 +57,27 @@ pub enum Scenario {
     BarPolling,
     /// Starting, writing and reading with 10 million events stored, against one million
     GrowthHistory,
-    /// Writing to 10,000 channels, against 1,000
-    GrowthSpaces,
     /// Memory and deliveries with 10,000 connections, against 1,000
     GrowthConnections,
+    /// Events to a socket that has 1,000 subscriptions, against one that has 10
+    Subscriptions,
+    /// 20,000 followed channels in which nothing happens, on the embedded store and on Redis
+    Quiet,
+    /// The same with 200,000 channels
+    QuietMany,
     /// One event to 10,000 followers on two cores, against one core
     Cores,
     /// The burst on a node of a cluster, against the embedded store
     ClusterBurst,
+    /// The spread writes on a node of a cluster, against the embedded store
+    ClusterSpread,
     /// 5 subscribers on the publisher's node and 5 on another, 100 events a second
     ClusterCrossing,
     /// 90,000 events to one channel through three nodes, against one node
     ClusterContention,
     /// Redis commands per event with 1,000 subscribers, against one
     ClusterCommands,
-    /// Redis memory for 50,000 stored events
+    /// Redis memory for 50,000 stored events and their receipts
     ClusterMemory,
     /// 5,000 gateways on the sea's stream, 10 public events a second, against a channel on SSE
     SeaPaced,
@@ -85,7 +97,10 @@ impl Scenario {
     pub fn needs_redis(self) -> bool {
         matches!(
             self,
-            Self::ClusterBurst
+            Self::Quiet
+                | Self::QuietMany
+                | Self::ClusterBurst
+                | Self::ClusterSpread
                 | Self::ClusterCrossing
                 | Self::ClusterContention
                 | Self::ClusterCommands
@@ -96,10 +111,11 @@ impl Scenario {
     pub fn applies_to(self, contender: Contender) -> bool {
         use Contender::*;
         match self {
-            Self::Paced | Self::Busy | Self::Burst => contender != Jetstream,
-            Self::Idle => !matches!(contender, Floor | Jetstream),
+            Self::Paced | Self::Busy | Self::Burst => !matches!(contender, Jetstream | DurableStreams),
+            Self::Idle => !matches!(contender, Floor | Jetstream | DurableStreams),
             Self::Stalled => matches!(contender, Tidewire | Bun),
-            Self::Durable => matches!(contender, Tidewire | Jetstream),
+            Self::Spread => matches!(contender, Tidewire | Jetstream),
+            Self::Appends => matches!(contender, Tidewire | DurableStreams),
             _ => contender == Tidewire,
         }
     }
@@ -108,16 +124,17 @@ impl Scenario {
     pub fn connections(self, scale: Scale) -> usize {
         scale.of(match self {
             Self::Idle | Self::Storm | Self::BarPolling | Self::Cores => 10_100,
-            Self::GrowthSpaces | Self::GrowthConnections => 10_100,
+            Self::GrowthConnections => 10_100,
             Self::Bar => 6_000,
             Self::SeaPaced | Self::SeaBurst | Self::SeaDirect => 5_000,
-            Self::Durable => 2_100,
+            Self::Spread | Self::SpreadGrowth | Self::ClusterSpread => 4_100,
             _ => 1_000,
         })
     }
 
     pub fn run(self, rig: &Rig, scale: Scale, logs: &mut Logs) -> Result<Figures> {
         let n = |count| scale.of(count);
+        let spread = spread::Load { publishers: n(16), followers: n(4_000), events: n(500_000) };
         match self {
             Self::Paced => fan_out::paced(rig, n(1_000), scale.steady(50)),
             Self::Busy => fan_out::busy(rig, n(1_000), scale.steady(1_000)),
@@ -125,20 +142,25 @@ impl Scenario {
             Self::Idle => fan_out::idle(rig, n(10_000)),
             // Long enough to fill the kernel's buffers, which hold 4 MB for a socket.
             Self::Stalled => fan_out::stalled(rig, n(500), scale.lasting(10, 2_000)),
-            Self::Durable => writes::durable(rig, n(64), n(1_000), n(100_000)),
+            Self::Spread => spread::writes(rig, spread),
+            Self::SpreadGrowth => spread::growth(rig, spread),
+            Self::Appends => appends::posts(rig, n(64), n(1_000), n(500_000)),
             Self::Storm => storm::reconnect(rig, n(10_000), n(1_000)),
             Self::Bar => bar::watched(rig, n(1_250), n(1_000), n(2)),
             Self::BarPolling => bar::habits(rig, n(1_250)),
             Self::GrowthHistory => {
                 growth::history(rig, logs, [1_000_000, 10_000_000].map(n), n(20_000), n(1_000))
             }
-            Self::GrowthSpaces => growth::spaces(rig, n(64), [1_000, 10_000].map(n), n(50_000)),
             Self::GrowthConnections => {
                 // A thousand connections take about one huge page.
                 host::with_small_pages(|| growth::connections(rig, scale, [1_000, 10_000]))
             }
+            Self::Subscriptions => growth::subscriptions(rig, n(10), n(1_000), n(10_000)),
+            Self::Quiet => host::with_small_pages(|| quiet::followed(rig, scale.quiet(20_000))),
+            Self::QuietMany => host::with_small_pages(|| quiet::followed(rig, scale.quiet(200_000))),
             Self::Cores => cores::second_core(rig, n(10_000)),
             Self::ClusterBurst => cluster::burst(rig, n(1_000), scale.pipelined(5_000)),
+            Self::ClusterSpread => cluster::spread(rig, spread),
             Self::ClusterCrossing => cluster::crossing(rig, 5, scale.lasting(10, 100)),
             // With its warm-up, this stays within the 100,000 events that a channel keeps.
             Self::ClusterContention => cluster::contention(rig, n(90_000), n(256)),
@@ -178,6 +200,16 @@ impl Scale {
     fn lasting(self, seconds: usize, per_second: u32) -> Schedule {
         let events = self.of(per_second as usize * seconds);
         Schedule { events, interval: Duration::from_secs(1) / per_second }
+    }
+
+    fn quiet(self, channels: usize) -> quiet::Load {
+        let seconds = |count| Duration::from_secs(self.of(count) as u64);
+        quiet::Load {
+            channels: self.of(channels),
+            channels_per_socket: self.of(1_000),
+            settle: seconds(12),
+            measured: seconds(20),
+        }
     }
 
     fn pipelined(self, events: usize) -> Schedule {
