@@ -2,6 +2,7 @@
 //!
 //! This crate has the hub's own flags and commands, and the list of venues. `docs/architecture.md` is the map.
 
+mod allocator;
 mod cli;
 mod pages;
 #[cfg(test)]
@@ -9,10 +10,6 @@ mod simulation;
 mod venues;
 
 use std::process::ExitCode;
-
-/// It keeps objects of one size together, so a round over thousands of connections misses the cache less.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
     // It fails only when a provider is in place already.

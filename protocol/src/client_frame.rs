@@ -91,6 +91,17 @@ struct Envelope<'a> {
     id: Option<&'a RawValue>,
 }
 
+/// A call as programs write it. Nearly every frame is one, and this reads it in one pass.
+#[derive(Deserialize)]
+struct PlainCall<'a> {
+    r#type: &'a str,
+    id: &'a RawValue,
+    method: &'a str,
+    path: &'a str,
+    body: Option<&'a RawValue>,
+    idempotency_key: Option<&'a str>,
+}
+
 fn is_id(value: &RawValue) -> bool {
     matches!(value.get().as_bytes()[0], b'"' | b'-' | b'0'..=b'9')
 }
@@ -107,6 +118,15 @@ fn id_despite_non_finite(text: &str) -> Option<&RawValue> {
 impl<'a> ClientFrame<'a> {
     /// Reads one message into its `id` and its frame.
     pub fn parse(text: &'a str) -> Result<(Option<&'a RawValue>, Self), BadFrame<'a>> {
+        if let Ok(PlainCall { r#type: "call", id, method, path, body, idempotency_key }) =
+            serde_json::from_str(text)
+            && text.starts_with('{')
+            && is_id(id)
+        {
+            let idempotency_key = idempotency_key.map(Cow::from);
+            let call = Call { method: method.into(), path: path.into(), body, idempotency_key };
+            return Ok((Some(id), Self::Call(call)));
+        }
         let bad = |id, code, message| BadFrame { id, code, message };
         let Envelope { r#type, id } =
             json::parse(text).map_err(|why| bad(id_despite_non_finite(text), "invalid_json", why))?;

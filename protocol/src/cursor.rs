@@ -5,6 +5,7 @@ use std::{borrow::Cow, fmt, str::FromStr};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 const CHECK_DIGITS: usize = 12;
+const MAX_TEXT_BYTES: usize = u64::MAX.ilog10() as usize + 2 + CHECK_DIGITS;
 
 /// A sequence number, and the random check value stored with that event.
 ///
@@ -39,11 +40,24 @@ impl Cursor {
     pub const fn check(self) -> u64 {
         self.check
     }
+
+    /// Its text. Each event's cursor is written three times, and `write!` takes five times as long.
+    fn spell(self, buffer: &mut [u8; MAX_TEXT_BYTES]) -> &str {
+        let mut seq = itoa::Buffer::new();
+        let seq = seq.format(self.seq).as_bytes();
+        let text = &mut buffer[..seq.len() + 1 + CHECK_DIGITS];
+        text[..seq.len()].copy_from_slice(seq);
+        text[seq.len()] = b'-';
+        for (place, digit) in text.iter_mut().rev().take(CHECK_DIGITS).enumerate() {
+            *digit = b"0123456789abcdef"[(self.check >> (4 * place)) as usize & 15];
+        }
+        str::from_utf8(text).expect("it is ASCII")
+    }
 }
 
 impl fmt::Display for Cursor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}-{:0CHECK_DIGITS$x}", self.seq, self.check)
+        f.write_str(self.spell(&mut [0; MAX_TEXT_BYTES]))
     }
 }
 
@@ -63,7 +77,7 @@ impl FromStr for Cursor {
 
 impl Serialize for Cursor {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
+        serializer.serialize_str(self.spell(&mut [0; MAX_TEXT_BYTES]))
     }
 }
 
@@ -81,6 +95,7 @@ mod tests {
     fn a_cursor_survives_its_text_form_however_it_was_pasted() {
         let cursor = Cursor::new(42, 0xffff_00ab_cdef_0123);
         assert_eq!(cursor.to_string(), "42-00abcdef0123");
+        assert_eq!(Cursor::new(u64::MAX, 0).to_string(), "18446744073709551615-000000000000");
         assert_eq!(" 42-00ABCDEF0123\r\n".parse::<Cursor>().unwrap(), cursor);
     }
 

@@ -29,7 +29,7 @@ use super::{
     tls::{Certificate, TlsOptions},
     venue_flags::VenueFlags,
 };
-use crate::pages;
+use crate::{allocator, pages};
 
 #[derive(Args)]
 pub struct Options {
@@ -182,6 +182,7 @@ impl Node {
         tokio::select! {
             () = transport::serve(self.hub, self.listener, self.certificate.tls(), self.stop) => {}
             never = self.certificate.keep_renewed() => match never {},
+            never = allocator::keep_releasing() => match never {},
         }
         if tokio::time::timeout(Duration::from_secs(2), self.store.close()).await.is_err() {
             tracing::warn!("the store did not finish in time; writes that were not answered may be lost");

@@ -23,7 +23,9 @@ impl<T: DeserializeOwned + JsonSchema + Send + Sync + 'static> Fields for T {}
 
 /// The value as text, to be stored or sent.
 pub fn bytes(value: &impl Serialize) -> Bytes {
-    serde_json::to_vec(value).expect(STRING_KEYS).into()
+    let mut text = Vec::with_capacity(256);
+    append(value, &mut text);
+    text.into()
 }
 
 /// Adds the value, as text, to `out`.

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use smallvec::SmallVec;
 use tidewire_protocol::Cursor;
 
 use super::Wire;
@@ -11,7 +12,7 @@ use crate::space::{Frame, Stamped, Streams};
 /// It is filled as a `Run<V, Vec<u8>>`, and then sealed to be shared.
 pub struct Run<V: Streams, Frames = Bytes> {
     pub frames: Frames,
-    pub entries: Vec<Entry<V>>,
+    pub entries: SmallVec<[Entry<V>; 1]>,
 }
 
 pub struct Entry<V: Streams> {
@@ -23,7 +24,7 @@ pub struct Entry<V: Streams> {
 
 impl<V: Streams, Frames: Default> Default for Run<V, Frames> {
     fn default() -> Self {
-        Self { frames: Frames::default(), entries: Vec::new() }
+        Self { frames: Frames::default(), entries: SmallVec::new() }
     }
 }
 

@@ -10,7 +10,7 @@ use tidewire_protocol::Timestamp;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{
-    Answer, Job, Outcome, Space, SpaceError, StateMachine, Tx, Version,
+    Job, Outcome, Space, SpaceError, StateMachine, Tx, Version,
     receipt::Receipts,
     replica::{CaughtUp, Replica},
     stored::{self, Tail},
@@ -46,8 +46,12 @@ impl<'a, V: StateMachine> Committer<'a, V> {
 
     /// The next deadline. One that is far off may have been put off further since it was asked for.
     fn deadline(&mut self) -> Option<Timestamp> {
-        let (up_since, space) = (self.up_since(), &self.replica.space);
-        let (now, version) = (space.now(), space.version());
+        let version = self.replica.space.version();
+        if self.replica.deadline.is_none() {
+            // A late start only puts deadlines off. So a state that has none is known without reading a clock.
+            version.state.deadline(Timestamp::default())?;
+        }
+        let (up_since, now) = (self.up_since(), self.replica.space.now());
         let known = self.replica.deadline.filter(|&(due, good_until)| now < due.min(good_until));
         self.replica.deadline = known
             .filter(|_| !V::NOTICE.is_zero())
@@ -88,7 +92,9 @@ impl<'a, V: StateMachine> Committer<'a, V> {
             Err(error) => {
                 self.replica.space.report(&error);
                 self.failed_at = Some(Instant::now());
-                jobs.iter().flat_map(|job| &job.command.on_failure).for_each(|notify| notify());
+                jobs.iter()
+                    .flat_map(|job| &job.command.gate)
+                    .for_each(|gate| gate.failed(&self.replica.space.id));
                 jobs.into_iter().for_each(|job| drop(job.answer.send(Err(error.clone().into()))));
                 Err(error)
             }
@@ -129,7 +135,7 @@ impl<'a, V: StateMachine> Committer<'a, V> {
             }
             answers.extend(called.iter().map(|job| decide(space, &mut tx, job, &mut receipts)));
             // The append cannot vouch for a key that leaves no receipt, and its command may be a retry.
-            if !looks_up_receipts && !receipts.cover(jobs) {
+            if !looks_up_receipts && !receipts.cover_all() {
                 looks_up_receipts = true;
                 continue;
             }
@@ -249,7 +255,7 @@ impl<'a, V: StateMachine> Committer<'a, V> {
     }
 }
 
-/// Runs a command, unless a receipt already answers it. A refusal leaves no receipt.
+/// Runs a command, unless a receipt already answers it.
 fn decide<V: StateMachine>(
     space: &Space<V>,
     tx: &mut Tx<V>,
@@ -261,12 +267,11 @@ fn decide<V: StateMachine>(
         return replayed;
     }
     let answer = tx.attempt(|tx| {
+        command.gate.iter().try_for_each(|gate| gate.check(&space.id))?;
         let answer = (command.decide)(tx)?;
         space.reserve(tx.state(), Some(command.holder)).map(|()| answer)
-    })?;
-    let outcome = Outcome { cursor: tx.head(), answer };
-    if let Some(key) = key.filter(|_| outcome.answer != Answer::NOTHING) {
-        receipts.record(key, &outcome, tx.now());
-    }
-    Ok(outcome)
+    });
+    let verdict = answer.map(|answer| Outcome { cursor: tx.head(), answer });
+    key.inspect(|key| receipts.record(key, verdict.as_ref(), tx.now()));
+    verdict
 }

@@ -43,7 +43,8 @@ pub trait StateMachine: Clone + Default + Serialize + DeserializeOwned + Send + 
         0
     }
 
-    /// When [`Self::expire`] next has work, on a node that has been up since `up_since`.
+    /// When [`Self::expire`] next has work, on a node that has been up since `up_since`. That may put the work off, and
+    /// never makes any.
     fn deadline(&self, _up_since: Timestamp) -> Option<Timestamp> {
         None
     }

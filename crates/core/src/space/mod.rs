@@ -124,14 +124,21 @@ pub struct Command<V: StateMachine> {
     pub(crate) bytes: usize,
     /// Whose share of the queue it uses.
     pub(crate) holder: Holder,
-    /// Called if its batch fails, before any later command is decided.
-    pub(crate) on_failure: Option<Box<dyn Fn() + Send + Sync>>,
+    pub(crate) gate: Option<Box<dyn Gate>>,
+}
+
+/// Keeps a command from landing ahead of an earlier one of its sender's that failed.
+pub(crate) trait Gate: Send + Sync {
+    /// Asked each time the command is decided.
+    fn check(&self, space: &SpaceId) -> Result<(), Refusal>;
+    /// Its batch has failed, and no later command has been decided yet.
+    fn failed(&self, space: &SpaceId);
 }
 
 impl<V: StateMachine> Command<V> {
     /// One of the hub's own.
     pub(crate) fn new(decide: Decide<V>) -> Self {
-        Self { decide, idempotency: None, bytes: 0, holder: Holder::OPERATOR, on_failure: None }
+        Self { decide, idempotency: None, bytes: 0, holder: Holder::OPERATOR, gate: None }
     }
 }
 
@@ -147,7 +154,13 @@ pub struct Outcome {
 struct Job<V: StateMachine> {
     command: Command<V>,
     answer: oneshot::Sender<Result<Outcome, Refusal>>,
-    _room: Option<(OwnedSemaphorePermit, Option<OwnedSemaphorePermit>)>,
+    _room: Option<Room>,
+}
+
+/// A command's part of its space's queue, and of its caller's share of all queues.
+pub(crate) struct Room {
+    _in_space: OwnedSemaphorePermit,
+    _of_caller: Option<OwnedSemaphorePermit>,
 }
 
 /// A space stays loaded for as long as anyone holds it.
@@ -187,12 +200,8 @@ impl<V: StateMachine> Space<V> {
         Stamp { at: self.now().max(version.head.at), ..version.head }
     }
 
-    /// Queues a command. Commands commit in the order in which this returns; the future is the answer.
-    pub(crate) async fn submit(
-        &self,
-        command: Command<V>,
-        when_busy: WhenBusy,
-    ) -> Result<impl Future<Output = Result<Outcome, Refusal>> + use<V>, Refusal> {
+    /// Room for a command to wait in.
+    pub(crate) async fn room_for(&self, command: &Command<V>, when_busy: WhenBusy) -> Result<Room, Refusal> {
         // One semaphore keeps both bounds: no command weighs less than its share of the bytes.
         let (bytes, writes) = (self.store.queue_bytes(), self.store.limits.max_queued_writes);
         let weight = u32::try_from(command.bytes).unwrap_or(bytes).clamp((bytes / writes).max(1), bytes);
@@ -202,15 +211,23 @@ impl<V: StateMachine> Space<V> {
             WhenBusy::Wait => self.room.clone().acquire_many_owned(weight).await.ok(),
             WhenBusy::Refuse => self.room.clone().try_acquire_many_owned(weight).ok(),
         };
-        let room = room.ok_or_else(|| {
+        room.map(|room| Room { _in_space: room, _of_caller: share }).ok_or_else(|| {
             let message = format!("the limit is {writes} writes or {bytes} bytes waiting on `{}`", self.id);
             Refusal::unavailable("overloaded", message)
-        })?;
+        })
+    }
+
+    /// Queues a command. Commands commit in the order of these calls; the future is the answer.
+    pub(crate) fn queue(
+        &self,
+        command: Command<V>,
+        room: Room,
+    ) -> Result<impl Future<Output = Result<Outcome, Refusal>> + use<V>, Refusal> {
         let (answer, answered) = oneshot::channel();
         if self.store.closing.is_cancelled() {
             return Err(SpaceError::Stopping.into());
         }
-        self.enqueue(Job { command, answer, _room: Some((room, share)) })?;
+        self.enqueue(Job { command, answer, _room: Some(room) })?;
         let counted = self.store.metrics.queued_write();
         Ok(async move {
             let _counted = counted;
@@ -223,8 +240,9 @@ impl<V: StateMachine> Space<V> {
         &self,
         rule: impl Fn(&mut Tx<V>) -> Result<(), Refusal> + Send + Sync + 'static,
     ) -> Result<(), Refusal> {
-        let decide = Box::new(move |tx: &mut Tx<V>| rule(tx).map(|()| Answer::NOTHING));
-        self.submit(Command::new(decide), WhenBusy::Wait).await?.await.map(drop)
+        let command = Command::new(Box::new(move |tx| rule(tx).map(|()| Answer::NOTHING)));
+        let room = self.room_for(&command, WhenBusy::Wait).await?;
+        self.queue(command, room)?.await.map(drop)
     }
 
     /// Waits until the state shows every write that any node had answered when this was called.

@@ -3,9 +3,10 @@
 //! A receipt is signed or sealed under a key that only the same request can derive. One that does not open
 //! therefore means that its idempotency key was used for another request.
 
-use std::{collections::HashMap, time::Duration};
+use std::time::Duration;
 
 use bytes::{Buf, BufMut, Bytes};
+use foldhash::HashMap;
 use http::StatusCode;
 use tidewire_log::{LogError, Receipt, ReceiptId};
 use tidewire_protocol::{Cursor, Timestamp};
@@ -17,6 +18,7 @@ use crate::{
 };
 
 const LIFE: Duration = Duration::from_secs(10 * 60);
+const CURSOR_BYTES: usize = 16;
 const SIGNATURE_BYTES: usize = 8;
 
 /// An idempotency key, with the caller and the request that it is for.
@@ -36,7 +38,7 @@ impl Idempotency {
     /// An answer can hold a secret, such as a new key, so it is encrypted. Most only name their cursor, which the
     /// store knows anyway: those are that cursor and a signature.
     fn write(&self, Outcome { cursor, answer }: &Outcome) -> Bytes {
-        let mut plain = Vec::with_capacity(32);
+        let mut plain = Vec::with_capacity(CURSOR_BYTES + SIGNATURE_BYTES);
         plain.put_u64(cursor.seq());
         plain.put_u64(cursor.check());
         if answer.is_only(*cursor) {
@@ -50,7 +52,7 @@ impl Idempotency {
 
     fn read(&self, stored: &[u8]) -> Option<Outcome> {
         let cursor_in = |plain: &mut &[u8]| Cursor::new(plain.get_u64(), plain.get_u64());
-        if let Some((mut plain, signature)) = stored.split_at_checked(16)
+        if let Some((mut plain, signature)) = stored.split_at_checked(CURSOR_BYTES)
             && signature == self.sign(plain)
         {
             let cursor = cursor_in(&mut plain);
@@ -86,10 +88,10 @@ pub(super) struct Receipts {
     known: HashMap<ReceiptId, Bytes>,
     /// Those that it adds.
     pub new: Vec<Receipt>,
-}
-
-fn ids<V: StateMachine>(jobs: &[Job<V>]) -> impl Iterator<Item = ReceiptId> {
-    jobs.iter().filter_map(|job| Some(job.command.idempotency.as_ref()?.id))
+    /// How many of those are in `known` too. A batch of one command never needs that.
+    indexed: usize,
+    /// How many commands had a key, and left none.
+    lacking: usize,
 }
 
 impl Receipts {
@@ -99,7 +101,7 @@ impl Receipts {
         space: &Space<V>,
         jobs: &[Job<V>],
     ) -> Result<(), LogError> {
-        let ids = Vec::from_iter(ids(jobs));
+        let ids = Vec::from_iter(jobs.iter().filter_map(|job| Some(job.command.idempotency.as_ref()?.id)));
         if !ids.is_empty() {
             let replies = space.store.log.receipts(&space.id, ids.clone()).await?;
             self.known.extend(ids.into_iter().zip(replies).filter_map(|(id, reply)| Some((id, reply?))));
@@ -107,22 +109,28 @@ impl Receipts {
         Ok(())
     }
 
-    /// Whether there is one for each of these commands that has a key.
-    pub fn cover<V: StateMachine>(&self, jobs: &[Job<V>]) -> bool {
-        ids(jobs).all(|id| self.known.contains_key(&id))
+    /// Whether each command so far that has a key has one.
+    pub fn cover_all(&self) -> bool {
+        self.lacking == 0
     }
 
     /// What the first request with this key was answered, if there was one.
-    pub fn replay(&self, key: &Idempotency) -> Option<Result<Outcome, Refusal>> {
+    pub fn replay(&mut self, key: &Idempotency) -> Option<Result<Outcome, Refusal>> {
+        self.known.extend(self.new[self.indexed..].iter().map(|new| (new.id, new.reply.clone())));
+        self.indexed = self.new.len();
         Some(key.read(self.known.get(&key.id)?).ok_or_else(|| {
             let message = "this Idempotency-Key was used for another request in the last 10 minutes";
             Refusal::new(StatusCode::UNPROCESSABLE_ENTITY, "idempotency_key_reused", message)
         }))
     }
 
-    pub fn record(&mut self, key: &Idempotency, outcome: &Outcome, now: Timestamp) {
-        let reply = key.write(outcome);
-        self.known.insert(key.id, reply.clone());
-        self.new.push(Receipt { id: key.id, reply, expires: now + LIFE });
+    /// Notes what became of a command that was run. A refusal leaves no receipt.
+    pub fn record(&mut self, key: &Idempotency, verdict: Result<&Outcome, &Refusal>, now: Timestamp) {
+        match verdict.ok().filter(|outcome| outcome.answer != Answer::NOTHING) {
+            Some(outcome) => {
+                self.new.push(Receipt { id: key.id, reply: key.write(outcome), expires: now + LIFE })
+            }
+            None => self.lacking += 1,
+        }
     }
 }

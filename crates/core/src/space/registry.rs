@@ -40,7 +40,7 @@ pub struct Spaces<V: StateMachine> {
     pub(crate) store: Arc<Store>,
     catalog: Option<Arc<dyn Catalog>>,
     retention: Option<Retention>,
-    pub(super) loaded: DashMap<SpaceId, Arc<Space<V>>>,
+    pub(super) loaded: DashMap<SpaceId, Arc<Space<V>>, foldhash::quality::RandomState>,
     places: Arc<Budget>,
     next_unload_for_room: Mutex<Instant>,
 }
@@ -72,7 +72,7 @@ impl<V: StateMachine> Spaces<V> {
             store: store.clone(),
             catalog,
             retention,
-            loaded: DashMap::new(),
+            loaded: DashMap::default(),
             places,
             next_unload_for_room: Mutex::new(Instant::now()),
         });

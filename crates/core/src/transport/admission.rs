@@ -3,14 +3,13 @@
 
 use std::sync::Arc;
 
-use axum_core::body::Body;
 use bytes::Bytes;
 use parking_lot::Mutex;
 
 use super::{
     Call, Hub,
     api::{Endpoint, Tokens},
-    body::{self, Sender},
+    body::{self, Sender, Unread},
     caller::{Caller, Peer},
     connections::HttpConnection,
     request::{Head, Via},
@@ -23,7 +22,7 @@ use crate::{
 
 /// A request whose route has yet to let it in.
 pub struct Admission {
-    body: Body,
+    body: Unread,
     /// Who it came from, whatever key its route then finds in it.
     sender: Sender,
     connection: Option<Arc<HttpConnection>>,
@@ -35,7 +34,7 @@ impl Admission {
         endpoint: &Arc<Endpoint>,
         head: &Arc<Head>,
         params: Params,
-        body: Body,
+        body: Unread,
         via: &Via,
     ) -> Result<(Self, Call)> {
         let tokens = endpoint.operation.tokens;
@@ -43,13 +42,13 @@ impl Admission {
             Via::Socket(caller, turn) => (caller.clone(), Some(turn.clone()), None),
             Via::Http(connection) => {
                 let peer = Peer::new(&hub.site, connection.ip(), &head.headers);
-                (Box::pin(identify(hub, peer, head, tokens)).await?, None, Some(connection.clone()))
+                (Box::pin(identify(hub, peer, head, tokens)).await?.into(), None, Some(connection.clone()))
             }
         };
         if tokens == Tokens::OrTicket
             && let Some(ticket) = head.query_value("ticket")?
         {
-            caller = Box::pin(Caller::with_ticket(hub, caller.peer, &ticket)).await?;
+            caller = Box::pin(Caller::with_ticket(hub, caller.peer, &ticket)).await?.into();
         }
         let admission = Self { body, sender: Sender::of(&caller, hub.limits()), connection };
         let (hub, endpoint, head) = (hub.clone(), endpoint.clone(), head.clone());
@@ -68,12 +67,20 @@ impl Admission {
         if let Some(connection) = self.connection.filter(|_| operation.tokens != Tokens::Unread) {
             connection.serve(self.sender.holder)?;
         }
-        if operation.streams_body {
-            *call.upload.get_mut() = Some(self.body);
-        } else if !call.head.method.is_safe() {
-            call.body = call.while_admitted(body::whole(self.body, self.sender, &call.hub)).await?;
-        } else if let Some(turn) = &call.turn {
-            turn.after_earlier_writes().await;
+        match self.body {
+            Unread::Arriving(body) if operation.streams_body => *call.upload.get_mut() = Some(body),
+            _ if call.is_read() => {
+                if let Some(turn) = &call.turn {
+                    turn.after_earlier_writes().await;
+                }
+            }
+            Unread::Whole(body) => {
+                call.body = call.hub.incoming.take(self.sender.holder, body.len())?.attach_to(body);
+            }
+            Unread::Arriving(body) => {
+                let reading = call.while_admitted(body::whole(body, self.sender, &call.hub));
+                call.body = Box::pin(reading).await?;
+            }
         }
         Ok(())
     }

@@ -29,6 +29,13 @@ impl Sender {
     }
 }
 
+/// A body that nothing has counted or looked at.
+pub enum Unread {
+    /// Of a socket's `call`. The limit on its message has bounded it.
+    Whole(Bytes),
+    Arriving(Body),
+}
+
 pub async fn whole(body: Body, sender: Sender, hub: &Hub) -> Result<Bytes, Refusal> {
     let ((max, whose), patience) = (sender.max_request, hub.limits().peer_timeout);
     let too_large = || Refusal::too_large(format!("the limit for a request body{whose} is {max} bytes"));

@@ -33,7 +33,7 @@ pub struct Call {
     pub(super) endpoint: Arc<Endpoint>,
     pub(super) head: Arc<Head>,
     pub(super) params: Params,
-    pub(super) caller: Caller,
+    pub(super) caller: Arc<Caller>,
     pub(super) turn: Option<Turn>,
     pub(super) body: Bytes,
     /// The body of a route that reads it as it arrives.
@@ -69,19 +69,20 @@ impl Call {
     /// Keeps this call's idempotency key apart from those of callers with another `secret`, such as an
     /// invitation, when no token tells them apart.
     pub fn identify_by(&mut self, secret: Digest) {
-        self.caller.scope = Digest::of(&[&secret.0[..], &[self.is_local().into()]]);
+        Arc::make_mut(&mut self.caller).scope = Digest::of(&[&secret.0[..], &[self.is_local().into()]]);
     }
 
     /// Goes on as the holder of a token that came in the path or the body. A wrong one counts as a guess.
     pub async fn sign_in(&mut self, token: &str) -> Result<()> {
-        self.caller = Box::pin(Caller::with_token(&self.hub, self.caller.peer, token)).await?;
+        self.caller = Box::pin(Caller::with_token(&self.hub, self.caller.peer, token)).await?.into();
         Ok(())
     }
 
     /// Goes on as the holder of a key that the hub lends, or that a signed link stands for.
     pub fn act_as(&mut self, who: Credential) {
-        self.caller.revocation = self.hub.store.revocations.watch(&who, false);
-        self.caller.who = who;
+        let caller = Arc::make_mut(&mut self.caller);
+        caller.revocation = self.hub.store.revocations.watch(&who, false);
+        caller.who = who;
     }
 
     /// Whose share of each budget the call uses.
@@ -187,7 +188,7 @@ impl Call {
             idempotency: self.idempotency(None, || self.digest())?,
             bytes: self.body.len(),
             holder: self.holder(),
-            on_failure: None,
+            gate: None,
         })
     }
 
@@ -198,19 +199,19 @@ impl Call {
         id: &SpaceId,
         mut command: Command<V>,
     ) -> Result<Outcome> {
-        let queue =
-            async |command| spaces.handle_for(self.holder(), id)?.submit(command, self.when_busy()).await;
-        let Some(turn) = &self.turn else { return queue(command).await?.await };
-        // An earlier write's batch may fail while this one waits behind it.
-        let (its_turn, space, decide) = (turn.clone(), id.clone(), command.decide);
-        command.decide = Box::new(move |tx| its_turn.check_fences(&space).and_then(|()| decide(tx)));
-        let (its_turn, space) = (turn.clone(), id.clone());
-        command.on_failure = Some(Box::new(move || its_turn.raise_fence(Some(&space))));
-        let queued = match turn.pass_fences(id).await {
-            Ok(()) => queue(command).await.inspect_err(|_| turn.raise_fence(Some(id))),
-            Err(fenced) => Err(fenced),
+        let turn = self.turn.as_ref();
+        if let Some(turn) = turn {
+            turn.pass_fences(id).await.inspect_err(|_| turn.pass())?;
+            // An earlier write's batch may fail while this one waits behind it.
+            command.gate = Some(Box::new(turn.clone()));
+        }
+        let queue = async {
+            let space = spaces.handle_for(self.holder(), id)?;
+            let room = space.room_for(&command, self.when_busy()).await?;
+            space.queue(command, room)
         };
-        let _writing = turn.pass_while_writing();
+        let queued = queue.await.inspect_err(|_| turn.iter().for_each(|turn| turn.raise_fence(Some(id))));
+        let _writing = turn.map(Turn::pass_while_writing);
         queued?.await
     }
 

@@ -6,7 +6,7 @@ use std::{
 };
 
 use http::{
-    HeaderMap,
+    HeaderMap, HeaderName,
     header::{AUTHORIZATION, FORWARDED, HOST, ORIGIN},
     uri::Authority,
 };
@@ -19,7 +19,7 @@ use crate::{
 };
 
 pub const UNGUESSABLE_BYTES: usize = 32;
-const FORWARDED_FOR: &str = "x-forwarded-for";
+const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 /// A browser that has signed in to a proxy sends one of these with every request. It is not meant for the hub.
 const BROWSER_SCHEMES: [&str; 4] = ["basic", "digest", "negotiate", "ntlm"];
 
@@ -51,9 +51,11 @@ impl Peer {
             origin.split_once("://").is_some_and(|(_, rest)| rest.eq_ignore_ascii_case(host))
         });
         let allowed = |origin: &str| site.allowed_origins.iter().any(|each| each == "*" || each == origin);
-        let forwarded = [FORWARDED.as_str(), FORWARDED_FOR, "x-forwarded-host", "x-real-ip"]
-            .iter()
-            .any(|&name| headers.contains_key(name));
+        let is_forwarded = || {
+            [FORWARDED.as_str(), FORWARDED_FOR.as_str(), "x-forwarded-host", "x-real-ip"]
+                .iter()
+                .any(|&name| headers.contains_key(name))
+        };
         Self {
             address: client_ip(site, ip.to_canonical(), headers).into(),
             // A page that rebinds its own name to this machine still sends that name as its host.
@@ -61,7 +63,7 @@ impl Peer {
                 && ip.to_canonical().is_loopback()
                 && is_loopback(host)
                 && same_origin
-                && !forwarded,
+                && !is_forwarded(),
             foreign: !same_origin && !origin.is_some_and(allowed),
         }
     }

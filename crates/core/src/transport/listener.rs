@@ -21,14 +21,10 @@ use std::{
 use axum_core::{body::Body, response::Response};
 use bytes::{Bytes, BytesMut};
 use futures::{FutureExt, future::BoxFuture};
-use http::{
-    HeaderName, Method, Request,
-    header::{CONTENT_LENGTH, RETRY_AFTER},
-};
+use http::{Method, Request, header::CONTENT_LENGTH};
 use hyper::server::conn::http1;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use parking_lot::Mutex;
-use tidewire_protocol::CURSOR_HEADER;
 use tokio::{
     io::{AsyncRead, AsyncWrite, ReadBuf},
     net::{TcpListener, TcpSocket, TcpStream},
@@ -36,12 +32,11 @@ use tokio::{
 };
 use tokio_rustls::server::TlsStream;
 use tokio_tungstenite::tungstenite::handshake::server::write_response;
-use tower::{Layer, ServiceExt};
-use tower_http::cors::{AllowHeaders, AllowMethods, Any, CorsLayer};
 
 use super::{
     Hub,
     connections::HttpConnection,
+    cors,
     head_timeout::HeadTimeout,
     request,
     tls::{Tls, Unbuffered},
@@ -72,15 +67,6 @@ pub async fn serve(
     tls: Option<Arc<Tls>>,
     stop: impl Future<Output = ()>,
 ) {
-    // The hub reads no cookies, so a page can do nothing through a browser that it could not do with curl.
-    let cors = Arc::new(
-        CorsLayer::new()
-            .allow_origin(Any)
-            .allow_methods(AllowMethods::mirror_request())
-            .allow_headers(AllowHeaders::mirror_request())
-            .expose_headers([HeaderName::from_static(CURSOR_HEADER), RETRY_AFTER])
-            .max_age(Duration::from_secs(7200)),
-    );
     let (mut stop, mut chores) = (pin!(stop), interval(Duration::from_secs(60)));
     loop {
         tokio::select! {
@@ -91,11 +77,11 @@ pub async fn serve(
             }
             accepted = accept(&hub, &listener) => match accepted {
                 Ok((socket, peer)) if tune(&socket, hub.limits().peer_timeout).is_ok() => {
-                    let (node, cors, connection) = (hub.clone(), cors.clone(), hub.connections.add(peer.ip()));
+                    let (node, connection) = (hub.clone(), hub.connections.add(peer.ip()));
                     // Two kinds of task, so that a plain connection has no room set aside for TLS.
                     match &tls {
-                        Some(tls) => hub.tasks.spawn(secure(node, cors, tls.clone(), socket, connection)),
-                        None => hub.tasks.spawn(connect(node, cors, socket, connection)),
+                        Some(tls) => hub.tasks.spawn(secure(node, tls.clone(), socket, connection)),
+                        None => hub.tasks.spawn(connect(node, socket, connection)),
                     };
                 }
                 Ok(_already_gone) => {}
@@ -160,45 +146,34 @@ impl Socket for TlsStream<TcpStream> {
     }
 }
 
-async fn secure(
-    hub: Arc<Hub>,
-    cors: Arc<CorsLayer>,
-    tls: Arc<Tls>,
-    socket: TcpStream,
-    connection: Arc<HttpConnection>,
-) {
+async fn secure(hub: Arc<Hub>, tls: Arc<Tls>, socket: TcpStream, connection: Arc<HttpConnection>) {
     let handshake = timeout(hub.limits().header_timeout, tls.accept(socket, &hub.store.metrics));
     let handshake =
         hub.closing.run_until_cancelled(connection.evicted().run_until_cancelled_owned(handshake));
     let Some(outcome) = handshake.await.flatten() else { return };
     match outcome.unwrap_or_else(|late| Err(late.into())) {
-        Ok(socket) => connect(hub, cors, socket, connection).await,
+        Ok(socket) => connect(hub, socket, connection).await,
         Err(error) => tracing::debug!(ip = %connection.ip(), %error, "a TLS handshake failed"),
     }
 }
 
-pub(super) async fn connect(
-    hub: Arc<Hub>,
-    cors: Arc<CorsLayer>,
-    socket: impl Socket,
-    connection: Arc<HttpConnection>,
-) {
-    connection.evicted().run_until_cancelled(serve_http(&hub, &cors, socket, &connection)).await;
+pub(super) async fn connect(hub: Arc<Hub>, socket: impl Socket, connection: Arc<HttpConnection>) {
+    connection.evicted().run_until_cancelled(serve_http(&hub, socket, &connection)).await;
 }
 
-async fn serve_http(hub: &Arc<Hub>, cors: &CorsLayer, socket: impl Socket, connection: &Arc<HttpConnection>) {
+async fn serve_http(hub: &Arc<Hub>, socket: impl Socket, connection: &Arc<HttpConnection>) {
     let _counted = hub.store.metrics.connection(metrics::HTTP);
     let (taken, is_answering) = (Mutex::new(None), AtomicBool::new(false));
-    let routes = tower::service_fn(|request| {
-        hub.route(request::Request::over_http(request, connection.clone()))
-            .map(|reply| Ok::<_, Infallible>(reply.into_http()))
-    });
     let service = hyper::service::service_fn(|request: Request<hyper::body::Incoming>| {
         let (streams, taken, is_answering) = (request.method() == Method::GET, &taken, &is_answering);
         is_answering.store(true, Relaxed);
-        let response = cors.layer(routes).oneshot(request.map(Body::new));
+        let request = request::Request::over_http(request.map(Body::new), connection.clone());
         Box::pin(async move {
-            let Ok(mut response) = response.await;
+            let mut response = match request.head.method {
+                Method::OPTIONS => cors::preflight(&request.head.headers),
+                _ => hub.route(request).await.into_http(),
+            };
+            cors::allow(response.headers_mut());
             let Some(takeover) = response.extensions_mut().remove::<Takeover>().filter(|_| streams) else {
                 is_answering.store(false, Relaxed);
                 return Ok::<_, Infallible>(hub.finish_request(response, connection));

@@ -70,7 +70,9 @@ async fn figures(_: Monitor, call: Call) -> Result<Figures> {
 
 async fn live(_: Monitor, call: Call) -> Result<EventStream> {
     let (transfer, outgoing) = (call.transfer(), Outgoing::new(&call.hub.writers));
-    let run = move |outgoing, incoming| push(call.hub, call.caller.revocation, transfer, outgoing, incoming);
+    let run = move |outgoing, incoming| {
+        push(call.hub, call.caller.revocation.clone(), transfer, outgoing, incoming)
+    };
     Ok(EventStream::open_ended(transfer, Takeover::new(outgoing, run)))
 }
 

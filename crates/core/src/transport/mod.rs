@@ -11,6 +11,7 @@ mod body;
 mod call;
 mod caller;
 mod connections;
+mod cors;
 mod fence;
 mod following;
 mod head_timeout;

@@ -12,7 +12,7 @@ use tidewire_log::SpaceId;
 use tokio::sync::Notify;
 
 use super::fence::{Fences, Fingerprint, Write};
-use crate::Refusal;
+use crate::{Refusal, space::Gate};
 
 #[derive(Default)]
 pub struct Order {
@@ -89,11 +89,17 @@ impl Turn {
             self.after_earlier_writes().await;
             self.fences().lower_for(space, self.frame);
         }
-        self.check_fences(space)
+        self.check(space)
+    }
+}
+
+impl Gate for Turn {
+    fn check(&self, space: &SpaceId) -> Result<(), Refusal> {
+        self.fences().check(space, self.number)
     }
 
-    pub fn check_fences(&self, space: &SpaceId) -> Result<(), Refusal> {
-        self.fences().check(space, self.number)
+    fn failed(&self, space: &SpaceId) {
+        self.raise_fence(Some(space));
     }
 }
 

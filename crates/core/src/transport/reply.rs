@@ -16,6 +16,9 @@ use crate::{
     space::{Answer, Outcome},
 };
 
+/// How many a write's answer has.
+const USUAL_HEADERS: usize = 6;
+
 /// Any answer. A handler that returns this leaves it to its route to [describe](super::api::Route::answers) it.
 pub struct Reply {
     pub(super) status: StatusCode,
@@ -73,12 +76,14 @@ impl Reply {
             Payload::Json(body) => (body, "application/json"),
             Payload::Text(body, media_type) => (body, media_type),
         };
-        let mut headers = HeaderMap::from_iter(self.headers);
+        let mut headers = HeaderMap::with_capacity(USUAL_HEADERS);
+        headers.extend(self.headers);
         headers.insert(CONTENT_TYPE, HeaderValue::from_static(media_type));
         headers.insert(CACHE_CONTROL, HeaderValue::from_static("no-store"));
         headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
         if let Some(cursor) = self.stored_at {
-            headers.insert(CURSOR_HEADER, cursor.to_string().try_into().expect("a cursor is ASCII"));
+            let value = cursor.to_string().try_into().expect("a cursor is ASCII");
+            headers.insert(const { HeaderName::from_static(CURSOR_HEADER) }, value);
         }
         if let Some(seconds) = self.retry_after_seconds {
             headers.insert(RETRY_AFTER, seconds.into());

@@ -4,14 +4,14 @@ use std::{borrow::Cow, sync::Arc};
 
 use axum_core::body::Body;
 use bytes::Bytes;
-use http::{HeaderMap, Method, Uri, Version};
+use http::{HeaderMap, HeaderName, Method, Uri, Version};
 
-use super::{api::InputError, caller::Caller, connections::HttpConnection, order::Turn};
+use super::{api::InputError, body::Unread, caller::Caller, connections::HttpConnection, order::Turn};
 use crate::access::Holder;
 
 pub struct Request {
-    pub head: Head,
-    pub body: Body,
+    pub head: Arc<Head>,
+    pub body: Unread,
     pub via: Via,
 }
 
@@ -28,17 +28,18 @@ pub struct Head {
 #[derive(Clone)]
 pub enum Via {
     Http(Arc<HttpConnection>),
-    Socket(Caller, Turn),
+    Socket(Arc<Caller>, Turn),
 }
 
 impl Request {
     pub fn over_http(request: http::Request<Body>, connection: Arc<HttpConnection>) -> Self {
         let (http::request::Parts { method, uri, version, headers, .. }, body) = request.into_parts();
-        let idempotency_key =
-            headers.get("idempotency-key").map(|key| Bytes::copy_from_slice(key.as_bytes()));
+        let idempotency_key = headers
+            .get(const { HeaderName::from_static("idempotency-key") })
+            .map(|key| Bytes::copy_from_slice(key.as_bytes()));
         Self {
-            head: Head { method, uri, version, headers, idempotency_key },
-            body,
+            head: Arc::new(Head { method, uri, version, headers, idempotency_key }),
+            body: Unread::Arriving(body),
             via: Via::Http(connection),
         }
     }

@@ -4,6 +4,8 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use http::{HeaderValue, Method, StatusCode, header::ALLOW};
 use percent_encoding::percent_decode_str;
+use smallvec::SmallVec;
+use smol_str::SmolStr;
 use tokio::time::Instant;
 use tracing::Level;
 
@@ -16,7 +18,7 @@ use super::{
 use crate::{Refusal, Result};
 
 /// The parts of a path that its route has in braces, by name.
-pub type Params = Vec<(smol_str::SmolStr, String)>;
+pub type Params = SmallVec<[(SmolStr, SmolStr); 1]>;
 
 pub struct Router(matchit::Router<Vec<Arc<Endpoint>>>);
 
@@ -43,17 +45,13 @@ impl Router {
 impl Hub {
     pub(super) async fn route(self: &Arc<Self>, Request { head, body, via }: Request) -> Reply {
         self.store.metrics.requests.inc();
-        let (head, began) = (Arc::new(head), tracing::enabled!(Level::DEBUG).then(Instant::now));
-        let Ok(found) = self.router.0.at(head.path()) else {
-            return self.refuse(&self.no_route(&head));
-        };
-        let wanted = if head.method == Method::HEAD { &Method::GET } else { &head.method };
-        let Some(endpoint) = found.value.iter().find(|each| each.operation.method == wanted) else {
-            return self.wrong_method(&head, found.value);
+        let began = tracing::enabled!(Level::DEBUG).then(Instant::now);
+        let (endpoint, params) = match self.find(&head) {
+            Ok(found) => found,
+            Err(reply) => return *reply,
         };
         let outcome = async {
-            let params = decoded(&found.params)?;
-            let (admission, call) = Admission::begin(self, endpoint, &head, params, body, &via).await?;
+            let (admission, call) = Admission::begin(self, endpoint, &head, params?, body, &via).await?;
             let reply = (endpoint.handler)(admission, call).await?;
             self.count_answer(reply, via.holder(), head.method.is_safe()).await
         };
@@ -71,6 +69,14 @@ impl Hub {
             tracing::debug!(method, route, status, code, micros, "a request was answered");
         }
         reply
+    }
+
+    /// The route of a request, and the parts of its path.
+    fn find(&self, head: &Head) -> Result<(&Arc<Endpoint>, Result<Params>), Box<Reply>> {
+        let found = self.router.0.at(head.path()).map_err(|_| self.refuse(&self.no_route(head)))?;
+        let wanted = if head.method == Method::HEAD { &Method::GET } else { &head.method };
+        let endpoint = found.value.iter().find(|each| each.operation.method == wanted);
+        Ok((endpoint.ok_or_else(|| self.wrong_method(head, found.value))?, decoded(&found.params)))
     }
 
     /// Counts a refusal, and gives it the hub's own shape.

@@ -38,7 +38,7 @@ impl Hub {
     /// A connection that holds `room` unread bytes each way.
     pub fn dial(self: &Arc<Self>, room: usize) -> DuplexStream {
         let (theirs, ours) = duplex(room);
-        self.tasks.spawn(connect(self.clone(), Arc::default(), ours, self.connections.add(CLIENT)));
+        self.tasks.spawn(connect(self.clone(), ours, self.connections.add(CLIENT)));
         theirs
     }
 

@@ -16,9 +16,7 @@ use super::{thread::Thread, write::Draft};
 use crate::{Result, SpaceId};
 
 /// A batch leaves as soon as the runtime has no more to add to it, and after this long at the latest.
-static LONGEST_GATHERING: std::sync::LazyLock<Duration> = std::sync::LazyLock::new(|| {
-    Duration::from_micros(std::env::var("GATHER").map_or(1000, |t| t.parse().unwrap()))
-});
+const LONGEST_GATHERING: Duration = Duration::from_millis(5);
 
 /// A write sees nothing of the others in its group, so a group has one for each space. Chunks are the exception.
 #[derive(Clone, Copy, PartialEq)]
@@ -113,7 +111,7 @@ impl Queue {
             {
                 let gathered = &mut *queue.gathered.lock();
                 if mem::replace(&mut seen, gathered.len()) == gathered.len()
-                    || began.elapsed() >= *LONGEST_GATHERING
+                    || began.elapsed() >= LONGEST_GATHERING
                 {
                     return queue.thread.send((mem::take(gathered), Handle::current()));
                 }

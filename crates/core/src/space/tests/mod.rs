@@ -100,7 +100,10 @@ async fn a_full_queue_refuses_or_waits_as_the_writer_chooses() {
     let (log, _guard) = Embedded::temporary();
     let limits = Limits { max_queued_writes: 2.try_into().unwrap(), ..Limits::default() };
     let space = Spaces::<Tally>::new(&Store::new(log.clone(), limits), None).handle(TALLY);
-    let submit = |when_busy| space.submit(command(one(), None), when_busy);
+    let submit = async |when_busy| {
+        let command = command(one(), None);
+        space.room_for(&command, when_busy).await.and_then(|room| space.queue(command, room))
+    };
     let _queued = (submit(WhenBusy::Refuse).await.unwrap(), submit(WhenBusy::Refuse).await.unwrap());
     assert_eq!(submit(WhenBusy::Refuse).await.err().unwrap().code, "overloaded");
     assert_eq!(submit(WhenBusy::Wait).await.unwrap().await.unwrap().answer.body, "3");

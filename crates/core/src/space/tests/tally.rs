@@ -112,7 +112,9 @@ pub fn command(marks: Vec<Mark>, idempotency: Option<Idempotency>) -> Command<Ta
 }
 
 pub async fn run(spaces: &Arc<Spaces<Tally>>, command: Command<Tally>) -> Result<Outcome, Refusal> {
-    spaces.handle(TALLY).submit(command, WhenBusy::Refuse).await?.await
+    let space = spaces.handle(TALLY);
+    let room = space.room_for(&command, WhenBusy::Refuse).await?;
+    space.queue(command, room)?.await
 }
 
 pub async fn mark(spaces: &Arc<Spaces<Tally>>, marks: Vec<Mark>) -> Outcome {

@@ -27,7 +27,7 @@ pub async fn download(_: Admin, State(lock): State<Lock>, call: Call) -> Result<
     let held = lock
         .try_lock_owned()
         .map_err(|_| Refusal::conflict("backup_running", "the limit is one backup at a time on a node"))?;
-    let (hub, revocation) = (call.hub, call.caller.revocation.expect("the admin has one"));
+    let (hub, revocation) = (call.hub, call.caller.revocation.clone().expect("the admin has one"));
     let (pieces, mut unsent) = mpsc::channel(1);
     // A task of its own: a reader that stalls must not leave a read of the store suspended half way.
     let export = tokio::spawn(async move {

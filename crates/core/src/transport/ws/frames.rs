@@ -1,12 +1,12 @@
 //! What each frame from a client does.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::{hash::BuildHasher, sync::Arc};
 
-use axum_core::body::Body;
 use bytes::Bytes;
+use futures::{FutureExt, future::BoxFuture};
 use http::{Method, StatusCode};
 use serde_json::{json, value::RawValue};
-use smol_str::SmolStr;
+use smol_str::{SmolStr, StrExt};
 use tidewire_protocol::{BadFrame, Call, CallResult, ClientFrame, EndReason, HubFrame, Pong, Subscribe};
 use tokio_tungstenite::tungstenite::protocol::frame::coding::{Control, Data, OpCode};
 
@@ -17,6 +17,7 @@ use crate::{
     json,
     transport::{
         Reply,
+        body::Unread,
         caller::Caller,
         fence::Fingerprint,
         order::Turn,
@@ -37,7 +38,7 @@ pub struct Action {
 enum Kind {
     Auth(String),
     Subscribe { stream: SmolStr, cursor: Option<String>, max_replay: Option<u64> },
-    Call(Box<Head>, Body),
+    Call(Arc<Head>, Bytes),
 }
 
 impl Session {
@@ -72,8 +73,8 @@ impl Session {
                 max_replay,
             }),
             ClientFrame::Call(call) => {
-                let body = call.body.map_or_else(Body::empty, |body| body.get().to_owned().into());
-                Some(Kind::Call(Box::new(head_of(&call)?), body))
+                let body = Bytes::copy_from_slice(call.body.map_or("", RawValue::get).as_bytes());
+                Some(Kind::Call(Arc::new(head_of(&call)?), body))
             }
             ClientFrame::Unsubscribe(unsubscribe) => {
                 let stream = self.hub.streams.name(&unsubscribe.stream);
@@ -91,60 +92,67 @@ impl Session {
         })
     }
 
-    pub(super) async fn perform(&self, Action { id, kind, .. }: Action, turn: Turn) {
-        let (id, caller) = (id.as_deref(), self.caller.lock().clone());
+    /// Each kind has a future of its own, so that the many calls in flight have no room set aside for the others.
+    pub(super) fn perform(&self, Action { id, kind, .. }: Action, turn: Turn) -> BoxFuture<'_, ()> {
         match kind {
-            Kind::Call(head, body) => {
-                let is_write = !head.method.is_safe();
-                let reply = self
-                    .hub
-                    .route(Request { head: *head, body, via: Via::Socket(caller, turn.clone()) })
-                    .await;
-                let for_load = [StatusCode::TOO_MANY_REQUESTS, StatusCode::SERVICE_UNAVAILABLE];
-                // A write that got as far as naming its space has seen to its own fence, and passed the turn.
-                if is_write && for_load.contains(&reply.status) && !turn.is_passed() {
-                    turn.raise_fence(None);
-                }
-                if let Some(payload) = turn.fences().take_ping() {
-                    self.control(Control::Ping, &payload);
-                }
-                self.answer(id, reply);
-            }
-            Kind::Auth(token) => {
+            Kind::Call(head, body) => self.call(id, head, body, turn).boxed(),
+            Kind::Auth(token) => self.sign_in(id, token, turn).boxed(),
+            Kind::Subscribe { stream, cursor, max_replay } => async move {
                 turn.after_earlier_writes().await;
-                let signed_in = Box::pin(Caller::with_token(&self.hub, caller.peer, &token)).await;
-                let signed_in = signed_in.and_then(|new| {
-                    if new.holder != caller.holder {
-                        let (places, stream) =
-                            (&mut *self.places.lock(), self.hub.rates.open_stream(&new.who, new.holder)?);
-                        self.hub.connections.in_use.resize(&mut places.connection, new.holder, 1)?;
-                        places.stream = stream;
-                    }
-                    Ok(new)
-                });
-                self.answer(
-                    id,
-                    match &signed_in {
-                        Ok(_) => Reply::of(&json!({ "ok": true })),
-                        Err(refusal) => self.hub.refuse(refusal),
-                    },
-                );
-                if let Ok(caller) = signed_in {
-                    self.outgoing.reauthorize(|stream| self.hub.reader(&caller.who, caller.peer, stream));
-                    *self.caller.lock() = caller;
-                }
-            }
-            Kind::Subscribe { stream, cursor, max_replay } => {
-                turn.after_earlier_writes().await;
-                let (Caller { who, holder, .. }, cursor) = (caller, cursor.as_deref());
+                let (caller, id, cursor) = (self.caller(), id.as_deref(), cursor.as_deref());
+                let (who, holder) = (caller.who.clone(), caller.holder);
                 let (wire, (vacancy, waker)) = (Wire::WebSocket, self.outgoing.vacancy());
                 let wanted =
                     Subscription { who, holder, stream, cursor, max_replay, id, wire, filter: None, waker };
-                match Box::pin(self.subscribe(wanted)).await {
+                match self.subscribe(wanted).await {
                     Ok((follower, opening)) => self.outgoing.follow(vacancy, follower, opening),
                     Err(refusal) => self.send(&self.hub.error_frame(id, &refusal)),
                 }
+                turn.pass();
             }
+            .boxed(),
+        }
+    }
+
+    fn caller(&self) -> Arc<Caller> {
+        self.caller.lock().clone()
+    }
+
+    async fn call(&self, id: Option<Box<RawValue>>, head: Arc<Head>, body: Bytes, turn: Turn) {
+        let (is_write, via) = (!head.method.is_safe(), Via::Socket(self.caller(), turn.clone()));
+        let reply = self.hub.route(Request { head, body: Unread::Whole(body), via }).await;
+        let for_load = [StatusCode::TOO_MANY_REQUESTS, StatusCode::SERVICE_UNAVAILABLE];
+        // A write that got as far as naming its space has seen to its own fence, and passed the turn.
+        if is_write && for_load.contains(&reply.status) && !turn.is_passed() {
+            turn.raise_fence(None);
+        }
+        if let Some(payload) = turn.fences().take_ping() {
+            self.control(Control::Ping, &payload);
+        }
+        self.answer(id.as_deref(), reply);
+        turn.pass();
+    }
+
+    async fn sign_in(&self, id: Option<Box<RawValue>>, token: String, turn: Turn) {
+        turn.after_earlier_writes().await;
+        let before = self.caller();
+        let signed_in = Caller::with_token(&self.hub, before.peer, &token).await.and_then(|new| {
+            if new.holder != before.holder {
+                let (places, stream) =
+                    (&mut *self.places.lock(), self.hub.rates.open_stream(&new.who, new.holder)?);
+                self.hub.connections.in_use.resize(&mut places.connection, new.holder, 1)?;
+                places.stream = stream;
+            }
+            Ok(new)
+        });
+        let reply = match &signed_in {
+            Ok(_) => Reply::of(&json!({ "ok": true })),
+            Err(refusal) => self.hub.refuse(refusal),
+        };
+        self.answer(id.as_deref(), reply);
+        if let Ok(caller) = signed_in {
+            self.outgoing.reauthorize(|stream| self.hub.reader(&caller.who, caller.peer, stream));
+            *self.caller.lock() = caller.into();
         }
         turn.pass();
     }
@@ -191,15 +199,14 @@ impl Session {
 }
 
 fn fingerprint_of(Call { path, body, idempotency_key, .. }: &Call) -> Fingerprint {
-    let (mut hasher, key) =
-        (DefaultHasher::new(), idempotency_key.as_deref().filter(|key| !key.trim().is_empty()));
-    (path, key.or(body.map(RawValue::get))).hash(&mut hasher);
-    Fingerprint { hash: hasher.finish(), is_unique: key.is_some() }
+    let key = idempotency_key.as_deref().filter(|key| !key.trim().is_empty());
+    let hash = foldhash::quality::FixedState::default().hash_one((path, key.or(body.map(RawValue::get))));
+    Fingerprint { hash, is_unique: key.is_some() }
 }
 
 fn head_of(Call { method, path, idempotency_key, .. }: &Call) -> Result<Head, Refusal> {
     let invalid = |what: &'static str| Refusal::invalid("invalid_frame", what);
-    let method = Method::from_bytes(method.trim().to_ascii_uppercase().as_bytes())
+    let method = Method::from_bytes(method.trim().to_ascii_uppercase_smolstr().as_bytes())
         .map_err(|_| invalid("`method` must be an HTTP method, such as GET or POST"))?;
     let uri = Some(path.trim()).filter(|path| path.starts_with('/')).and_then(|path| path.parse().ok());
     let uri = uri.ok_or_else(|| invalid("`path` must start with / and be URL-encoded"))?;

@@ -41,6 +41,17 @@ fn broken(why: &str) -> Closure {
     Closure(close::PROTOCOL_ERROR, why.into())
 }
 
+/// It goes by whole masks, which the compiler turns into vector instructions.
+fn unmasked(masked: &[u8], mask: [u8; 4]) -> Vec<u8> {
+    let mut bytes = masked.to_vec();
+    let (words, rest) = bytes.as_chunks_mut();
+    for word in words {
+        *word = (u32::from_ne_bytes(*word) ^ u32::from_ne_bytes(mask)).to_ne_bytes();
+    }
+    rest.iter_mut().zip(mask).for_each(|(byte, mask)| *byte ^= mask);
+    bytes
+}
+
 fn text(bytes: Vec<u8>) -> Result<String, Closure> {
     String::from_utf8(bytes).map_err(|_| Closure(close::NOT_UTF8, "text must be UTF-8".into()))
 }
@@ -94,8 +105,7 @@ impl Assembler {
 
             let (start, length) = (cursor.position() as usize, length as usize);
             let Some(masked) = bytes[start..].get(..length) else { return Ok(None) };
-            let mut payload: Vec<u8> =
-                masked.iter().enumerate().map(|(at, byte)| byte ^ mask[at % 4]).collect();
+            let mut payload = unmasked(masked, mask);
             bytes.advance(start + length);
 
             match (header.opcode, &mut self.partial) {

@@ -6,7 +6,7 @@ use std::{
     task::{Context, Poll, ready},
 };
 
-use futures::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
+use futures::{StreamExt, future::BoxFuture, stream::FuturesUnordered};
 use parking_lot::Mutex;
 use tidewire_protocol::{EndReason, HubFrame, close};
 use tokio::time::Instant;
@@ -36,7 +36,7 @@ const NORMAL_CLOSURE: u16 = 1000;
 pub struct Session {
     pub(super) hub: Arc<Hub>,
     pub(super) outgoing: Outgoing,
-    pub(super) caller: Mutex<Caller>,
+    pub(super) caller: Mutex<Arc<Caller>>,
     pub(super) places: Mutex<Places>,
 }
 
@@ -70,7 +70,7 @@ struct Acting<'a> {
 type End = Option<Closure>;
 
 impl Session {
-    pub fn new(hub: Arc<Hub>, caller: Caller, outgoing: Outgoing, connection: Hold) -> Self {
+    pub fn new(hub: Arc<Hub>, caller: Arc<Caller>, outgoing: Outgoing, connection: Hold) -> Self {
         let places = Mutex::new(Places { connection, stream: Hold::default() });
         Self { hub, outgoing, caller: Mutex::new(caller), places }
     }
@@ -96,7 +96,7 @@ impl Session {
     }
 
     fn greet(&self) -> Result<(), Closure> {
-        let Caller { who, holder, .. } = &*self.caller.lock();
+        let Caller { who, holder, .. } = &**self.caller.lock();
         // A browser cannot read the status of a refused upgrade, so the cap is told on the open socket.
         self.places.lock().stream =
             self.hub.rates.open_stream(who, *holder).map_err(|refusal| self.overloaded(&refusal))?;
@@ -227,7 +227,7 @@ impl<'a> Reading<'a> {
         if let Some(action) = session.read_frame(text) {
             let Acting { frames, order } = &mut **self.acting.get_or_insert_default();
             let turn = order.next_turn(action.fingerprint);
-            frames.push(async move { session.perform(action, turn).await }.boxed());
+            frames.push(session.perform(action, turn));
         }
     }
 
