@@ -64,6 +64,7 @@ struct Reading<'a> {
 struct Acting<'a> {
     frames: FuturesUnordered<BoxFuture<'a, ()>>,
     order: Arc<Order>,
+    has_waited: bool,
 }
 
 /// How a session ends: with a close frame, or with a socket that would not take one.
@@ -126,6 +127,15 @@ impl Session {
 impl<'a> Reading<'a> {
     /// Does all that can be done now, and sends the answers in one write.
     fn poll(&mut self, cx: &mut Context) -> Poll<End> {
+        // The runtime runs a task straight after the one that woke it, so each answer of a sync would get a write of its
+        // own. From the back of the run queue, this task finds them all.
+        if let Some(acting) = self.acting.as_mut().filter(|acting| acting.frames.len() > 1) {
+            acting.has_waited = !acting.has_waited;
+            if acting.has_waited {
+                cx.waker().wake_by_ref();
+                return Poll::Pending;
+            }
+        }
         loop {
             if let Poll::Ready(end) = self.poll_alarms(cx) {
                 return Poll::Ready(end);
@@ -183,7 +193,7 @@ impl<'a> Reading<'a> {
                 "too many answers were left unread".into(),
             ))));
         }
-        if let Some(Acting { frames, order }) = self.acting.as_deref_mut() {
+        if let Some(Acting { frames, order, .. }) = self.acting.as_deref_mut() {
             match frames.poll_next_unpin(cx) {
                 Poll::Ready(Some(())) => return Poll::Ready(Ok(())),
                 Poll::Ready(None) if order.fences.lower_lapsed() => self.acting = None,
@@ -225,7 +235,7 @@ impl<'a> Reading<'a> {
     fn act(&mut self, text: &str) {
         let session = self.session;
         if let Some(action) = session.read_frame(text) {
-            let Acting { frames, order } = &mut **self.acting.get_or_insert_default();
+            let Acting { frames, order, .. } = &mut **self.acting.get_or_insert_default();
             let turn = order.next_turn(action.fingerprint);
             frames.push(session.perform(action, turn));
         }
@@ -243,7 +253,7 @@ impl<'a> Reading<'a> {
 
     /// Lets the writes that are already queued get their answers out before the close frame.
     fn poll_writes_answered(&mut self, cx: &mut Context) -> Poll<()> {
-        let Some(Acting { frames, order }) = self.acting.as_deref_mut() else { return Poll::Ready(()) };
+        let Some(Acting { frames, order, .. }) = self.acting.as_deref_mut() else { return Poll::Ready(()) };
         while !self.session.is_overloaded() && frames.poll_next_unpin(cx) == Poll::Ready(Some(())) {}
         if (order.is_writing() || !order.is_free()) && !self.session.is_overloaded() {
             Poll::Pending
