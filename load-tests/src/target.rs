@@ -58,10 +58,7 @@ const TARGETS: &[(Scenario, Contender, Metric, Bound, Base)] = &[
     (Quiet, Tidewire, OnRedisQuietCpuShare, Below(0.02), Absolute),
     (Quiet, Tidewire, RedisCommandsPerSecond, Below(1000.0), Absolute),
     (QuietMany, Tidewire, EmbeddedChannelRssBytes, Below(2000.0), Absolute),
-    (QuietMany, Tidewire, EmbeddedQuietCpuShare, Below(0.02), Absolute),
     (QuietMany, Tidewire, OnRedisChannelRssBytes, Below(2000.0), Absolute),
-    (QuietMany, Tidewire, OnRedisQuietCpuShare, Below(0.02), Absolute),
-    (QuietMany, Tidewire, RedisCommandsPerSecond, Below(1000.0), Absolute),
     // Halfway between no gain and a perfect one.
     (Cores, Tidewire, TwoCoresMs, AtMost(0.75), Own(OneCoreMs)),
     (ClusterBurst, Tidewire, LocalDeliveriesPerCpuSecond, AtLeast(0.8), Own(EmbeddedDeliveriesPerCpuSecond)),

@@ -179,10 +179,10 @@ impl Node {
 
     /// Serves until SIGTERM or SIGINT, and returns within ten seconds of it.
     pub async fn serve(self) {
+        tokio::spawn(allocator::keep_releasing());
         tokio::select! {
             () = transport::serve(self.hub, self.listener, self.certificate.tls(), self.stop) => {}
             never = self.certificate.keep_renewed() => match never {},
-            never = allocator::keep_releasing() => match never {},
         }
         if tokio::time::timeout(Duration::from_secs(2), self.store.close()).await.is_err() {
             tracing::warn!("the store did not finish in time; writes that were not answered may be lost");

@@ -67,7 +67,7 @@ limits! {
     /// How deeply a JSON body may nest
     max_json_depth: u8 = "64" by depth,
     /// Spaces of one venue that may be in memory at once
-    max_loaded_spaces: NonZeroUsize = "100000" by count,
+    max_loaded_spaces: NonZeroUsize = "500000" by count,
     /// Bytes of large states in memory, such as the last events of channels
     max_state_bytes: usize = "512MiB" by size,
     /// Writes that may wait on one space
@@ -99,7 +99,7 @@ limits! {
     /// Spoken lines per member
     lines_per_minute: NonZeroU32 = "60" by count,
     /// Events per publisher
-    events_per_second: NonZeroU32 = "10000" by count,
+    events_per_second: NonZeroU32 = "50000" by count,
     /// Wrong tokens and codes per address
     failed_credentials_per_minute: NonZeroU32 = "60" by count,
 }

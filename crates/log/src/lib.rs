@@ -65,7 +65,8 @@ pub trait Log: Send + Sync + 'static {
         None
     }
 
-    /// Word of appends to `space`, for as long as the stream is held. It never ends.
+    /// Word of appends to `space`, for as long as the stream is held. It never ends. A space's only listener may get
+    /// no hint of an append that this node was told is stored.
     ///
     /// Nothing else tells a node that a quiet space has changed. So a stream that has lost a hint, or whose log was
     /// rewound, must follow up with [`Hint::Missed`] or [`Hint::Head`] within a few seconds.

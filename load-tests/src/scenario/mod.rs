@@ -207,7 +207,7 @@ impl Scale {
         quiet::Load {
             channels: self.of(channels),
             channels_per_socket: self.of(1_000),
-            settle: seconds(12),
+            settle: seconds(65),
             measured: seconds(20),
         }
     }

@@ -5,7 +5,7 @@ use std::{iter, time::Duration};
 use anyhow::Result;
 
 use crate::{
-    generator::{Role, Schedule},
+    generator::{Role, SMALL_BYTES, Schedule},
     host,
     metric::{Figures, Metric, Metric::*},
     trial::{Rig, Trial, milliseconds},
@@ -17,22 +17,20 @@ const WINDOW: usize = 512;
 pub struct Load {
     pub channels: usize,
     pub channels_per_socket: usize,
-    /// Time for the hub to free what it needed only for the subscribing and the events.
+    /// Time for the hub to free what it needed only for the subscribing and the events, and to begin its sweep of the
+    /// heads on Redis.
     pub settle: Duration,
     pub measured: Duration,
 }
 
 pub fn followed(rig: &Rig, load: Load) -> Result<Figures> {
-    let room = (2 * load.channels).to_string();
-    let flags = ["--max-loaded-spaces", &room];
-
-    let mut figures = rig.trial_with(&flags, |trial| {
+    let mut figures = rig.trial(|trial| {
         let mut figures = load.set_up(trial, EmbeddedSubscribeMs, EmbeddedChannelRssBytes)?;
         figures.insert(EmbeddedQuietCpuShare, load.quiet_cpu_share(trial)?);
         load.wake_sample(trial)?;
         Ok(figures)
     })?;
-    rig.cluster_trial_with(&[rig.cores.server], &flags, |trial, redis| {
+    rig.cluster_trial_with(&[rig.cores.server], &[], |trial, redis| {
         figures.extend(load.set_up(trial, OnRedisSubscribeMs, OnRedisChannelRssBytes)?);
         let before = redis.commands()?;
         figures.insert(OnRedisQuietCpuShare, load.quiet_cpu_share(trial)?);
@@ -51,6 +49,7 @@ impl Load {
     fn set_up(self, trial: &mut Trial, subscribe_time: Metric, memory: Metric) -> Result<Figures> {
         trial.generator.spread_over(self.channels);
         trial.generator.follow_every(self.sockets());
+        trial.generator.set_payload_bytes(SMALL_BYTES);
         // The first event pays for paging in code.
         trial.generator.publish(Schedule::at_once(1))?;
         let before = host::resident_bytes(trial.server)?;

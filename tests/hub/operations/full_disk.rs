@@ -50,7 +50,9 @@ async fn a_full_disk_refuses_writes_while_reads_go_on_and_room_mends_it_without_
         hub.admin().post("/api/v1/channels/other/events", json!({ "data": "x".repeat(bytes) })).await
     };
     assert_eq!(padding(200_000).await.refusal(), (503, "store_full"));
-    until(async || padding(0).await.status == 503).await;
+    for bytes in [16_000, 2000, 0] {
+        until(async || padding(bytes).await.status == 503).await;
+    }
     for data in ["small".into(), "large".repeat(100_000), "again".into()] {
         let refused = hub.admin().post(NEWS_EVENTS, json!({ "data": data })).await;
         assert_eq!(refused.refusal(), (503, "store_full"));

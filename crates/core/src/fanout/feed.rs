@@ -1,7 +1,7 @@
 //! The live side of one space: its lanes, and the version that they are complete up to.
 
 use std::{
-    collections::HashMap,
+    collections::BTreeMap,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
     task::Waker,
@@ -26,8 +26,6 @@ pub struct Feed<V: Streams> {
     pub space: Arc<Space<V>>,
     pub pools: Arc<Pools>,
     pub live: Mutex<Live<V>>,
-    /// Held while a page is read, so that those who want the same one find it in the cache.
-    pub reading: tokio::sync::Mutex<()>,
 }
 
 pub struct Live<V: Streams> {
@@ -45,11 +43,11 @@ pub struct Live<V: Streams> {
 
 type LaneNumbers = SmallVec<[u32; 4]>;
 
-/// Most feeds have lanes of [`EVERYTHING`] alone, and so need no map.
+/// Most feeds have lanes of [`EVERYTHING`] alone, and so an empty map.
 #[derive(Default)]
 struct LanesByTopic {
     everything: LaneNumbers,
-    others: HashMap<Topic, LaneNumbers>,
+    others: BTreeMap<Topic, LaneNumbers>,
 }
 
 impl LanesByTopic {
@@ -92,15 +90,10 @@ impl<V: Streams> Feed<V> {
                 followers: 0,
                 lanes: Slab::with_capacity(1),
                 page_cache: PageCache::default(),
-                deliveries: Deliveries::new(space.store.clone(), V::NAME),
+                deliveries: Deliveries::default(),
                 by_topic: LanesByTopic::default(),
             };
-            Self {
-                space: space.clone(),
-                pools: pools.clone(),
-                live: Mutex::new(live),
-                reading: Default::default(),
-            }
+            Self { space: space.clone(), pools: pools.clone(), live: Mutex::new(live) }
         })
     }
 }
@@ -130,24 +123,29 @@ impl<V: Streams> Live<V> {
     }
 
     /// Puts the frames of a commit in the lanes, and returns those that it concerns.
-    fn push(&mut self, events: &[Arc<Stamped<V>>], pools: &Pools) -> SmallVec<[usize; 8]> {
-        let mut touched = SmallVec::new();
-        for stamped in events {
-            if V::redaction(&stamped.event).is_some_and(|redaction| redaction.done) {
-                self.lanes.iter_mut().for_each(|(_, lane)| lane.forget(pools));
+    fn push(&mut self, events: &[Arc<Stamped<V>>], pools: &Pools) -> LaneNumbers {
+        let erases = |each: &Stamped<V>| V::redaction(&each.event).is_some_and(|redaction| redaction.done);
+        let mut touched = LaneNumbers::new();
+        for events in events.chunk_by(|_, next| !erases(next)) {
+            if erases(&events[0]) {
+                self.lanes.iter_mut().for_each(|(_, lane)| lane.forget());
                 self.page_cache.clear();
             }
-            let mut topics = V::topics(&stamped.event);
-            topics.push(EVERYTHING);
-            let mut lanes: SmallVec<[usize; 8]> =
-                topics.iter().flat_map(|topic| self.by_topic.get(topic)).collect();
-            lanes.sort_unstable();
-            lanes.dedup();
-            // An event without a frame still wakes its lanes: it may have changed who can see them.
-            if let Some(frame) = lanes.first().and_then(|_| V::frame(stamped.stamp, &stamped.event)) {
-                lanes.iter().for_each(|&lane| self.lanes[lane].push(stamped, &frame, pools));
+            let (mut frames, mut due) = (SmallVec::<[_; 1]>::new(), SmallVec::<[_; 4]>::new());
+            for (at, stamped) in events.iter().enumerate() {
+                let (mut topics, before) = (V::topics(&stamped.event), due.len());
+                topics.push(EVERYTHING);
+                due.extend(topics.iter().flat_map(|topic| self.by_topic.get(topic)).map(|lane| (lane, at)));
+                frames.push((due.len() > before).then(|| V::frame(stamped.stamp, &stamped.event)).flatten());
             }
-            touched.extend(lanes);
+            due.sort_unstable();
+            due.dedup();
+            for due in due.chunk_by(|one, next| one.0 == next.0) {
+                let framed = due.iter().filter_map(|&(_, at)| Some((&events[at], frames[at].as_ref()?)));
+                self.lanes[due[0].0].push(framed, pools);
+                // An event without a frame still wakes its lanes: it may have changed who can see them.
+                touched.push(due[0].0 as u32);
+            }
         }
         touched.sort_unstable();
         touched.dedup();
@@ -155,11 +153,17 @@ impl<V: Streams> Live<V> {
     }
 
     /// Sends every follower to the log, which must confirm its position.
-    fn restart(&mut self, version: &Arc<Version<V>>, pools: &Pools) {
+    fn restart(&mut self, version: &Arc<Version<V>>) {
         self.version = version.clone();
         self.epoch += 1;
         self.page_cache.clear();
-        self.lanes.iter_mut().for_each(|(_, lane)| lane.restart(version.head.cursor.seq(), pools));
+        self.lanes.iter_mut().for_each(|(_, lane)| lane.restart(version.head.cursor.seq()));
+    }
+}
+
+impl<V: Streams> Drop for Feed<V> {
+    fn drop(&mut self) {
+        self.space.store.metrics.delivered(V::NAME, self.live.get_mut().deliveries.take());
     }
 }
 
@@ -168,23 +172,23 @@ impl<V: Streams> Observer<V> for Feed<V> {
         let live = &mut *self.live.lock();
         // After a panic in a venue's `frame`, the lanes lack events that are stored.
         let Ok(touched) = catch_unwind(AssertUnwindSafe(|| live.push(events, &self.pools))) else {
-            live.restart(version, &self.pools);
+            live.restart(version);
             return Duration::ZERO;
         };
         live.version = version.clone();
-        let woken: usize = touched.into_iter().map(|lane| live.lanes[lane].commit(&self.pools)).sum();
+        let woken: usize = touched.into_iter().map(|lane| live.lanes[lane as usize].commit()).sum();
         self.pools.gathering_time(woken)
     }
 
     fn replaced(&self, version: &Arc<Version<V>>) {
-        self.live.lock().restart(version, &self.pools);
+        self.live.lock().restart(version);
     }
 
     fn stopped(&self, why: &SpaceError) {
         let live = &mut *self.live.lock();
         live.stopped = Some(Box::new(why.clone()));
         for (_, lane) in &mut live.lanes {
-            lane.commit(&self.pools);
+            lane.commit();
         }
     }
 }

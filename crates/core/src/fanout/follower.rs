@@ -255,7 +255,7 @@ impl<V: Streams> Follow for Follower<V> {
                 Ok(self.start_over(reason, out))
             }
             None if reader.is_covered(&live) => {
-                let pulled = reader.drain(&live, &view, out, room);
+                let pulled = reader.drain(&live, &view, out, room, &self.feed.space.store.metrics);
                 reader.pin(&mut live, reader.position);
                 Ok(pulled)
             }

@@ -26,8 +26,6 @@ pub struct Lane<V: Streams> {
     from: u64,
     chunks: VecDeque<Chunk<V>>,
     bytes: usize,
-    /// The chunk being filled during a commit.
-    open: Run<V, Vec<u8>>,
     slots: Slab<Slot>,
     /// How many slots need a frame that the lane holds.
     needed_by: usize,
@@ -51,8 +49,14 @@ struct Slot {
 
 impl<V: Streams> Lane<V> {
     pub fn new(key: LaneKey, head: u64) -> Self {
-        let (chunks, open, slots) = (VecDeque::new(), Run::default(), Slab::with_capacity(1));
-        Self { key, from: head, chunks, bytes: 0, open, slots, needed_by: 0 }
+        Self {
+            key,
+            from: head,
+            chunks: VecDeque::new(),
+            bytes: 0,
+            slots: Slab::with_capacity(1),
+            needed_by: 0,
+        }
     }
 
     /// Whether a follower at `seq` can go on from this lane.
@@ -117,19 +121,25 @@ impl<V: Streams> Lane<V> {
         true
     }
 
-    /// Encodes one event of a commit, which [`Lane::commit`] must end.
-    pub fn push(&mut self, event: &Arc<Stamped<V>>, frame: &Frame, pools: &Pools) {
-        self.open.push(self.key.wire, &self.key.stream, event, frame);
-        if self.open.frames.len() >= WRITE_BYTES {
-            self.seal(pools);
+    /// Encodes events of a commit, which [`Lane::commit`] must end.
+    pub fn push<'a>(
+        &mut self,
+        events: impl Iterator<Item = (&'a Arc<Stamped<V>>, &'a Frame<'a>)>,
+        pools: &Pools,
+    ) {
+        let mut run = Run::default();
+        for (event, frame) in events {
+            run.push(self.key.wire, &self.key.stream, event, frame);
+            if run.frames.len() >= WRITE_BYTES {
+                self.keep(mem::take(&mut run).seal(), pools);
+            }
+        }
+        if !run.entries.is_empty() {
+            self.keep(run.seal(), pools);
         }
     }
 
-    fn seal(&mut self, pools: &Pools) {
-        if self.open.entries.is_empty() {
-            return;
-        }
-        let run = mem::take(&mut self.open).seal();
+    fn keep(&mut self, run: Run<V>, pools: &Pools) {
         let weight = run.weight();
         loop {
             if self.bytes + weight <= pools.lane_bytes
@@ -150,8 +160,7 @@ impl<V: Streams> Lane<V> {
     }
 
     /// Drops the frames that no follower needs any more, and wakes them all. Returns how many they are.
-    pub fn commit(&mut self, pools: &Pools) -> usize {
-        self.seal(pools);
+    pub fn commit(&mut self) -> usize {
         let (mut slowest, mut needed_by) = (u64::MAX, 0);
         let needed = self.needed_at();
         for (_, slot) in &mut self.slots {
@@ -170,17 +179,15 @@ impl<V: Streams> Lane<V> {
     }
 
     /// Forgets the frames so far, one of which may hold erased text. Whoever needs them reads the log.
-    pub fn forget(&mut self, pools: &Pools) {
-        self.seal(pools);
+    pub fn forget(&mut self) {
         while self.drop_oldest() {}
         self.needed_by = 0;
     }
 
     /// Forgets every frame, because the log they came from may have been replaced.
-    pub fn restart(&mut self, head: u64, pools: &Pools) {
-        self.open = Run::default();
+    pub fn restart(&mut self, head: u64) {
         while self.drop_oldest() {}
         self.from = head;
-        self.commit(pools);
+        self.commit();
     }
 }

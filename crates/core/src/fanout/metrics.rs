@@ -3,42 +3,31 @@
 //! A delivery only adds to a count under a lock that it holds anyway. That count is handed on when someone
 //! asks, or when its feed ends. Lag is worked out on asking, and latency is timed once a chunk.
 
-use std::{cell::Cell, sync::Arc, time::Instant};
+use std::{
+    cell::Cell,
+    time::{Duration, Instant},
+};
 
 use slab::Slab;
 
 use super::feed::Feed;
 use crate::{
     metrics::FanoutGauges,
-    space::{Spaces, Store, Streams},
+    space::{Spaces, Streams},
 };
 
-/// The deliveries of one feed.
-pub struct Deliveries {
-    store: Arc<Store>,
-    venue: &'static str,
-    unreported: Cell<u64>,
-}
+/// The deliveries of one feed that have not been handed on.
+#[derive(Default)]
+pub struct Deliveries(Cell<u64>);
 
 impl Deliveries {
-    pub fn new(store: Arc<Store>, venue: &'static str) -> Self {
-        Self { store, venue, unreported: Cell::new(0) }
-    }
-
-    /// Counts events of the chunk that `stopwatch` times, which went to `slot`.
     #[inline]
-    pub fn count(&self, sent: u64, stopwatch: &Stopwatch, slot: usize) {
-        self.unreported.set(self.unreported.get() + sent);
-        if stopwatch.slot.get() == Some(slot) {
-            stopwatch.slot.set(None);
-            self.store.metrics.delivery_took(self.venue, stopwatch.started.elapsed());
-        }
+    pub fn count(&self, sent: u64) {
+        self.0.set(self.0.get() + sent);
     }
-}
 
-impl Drop for Deliveries {
-    fn drop(&mut self) {
-        self.store.metrics.delivered(self.venue, self.unreported.get());
+    pub fn take(&self) -> u64 {
+        self.0.take()
     }
 }
 
@@ -53,6 +42,15 @@ impl Stopwatch {
         let drawn = slots.iter().nth(rand::random_range(0..slots.len().max(1)));
         Self { slot: Cell::new(drawn.map(|(slot, _)| slot)), started: Instant::now() }
     }
+
+    /// How long the chunk took, if `slot` is the one that was drawn.
+    #[inline]
+    pub fn stop_at(&self, slot: usize) -> Option<Duration> {
+        (self.slot.get() == Some(slot)).then(|| {
+            self.slot.set(None);
+            self.started.elapsed()
+        })
+    }
 }
 
 pub fn collect<V: Streams>(spaces: &Spaces<V>) {
@@ -63,7 +61,7 @@ pub fn collect<V: Streams>(spaces: &Spaces<V>) {
         let live = feed.live.lock();
         gauges.followers += live.followers;
         gauges.lag = live.lanes.iter().map(|(_, lane)| lane.lag()).fold(gauges.lag, u64::max);
-        deliveries += live.deliveries.unreported.take();
+        deliveries += live.deliveries.take();
     }
     spaces.store.metrics.delivered(V::NAME, deliveries);
     spaces.store.metrics.surveyed(V::NAME, gauges);

@@ -3,12 +3,15 @@
 //! After a restart or a broken link, a crowd asks for the same events. They are then read, decoded and
 //! encoded once, and catching up costs about what live delivery does.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::{
+    collections::VecDeque,
+    sync::{Arc, Weak},
+};
 
 use smol_str::SmolStr;
 use tidewire_log::Topics;
 use tidewire_protocol::Cursor;
-use tokio::sync::OwnedSemaphorePermit;
+use tokio::sync::{Mutex, OwnedSemaphorePermit};
 
 use super::{Pools, Wire, run::Run};
 use crate::space::Streams;
@@ -48,15 +51,23 @@ pub struct PageCache<V: Streams> {
     pages: VecDeque<(Arc<Page<V>>, OwnedSemaphorePermit)>,
     /// Counts the times it was cleared. A page whose read began before then is neither kept nor sent.
     pub clearings: u32,
+    reading: Weak<Mutex<()>>,
 }
 
 impl<V: Streams> Default for PageCache<V> {
     fn default() -> Self {
-        Self { pages: VecDeque::new(), clearings: 0 }
+        Self { pages: VecDeque::new(), clearings: 0, reading: Weak::new() }
     }
 }
 
 impl<V: Streams> PageCache<V> {
+    /// The lock that is held while a page is read, so that those who want the same one find it here.
+    pub fn reading(&mut self) -> Arc<Mutex<()>> {
+        let lock = self.reading.upgrade().unwrap_or_default();
+        self.reading = Arc::downgrade(&lock);
+        lock
+    }
+
     /// The page that goes furthest from `cursor`.
     pub fn find(&self, key: &PageKey, cursor: Cursor) -> Option<Arc<Page<V>>> {
         let fitting = self.pages.iter().filter(|(page, _)| page.leads_on_from(cursor) && page.key == *key);

@@ -17,6 +17,7 @@ use super::{
 };
 use crate::{
     access::{Credential, Holder, roster::MemberId},
+    metrics::Metrics,
     space::{Stamped, Streams, Version, View},
 };
 
@@ -107,6 +108,7 @@ impl Reader {
         view: &View<V::Viewer>,
         out: &mut Outbox,
         room: Room,
+        metrics: &Metrics,
     ) -> Pulled {
         let Version { state, head, .. } = &*live.version;
         self.replaying = false;
@@ -133,7 +135,8 @@ impl Reader {
             let end = run.after(rival);
             let sent = self.send(state, view, run, first..end, out, room.bytes);
             if sent > 0 {
-                live.deliveries.count(sent, stopwatch, slot);
+                live.deliveries.count(sent);
+                stopwatch.stop_at(slot).inspect(|&took| metrics.delivery_took(V::NAME, took));
             }
             if self.position != run.entries[end - 1].cursor {
                 return Pulled::More;

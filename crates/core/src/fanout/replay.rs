@@ -94,12 +94,13 @@ impl<V: Streams> Replay<V> {
     }
 
     async fn page(&self, from: Option<Cursor>) -> Result<Result<Arc<Page<V>>, Lost>, SpaceError> {
-        let Feed { live, reading, pools, .. } = &*self.feed;
+        let Feed { live, pools, .. } = &*self.feed;
         let cached = || live.lock().page_cache.find(&self.key, from.unwrap_or(Cursor::ORIGIN));
         if let Some(page) = cached() {
             return Ok(Ok(page));
         }
         let _own_permit = self.feed.space.store.reading.acquire(self.holder, 1).await;
+        let reading = live.lock().page_cache.reading();
         let _alone = reading.lock().await;
         if let Some(page) = cached() {
             return Ok(Ok(page));

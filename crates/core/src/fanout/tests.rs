@@ -237,7 +237,8 @@ async fn a_page_that_was_read_before_a_reload_is_read_again() {
     let feed = space.observed_by::<Feed<Tally>>().unwrap();
     // The fetch holds this while it reads.
     tokio::task::yield_now().await;
-    drop(feed.reading.lock().await);
+    let reading = feed.live.lock().page_cache.reading();
+    drop(reading.lock().await);
 
     let log = &space.store.log;
     let record = log.read(TALLY, Query::at(cursor)).await.unwrap().unwrap().records.remove(0);

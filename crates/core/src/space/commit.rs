@@ -159,7 +159,7 @@ impl<'a, V: StateMachine> Committer<'a, V> {
                 unless_repeated: !looks_up_receipts,
                 blobs: events.iter().flat_map(|each| V::blobs(&each.event)).collect(),
                 checkpoint: None,
-                retention: space.retention,
+                retention: space.spaces.upgrade().and_then(|spaces| spaces.retention),
             };
             let tail = self.add_checkpoint(&mut batch, &version, forced);
 

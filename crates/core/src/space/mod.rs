@@ -48,7 +48,7 @@ pub use registry::{Catalog, Spaces};
 pub use standby::Standby;
 pub use store::Store;
 pub use streams::{Frame, Streams, View};
-use tidewire_log::{LogError, Retention, SpaceId};
+use tidewire_log::{LogError, SpaceId};
 use tidewire_protocol::{Cursor, Timestamp};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SetOnce, oneshot};
 pub use tx::{Tx, cursor_in, item_id};
@@ -170,7 +170,6 @@ pub struct Space<V: StateMachine> {
     pub(crate) store: Arc<Store>,
     this: Weak<Self>,
     spaces: Weak<Spaces<V>>,
-    retention: Option<Retention>,
     footprint: Mutex<footprint::Footprint>,
     /// Someone has named it since the last look for unused spaces.
     was_used: AtomicBool,

@@ -39,7 +39,7 @@ pub trait Catalog: Send + Sync {
 pub struct Spaces<V: StateMachine> {
     pub(crate) store: Arc<Store>,
     catalog: Option<Arc<dyn Catalog>>,
-    retention: Option<Retention>,
+    pub(super) retention: Option<Retention>,
     pub(super) loaded: DashMap<SpaceId, Arc<Space<V>>, foldhash::quality::RandomState>,
     places: Arc<Budget>,
     next_unload_for_room: Mutex<Instant>,
@@ -95,7 +95,6 @@ impl<V: StateMachine> Spaces<V> {
                 store: self.store.clone(),
                 this: this.clone(),
                 spaces: Arc::downgrade(self),
-                retention: self.retention,
                 footprint: Footprint::new(place).into(),
                 was_used: true.into(),
                 clock: Default::default(),
