@@ -35,7 +35,9 @@ pub struct Options {
 #[derive(Serialize)]
 struct Report {
     spaces: u64,
+    /// Those that can be read.
     events: u64,
+    lost_events: u64,
     files: u64,
     damage: Vec<String>,
     /// The backup that was saved.
@@ -47,10 +49,11 @@ pub async fn run(Options { salvage, format, store }: Options) -> Result<()> {
         report = check(&store, salvage) => report?,
         () = signals::stop()? => return Err(anyhow!("interrupted")),
     };
-    let Report { spaces, events, files, damage, salvaged } = &report;
+    let Report { spaces, events, lost_events, files, damage, salvaged } = &report;
     let mut prose = Vec::from_iter(damage.iter().map(|finding| format!("Damaged: {}.", inert(finding))));
     let verdict = if damage.is_empty() { "whole" } else { "damaged" };
-    prose.push(format!("The store is {verdict}. Spaces: {spaces}, events: {events}, files: {files}."));
+    let lost = if *lost_events > 0 { format!(" Lost events: {lost_events}.") } else { String::new() };
+    prose.push(format!("The store is {verdict}. Spaces: {spaces}, events: {events}, files: {files}.{lost}"));
     prose.extend(salvaged.iter().map(|file| {
         format!(
             "Saved all that is sound in {file}. Give it to `tidewire restore`, with an empty store.\n\
@@ -70,8 +73,9 @@ async fn check(store: &StoreOptions, salvage: Option<PathBuf>) -> Result<Report>
     let draft = salvage.as_ref().map(|file| Draft::beside(file).with_context(|| cannot(file))).transpose()?;
     let mut progress = Progress::default();
     progress.show("checking");
-    let log = store.open_to_read(Embedded::open_to_check, "stop it first").await?;
+    let log = store.open_to_read(Embedded::open_to_check, "stop the hub first").await?;
     let (Summary { spaces, events, files, .. }, mut damage) = archive::check(&*log).await?;
+    let (events, lost_events) = (events.saturating_sub(damage.lost_events), damage.lost_events);
     drop(progress);
 
     let mut salvaged = None;
@@ -79,5 +83,5 @@ async fn check(store: &StoreOptions, salvage: Option<PathBuf>) -> Result<Report>
         let filled = draft.fill(|pieces| archive::salvage(&*log, &mut damage, pieces)).await;
         salvaged = Some(filled.and_then(|()| draft.save_as(&file)).with_context(|| cannot(&file))?.file);
     }
-    Ok(Report { spaces, events, files, damage: damage.findings.into_iter().collect(), salvaged })
+    Ok(Report { spaces, events, lost_events, files, damage: damage.findings.into_iter().collect(), salvaged })
 }

@@ -67,7 +67,7 @@ impl StoreOptions {
             ensure!(Embedded::is_in(directory), "there is no store in {}", directory.display());
             return match open(directory) {
                 Err(EmbeddedError::Locked(_)) => {
-                    bail!("a hub is running on it; {advice}")
+                    bail!("a hub is running on {}; {advice}", directory.display())
                 }
                 opened => Ok(Box::new(opened?)),
             };

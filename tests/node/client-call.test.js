@@ -56,6 +56,12 @@ describe("a call", together, () => {
     });
   });
 
+  test("is not sent again to a store that is damaged", async (t) => {
+    const body = { error: { code: "store_damaged", message: "the store is damaged" } };
+    const { client } = await setUp(t, { rules: { [EVENTS]: [{ status: 503, body }] } });
+    await assert.rejects(client.call("POST", EVENTS, { data: 1 }), { code: "store_damaged", inDoubt: false });
+  });
+
   test("renews a token that the hub refuses", async (t) => {
     const lives = [-60, 600];
     const { client } = await setUp(t, { token: () => mint(lives.shift()) });

@@ -85,8 +85,10 @@ impl Client {
             match socket::parse(&text)? {
                 Some(HubFrame::Result(result)) => {
                     self.idle = Some(socket);
-                    pending.unsettled -= u32::from(result.status < 500);
-                    return outcome(&result);
+                    let outcome = outcome(&result);
+                    let is_damage = matches!(&outcome, Err(Fault::Final(error)) if is_damage(error));
+                    pending.unsettled -= u32::from(result.status < 500 || is_damage);
+                    return outcome;
                 }
                 Some(HubFrame::Error(error)) => {
                     pending.unsettled -= u32::from(error.id.is_some());
@@ -96,6 +98,10 @@ impl Client {
             }
         }
     }
+}
+
+fn is_damage(error: &Error) -> bool {
+    error.code() == Some(Code::StoreDamaged)
 }
 
 fn outcome(
@@ -109,7 +115,7 @@ fn outcome(
         Error::refused("unknown", format!("the hub answered {status}: {:.400}", body.get()))
     });
     // Any other 429 is a venue's rule, such as a cooldown, and the caller may rather do something else.
-    if status == 503 || (status == 429 && error.code() == Some(Code::RateLimited)) {
+    if (status == 503 && !is_damage(&error)) || (status == 429 && error.code() == Some(Code::RateLimited)) {
         Err(Fault::busy(error, retry_after_seconds))
     } else {
         Err(error.into())

@@ -78,6 +78,8 @@ pub enum Code {
     /// The venue has no such member, or no such invite.
     #[serde(alias = "unknown_invite")]
     UnknownMember,
+    /// What the request needs is damaged in the hub's store. Trying again will not mend that.
+    StoreDamaged,
 }
 
 /// Whether a certificate was refused, anywhere among the causes of `error`.

@@ -76,11 +76,14 @@ async fn a_flipped_bit_stops_its_channel_alone_and_a_salvage_gives_followers_a_r
     publish_on(&hub.admin(), "other", "goes on").await;
     assert_eq!(metric(&hub, "damaged_reads_total").await, 3);
     assert_eq!(fs::read_to_string(log.path()).unwrap().matches(&named).count(), 1);
+    let published = Process::admin(&hub, &["publish", "public.news", "1"]).end().await;
+    assert!(published.stderr.starts_with("error: the store is damaged"), "{}", published.stderr);
     Archive::new().back_up(&hub).error_with(&["no backup was saved", &named]).await;
     hub.stop().await;
     let checked = run(&["check", &flag_of(&store)]).end().await;
     assert_eq!(checked.code, Some(1));
     assert_mentions(&checked.stdout, &named);
+    assert_mentions(&checked.stdout, "Lost events: 1.");
 
     let (hub, _store) = salvaged(&store).await;
     assert_eq!(stored_data(&hub).await, json!(["first", "last"]));

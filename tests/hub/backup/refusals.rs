@@ -114,7 +114,7 @@ async fn a_backup_that_fails_leaves_what_was_there() {
 
     Process::at(&hub.url(), "", &backup).error_with(&["TIDEWIRE_TOKEN"]).await;
     Process::at(&hub.url(), guest.token.as_ref().unwrap(), &backup).error_with(&["admin"]).await;
-    from(format!("--data={}", hub.data().display())).error_with(&["a hub is running on it"]).await;
+    from(format!("--data={}", hub.data().display())).error_with(&["a hub is running on /"]).await;
     from(format!("--data={}", archive.folder.path().join("typo").display())).error_with(&["no store"]).await;
     let redis = RedisServer::start(&[]);
     from(format!("--redis={}", redis.url())).error_with(&["no hub in that Redis"]).await;

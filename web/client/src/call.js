@@ -38,7 +38,7 @@ export async function call(scope, tokens, request) {
     try {
       return await within.run(async (once) => (await send(once, sending)).whole());
     } catch (error) {
-      if (writes && error instanceof TidewireError && (isLost(error) || error.status >= 500))
+      if (writes && error instanceof TidewireError && !isDamage(error) && (isLost(error) || error.status >= 500))
         unsettled = token;
       throw error;
     }
@@ -54,7 +54,8 @@ export async function call(scope, tokens, request) {
         if (within.closed || !(error instanceof TidewireError)) throw error;
         error.inDoubt = unsettled !== undefined;
         const wait = backoff.next(error.retryAfter);
-        if (!(isLost(error) || PASSING.includes(error.status)) || Date.now() + wait > deadline) throw error;
+        const mayPass = isLost(error) || (PASSING.includes(error.status) && !isDamage(error));
+        if (!mayPass || Date.now() + wait > deadline) throw error;
         await within.sleep(wait);
         if (within.closed || Date.now() > deadline + timeout) throw error;
       }
@@ -68,6 +69,14 @@ export async function call(scope, tokens, request) {
     within.onClose(() => signal?.removeEventListener("abort", abort));
     return persist(within);
   });
+}
+
+/**
+ * Such a refusal has stored nothing, and trying again will not mend it.
+ * @param {TidewireError} error
+ */
+function isDamage(error) {
+  return error.code === "store_damaged";
 }
 
 /** `crypto.randomUUID` is missing from pages served over plain HTTP. */

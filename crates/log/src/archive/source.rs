@@ -20,6 +20,8 @@ const MOST_NAMED: usize = 1000;
 pub struct Damage {
     /// Each names one thing. There are at most 1,000.
     pub findings: BTreeSet<String>,
+    /// How many events could not be read. A salvage has a gap for each.
+    pub lost_events: u64,
     /// The spaces that have lost a record or their checkpoint.
     pub(super) with_gaps: BTreeSet<SpaceId>,
 }
@@ -84,8 +86,11 @@ impl Source<'_> {
         let (floor, mut bytes, mut at) = (store.extent(space).await?.floor, 0, self.log.now());
         let mut slice = Slice { after: floor, records: Vec::new() };
         for seq in (floor.seq() + 1..=through.seq()).rev() {
-            let read = store.record(space, seq).await;
-            let (record, topics) = match self.bear_gap(space, read)? {
+            let read = self.bear_gap(space, store.record(space, seq).await)?;
+            if let (None, Some(damage)) = (&read, &mut self.damage) {
+                damage.lost_events += 1;
+            }
+            let (record, topics) = match read {
                 // The next slice is asked for by its cursor, so this one must end at a record that is sound.
                 Some(Some((record, _))) if slice.records.len() >= SLICE_RECORDS || bytes >= SLICE_BYTES => {
                     slice.after = record.cursor;

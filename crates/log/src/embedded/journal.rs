@@ -45,7 +45,9 @@ impl Journal {
             self.file_bytes = self.end.offset;
             self.file.sync_all().map_err(Failure::Sync)?;
             let next = self.end.next_segment();
-            *self = Self { file: segments.create(next.segment)?, end: next, file_bytes: 0, is_marked: true };
+            let file = segments.create(next.segment)?;
+            segments.set_newest(next.segment)?;
+            *self = Self { file, end: next, file_bytes: 0, is_marked: true };
         }
         Ok(Group::new(self.end))
     }

@@ -33,8 +33,7 @@ pub fn recover(segments: &Segments, index: &Index, progress: &Progress) -> Resul
     let (tail, end) = (Tail::new(progress.tails), progress.watermark);
     let found = Recovered { tail, filters: indexed_receipts(index)?, end, losses: Vec::new() };
     let mut recovery = Recovery { segments, index, names: HashMap::new(), found };
-    let written = segments.list().unwrap_or_default().into_keys().filter(|segment| segment % 2 == 0);
-    let (mut start, last) = (progress.watermark, written.max().unwrap_or(0).max(progress.watermark.segment));
+    let (mut start, last) = (progress.watermark, segments.newest().max(progress.watermark.segment));
     while start.segment <= last {
         match read_from(segments, start)? {
             Some(bytes) => recovery.segment(start, &bytes, start.segment == last)?,

@@ -56,6 +56,8 @@ impl Location {
     }
 }
 
+const NEWEST: &str = ".newest";
+
 /// The directory that holds the segments.
 pub struct Segments(PathBuf);
 
@@ -72,16 +74,37 @@ impl Segments {
 
     /// The size of each.
     pub fn list(&self) -> io::Result<BTreeMap<u32, u64>> {
+        self.files_ending(".log")
+    }
+
+    fn files_ending(&self, ending: &str) -> io::Result<BTreeMap<u32, u64>> {
         let mut sizes = BTreeMap::new();
         for file in fs::read_dir(&self.0)? {
             let file = file?;
             if let Some(segment) =
-                file.file_name().to_str().and_then(|name| name.strip_suffix(".log")?.parse().ok())
+                file.file_name().to_str().and_then(|name| name.strip_suffix(ending)?.parse().ok())
             {
                 sizes.insert(segment, file.metadata()?.len());
             }
         }
         Ok(sizes)
+    }
+
+    /// Names the segment that appends go to, by an empty file. Until that segment is indexed, nothing else would show a
+    /// start that it has been lost.
+    pub fn set_newest(&self, segment: u32) -> Result<()> {
+        let marker = |segment: u32| self.0.join(format!("{segment:010}{NEWEST}"));
+        File::create(marker(segment)).map_err(Failure::opening)?;
+        for older in self.files_ending(NEWEST)?.into_keys().filter(|&other| other != segment) {
+            fs::remove_file(marker(older))?;
+        }
+        self.sync_directory()
+    }
+
+    /// The last segment that appends have gone to, even if it is missing.
+    pub fn newest(&self) -> u32 {
+        let known = [".log", NEWEST].map(|ending| self.files_ending(ending).unwrap_or_default().into_keys());
+        known.into_iter().flatten().filter(|segment| segment % 2 == 0).max().unwrap_or(0)
     }
 
     /// An empty segment, which a crash will not lose.

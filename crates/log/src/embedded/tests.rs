@@ -313,6 +313,16 @@ async fn mostly_trimmed(log: &Embedded, small: &SpaceId) {
 }
 
 #[tokio::test]
+async fn a_segment_that_is_lost_before_it_was_indexed_stops_the_start() {
+    let (log, directory) = fresh();
+    let head = store(&log, Cursor::ORIGIN, saying(Cursor::ORIGIN, &[&"x".repeat(32 << 20)])).await[1];
+    store(&log, head, saying(head, &["in the next segment"])).await;
+    let crashed = copy_of(directory.path());
+    fs::remove_file(Segments::of(crashed.path()).path(2)).unwrap();
+    assert!(refusal(crashed.path()).contains("0000000002.log is missing"));
+}
+
+#[tokio::test]
 async fn compaction_gives_back_the_room_of_what_was_trimmed_and_keeps_the_rest() {
     let ((log, directory), small) = (fresh(), SpaceId::from("small"));
     mostly_trimmed(&log, &small).await;

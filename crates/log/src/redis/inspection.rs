@@ -31,11 +31,10 @@ async fn inspect_key(link: &Link, key: String) -> Result<Vec<String>> {
     let Some((space, part)) = layout::read_key(&key).filter(|(_, part)| !part.starts_with("receipt:")) else {
         return Ok(Vec::new());
     };
-    let faults = match faults_near(link, space, part).await {
-        Err(LogError::Damaged(fault)) => vec![fault],
-        faults => faults?,
-    };
-    Ok(faults.iter().map(|fault| format!("in `{space}`, {fault}")).collect())
+    match faults_near(link, space, part).await {
+        Err(LogError::Damaged(fault)) => Ok(vec![fault]),
+        faults => Ok(faults?.iter().map(|fault| format!("in `{space}`, {fault}")).collect()),
+    }
 }
 
 async fn faults_near(link: &Link, space: &str, part: &str) -> Result<Vec<String>> {

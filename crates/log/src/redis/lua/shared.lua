@@ -9,7 +9,7 @@ local meta = redis.call('HMGET', META, 'head', 'floor', 'bytes', 'oldest', 'chec
   'last_filing', 'uncounted', 'stamp', 'checksums')
 
 local function damaged(key)
-  return redis.error_reply('DAMAGED ' .. key .. ' is missing or unreadable; was a key evicted or deleted?')
+  return redis.error_reply('DAMAGED ' .. key .. ' is missing or unreadable, perhaps because a key was evicted or deleted')
 end
 
 -- Nil if it is no cursor.
