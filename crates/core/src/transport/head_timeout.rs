@@ -12,10 +12,14 @@ use std::{
 };
 
 use futures::FutureExt;
+use smallvec::SmallVec;
 use tokio::{
     io::{AsyncRead, AsyncWrite, ReadBuf},
     time::{Sleep, sleep},
 };
+
+/// Up to here, copying an answer's parts together costs less than a vectored write does.
+const JOIN_BYTES: usize = 1024;
 
 /// A socket whose reads fail once a head has taken too long, from the connection's start or the head's first byte.
 pub struct HeadTimeout<'a, S> {
@@ -60,7 +64,12 @@ impl<S: AsyncWrite + Unpin> AsyncWrite for HeadTimeout<'_, S> {
     ) -> Poll<io::Result<usize>> {
         // What was read before an answer belonged to its request.
         self.timer = None;
-        Pin::new(&mut self.socket).poll_write_vectored(cx, slices)
+        if slices.iter().map(|slice| slice.len()).sum::<usize>() > JOIN_BYTES {
+            return Pin::new(&mut self.socket).poll_write_vectored(cx, slices);
+        }
+        let mut joined = SmallVec::<[u8; JOIN_BYTES]>::new();
+        slices.iter().for_each(|slice| joined.extend_from_slice(slice));
+        Pin::new(&mut self.socket).poll_write(cx, &joined)
     }
 
     fn is_write_vectored(&self) -> bool {

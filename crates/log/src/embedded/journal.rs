@@ -12,8 +12,9 @@ use super::{
 pub const SEGMENT_BYTES: u64 = 32 << 20;
 /// A sync that must also store a file's new size and blocks takes about twice as long. So a small group at the end of
 /// the file is followed by zeros, which the next ones overwrite. For large groups that would only double the bytes.
-const SMALL_GROUP_BYTES: usize = 16 << 10;
-const ZERO_PAGES: usize = 32;
+const SMALL_GROUP_BYTES: usize = 40 << 10;
+/// The zeros make room for this many more groups of its size.
+const GROUPS_OF_ZEROS: usize = 32;
 const PAGE_BYTES: usize = 4 << 10;
 
 pub struct Journal {
@@ -59,7 +60,7 @@ impl Journal {
         if self.end.offset > self.file_bytes {
             self.file_bytes = self.end.offset;
             if bytes.len() < SMALL_GROUP_BYTES {
-                self.add_zeros();
+                self.add_zeros(bytes.len().div_ceil(PAGE_BYTES) * GROUPS_OF_ZEROS);
             }
         }
         self.is_marked = false;
@@ -76,8 +77,8 @@ impl Journal {
 
     /// They only save time, so a disk that is nearly full does without. They go a page at a time, or the kernel would
     /// cache them as one large page, and handle all of that at every sync.
-    fn add_zeros(&mut self) {
-        for _ in 0..ZERO_PAGES {
+    fn add_zeros(&mut self, pages: usize) {
+        for _ in 0..pages {
             let rest_of_page = &[0; PAGE_BYTES][self.file_bytes as usize % PAGE_BYTES..];
             let Ok(written) = self.file.write_at(rest_of_page, self.file_bytes) else { return };
             self.file_bytes += written as u64;
