@@ -63,20 +63,9 @@ impl Rig {
         cores: &[usize],
         script: impl FnOnce(&mut Trial, &Redis) -> Result<T>,
     ) -> Result<T> {
-        self.cluster_trial_with(cores, &[], script)
-    }
-
-    /// The same, with further `flags` for the nodes.
-    pub fn cluster_trial_with<T>(
-        &self,
-        cores: &[usize],
-        flags: &[&str],
-        script: impl FnOnce(&mut Trial, &Redis) -> Result<T>,
-    ) -> Result<T> {
         let redis = Redis::start(self.cores.support)?;
         let url = redis.url();
-        let flags = [&["--redis", &url], flags].concat();
-        let nodes = cores.iter().map(|&core| self.start(&[core], None, &flags));
+        let nodes = cores.iter().map(|&core| self.start(&[core], None, &["--redis", &url]));
         let nodes: Vec<_> = nodes.collect::<Result<_>>()?;
         self.run(self.server.protocol(), &Vec::from_iter(&nodes), |trial| script(trial, &redis))
             .inspect_err(|_| nodes.iter().chain([&redis.process]).for_each(Process::show_log))

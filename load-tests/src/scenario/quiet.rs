@@ -30,7 +30,7 @@ pub fn followed(rig: &Rig, load: Load) -> Result<Figures> {
         load.wake_sample(trial)?;
         Ok(figures)
     })?;
-    rig.cluster_trial_with(&[rig.cores.server], &[], |trial, redis| {
+    rig.cluster_trial(&[rig.cores.server], |trial, redis| {
         figures.extend(load.set_up(trial, OnRedisSubscribeMs, OnRedisChannelRssBytes)?);
         let before = redis.commands()?;
         figures.insert(OnRedisQuietCpuShare, load.quiet_cpu_share(trial)?);
