@@ -42,6 +42,9 @@ pub struct Subscribe<'a> {
     /// With more events than this to catch up on, the hub sends `resync_required` instead.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub max_replay: Option<u64>,
+    /// Makes the follower present with this data, on a channel whose rule has `presence`.
+    #[serde(borrow, skip_serializing_if = "Option::is_none")]
+    pub presence: Option<&'a RawValue>,
 }
 
 /// Stops following a stream.
@@ -68,6 +71,31 @@ pub struct Call<'a> {
     /// The `Idempotency-Key` header.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub idempotency_key: Option<Cow<'a, str>>,
+    /// The headers `Producer-Id`, `Producer-Epoch` and `Producer-Seq`.
+    #[serde(borrow, skip_serializing_if = "Option::is_none")]
+    pub producer: Option<Producer<'a>>,
+}
+
+/// A write's place among those of one writer.
+#[derive(Clone, Debug, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+pub struct Producer<'a> {
+    /// The writer's own name for itself.
+    #[serde(borrow)]
+    pub id: Cow<'a, str>,
+    /// A writer that starts afresh raises it, which shuts out its earlier self.
+    pub epoch: u64,
+    /// It counts the writes of one epoch, from 0.
+    pub seq: u64,
+}
+
+impl Producer<'_> {
+    /// The header that stands for `id`.
+    pub const ID_HEADER: &'static str = "producer-id";
+    /// The header that stands for `epoch`.
+    pub const EPOCH_HEADER: &'static str = "producer-epoch";
+    /// The header that stands for `seq`.
+    pub const SEQ_HEADER: &'static str = "producer-seq";
 }
 
 /// A message that is no frame.
@@ -100,6 +128,8 @@ struct PlainCall<'a> {
     path: &'a str,
     body: Option<&'a RawValue>,
     idempotency_key: Option<&'a str>,
+    #[serde(borrow)]
+    producer: Option<Producer<'a>>,
 }
 
 fn is_id(value: &RawValue) -> bool {
@@ -118,13 +148,13 @@ fn id_despite_non_finite(text: &str) -> Option<&RawValue> {
 impl<'a> ClientFrame<'a> {
     /// Reads one message into its `id` and its frame.
     pub fn parse(text: &'a str) -> Result<(Option<&'a RawValue>, Self), BadFrame<'a>> {
-        if let Ok(PlainCall { r#type: "call", id, method, path, body, idempotency_key }) =
+        if let Ok(PlainCall { r#type: "call", id, method, path, body, idempotency_key, producer }) =
             serde_json::from_str(text)
             && text.starts_with('{')
             && is_id(id)
         {
             let idempotency_key = idempotency_key.map(Cow::from);
-            let call = Call { method: method.into(), path: path.into(), body, idempotency_key };
+            let call = Call { method: method.into(), path: path.into(), body, idempotency_key, producer };
             return Ok((Some(id), Self::Call(call)));
         }
         let bad = |id, code, message| BadFrame { id, code, message };
@@ -173,8 +203,13 @@ mod tests {
     #[test]
     fn a_call_keeps_its_body_to_the_digit() {
         let body = RawValue::from_string(r#"{"z":1.10,"a":12345678901234567890123}"#.into()).unwrap();
-        let call =
-            Call { method: "POST".into(), path: "/x".into(), body: Some(&body), idempotency_key: None };
+        let call = Call {
+            method: "POST".into(),
+            path: "/x".into(),
+            body: Some(&body),
+            idempotency_key: None,
+            producer: None,
+        };
         let message = ClientFrame::Call(call).to_message(7);
         let Ok((Some(id), ClientFrame::Call(read))) = ClientFrame::parse(&message) else {
             panic!("{message}")

@@ -4,6 +4,8 @@ use std::{borrow::Cow, fmt, str::FromStr};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
+use crate::Timestamp;
+
 const CHECK_DIGITS: usize = 12;
 const MAX_TEXT_BYTES: usize = u64::MAX.ilog10() as usize + 2 + CHECK_DIGITS;
 
@@ -41,7 +43,23 @@ impl Cursor {
         self.check
     }
 
-    /// Its text. Each event's cursor is written three times, and `write!` takes five times as long.
+    /// The origin of a log that was still empty at this time. No event has its place, so the time takes that of the
+    /// check value.
+    pub const fn origin_at(time: Timestamp) -> Self {
+        Self::new(0, time.as_millis().unsigned_abs())
+    }
+
+    /// The time that an [origin](Self::origin_at) holds.
+    pub fn date(self) -> Option<Timestamp> {
+        (self.seq == 0).then(|| Timestamp::from_millis(self.check.cast_signed()))
+    }
+
+    /// The same place in the log, without the time that an origin may hold.
+    pub const fn undated(self) -> Self {
+        if self.seq == 0 { Self::ORIGIN } else { self }
+    }
+
+    /// Its text. Each event's cursor is written three times, and `write!` is much slower.
     fn spell(self, buffer: &mut [u8; MAX_TEXT_BYTES]) -> &str {
         let mut seq = itoa::Buffer::new();
         let seq = seq.format(self.seq).as_bytes();

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 /// `{"error":{"code":"…","message":"…"}}`.
 #[derive(Debug, Serialize, Deserialize)]
@@ -20,4 +21,7 @@ pub struct Problem<'a> {
     pub code: Cow<'a, str>,
     /// What is wrong and how to mend it.
     pub message: Cow<'a, str>,
+    /// What some codes add, such as the `cursor` of `cursor_moved`.
+    #[serde(flatten)]
+    pub details: Map<String, Value>,
 }

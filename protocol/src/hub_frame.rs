@@ -2,12 +2,12 @@
 //!
 //! They borrow, and carry payloads as raw JSON, so that nothing is re-encoded on its way through.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, ops::Not};
 
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::{Cursor, Timestamp, json};
+use crate::{Cursor, Encoding, Op, Status, Timestamp, json};
 
 /// Any frame from the hub.
 #[derive(Debug, Serialize)]
@@ -21,6 +21,7 @@ pub enum HubFrame<'a> {
     Event(Event<'a>),
     ResyncRequired(ResyncRequired<'a>),
     Progress(Progress<'a>),
+    CaughtUp(CaughtUp<'a>),
     Unsubscribed(Unsubscribed<'a>),
     Result(CallResult<'a>),
     Error(ErrorFrame<'a>),
@@ -57,10 +58,13 @@ pub struct Subscribed<'a> {
     /// The state at `cursor`, when the client sent no cursor of its own.
     #[serde(borrow, skip_serializing_if = "Option::is_none")]
     pub snapshot: Option<&'a RawValue>,
+    /// The client asked for `start`, and the events before `cursor` are no longer kept.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub trimmed: bool,
 }
 
 /// One stored event.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
 pub struct Event<'a> {
     /// The stream that it is on.
@@ -71,6 +75,25 @@ pub struct Event<'a> {
     pub name: Cow<'a, str>,
     /// When it was stored.
     pub at: Timestamp,
+    /// The `sub` of the token that it was published with, on a channel that shows senders.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub by: Option<Cow<'a, str>>,
+    /// The entry that it changes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<Cow<'a, str>>,
+    /// What it does to that entry.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub op: Option<Op>,
+    /// With the `op` `end`: how the entry has ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<Status>,
+    /// With the `op` `end`: the entry's whole text, if it has one.
+    #[serde(borrow, skip_serializing_if = "Option::is_none")]
+    #[cfg_attr(feature = "schemars", schemars(with = "Option<String>"))]
+    pub text: Option<&'a RawValue>,
+    /// Present when `data` is a string that stands for bytes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub encoding: Option<Encoding>,
     /// Its shape goes by the stream and the name.
     #[serde(borrow)]
     pub data: &'a RawValue,
@@ -112,6 +135,10 @@ pub enum ResyncReason {
     TooFarBehind,
     /// The stream now shows something else.
     ViewChanged,
+    /// The stream was deleted, with all its events.
+    Deleted,
+    /// The same, because nothing was written to it for too long.
+    Expired,
     /// A reason that a newer hub has. No hub of this version sends it.
     #[serde(other)]
     #[cfg_attr(feature = "schemars", schemars(skip))]
@@ -125,6 +152,16 @@ pub struct Progress<'a> {
     /// The stream that is quiet.
     pub stream: Cow<'a, str>,
     /// A newer place to resume from.
+    pub cursor: Cursor,
+}
+
+/// The follower has been sent all that was stored when it subscribed. What follows is live.
+#[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schemars", derive(schemars::JsonSchema))]
+pub struct CaughtUp<'a> {
+    /// The stream whose replay is over.
+    pub stream: Cow<'a, str>,
+    /// Where the follower is.
     pub cursor: Cursor,
 }
 
@@ -171,6 +208,9 @@ pub struct CallResult<'a> {
     /// The `Tidewire-Cursor` header of a write. It is no place to resume from, hence its own name.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stored_at: Option<Cursor>,
+    /// The `Idempotent-Replayed` header: the write had been stored before, and this call stored nothing.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub replayed: bool,
     /// The `Retry-After` header.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retry_after_seconds: Option<u64>,
@@ -186,6 +226,9 @@ pub struct ErrorFrame<'a> {
     /// That of the frame which it refuses.
     #[serde(borrow, skip_serializing_if = "Option::is_none")]
     pub id: Option<&'a RawValue>,
+    /// The stream that it is about, if any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stream: Option<Cow<'a, str>>,
     /// For programs.
     pub code: Cow<'a, str>,
     /// For people.
@@ -218,6 +261,7 @@ impl<'a> HubFrame<'a> {
             "event" => Self::Event(json::parse(text)?),
             "resync_required" => Self::ResyncRequired(json::parse(text)?),
             "progress" => Self::Progress(json::parse(text)?),
+            "caught_up" => Self::CaughtUp(json::parse(text)?),
             "unsubscribed" => Self::Unsubscribed(json::parse(text)?),
             "result" => Self::Result(json::parse(text)?),
             "error" => Self::Error(json::parse(text)?),
@@ -232,6 +276,7 @@ impl<'a> HubFrame<'a> {
             Self::Subscribed(Subscribed { cursor, .. })
             | Self::Event(Event { cursor, .. })
             | Self::ResyncRequired(ResyncRequired { cursor, .. })
+            | Self::CaughtUp(CaughtUp { cursor, .. })
             | Self::Progress(Progress { cursor, .. }) => Some(*cursor),
             _ => None,
         }

@@ -10,6 +10,7 @@
 
 mod client_frame;
 mod cursor;
+mod entry;
 mod error;
 mod hub_frame;
 pub mod json;
@@ -18,12 +19,13 @@ mod schema;
 mod time;
 mod tombstone;
 
-pub use client_frame::{Auth, BadFrame, Call, ClientFrame, Subscribe, Unsubscribe};
+pub use client_frame::{Auth, BadFrame, Call, ClientFrame, Producer, Subscribe, Unsubscribe};
 pub use cursor::{Cursor, MalformedCursor};
+pub use entry::{Encoding, Op, Status};
 pub use error::{ErrorBody, Problem};
 pub use hub_frame::{
-    CallResult, EndReason, ErrorFrame, Event, Hello, HubFrame, Pong, Progress, ResyncReason, ResyncRequired,
-    Subscribed, Unsubscribed,
+    CallResult, CaughtUp, EndReason, ErrorFrame, Event, Hello, HubFrame, Pong, Progress, ResyncReason,
+    ResyncRequired, Subscribed, Unsubscribed,
 };
 pub use time::{MalformedTimestamp, Timestamp};
 pub use tombstone::{Erasure, REDACTED, TOMBSTONE, Tombstone};
@@ -33,6 +35,9 @@ pub const PROTOCOL: u32 = 1;
 
 /// The response header that carries the cursor of a write.
 pub const CURSOR_HEADER: &str = "tidewire-cursor";
+
+/// The response header that says that a write had been stored before, and this request stored nothing.
+pub const REPLAYED_HEADER: &str = "idempotent-replayed";
 
 /// The codes with which a hub closes a WebSocket.
 pub mod close {

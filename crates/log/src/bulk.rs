@@ -5,7 +5,7 @@ use bytes::Bytes;
 use futures::stream::BoxStream;
 use tidewire_protocol::{Cursor, Timestamp};
 
-use super::{Appended, BlobId, Log, Lost, Receipt, Record, Result, SpaceId, Topics};
+use super::{Appended, BlobId, Checkpoint, Log, Lost, MarkerId, Receipt, Record, Result, SpaceId, Topics};
 
 /// A slice ends with the record that takes it to either of these.
 pub(super) const SLICE_RECORDS: usize = 1000;
@@ -37,8 +37,14 @@ pub trait Bulk: Send + Sync {
     /// Sending the last slice again is `Stored` and changes nothing.
     async fn prepend(&self, space: &SpaceId, slice: &Slice) -> Result<Appended>;
 
-    /// Each receipt that is unexpired from the first call to the last, at least once.
+    /// Each receipt that is unexpired from the first call to the last, at least once, unless its log is deleted.
     fn all_receipts(&self) -> BoxStream<'_, Result<(SpaceId, Receipt)>>;
+
+    /// The marker of each deleted log, at least once.
+    fn all_markers(&self) -> BoxStream<'_, Result<(MarkerId, Checkpoint)>>;
+
+    /// Stores a marker from another store.
+    async fn put_marker(&self, id: MarkerId, checkpoint: &Checkpoint) -> Result<()>;
 
     /// All that [`Log::set_once`] has stored.
     async fn settings(&self) -> Result<Vec<(String, Bytes)>>;
@@ -56,6 +62,10 @@ pub struct Extent {
     pub head: Cursor,
     /// Of the bodies kept.
     pub bytes: u64,
+    /// How many of the records kept are under [`UNCOUNTED`](crate::UNCOUNTED).
+    pub uncounted: u64,
+    /// Only its marker is left.
+    pub is_deleted: bool,
     /// The time of the head's record, unless that was trimmed.
     pub last_at: Option<Timestamp>,
     /// Those that a batch has kept, in order.

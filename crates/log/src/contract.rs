@@ -18,6 +18,8 @@ macro_rules! suite {
             trimming_never_passes_the_checkpoint,
             bytes_and_age_trim_too_and_the_head_outlives_them,
             uncounted_records_push_no_others_out,
+            a_deleted_log_disowns_every_cursor_and_goes_on_from_its_marker,
+            a_deleted_log_is_in_no_list_and_its_marker_can_be_copied,
             receipts_land_with_their_batch_and_expire,
             a_batch_can_be_made_to_fail_on_a_receipt_that_is_stored,
             a_batch_keeps_and_deletes_blobs_only_if_it_lands,
@@ -168,14 +170,14 @@ pub async fn bytes_and_age_trim_too_and_the_head_outlives_them(log: &dyn Log) {
     store(log, at[5], upkeep(at[5], Retention { bytes: 29, ..KEEP_ALL })).await;
     assert_eq!(cursors(log, SPACE).await, at[4..]);
 
-    let later = Timestamp::now() + HOUR;
-    assert_eq!(log.older_than("spa", later).await.unwrap(), std::slice::from_ref(SPACE));
-    assert!(log.older_than("other", later).await.unwrap().is_empty());
-    assert!(log.older_than("spa", Timestamp::now() - HOUR).await.unwrap().is_empty());
+    let oldest = log.read(SPACE, query("*", Span::Oldest)).await.unwrap().unwrap().records[0].at;
+    let ages = async |prefix, after| log.ages(prefix, after, 9).await.unwrap();
+    assert_eq!(ages("spa", "").await, [(SPACE.clone(), Age { oldest: Some(oldest), is_trimmed: true })]);
+    assert_eq!([ages("other", "").await, ages("spa", "space").await], [[], []]);
 
-    store(log, at[5], Batch { now: later + HOUR, ..upkeep(at[5], Retention { age: HOUR, ..KEEP_ALL }) })
+    store(log, at[5], Batch { now: oldest + 2 * HOUR, ..upkeep(at[5], Retention { age: HOUR, ..KEEP_ALL }) })
         .await;
-    assert!(log.older_than("spa", later).await.unwrap().is_empty());
+    assert_eq!(ages("spa", "").await, [(SPACE.clone(), Age { oldest: None, is_trimmed: true })]);
     store(log, at[5], batch(at[5], &[""])).await;
     assert_eq!(seqs(log, query("*", Span::After(at[5]))).await, Ok((vec![6], false)));
 }
@@ -189,6 +191,84 @@ pub async fn uncounted_records_push_no_others_out(log: &dyn Log) {
     let later = store(log, at[6], batch(at[6], &["", ""])).await;
     store(log, later[2], upkeep(later[2], keep_three)).await;
     assert_eq!(cursors(log, SPACE).await, [&at[4..], &later[1..]].concat());
+}
+
+pub fn deletion(head: Cursor) -> Batch {
+    let marker = Checkpoint { cursor: Cursor::new(head.seq() + 1, rand::random()), state: "marker".into() };
+    Batch { now: Timestamp::now(), checkpoint: Some(marker), deletes: true, ..Batch::default() }
+}
+
+/// Deletes a log, and returns its marker.
+pub async fn delete(log: &dyn Log, space: &SpaceId, head: Cursor) -> Checkpoint {
+    let deletion = Arc::new(deletion(head));
+    for _resent in [false, true] {
+        assert_eq!(log.append(space, head, deletion.clone()).await.unwrap(), Appended::Stored);
+    }
+    deletion.checkpoint.clone().unwrap()
+}
+
+fn keyed(head: Cursor, id: u8) -> Batch {
+    let receipt = Receipt { id: [id; 16], reply: BODY.into(), expires: Timestamp::now() + RECEIPT_LIFE };
+    Batch { receipts: vec![receipt], unless_repeated: true, ..batch(head, &["a"]) }
+}
+
+pub async fn a_deleted_log_disowns_every_cursor_and_goes_on_from_its_marker(log: &dyn Log) {
+    let append = async |head, batch| log.append(SPACE, head, Arc::new(batch)).await.unwrap();
+    let mut head = Cursor::ORIGIN;
+    // The second life is deleted before the store has tidied up after the first, and the third after that.
+    for life in 1..=3 {
+        let at = store(log, head, keyed(head, life)).await;
+        assert_eq!(cursors(log, SPACE).await, at[1..]);
+        assert_eq!(append(at[0], deletion(at[0])).await, Appended::Conflict);
+        let marker = delete(log, SPACE, at[1]).await;
+        head = marker.cursor;
+        if life == 2 {
+            log.scrub(SPACE).await.unwrap();
+        }
+
+        for stale in [Cursor::ORIGIN, at[0], at[1]] {
+            assert_eq!(seqs(log, query("*", Span::After(stale))).await, Err(Lost::Expired));
+            assert_eq!(append(stale, batch(stale, &[""])).await, Appended::Conflict);
+        }
+        assert_eq!(seqs(log, query("a", Span::After(head))).await, Ok((vec![], false)));
+        assert_eq!(append(head, keyed(head, 1)).await, Appended::Repeated);
+        assert_eq!(log.receipts(SPACE, vec![[1; 16], [9; 16]]).await.unwrap(), [Some(BODY.into()), None]);
+        store(log, head, upkeep(head, KEEP_ALL)).await;
+        assert_eq!(log.checkpoint(SPACE).await.unwrap(), Some(marker));
+        assert_eq!(log.ages("", "", 9).await.unwrap(), []);
+    }
+    let next = store(log, head, batch(head, &[""])).await[1];
+    log.scrub(SPACE).await.unwrap();
+    assert_eq!(append(next, keyed(next, 2)).await, Appended::Repeated);
+    assert_eq!(log.checkpoint(SPACE).await.unwrap().unwrap().cursor, head);
+    assert_eq!(log.ages("", "", 9).await.unwrap().len(), 1);
+}
+
+pub async fn a_deleted_log_is_in_no_list_and_its_marker_can_be_copied(log: &dyn Log) {
+    let (store, mut markers) = (log.bulk(), Vec::new());
+    for space in ["a", "b", "c", "d"].map(SpaceId::from) {
+        let written = Arc::new(keyed(Cursor::ORIGIN, 1));
+        log.append(&space, Cursor::ORIGIN, written.clone()).await.unwrap();
+        log.scrub(&space).await.unwrap();
+        if space.as_str() < "c" {
+            markers
+                .push((MarkerId::of(&space), delete(log, &space, written.head_after(Cursor::ORIGIN)).await));
+            let receipts: Vec<_> = store.all_receipts().try_collect().await.unwrap();
+            assert_eq!((receipts, store.spaces("", "", 1).await.unwrap()), (vec![], vec![]));
+            assert_eq!(store.all_markers().try_collect::<Vec<_>>().await.unwrap().len(), markers.len());
+        }
+    }
+    assert_eq!(store.spaces("", "", 2).await.unwrap(), ["c", "d"]);
+    assert!(store.extent(&"a".into()).await.unwrap().is_deleted);
+    let mut listed: Vec<_> = store.all_markers().try_collect().await.unwrap();
+    [&mut listed, &mut markers].into_iter().for_each(|list| list.sort_by_key(|(id, _)| *id));
+    assert_eq!(listed, markers);
+
+    store.put_marker(MarkerId::of(SPACE), &markers[0].1).await.unwrap();
+    log.scrub(SPACE).await.unwrap();
+    assert_eq!(log.checkpoint(SPACE).await.unwrap().as_ref(), Some(&markers[0].1));
+    assert_eq!(seqs(log, query("*", Span::After(Cursor::ORIGIN))).await, Err(Lost::Expired));
+    assert_eq!(store.inspect().await.unwrap(), [""; 0]);
 }
 
 pub async fn a_batch_can_be_made_to_fail_on_a_receipt_that_is_stored(log: &dyn Log) {
@@ -285,15 +365,16 @@ pub async fn spaces_are_listed_by_name(log: &dyn Log) {
 
 pub async fn an_extent_says_what_is_kept(log: &dyn Log) {
     let extent = async || log.bulk().extent(SPACE).await.unwrap();
-    let empty =
-        Extent { floor: Cursor::ORIGIN, head: Cursor::ORIGIN, bytes: 0, last_at: None, blobs: vec![] };
+    let (floor, head, blobs) = (Cursor::ORIGIN, Cursor::ORIGIN, vec![]);
+    let empty = Extent { floor, head, bytes: 0, uncounted: 0, is_deleted: false, last_at: None, blobs };
     assert_eq!(extent().await, empty);
-    let written = batch(Cursor::ORIGIN, &[""; 5]);
+    let written = batch(Cursor::ORIGIN, &["", "", "", "", "~"]);
     let last_at = Some(written.now);
     let at = store(log, Cursor::ORIGIN, written).await;
-    store(log, at[5], upkeep(at[5], Retention { events: 2, ..KEEP_ALL })).await;
-    assert_eq!(extent().await, Extent { floor: at[3], head: at[5], bytes: 20, last_at, blobs: vec![] });
-    store(log, at[5], upkeep(at[5], Retention { events: 0, ..KEEP_ALL })).await;
+    store(log, at[5], upkeep(at[5], Retention { events: 1, ..KEEP_ALL })).await;
+    let kept = Extent { floor: at[3], head: at[5], bytes: 20, uncounted: 1, last_at, blobs: vec![], ..empty };
+    assert_eq!(extent().await, kept);
+    store(log, at[5], upkeep(at[5], Retention { bytes: 0, ..KEEP_ALL })).await;
     assert_eq!(extent().await, Extent { floor: at[5], head: at[5], ..empty });
 }
 
@@ -301,7 +382,7 @@ pub async fn slices_lead_back_to_the_floor_and_rebuild_the_log(log: &dyn Log) {
     let mut written = batch(Cursor::ORIGIN, &["a b"; 1005]);
     written.records[3].1 = ["é 100%\n".into()].into_iter().collect();
     written.records[4].1.clear();
-    let (records, later) = (written.records.clone(), written.now + HOUR);
+    let (records, oldest) = (written.records.clone(), Some(written.now));
     let at = store(log, Cursor::ORIGIN, written).await;
     store(log, at[1005], upkeep(at[2], Retention { events: 0, ..KEEP_ALL })).await;
 
@@ -325,7 +406,7 @@ pub async fn slices_lead_back_to_the_floor_and_rebuild_the_log(log: &dyn Log) {
     }
     assert_eq!(log.bulk().prepend(copy, &newer).await.unwrap(), Appended::Conflict);
     assert_eq!(log.bulk().extent(copy).await.unwrap(), log.bulk().extent(SPACE).await.unwrap());
-    assert_eq!(log.older_than("co", later).await.unwrap(), std::slice::from_ref(copy));
+    assert_eq!(log.ages("co", "", 9).await.unwrap(), [(copy.clone(), Age { oldest, is_trimmed: true })]);
     let filed = async |space| log.read(space, query("b", Span::Oldest)).await.unwrap();
     assert_eq!(filed(copy).await, filed(SPACE).await);
 }

@@ -10,8 +10,10 @@ mod bulk;
 #[cfg(test)]
 mod contract;
 mod embedded;
+mod marker;
 #[cfg(any(test, feature = "testing"))]
 pub mod memory;
+mod peers;
 mod redis;
 
 use std::{fmt::Display, pin::Pin, sync::Arc, time::Duration};
@@ -27,6 +29,8 @@ use tokio::time::Instant;
 pub use self::{
     bulk::{Bulk, Extent, Slice, Unfinished},
     embedded::{Embedded, OpenError as EmbeddedError, Stop},
+    marker::{MARKER_LIFE, MarkerId},
+    peers::{Claim, Peers, Renewal, Renewed},
     redis::{ClientTlsConfig, Redis, RedisUrl, Requirement, TlsCertificates},
 };
 
@@ -55,9 +59,14 @@ pub trait Log: Send + Sync + 'static {
     /// The store's clock, which all nodes share.
     fn now(&self) -> Timestamp;
 
+    /// The other nodes that append to it, if it can have any.
+    fn peers(&self) -> Option<&dyn Peers> {
+        None
+    }
+
     /// Whether other nodes append to it too.
     fn is_shared(&self) -> bool {
-        false
+        self.peers().is_some()
     }
 
     /// When it last failed to answer this node.
@@ -105,8 +114,9 @@ pub trait Log: Send + Sync + 'static {
     /// One piece of a blob, unless the blob is gone or ends before it.
     async fn chunk(&self, at: ChunkId) -> Result<Option<Bytes>>;
 
-    /// The spaces whose name starts with `prefix` and that hold a record from before `cutoff`.
-    async fn older_than(&self, prefix: &str, cutoff: Timestamp) -> Result<Vec<SpaceId>>;
+    /// The first `limit` spaces after `after` whose names start with `prefix`, in the order of their names' bytes.
+    /// It may name a space that holds nothing.
+    async fn ages(&self, prefix: &str, after: &str, limit: usize) -> Result<Vec<(SpaceId, Age)>>;
 
     /// The hub-wide value under `name`. The first proposal wins for good.
     async fn set_once(&self, name: &str, proposal: Bytes) -> Result<Bytes>;
@@ -189,11 +199,20 @@ pub struct Batch {
     pub checkpoint: Option<Checkpoint>,
     /// Trims the oldest records past these limits, but none after the checkpoint.
     pub retention: Option<Retention>,
+    /// Deletes the log's records and its name. All that stays is its receipts and `checkpoint`, whose cursor must be
+    /// the next after the head, as a [marker](MarkerId). The log then reads as if it had been trimmed up to there, and
+    /// is in no list until a batch brings it a record.
+    pub deletes: bool,
 }
 
 impl Batch {
     /// The head after this batch is stored on `head`, which it must continue.
     fn head_after(&self, head: Cursor) -> Cursor {
+        if self.deletes {
+            let marker = self.checkpoint.as_ref().expect("a deletion leaves a checkpoint").cursor;
+            assert!(self.records.is_empty() && marker.seq() == head.seq() + 1, "a deletion is one step");
+            return marker;
+        }
         self.records.iter().fold(head, |previous, (record, _)| {
             assert_eq!(record.cursor.seq(), previous.seq() + 1, "a batch has a gap");
             record.cursor
@@ -241,6 +260,9 @@ pub enum Hint {
 /// Made from a caller and its idempotency key.
 pub type ReceiptId = [u8; 16];
 
+/// For how long a receipt lasts.
+pub const RECEIPT_LIFE: Duration = Duration::from_secs(10 * 60);
+
 /// The sealed reply to a write, kept so that a retry gets it again.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Receipt {
@@ -248,7 +270,7 @@ pub struct Receipt {
     pub id: ReceiptId,
     /// The log never looks inside.
     pub reply: Bytes,
-    /// When it may be forgotten.
+    /// When it may be forgotten, which is at most [`RECEIPT_LIFE`] away.
     pub expires: Timestamp,
 }
 
@@ -295,7 +317,7 @@ impl Checkpoint {
 }
 
 /// How much a space keeps. A record goes once any of the three is passed.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Retention {
     /// The most records, not counting those under [`UNCOUNTED`].
     pub events: u64,
@@ -303,6 +325,15 @@ pub struct Retention {
     pub bytes: u64,
     /// The age of the oldest.
     pub age: Duration,
+}
+
+/// How far back a space's log goes.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Age {
+    /// The time of the oldest record that it keeps.
+    pub oldest: Option<Timestamp>,
+    /// Whether it has had earlier ones.
+    pub is_trimmed: bool,
 }
 
 /// What to read of one space.

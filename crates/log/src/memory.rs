@@ -10,8 +10,8 @@ use tidewire_protocol::{Cursor, Timestamp};
 use tokio::time::Instant;
 
 use super::{
-    Appended, Batch, BlobFate, BlobId, Bulk, Checkpoint, ChunkId, EVERYTHING, Log, Lost, Page, Query, Read,
-    Receipt, ReceiptId, Record, Result, Retention, SpaceId, Span, Topics, UNCOUNTED,
+    Age, Appended, Batch, BlobFate, BlobId, Bulk, Checkpoint, ChunkId, EVERYTHING, Log, Lost, Page, Query,
+    Read, Receipt, ReceiptId, Record, Result, Retention, SpaceId, Span, Topics, UNCOUNTED,
 };
 
 /// A store for tests, which can be copied and rewound.
@@ -32,6 +32,7 @@ pub struct Contents {
 struct Space {
     /// The last record trimmed.
     trimmed: Option<Cursor>,
+    is_deleted: bool,
     records: Vector<Arc<(Record, Topics)>>,
     checkpoint: Option<Checkpoint>,
     receipts: OrdMap<ReceiptId, Receipt>,
@@ -85,6 +86,13 @@ impl Space {
     }
 
     fn store(&mut self, batch: &Batch) {
+        if self.is_deleted && batch.records.is_empty() {
+            return;
+        }
+        self.is_deleted = batch.deletes;
+        if batch.deletes {
+            (self.trimmed, self.records) = (Some(batch.head_after(self.head())), Vector::new());
+        }
         self.records.extend(batch.records.iter().cloned().map(Arc::new));
         self.receipts.extend(batch.receipts.iter().map(|receipt| (receipt.id, receipt.clone())));
         for fate in &batch.blobs {
@@ -206,10 +214,15 @@ impl Log for Memory {
         Ok(self.with(&space, |space| space.blobs.get(&blob)?.get(&place).cloned()))
     }
 
-    async fn older_than(&self, prefix: &str, cutoff: Timestamp) -> Result<Vec<SpaceId>> {
-        let is_old = |space: &Space| space.records.front().is_some_and(|oldest| oldest.0.at < cutoff);
+    async fn ages(&self, prefix: &str, after: &str, limit: usize) -> Result<Vec<(SpaceId, Age)>> {
+        let age = |space: &Space| Age {
+            oldest: space.records.front().map(|oldest| oldest.0.at),
+            is_trimmed: space.trimmed.is_some(),
+        };
         let spaces = self.copy().spaces.into_iter();
-        Ok(spaces.filter(|(id, space)| id.starts_with(prefix) && is_old(space)).map(|(id, _)| id).collect())
+        let listed =
+            spaces.filter(|(id, space)| id.starts_with(prefix) && **id > *after && !space.is_deleted);
+        Ok(listed.map(|(id, space)| (id, age(&space))).take(limit).collect())
     }
 
     async fn set_once(&self, name: &str, proposal: Bytes) -> Result<Bytes> {
@@ -237,6 +250,7 @@ super::contract::suite!((&Memory::new(Timestamp::now()), ());
     trimming_never_passes_the_checkpoint,
     bytes_and_age_trim_too_and_the_head_outlives_them,
     uncounted_records_push_no_others_out,
+    a_deleted_log_disowns_every_cursor_and_goes_on_from_its_marker,
     receipts_land_with_their_batch_and_expire,
     a_batch_can_be_made_to_fail_on_a_receipt_that_is_stored,
     a_rewrite_changes_one_body_if_it_is_still_what_was_read,

@@ -5,9 +5,10 @@ use serde::Serialize;
 use smol_str::SmolStr;
 use tidewire_protocol::{Cursor, Timestamp};
 
-use crate::{BlobFate, Checkpoint, ChunkId, Receipt, Record, Slice, SpaceId};
+use crate::{BlobFate, Checkpoint, ChunkId, MarkerId, Receipt, Record, Slice, SpaceId};
 
 /// All receipts come first. Then each space has its blobs, its slices from the newest back, and its checkpoint.
+/// Markers and settings come last.
 #[derive(Debug)]
 #[expect(missing_docs, reason = "the variants are the log's own types")]
 pub enum Entry {
@@ -21,6 +22,7 @@ pub enum Entry {
         head: Cursor,
         checkpoint: Checkpoint,
     },
+    Marker(MarkerId, Checkpoint),
     Setting(SmolStr, Bytes),
     End(Summary),
     /// Takes the place of the end, and says why.
@@ -63,6 +65,9 @@ impl Entry {
             Self::Checkpoint { space, head, checkpoint: Checkpoint { cursor, state } } => {
                 out.kind(b'P').bytes(space.as_bytes()).cursor(*head).cursor(*cursor).bytes(state)
             }
+            Self::Marker(id, Checkpoint { cursor, state }) => {
+                out.kind(b'M').bytes(&id.0).cursor(*cursor).bytes(state)
+            }
             Self::Setting(name, value) => out.kind(b'S').bytes(name.as_bytes()).bytes(value),
             Self::End(Summary { taken_at, spaces, events, files }) => {
                 out.kind(b'E').time(*taken_at).number(*spaces).number(*events).number(*files)
@@ -94,6 +99,10 @@ impl Entry {
                 head: from.cursor()?,
                 checkpoint: Checkpoint { cursor: from.cursor()?, state: from.bytes()? },
             },
+            b'M' => Self::Marker(
+                MarkerId(from.bytes()?[..].try_into().ok()?),
+                Checkpoint { cursor: from.cursor()?, state: from.bytes()? },
+            ),
             b'S' => Self::Setting(from.text()?, from.bytes()?),
             b'E' => Self::End(Summary {
                 taken_at: from.time()?,

@@ -105,6 +105,13 @@ impl Export<'_> {
                 self.space(space).await?;
             }
         }
+        // After the spaces, so that one which is deleted meanwhile is among the one or the other.
+        let mut markers = store.all_markers();
+        while let Some(read) = markers.next().await {
+            if let Some((id, checkpoint)) = self.source.bear(read)? {
+                self.put(Entry::Marker(id, checkpoint)).await?;
+            }
+        }
         for (name, value) in store.settings().await? {
             self.put(Entry::Setting(name.into(), value)).await?;
         }
@@ -164,7 +171,8 @@ impl Export<'_> {
 
     /// None if a newer checkpoint let the tail be trimmed meanwhile.
     async fn cut(&mut self, space: &SpaceId) -> Result<Option<Cut>> {
-        let Some((checkpoint, extent)) = self.source.outline(space).await? else {
+        let outline = self.source.outline(space).await?;
+        let Some((checkpoint, extent)) = outline.filter(|(_, extent)| !extent.is_deleted) else {
             return Ok(Some(Cut {
                 head: Cursor::ORIGIN,
                 checkpoint: None,

@@ -12,8 +12,8 @@ use crate::SpaceId;
 
 /// How an archive of any format begins. Its number and a line break follow.
 pub const SIGNATURE: &str = "tidewire-backup ";
-/// Raised by any change that an older reader would not understand.
-const FORMAT: u32 = 1;
+/// Raised by any change that an older reader would not understand. Format 1 is this one without markers.
+const FORMAT: u32 = 2;
 const LONGEST_LINE: usize = SIGNATURE.len() + 11;
 /// An entry's length, and that with every bit flipped: a damaged one must not make a reader gather gigabytes.
 const HEAD: usize = 8;
@@ -159,7 +159,7 @@ impl Reader {
             return if start.len() < LONGEST_LINE { Ok(false) } else { Err(BadArchive::Foreign) };
         };
         match str::from_utf8(&self.take(end + 1)[SIGNATURE.len()..end]).map(str::parse) {
-            Ok(Ok(FORMAT)) => Ok(true),
+            Ok(Ok(1..=FORMAT)) => Ok(true),
             Ok(Ok(newer)) if newer > FORMAT => Err(BadArchive::Format(newer)),
             _ => Err(BadArchive::Damaged(0)),
         }

@@ -10,7 +10,7 @@ use smol_str::SmolStr;
 use tidewire_protocol::Cursor;
 
 use super::Entry;
-use crate::{Appended, Batch, Checkpoint, ChunkId, Log, LogError, Slice, SpaceId};
+use crate::{Appended, Batch, Checkpoint, ChunkId, Log, LogError, MarkerId, Slice, SpaceId};
 
 const AT_ONCE: usize = 64;
 /// A write that may not have landed is sent again this often, which outlasts a failover.
@@ -30,6 +30,7 @@ pub struct Import<'a> {
     log: &'a dyn Log,
     chunks: Vec<(ChunkId, Bytes)>,
     spaces: HashMap<SpaceId, Parts>,
+    markers: Vec<(MarkerId, Checkpoint)>,
     settings: Vec<(SmolStr, Bytes)>,
 }
 
@@ -45,7 +46,7 @@ struct Parts {
 impl<'a> Import<'a> {
     /// `log` must be empty.
     pub fn new(log: &'a dyn Log) -> Self {
-        Self { log, chunks: Vec::new(), spaces: HashMap::new(), settings: Vec::new() }
+        Self { log, chunks: Vec::new(), spaces: HashMap::new(), markers: Vec::new(), settings: Vec::new() }
     }
 
     /// Holds the entry until the next [`Self::store`].
@@ -59,6 +60,7 @@ impl<'a> Import<'a> {
             Entry::Checkpoint { space, head, checkpoint } => {
                 self.parts(space).checkpoint = Some((head, checkpoint))
             }
+            Entry::Marker(id, checkpoint) => self.markers.push((id, checkpoint)),
             Entry::Setting(name, value) => self.settings.push((name, value)),
             Entry::End(_) | Entry::Failed(_) => {}
         }
@@ -77,6 +79,9 @@ impl<'a> Import<'a> {
         stream::iter(mem::take(&mut self.chunks)).map(Ok).try_for_each_concurrent(AT_ONCE, stage).await?;
         let spaces = stream::iter(mem::take(&mut self.spaces)).map(Ok);
         spaces.try_for_each_concurrent(AT_ONCE, |(space, parts)| parts.store(log, space)).await?;
+        let put =
+            |(id, checkpoint)| async move { resending(|| log.bulk().put_marker(id, &checkpoint)).await };
+        stream::iter(mem::take(&mut self.markers)).map(Ok).try_for_each_concurrent(AT_ONCE, put).await?;
         for (name, value) in mem::take(&mut self.settings) {
             if resending(|| log.set_once(&name, value.clone())).await? != value {
                 return Err(ImportError::Disturbed(name));

@@ -128,7 +128,9 @@ fn no_byte_can_be_changed_cut_or_added_unnoticed() {
         let mut changed = archive.clone();
         changed[at] ^= 1;
         let verdict = read_bytewise(&changed);
-        assert!(matches!(verdict, Err(BadArchive::Damaged(_) | BadArchive::Foreign)), "{at}: {verdict:?}");
+        let is_noticed =
+            matches!(verdict, Err(BadArchive::Damaged(_) | BadArchive::Foreign | BadArchive::Format(_)));
+        assert!(is_noticed, "{at}: {verdict:?}");
     }
     assert_eq!(read_bytewise(&archive.repeat(2)), Err(BadArchive::Damaged(archive.len() as u64)));
 }
@@ -149,7 +151,7 @@ fn an_archive_that_failed_says_why() {
 }
 
 /// The end comes last.
-fn one_of_each_kind() -> [Entry; 8] {
+fn one_of_each_kind() -> [Entry; 9] {
     let (space, at, head) = (|| SPACE.clone(), Timestamp::from_millis(1 << 40), Cursor::new(2, 7));
     let record = |seq| Record { cursor: Cursor::new(seq, 7), at, body: "body".into() };
     let records =
@@ -165,6 +167,10 @@ fn one_of_each_kind() -> [Entry; 8] {
             head,
             checkpoint: Checkpoint { cursor: head, state: "{}".into() },
         },
+        Entry::Marker(
+            crate::MarkerId::of("gone"),
+            Checkpoint { cursor: Cursor::new(3, 4), state: "{}".into() },
+        ),
         Entry::Setting("name".into(), "value".into()),
         Entry::End(Summary { taken_at: at, spaces: 1, events: 2, files: 1 }),
     ]

@@ -13,6 +13,7 @@ use tidewire_protocol::{Cursor, Timestamp};
 
 use super::{
     Embedded,
+    deletion::{MARKER_PREFIX, has_lapsed, is_marker_name, marker_name, name_after_deletion},
     failure::{self, Failure},
     index::{Direction, Index, decode},
     key::{Key, Table, first_number, text},
@@ -20,15 +21,22 @@ use super::{
     read::about,
     rows::{ReceiptEntry, SpaceNumber, SpaceRow},
     view::View,
+    write::Draft,
 };
 use crate::{
-    Appended, Bulk, EVERYTHING, Extent, LogError, Lost, Query, Receipt, ReceiptId, Record, Result, Slice,
-    SpaceId, Span, Topics,
+    Appended, Bulk, Checkpoint, EVERYTHING, Extent, LogError, Lost, MarkerId, Query, Receipt, ReceiptId,
+    Record, Result, Slice, SpaceId, Span, Topics,
     bulk::{SLICE_BYTES, SLICE_RECORDS},
 };
 
 /// Receipts are listed by the number of their tail, and then by hash.
 type ReceiptPlace = (u64, u64);
+
+/// Markers are listed from the tails first, since those only ever move to the index.
+enum MarkerPlace {
+    Tails,
+    Index(Key),
+}
 
 /// For `map_err`: what the reader of a part of the index that is no one space's is told.
 pub fn about_all(part: &str) -> impl Fn(Failure) -> LogError {
@@ -38,11 +46,7 @@ pub fn about_all(part: &str) -> impl Fn(Failure) -> LogError {
 #[async_trait]
 impl Bulk for Embedded {
     async fn spaces(&self, prefix: &str, after: &str, limit: usize) -> Result<Vec<SpaceId>> {
-        let (prefix, after) = (prefix.to_owned(), after.to_owned());
-        let list = move |view: &mut View| {
-            view.spaces(&prefix, &after, limit).map_err(about_all("the list of spaces"))
-        };
-        Ok(self.readers.read(list).await?.into_keys().collect())
+        Ok(self.list(prefix, after, limit).await?.into_keys().collect())
     }
 
     async fn extent(&self, space: &SpaceId) -> Result<Extent> {
@@ -80,6 +84,25 @@ impl Bulk for Embedded {
         pages.try_flatten().boxed()
     }
 
+    fn all_markers(&self) -> BoxStream<'_, Result<(MarkerId, Checkpoint)>> {
+        let pages = stream::try_unfold(Some(MarkerPlace::Tails), move |from| async move {
+            let Some(from) = from else { return Ok::<_, LogError>(None) };
+            let list = move |view: &mut View| markers(view, from).map_err(about_all("the markers"));
+            let (page, next) = self.readers.read(list).await?;
+            Ok(Some((stream::iter(page), next)))
+        });
+        pages.try_flatten().boxed()
+    }
+
+    async fn put_marker(&self, id: MarkerId, checkpoint: &Checkpoint) -> Result<()> {
+        let (checkpoint, now) = (checkpoint.clone(), Timestamp::now());
+        let put = move |draft: &mut Draft| {
+            draft.delete(&checkpoint, now);
+            Ok(())
+        };
+        self.threads()?.writer.run(&marker_name(id), Company::Alone, put).await
+    }
+
     async fn settings(&self) -> Result<Vec<(String, Bytes)>> {
         let list = |view: &mut View| {
             let mut settings = Vec::new();
@@ -113,11 +136,12 @@ fn inspect(index: &Index) -> failure::Result<Vec<String>> {
 
 fn extent(view: &View, name: &str) -> Result<Extent> {
     let space = view.find(name)?;
-    let (floor, head, bytes) = (space.row.floor, space.row.head, space.row.bytes);
+    let SpaceRow { floor, head, bytes, uncounted, .. } = space.row;
     // Damage to the last record is for whoever reads that to report.
     let last = if space.row.keeps(head.seq()) { view.entry(space, head.seq()).ok() } else { None };
     let blobs = view.kept_blobs(space).map_err(about(name, "the list of files"))?;
-    Ok(Extent { floor, head, bytes, last_at: last.map(|last| Timestamp::from_millis(last.at)), blobs })
+    let last_at = last.map(|last| Timestamp::from_millis(last.at));
+    Ok(Extent { floor, head, bytes, uncounted, is_deleted: space.row.is_deleted(), last_at, blobs })
 }
 
 fn slice(view: &mut View, name: &str, through: Cursor) -> Result<Result<Slice, Lost>> {
@@ -141,6 +165,40 @@ fn slice(view: &mut View, name: &str, through: Cursor) -> Result<Result<Slice, L
     Ok(Ok(Slice { after, records }))
 }
 
+type Markers = Vec<Result<(MarkerId, Checkpoint)>>;
+
+/// One page, and where the next begins.
+fn markers(view: &mut View, from: MarkerPlace) -> failure::Result<(Markers, Option<MarkerPlace>)> {
+    let (all, mut names, mut next) = (Key::space(MARKER_PREFIX), Vec::new(), None);
+    match from {
+        MarkerPlace::Tails => {
+            for tail in view.tails.newest_first().map(|tail| tail.read()) {
+                let deleted = tail.spaces.iter().filter(|(_, recent)| recent.row.is_deleted());
+                names.extend(deleted.map(|(name, _)| name.clone()));
+            }
+            next = Some(MarkerPlace::Index(all));
+        }
+        MarkerPlace::Index(start) => view.index.scan(&all, &start, Direction::Ascending, |row| {
+            if names.len() == SLICE_RECORDS {
+                next = Some(MarkerPlace::Index(all.clone().and(row.key)));
+                return Ok(ControlFlow::Break(()));
+            }
+            names.push([MARKER_PREFIX, text(row.key)].concat().into());
+            Ok(ControlFlow::Continue(()))
+        })?,
+    }
+    Ok((names.iter().filter_map(|name| marker(view, name).transpose()).collect(), next))
+}
+
+fn marker(view: &mut View, name: &str) -> Result<Option<(MarkerId, Checkpoint)>> {
+    let row = view.find(name)?.row;
+    if !row.is_deleted() || has_lapsed(&row, Timestamp::now()) {
+        return Ok(None);
+    }
+    let id = name_after_deletion(name)[MARKER_PREFIX.len()..].parse().expect("the hub wrote this name");
+    Ok(view.read_checkpoint(name)?.map(|checkpoint| (id, checkpoint)))
+}
+
 type Listed = Result<(SpaceId, Receipt)>;
 
 /// One page, and where the next begins.
@@ -151,6 +209,9 @@ fn receipts(view: &mut View, from: ReceiptPlace) -> failure::Result<(Vec<Listed>
     for same_hash in entries.chunk_by(|(_, one), (_, next)| one.hash == next.hash) {
         for (name, entry) in same_hash.iter().filter(|(_, entry)| entry.is_live(now)) {
             let name = name.clone().map_or_else(|| name_of(view, entry.space), Ok)?;
+            if is_marker_name(&name) || view.is_deleted_lately(&name) {
+                continue;
+            }
             let receipt =
                 view.payloads.read(&entry.payload).map_err(about(&name, "a receipt")).map(|mut reply| {
                     let id = ReceiptId::try_from(&reply.split_to(size_of::<ReceiptId>())[..])

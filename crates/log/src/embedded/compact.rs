@@ -35,6 +35,9 @@ impl Upkeep {
         // What has expired by a moment before the flush cannot have been kept since.
         let now = Timestamp::now();
         self.flush()?;
+        if !self.owes_scrub {
+            self.remove_old_markers(now)?;
+        }
         let mut sizes = self.shared.segments.list()?;
         let (writing, total) = (self.progress.watermark.segment, sizes.values().sum::<u64>());
         let existing = BTreeSet::from_iter(sizes.keys().copied());

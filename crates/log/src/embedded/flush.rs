@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use super::{
+    deletion::put_row,
     failure::Result,
     index::{Index, decode},
     key::Key,
@@ -27,10 +28,7 @@ pub fn flush(index: &Index, tail: &Tail, progress: &Progress) -> Result<Progress
     spaces.sort_unstable_by_key(|(_, recent)| recent.row.number);
     index.writing(|| {
         for (name, recent) in &spaces {
-            if recent.is_new {
-                index.put(&Key::name(recent.row.number), name)?;
-            }
-            index.put(&Key::space(name), &recent.row)?;
+            put_row(index, name, recent, tail.number)?;
             put_entries(index, recent)?;
         }
         put_receipts(index, tail)?;

@@ -23,7 +23,7 @@ pub struct Update {
 
 #[derive(Serialize, Deserialize)]
 pub enum Change {
-    /// The space is new, and this is its name.
+    /// The space is new, or was deleted, and this is its name.
     Named(Location),
     /// Adds a record, or replaces the one with its sequence number.
     Record(RecordEntry),
@@ -31,6 +31,8 @@ pub enum Change {
     Checkpoint(CheckpointEntry),
     Blob(BlobId, BlobStatus),
     Chunk(BlobId, u32, Location),
+    /// The space is deleted, so all that it has written must be overwritten.
+    Deleted,
 }
 
 /// A group that is being put together.

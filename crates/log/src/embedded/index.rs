@@ -59,10 +59,10 @@ impl Index {
         // Otherwise a statement that binds a range is parsed and planned again each time it runs.
         db.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         // `fullfsync` is what makes macOS flush the drive's cache; elsewhere it does nothing. SQLite's automatic
-        // checkpoint hides its errors, such as a failed sync.
+        // checkpoint hides its errors, such as a failed sync. `secure_delete` overwrites the names of deleted spaces.
         db.execute_batch(
             "PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA wal_autocheckpoint = 0;
-             PRAGMA cell_size_check = ON",
+             PRAGMA cell_size_check = ON; PRAGMA secure_delete = ON",
         )?;
         db.set_prepared_statement_cache_capacity(32);
         Ok(Self { db, skips_damage: false })

@@ -36,6 +36,8 @@ const COMPACT_AT_GROWTH: u64 = 4;
 const COMPACT_EVERY: Duration = Duration::from_secs(600);
 const FIRST_COMPACTION: Duration = Duration::from_secs(60);
 const COMPACT_TIME_SHARE: u32 = 100;
+/// A scrub must first index the tail, so deletions wait this long for others.
+const SCRUB_EVERY: Duration = Duration::from_secs(3);
 const STEPS_PER_WAL: u32 = 16;
 
 type Job = Box<dyn FnOnce(&mut Upkeep, &mut WriteFailures) + Send>;
@@ -61,6 +63,7 @@ impl Indexer {
             is_woken: Arc::clone(&is_woken),
             last_seen: Default::default(),
             flushed_at: Instant::now(),
+            scrub_at: Instant::now(),
             compact_at: Instant::now() + FIRST_COMPACTION,
             compact_after_bytes: 2 * SEGMENT_BYTES,
             has_garbage: true,
@@ -102,6 +105,8 @@ pub struct Upkeep {
     pub index: Index,
     /// As it is stored.
     pub progress: Progress,
+    /// The index may name deleted spaces that have not been scrubbed.
+    pub owes_scrub: bool,
     /// Of the journal, since the last compaction.
     bytes_indexed: u64,
     steps: u32,
@@ -109,7 +114,9 @@ pub struct Upkeep {
 
 impl Upkeep {
     pub fn new(shared: Arc<Shared>, index: Index, progress: Progress) -> Self {
-        Self { shared, index, progress, bytes_indexed: 0, steps: 0 }
+        let mut upkeep = Self { shared, index, progress, owes_scrub: true, bytes_indexed: 0, steps: 0 };
+        upkeep.owes_scrub = !upkeep.unscrubbed().is_ok_and(|deleted| deleted.is_empty());
+        upkeep
     }
 
     /// Indexes all that the journal has acknowledged.
@@ -128,6 +135,7 @@ impl Upkeep {
         let Some(frozen) = self.shared.tails().frozen.clone() else { return Ok(()) };
         self.progress = flush(&self.index, &frozen.read(), &self.progress)?;
         self.bytes_indexed += frozen.read().journal_bytes;
+        self.owes_scrub |= frozen.read().has_deletions;
         self.shared.replace_tails(|tails| tails.frozen = None);
         self.index.empty_wal().map(drop)
     }
@@ -172,6 +180,7 @@ struct Worker {
     /// How large the tail was at the last tick.
     last_seen: u64,
     flushed_at: Instant,
+    scrub_at: Instant,
     compact_at: Instant,
     compact_after_bytes: u64,
     /// Something may have died since the last compaction.
@@ -193,6 +202,7 @@ impl Worker {
             }
             // After a failure, the next try waits for a tick.
             self.is_woken.store(self.trouble.lock().is_some(), Relaxed);
+            self.scrub_if_due();
             let has_grown = self.upkeep.bytes_indexed >= self.compact_after_bytes;
             if has_grown || (self.has_garbage && Instant::now() >= self.compact_at) {
                 self.compact();
@@ -213,6 +223,14 @@ impl Worker {
         let flushed = self.upkeep.flush();
         *self.trouble.lock() = flushed.err().map(|failure| self.failures.refuse_or_stop(failure));
         self.flushed_at = Instant::now();
+    }
+
+    fn scrub_if_due(&mut self) {
+        let has_deletions = self.upkeep.owes_scrub || self.upkeep.shared.tails().live.read().has_deletions;
+        if has_deletions && Instant::now() >= self.scrub_at {
+            self.upkeep.scrub_deleted().map_err(|failure| self.failures.refuse_or_stop(failure)).ok();
+            self.scrub_at = Instant::now() + SCRUB_EVERY;
+        }
     }
 
     fn compact(&mut self) {

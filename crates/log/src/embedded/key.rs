@@ -7,12 +7,15 @@
 //! | `settings` | name | its bytes |
 //! | `entries` | 0 `p` | [`Progress`](super::rows::Progress) |
 //! | `entries` | 0 `k` tail, last hash | [`ReceiptEntry`](super::rows::ReceiptEntry)s of that tail, by hash |
+//! | `entries` | 0 `s` space | the tail in which it was deleted, until it has been scrubbed |
 //! | `entries` | space `r` run | the run's [`RecordEntry`](super::rows::RecordEntry)s, in order |
 //! | `entries` | space `t` topic, run | nothing: it says that the run has a record under the topic |
 //! | `entries` | space `c` | [`CheckpointEntry`](super::rows::CheckpointEntry) |
 //! | `entries` | space `b` blob | [`BlobStatus`](super::rows::BlobStatus) |
 //! | `entries` | space `h` blob, place | the chunk's [`Location`] |
 //! | `entries` | space `g` segment, offset | the [`Location`] of a payload that was replaced or deleted |
+//!
+//! A space that is deleted has its [marker's name](super::deletion) in place of its own.
 //!
 //! A number takes eight bytes, high first. A text that something follows comes after its length.
 
@@ -32,6 +35,7 @@ pub enum Table {
 pub mod kind {
     pub const PROGRESS: u8 = b'p';
     pub const RECEIPTS: u8 = b'k';
+    pub const UNSCRUBBED: u8 = b's';
     pub const RUN: u8 = b'r';
     pub const FILED: u8 = b't';
     pub const CHECKPOINT: u8 = b'c';
@@ -96,6 +100,10 @@ impl Key {
 
     pub fn receipts() -> Self {
         Self::entries_of(0).and([kind::RECEIPTS])
+    }
+
+    pub fn unscrubbed() -> Self {
+        Self::entries_of(0).and([kind::UNSCRUBBED])
     }
 
     pub fn run(space: SpaceNumber, run: u64) -> Self {

@@ -6,6 +6,7 @@
 
 mod bulk;
 mod compact;
+mod deletion;
 mod directory;
 mod failure;
 mod filters;
@@ -34,7 +35,7 @@ mod view;
 mod write;
 mod writer;
 
-use std::{path::Path, sync::Arc};
+use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -51,19 +52,17 @@ use self::{
     read::about,
     readers::Readers,
     recover::{Recovered, recover},
-    rows::Progress,
+    rows::{Progress, SpaceRow},
     segment::Segments,
     view::{Shared, View},
 };
 pub use self::{directory::OpenError, failure::Stop};
 use super::{
-    Appended, Batch, BlobId, Bulk, Checkpoint, ChunkId, Log, LogError, Query, Read, ReceiptId, Record,
+    Age, Appended, Batch, BlobId, Bulk, Checkpoint, ChunkId, Log, LogError, Query, Read, ReceiptId, Record,
     Result, SpaceId,
 };
 
 const READERS: usize = 4;
-/// How many spaces one view looks at, of a search that goes through them all.
-const SPACES_PER_VIEW: usize = 20_000;
 
 /// The store of a hub that runs alone, in a directory that one process holds at a time.
 pub struct Embedded {
@@ -167,6 +166,14 @@ impl Embedded {
         Ok(Self { threads, readers, receipt_readers, shared, losses, directory })
     }
 
+    async fn list(&self, prefix: &str, after: &str, limit: usize) -> Result<BTreeMap<SpaceId, SpaceRow>> {
+        let (prefix, after) = (prefix.to_owned(), after.to_owned());
+        let list = move |view: &mut View| {
+            view.spaces(&prefix, &after, limit).map_err(about_all("the list of spaces"))
+        };
+        self.readers.read(list).await
+    }
+
     fn threads(&self) -> Result<&Threads> {
         self.threads.as_ref().ok_or_else(|| LogError::Unavailable("it was opened only to be read".into()))
     }
@@ -228,22 +235,12 @@ impl Log for Embedded {
         self.readers.read(move |view| view.read_chunk(&at, now)).await
     }
 
-    async fn older_than(&self, prefix: &str, cutoff: Timestamp) -> Result<Vec<SpaceId>> {
-        let (mut older, mut next) = (Vec::new(), Some(SpaceId::default()));
-        while let Some(after) = next {
-            let prefix = prefix.to_owned();
-            let list = move |view: &mut View| {
-                let mut spaces =
-                    view.spaces(&prefix, &after, SPACES_PER_VIEW).map_err(about_all("the list of spaces"))?;
-                let next = spaces.keys().nth(SPACES_PER_VIEW - 1).cloned();
-                spaces.retain(|_, row| row.oldest_at.is_some_and(|at| at < cutoff.as_millis()));
-                Ok((spaces, next))
-            };
-            let spaces;
-            (spaces, next) = self.readers.read(list).await?;
-            older.extend(spaces.into_keys());
-        }
-        Ok(older)
+    async fn ages(&self, prefix: &str, after: &str, limit: usize) -> Result<Vec<(SpaceId, Age)>> {
+        let age = |row: SpaceRow| Age {
+            oldest: row.oldest_at.map(Timestamp::from_millis),
+            is_trimmed: row.floor != Cursor::ORIGIN,
+        };
+        Ok(self.list(prefix, after, limit).await?.into_iter().map(|(name, row)| (name, age(row))).collect())
     }
 
     async fn set_once(&self, name: &str, proposal: Bytes) -> Result<Bytes> {

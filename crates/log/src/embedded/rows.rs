@@ -35,6 +35,8 @@ pub struct SpaceRow {
     pub uncounted: u64,
     /// The time of the oldest record kept, in milliseconds.
     pub oldest_at: Option<i64>,
+    /// When it was deleted, unless it has had a record since.
+    pub deleted_at: Option<i64>,
 }
 
 impl SpaceRow {
@@ -47,10 +49,15 @@ impl SpaceRow {
         bytes: 0,
         uncounted: 0,
         oldest_at: None,
+        deleted_at: None,
     };
 
     pub fn is_written(&self) -> bool {
         self.number != Self::UNWRITTEN.number
+    }
+
+    pub fn is_deleted(&self) -> bool {
+        self.deleted_at.is_some()
     }
 
     pub fn keeps(&self, seq: u64) -> bool {

@@ -35,6 +35,8 @@ pub struct Tail {
     /// The highest number of its spaces.
     pub last_space: SpaceNumber,
     pub journal_bytes: u64,
+    /// Whether any of its spaces was deleted in it.
+    pub has_deletions: bool,
     changes: usize,
 }
 
@@ -43,6 +45,8 @@ pub struct Recent {
     pub row: SpaceRow,
     /// The index does not have its name yet.
     pub is_new: bool,
+    /// It was deleted, and may have been written to again since.
+    pub was_deleted: bool,
     /// In order.
     pub records: VecDeque<RecordEntry>,
     /// The runs in which those are, under each of their topics.
@@ -81,6 +85,7 @@ impl Tail {
             self.last_space = self.last_space.max(row.number);
             recent.row = row;
             changes.into_iter().for_each(|change| recent.apply(change));
+            self.has_deletions |= recent.was_deleted;
         }
         self.journal_bytes += end.offset - start.offset;
         self.end = end;
@@ -90,7 +95,18 @@ impl Tail {
 impl Recent {
     fn new(row: SpaceRow) -> Self {
         let (records, filed, receipts, checkpoint, blobs, chunks, garbage) = Default::default();
-        Self { row, is_new: false, records, filed, receipts, checkpoint, blobs, chunks, garbage }
+        Self {
+            row,
+            is_new: false,
+            was_deleted: false,
+            records,
+            filed,
+            receipts,
+            checkpoint,
+            blobs,
+            chunks,
+            garbage,
+        }
     }
 
     fn apply(&mut self, change: Change) {
@@ -113,6 +129,10 @@ impl Recent {
                 None
             }
             Change::Chunk(blob, place, payload) => self.chunks.insert((blob, place), payload),
+            Change::Deleted => {
+                self.was_deleted = true;
+                None
+            }
         };
         self.garbage.extend(garbage);
     }

@@ -61,7 +61,15 @@ pub fn upgrade(old: &Path, new: &Path) -> Result<()> {
         let (head, floor, bytes) =
             (cursor(found, 2)?, cursor(found, 4)?, found.get::<_, i64>(6)?.cast_unsigned());
         let checkpoint = found.get::<_, Option<i64>>(8)?.map(i64::cast_unsigned);
-        let row = SpaceRow { number, head, floor, checkpoint, bytes, uncounted: 0, oldest_at: found.get(7)? };
+        let row = SpaceRow {
+            number,
+            head,
+            floor,
+            checkpoint,
+            bytes,
+            oldest_at: found.get(7)?,
+            ..SpaceRow::UNWRITTEN
+        };
         copy.space(&old, found.get(1)?, &Space { name: found.get::<_, String>(0)?.into(), row })
     })?;
     copy.store_group()?;

@@ -16,6 +16,7 @@ use parking_lot::{Mutex, RwLock};
 use tidewire_protocol::{Cursor, Timestamp};
 
 use super::{
+    deletion::{has_lapsed, is_marker_name, name_after_deletion},
     failure::{Failure, Result},
     filters::ReceiptFilters,
     index::{Direction, Index, decode},
@@ -106,33 +107,51 @@ impl<'a> View<'a> {
     }
 
     pub fn space<'n>(&self, name: &'n str) -> Result<Space<'n>> {
-        let row = match self.recent(name, |recent| Some(recent.row)) {
-            Some(row) => row,
-            None => self.index.get(&Key::space(name))?.unwrap_or(SpaceRow::UNWRITTEN),
+        let marker = || self.row(&name_after_deletion(name));
+        let row = match self.row(name)? {
+            None => marker()?.filter(|marker| !has_lapsed(marker, Timestamp::now())),
+            found => found,
         };
-        Ok(Space { name, row })
+        Ok(Space { name, row: row.unwrap_or(SpaceRow::UNWRITTEN) })
     }
 
-    /// The first `limit` spaces after `after` whose names start with `prefix`.
+    fn row(&self, name: &str) -> Result<Option<SpaceRow>> {
+        match self.recent(name, |recent| Some(recent.row)) {
+            None => self.index.get(&Key::space(name)),
+            recent => Ok(recent),
+        }
+    }
+
+    /// Whether the space of this name is deleted, as far as the tails know.
+    pub fn is_deleted_lately(&self, name: &str) -> bool {
+        self.recent(name, |recent| Some(recent.row.is_deleted())).unwrap_or_default()
+    }
+
+    /// The first `limit` spaces after `after` whose names start with `prefix`, and that are not deleted.
     pub fn spaces(&self, prefix: &str, after: &str, limit: usize) -> Result<BTreeMap<SpaceId, SpaceRow>> {
         let (all, mut found) = (Key::space(""), BTreeMap::new());
         let start = if after < prefix { Key::space(prefix) } else { Key::space(after).successor() };
         self.index.scan(&all, &start, Direction::Ascending, |row| {
-            if !text(row.key).starts_with(prefix) || found.len() == limit {
+            let name = text(row.key);
+            if !name.starts_with(prefix) || found.len() == limit {
                 return Ok(ControlFlow::Break(()));
             }
-            found.insert(text(row.key).into(), decode(row.value)?);
+            if !is_marker_name(name) && !self.is_deleted_lately(name) {
+                found.insert(name.into(), decode(row.value)?);
+            }
             Ok(ControlFlow::Continue(()))
         })?;
-        for tail in self.tails.newest_first().rev() {
-            for (name, recent) in &tail.read().spaces {
-                let is_early =
-                    found.len() < limit || found.last_key_value().is_some_and(|(last, _)| name <= last);
-                if is_early && name.starts_with(prefix) && name.as_str() > after {
-                    found.insert(name.clone(), recent.row);
-                    if found.len() > limit {
-                        found.pop_last();
-                    }
+        let mut tails = self.tails.newest_first().map(|tail| tail.read());
+        let (live, frozen) = (tails.next().expect("there is a live one"), tails.next());
+        let older =
+            frozen.iter().flat_map(|tail| &tail.spaces).filter(|(name, _)| !live.spaces.contains_key(*name));
+        for (name, recent) in live.spaces.iter().chain(older) {
+            let is_early =
+                found.len() < limit || found.last_key_value().is_some_and(|(last, _)| name <= last);
+            if is_early && name.starts_with(prefix) && name.as_str() > after && !recent.row.is_deleted() {
+                found.insert(name.clone(), recent.row);
+                if found.len() > limit {
+                    found.pop_last();
                 }
             }
         }

@@ -6,7 +6,7 @@ use tidewire_protocol::{Cursor, Timestamp};
 use super::{
     group::{Change, Group},
     read::about,
-    rows::{BlobStatus, CheckpointEntry, ReceiptEntry, RecordEntry, receipt_hash},
+    rows::{BlobStatus, CheckpointEntry, ReceiptEntry, RecordEntry, SpaceRow, receipt_hash},
     trim::Trimmer,
     view::{Space, View},
 };
@@ -32,6 +32,9 @@ impl Draft<'_, '_> {
             let landed = end != head && self.view.judge(before, end)?.is_none();
             return Ok(if landed { Appended::Stored } else { Appended::Conflict });
         }
+        if before.row.is_deleted() && batch.records.is_empty() {
+            return Ok(Appended::Stored);
+        }
         if batch.unless_repeated {
             for Receipt { id, .. } in &batch.receipts {
                 if self.view.reply(before, id, batch.now).map_err(about(before.name, "a receipt"))?.is_some()
@@ -41,7 +44,7 @@ impl Draft<'_, '_> {
             }
         }
 
-        self.space.row.head = end;
+        (self.space.row.head, self.space.row.deleted_at) = (end, None);
         self.add_records(&batch.records);
         self.space.row.oldest_at =
             before.row.oldest_at.or(batch.records.first().map(|(first, _)| first.at.as_millis()));
@@ -51,14 +54,30 @@ impl Draft<'_, '_> {
         for fate in &batch.blobs {
             self.settle(fate, batch.now)?;
         }
-        if let Some(checkpoint) = &batch.checkpoint {
-            self.space.row.checkpoint = Some(checkpoint.cursor.seq());
-            self.changes.push(self.group.checkpoint(checkpoint));
+        match &batch.checkpoint {
+            Some(marker) if batch.deletes => self.delete(marker, batch.now),
+            Some(checkpoint) => self.save(checkpoint),
+            None => {}
         }
         if let Some(retention) = batch.retention {
             self.trimmer.trim(self.view, before, &mut self.space.row, batch, retention)?;
         }
         Ok(Appended::Stored)
+    }
+
+    /// Leaves nothing of the space but a marker.
+    pub fn delete(&mut self, marker: &Checkpoint, now: Timestamp) {
+        let (number, head) = (self.space.row.number, marker.cursor);
+        self.space.row =
+            SpaceRow { number, head, floor: head, deleted_at: Some(now.as_millis()), ..SpaceRow::UNWRITTEN };
+        self.trimmer.forget(number);
+        self.save(marker);
+        self.changes.push(Change::Deleted);
+    }
+
+    fn save(&mut self, checkpoint: &Checkpoint) {
+        self.space.row.checkpoint = Some(checkpoint.cursor.seq());
+        self.changes.push(self.group.checkpoint(checkpoint));
     }
 
     pub fn prepend(&mut self, slice: &Slice) -> Appended {

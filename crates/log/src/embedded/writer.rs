@@ -173,8 +173,8 @@ impl Writer {
             group.truncate(length);
             return outcome.map(|()| stored);
         }
-        if !stored.is_written() {
-            self.last_space = row.number;
+        if !stored.is_written() || stored.is_deleted() {
+            self.last_space = self.last_space.max(row.number);
             changes.push(Change::Named(group.put(&[name.as_bytes()])));
         }
         group.updates.push((name.clone(), Update { row, changes }));

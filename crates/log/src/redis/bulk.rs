@@ -1,6 +1,6 @@
 //! The store as a whole, in steps small enough not to hold up the server.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -9,15 +9,16 @@ use redis::cmd;
 use tidewire_protocol::{Cursor, Timestamp};
 
 use super::{
-    Redis, inspection,
-    layout::{self, SETTINGS, SPACES},
+    Redis, encoding, inspection,
+    layout::{self, SETTINGS},
     reads,
-    scan::{self, AT_ONCE, SCAN_STEP},
+    scan::{self, AT_ONCE},
 };
-use crate::{Appended, Bulk, Extent, Log, LogError, Lost, Receipt, Record, Result, Slice, SpaceId, Topics};
+use crate::{
+    Appended, Bulk, Checkpoint, Extent, LogError, Lost, MARKER_LIFE, MarkerId, Receipt, Record, Result,
+    Slice, SpaceId, Topics,
+};
 
-/// A full server refuses a plain `ZADD`, and must still be backed up.
-const LIST_SPACE: &str = "#!lua flags=allow-oom\nredis.call('ZADD', KEYS[1], 'NX', 0, ARGV[1])";
 const READ_RECEIPT: &str =
     "#!lua flags=no-writes\nreturn { redis.call('GET', KEYS[1]), redis.call('PEXPIRETIME', KEYS[1]) }";
 
@@ -28,7 +29,16 @@ fn foreign(key: &str) -> LogError {
 impl Redis {
     async fn enlist(&self, key: String) -> Result<()> {
         let (space, _) = layout::read_key(&key).ok_or_else(|| foreign(&key))?;
-        Ok(self.link.query(cmd("EVAL").arg(LIST_SPACE).arg(1).arg(SPACES).arg(space)).await?)
+        self.list_space(space).await
+    }
+
+    /// None if it is no marker's key, or that has expired since the scan.
+    async fn marker_at(&self, key: String) -> Result<Option<(MarkerId, Checkpoint)>> {
+        let Some(id) = layout::read_marker_key(&key) else { return Ok(None) };
+        let stored: Option<Bytes> = self.link.query(cmd("GET").arg(&key)).await?;
+        let read =
+            |stored| encoding::read_checkpoint(stored).ok_or_else(|| LogError::damaged(&key, "the marker"));
+        Ok(stored.map(read).transpose()?.map(|(checkpoint, _)| (id, checkpoint)))
     }
 
     /// None if it has expired since the scan.
@@ -51,22 +61,7 @@ impl Bulk for Redis {
     }
 
     async fn spaces(&self, prefix: &str, after: &str, limit: usize) -> Result<Vec<SpaceId>> {
-        // The set is ordered by age, so each page of names takes a pass over all of it.
-        let (mut first, mut position) = (BTreeSet::new(), 0);
-        loop {
-            let (next, scored): (u64, Vec<(String, String)>) =
-                self.link.query(cmd("ZSCAN").arg(SPACES).arg(position).arg("COUNT").arg(SCAN_STEP)).await?;
-            for (name, _) in scored.iter().filter(|(name, _)| name.starts_with(prefix) && **name > *after) {
-                first.insert(SpaceId::from(name));
-                if first.len() > limit {
-                    first.pop_last();
-                }
-            }
-            if next == 0 {
-                return Ok(first.into_iter().collect());
-            }
-            position = next;
-        }
+        self.names(prefix, after, limit).await
     }
 
     async fn extent(&self, space: &SpaceId) -> Result<Extent> {
@@ -82,13 +77,25 @@ impl Bulk for Redis {
     }
 
     async fn prepend(&self, space: &SpaceId, slice: &Slice) -> Result<Appended> {
-        self.list_space(space, slice.records.first().map_or(self.now(), |(first, _)| first.at)).await?;
+        self.list_space(space).await?;
         self.run_prepend(space, slice).await
     }
 
     fn all_receipts(&self) -> BoxStream<'_, Result<(SpaceId, Receipt)>> {
         let read = scan::keys(&self.link, "tidewire:{*}:receipt:*").map_ok(|key| self.receipt_at(key));
         read.try_buffered(AT_ONCE).try_filter_map(|found| async { Ok(found) }).boxed()
+    }
+
+    fn all_markers(&self) -> BoxStream<'_, Result<(MarkerId, Checkpoint)>> {
+        let read = scan::keys(&self.link, "tidewire:deleted:*").map_ok(|key| self.marker_at(key));
+        read.try_buffered(AT_ONCE).try_filter_map(|found| async { Ok(found) }).boxed()
+    }
+
+    async fn put_marker(&self, id: MarkerId, checkpoint: &Checkpoint) -> Result<()> {
+        let (mut put, mut stored) = (cmd("SET"), Vec::new());
+        encoding::write_checkpoint(&mut stored, checkpoint);
+        put.arg(layout::marker_key(id)).arg(stored).arg("PX").arg(MARKER_LIFE.as_millis() as u64);
+        Ok(self.link.query(&put).await?)
     }
 
     async fn settings(&self) -> Result<Vec<(String, Bytes)>> {

@@ -28,7 +28,7 @@ pub async fn inspect(link: &Link) -> Result<Vec<String>> {
 }
 
 async fn inspect_key(link: &Link, key: String) -> Result<Vec<String>> {
-    let Some((space, part)) = layout::read_key(&key).filter(|(_, part)| !part.starts_with("receipt:")) else {
+    let Some((space, part)) = layout::read_key(&key).filter(|(_, part)| !part.starts_with("receipt")) else {
         return Ok(Vec::new());
     };
     match faults_near(link, space, part).await {

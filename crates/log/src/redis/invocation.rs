@@ -5,7 +5,11 @@ use std::{fmt::Display, io::Write, sync::LazyLock};
 use redis::{Cmd, FromRedisValue, RedisResult, RedisWrite};
 use smallvec::SmallVec;
 
-use super::{layout::key_pieces, link::Link};
+use super::{
+    layout::{key_pieces, write_marker_key},
+    link::Link,
+};
+use crate::MarkerId;
 
 pub struct Script {
     pub source: &'static str,
@@ -43,11 +47,13 @@ pub struct Invocation<'a> {
 }
 
 impl Script {
-    /// A call with the three keys that `shared.lua` names.
+    /// A call with the four keys that `shared.lua` names.
     pub fn on<'a>(&'static self, space: &'a str) -> Invocation<'a> {
         let (bytes, ends) = (Vec::with_capacity(768), SmallVec::new());
         let mut call = Invocation { script: self, space, bytes, ends, keys: 0 };
         call.key("meta").key("records").key("filed");
+        call.keys += 1;
+        call.written(|out| write_marker_key(out, MarkerId::of(space)));
         call
     }
 }

@@ -13,8 +13,10 @@ mod invocation;
 mod layout;
 mod link;
 mod listeners;
+mod listing;
 mod migration;
 mod outbox;
+mod peers;
 mod primaries;
 mod primary;
 mod reads;
@@ -42,7 +44,7 @@ pub use self::{audit::Requirement, url::RedisUrl};
 use self::{
     audit::{Syncing, Unfit},
     feeds::Feeds,
-    layout::{FORMAT, RESTORING, SETTINGS, SPACES, key},
+    layout::{FORMAT, RESTORING, SETTINGS, key},
     link::Link,
     listeners::Listeners,
     migration::Migration,
@@ -52,8 +54,8 @@ use self::{
     url::Topology,
 };
 use super::{
-    Appended, Batch, BlobId, Bulk, Checkpoint, ChunkId, Hints, Log, LogError, Query, Read, ReceiptId, Record,
-    Result, SpaceId,
+    Age, Appended, Batch, BlobId, Bulk, Checkpoint, ChunkId, Hints, Log, LogError, MarkerId, Peers, Query,
+    Read, ReceiptId, Record, Result, SpaceId,
 };
 
 const HEARTBEAT: Duration = Duration::from_secs(1);
@@ -199,11 +201,6 @@ impl Redis {
         }
         Ok(Self { node, hints_part, link, primaries, listeners, feeds, upkeep, _tasks: tasks })
     }
-
-    /// The list of spaces is in another slot, so a space joins it before its oldest record lands.
-    async fn list_space(&self, space: &str, oldest: Timestamp) -> Result<()> {
-        Ok(self.link.query(cmd("ZADD").arg(SPACES).arg("LT").arg(oldest.as_millis()).arg(space)).await?)
-    }
 }
 
 #[async_trait]
@@ -212,8 +209,8 @@ impl Log for Redis {
         self.upkeep.now()
     }
 
-    fn is_shared(&self) -> bool {
-        true
+    fn peers(&self) -> Option<&dyn Peers> {
+        Some(self)
     }
 
     fn last_away(&self) -> Option<Instant> {
@@ -225,14 +222,11 @@ impl Log for Redis {
     }
 
     async fn append(&self, space: &SpaceId, head: Cursor, batch: Arc<Batch>) -> Result<Appended> {
-        if let Some((first, _)) = batch.records.first().filter(|_| head == Cursor::ORIGIN) {
-            Box::pin(self.list_space(space, first.at)).await?;
-        }
-        if batch.records.is_empty() {
-            return self.run_append(space, head, &batch).await;
+        if batch.head_after(head) == head {
+            return self.append_and_list(space, head, &batch).await;
         }
         let own_append = self.listeners.begin_append(space);
-        let answer = self.run_append(space, head, &batch).await;
+        let answer = self.append_and_list(space, head, &batch).await;
         own_append.end(&answer);
         answer
     }
@@ -246,10 +240,13 @@ impl Log for Redis {
     }
 
     async fn receipts(&self, space: &SpaceId, ids: Vec<ReceiptId>) -> Result<Vec<Option<Bytes>>> {
-        let keys: Vec<_> = ids.iter().map(|id| key(space, &layout::receipt_part(id))).collect();
+        let marker = MarkerId::of(space);
+        let places =
+            |id| [key(space, &layout::receipt_part(id)).into(), layout::moved_receipt_key(marker, id)];
+        let keys: Vec<Vec<u8>> = ids.iter().flat_map(places).collect();
         let replies: Vec<Option<Bytes>> = self.link.query(cmd("MGET").arg(&keys)).await?;
         if replies.iter().all(Option::is_none) {
-            return Ok(replies);
+            return Ok(vec![None; ids.len()]);
         }
         // A receipt acknowledges its write, which may be one that no replica has confirmed yet.
         self.safe_receipts(space, &ids).await
@@ -272,23 +269,8 @@ impl Log for Redis {
         reads::chunk(&self.link, &at).await
     }
 
-    async fn older_than(&self, prefix: &str, cutoff: Timestamp) -> Result<Vec<SpaceId>> {
-        let (cutoff, mut older) = (cutoff.as_millis(), Vec::new());
-        let candidates: Vec<String> =
-            self.link.query(cmd("ZRANGEBYSCORE").arg(SPACES).arg("-inf").arg(format!("({cutoff}"))).await?;
-        for space in candidates.into_iter().filter(|space| space.starts_with(prefix)) {
-            let asked = self.now().as_millis();
-            let oldest: Option<String> =
-                self.link.query(cmd("HGET").arg(key(&space, "meta")).arg("oldest")).await?;
-            match oldest.and_then(|at| at.parse::<i64>().ok()) {
-                Some(at) if at < cutoff => older.push(space.into()),
-                // It need not be looked at again until then.
-                at => {
-                    self.link.query::<()>(cmd("ZADD").arg(SPACES).arg(at.unwrap_or(asked)).arg(space)).await?
-                }
-            }
-        }
-        Ok(older)
+    async fn ages(&self, prefix: &str, after: &str, limit: usize) -> Result<Vec<(SpaceId, Age)>> {
+        self.ages_of(self.names(prefix, after, limit).await?).await
     }
 
     async fn set_once(&self, name: &str, proposal: Bytes) -> Result<Bytes> {

@@ -134,12 +134,27 @@ pub async fn record(link: &Link, space: &str, seq: u64) -> Result<Option<(Bytes,
 }
 
 pub async fn extent(link: &Link, space: &str) -> Result<Extent> {
-    let (floor, head, bytes, last, blobs): (String, String, u64, Bytes, Vec<String>) =
-        EXTENT.on(space).key("blobs").read(link).await?;
+    let (floor, head, bytes, uncounted, is_deleted, last, blobs): (
+        String,
+        String,
+        u64,
+        u64,
+        bool,
+        Bytes,
+        Vec<String>,
+    ) = EXTENT.on(space).key("blobs").read(link).await?;
     let (floor, head) = floor_and_head(space, &floor, &head)?;
     // Whoever reads around a damaged record needs the extent, also when that record is the last.
     let last_at = encoding::read_record(space, head.seq(), &last).ok().map(|last| last.record.at);
-    Ok(Extent { floor, head, bytes, last_at, blobs: blobs.iter().map(Into::into).collect() })
+    Ok(Extent {
+        floor,
+        head,
+        bytes,
+        uncounted,
+        is_deleted,
+        last_at,
+        blobs: blobs.iter().map(Into::into).collect(),
+    })
 }
 
 pub async fn checkpoint(link: &Link, space: &str) -> Result<Option<Checkpoint>> {

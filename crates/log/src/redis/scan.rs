@@ -9,8 +9,8 @@ use redis::cmd;
 use super::link::Link;
 use crate::{LogError, Result};
 
-/// How many members or keys one step of a scan looks at.
-pub const SCAN_STEP: usize = 1000;
+/// How many keys one step of a scan looks at.
+const SCAN_STEP: usize = 1000;
 /// How many keys that a scan has found are asked about at once.
 pub const AT_ONCE: usize = 32;
 

@@ -10,7 +10,8 @@ use super::{
     layout, reads,
 };
 use crate::{
-    Appended, Batch, BlobFate, ChunkId, ReceiptId, Record, Result, Retention, STAGING, Slice, Topics,
+    Appended, Batch, BlobFate, ChunkId, Log, LogError, ReceiptId, Record, Result, Retention, STAGING, Slice,
+    Topics,
 };
 
 static APPEND: Script = script!("", "writing.lua", "trimming.lua", "append.lua");
@@ -33,11 +34,38 @@ pub fn add_replacement(call: &mut Invocation, stored: &[u8], new: &Record, topic
 }
 
 impl Redis {
-    pub(super) async fn run_append(&self, space: &str, head: Cursor, batch: &Batch) -> Result<Appended> {
+    /// Appends, and keeps the list of spaces in step.
+    pub(super) async fn append_and_list(&self, space: &str, head: Cursor, batch: &Batch) -> Result<Appended> {
+        let is_first = head == Cursor::ORIGIN && !batch.records.is_empty();
+        let appended = if is_first { None } else { self.run_append(space, head, batch, false).await? };
+        let appended = match appended {
+            Some(Appended::Stored) if batch.deletes => Appended::Stored,
+            Some(appended) => return Ok(appended),
+            None => {
+                Box::pin(self.list_space(space)).await?;
+                Box::pin(self.run_append(space, head, batch, true)).await?.expect("it is listed")
+            }
+        };
+        // It is deleted, or was a moment ago. The batch may have landed, so a failure must not pass for a refusal.
+        if !is_first || appended != Appended::Stored {
+            let listed = Box::pin(self.correct_listing(space)).await;
+            listed.map_err(|error| LogError::Unsure(error.to_string()))?;
+        }
+        Ok(appended)
+    }
+
+    /// None if the space was deleted, and must be `listed` again before it takes a record.
+    pub(super) async fn run_append(
+        &self,
+        space: &str,
+        head: Cursor,
+        batch: &Batch,
+        listed: bool,
+    ) -> Result<Option<Appended>> {
         let deletes = batch.blobs.iter().any(|fate| matches!(fate, BlobFate::Delete(_)));
         let frees = deletes || (batch.records.is_empty() && batch.receipts.is_empty());
         let (mut call, mut fates) = (if frees { &TRIM } else { &APPEND }.on(space), String::new());
-        call.key("checkpoint").key(&self.hints_part).key("blobs");
+        call.key("checkpoint").key(&self.hints_part).key("blobs").key(&layout::receipts_part(self.now()));
         for fate in &batch.blobs {
             let (letter, blob) = match fate {
                 BlobFate::Keep(blob) => ('k', blob),
@@ -52,7 +80,8 @@ impl Redis {
 
         call.bytes(&self.node).text(head).text(batch.head_after(head));
         call.written(|out| batch.checkpoint.iter().for_each(|checkpoint| write_checkpoint(out, checkpoint)));
-        call.bytes(if batch.unless_repeated { "1" } else { "" });
+        let flags = [(batch.unless_repeated, b'r'), (batch.deletes, b'd'), (listed, b'l')];
+        call.written(|out| out.extend(flags.iter().filter(|(is_set, _)| *is_set).map(|(_, letter)| letter)));
         match batch.retention {
             Some(Retention { events, bytes, age }) => {
                 let (cutoff, now) = ((batch.now - age).as_millis(), batch.now.as_millis());
@@ -67,10 +96,11 @@ impl Redis {
         add_records(&mut call, &batch.records);
 
         Ok(match self.primaries.write(&call, |&verdict: &u8| verdict == 0).await? {
-            0 => Appended::Stored,
-            2 => Appended::Queued,
-            3 => Appended::Repeated,
-            _ => Appended::Conflict,
+            0 => Some(Appended::Stored),
+            2 => Some(Appended::Queued),
+            3 => Some(Appended::Repeated),
+            4 => None,
+            _ => Some(Appended::Conflict),
         })
     }
 

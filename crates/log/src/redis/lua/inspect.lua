@@ -1,10 +1,12 @@
 -- Returns what is wrong with the keys of a space, or with one blob.
--- KEYS after the shared three: the checkpoint, the list of blobs, and perhaps a blob. ARGV: that blob's id.
-local CHECKPOINT, BLOBS, BLOB = KEYS[4], KEYS[5], KEYS[6]
+-- KEYS after the shared four: the checkpoint, the list of blobs, and perhaps a blob. ARGV: that blob's id.
+local CHECKPOINT, BLOBS, BLOB = KEYS[5], KEYS[6], KEYS[7]
 local function exists(key)
   return redis.call('PEXPIRETIME', key) ~= -2
 end
 if not meta[1] and (exists(CHECKPOINT) or exists(FILED) or exists(BLOBS)) then return damaged(META) end
+
+if marker then return {} end
 
 if BLOB then
   local is_unlisted = redis.call('PEXPIRETIME', BLOB) == -1 and not holds(BLOBS, ARGV[1])

@@ -1,12 +1,15 @@
 -- The start of every script. `layout.rs` describes the keys, and `encoding.rs` the form of a record.
 -- No script checks a checksum. Each hands over what it found, and must not stumble over a record that is damaged.
-local META, RECORDS, FILED = KEYS[1], KEYS[2], KEYS[3]
+local META, RECORDS, FILED, MARKER = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 local ORIGIN = '0-000000000000'
 -- Ends the floor's cursor when its check value was lost with a damaged record.
 local NO_CHECK = '-000000000000'
 
 local meta = redis.call('HMGET', META, 'head', 'floor', 'bytes', 'oldest', 'checkpoint', 'turns', 'turn_ends',
-  'last_filing', 'uncounted', 'stamp', 'checksums')
+  'last_filing', 'uncounted', 'stamp', 'checksums', 'revived')
+-- Set if the space is deleted. It is a checkpoint, whose cursor is the head and the floor too.
+local marker = not meta[1] and redis.call('GET', MARKER)
+local start = marker and string.match(marker, '^%S*') or ORIGIN
 
 local function damaged(key)
   return redis.error_reply('DAMAGED ' .. key .. ' is missing or unreadable, perhaps because a key was evicted or deleted')
@@ -17,15 +20,15 @@ local function seq_of(cursor)
   return tonumber(string.match(cursor, '^(%d+)%-%x+$'))
 end
 
-local head, floor, checkpointed = meta[1] or ORIGIN, meta[2] or ORIGIN, meta[5] or ORIGIN
+local head, floor, checkpointed = meta[1] or start, meta[2] or start, meta[5] or start
 local head_seq, floor_seq, checkpoint_seq = seq_of(head), seq_of(floor), seq_of(checkpointed) or 0
 local bytes = tonumber(meta[3]) or 0
 
-if not head_seq or not floor_seq or floor_seq > head_seq or (head_seq > 0 and not meta[2]) then
+if not head_seq or not floor_seq or floor_seq > head_seq or (head_seq > 0 and not marker and not meta[2]) then
   return damaged(META)
 end
 -- Starting the log again would mix new records with what is left of the old ones.
-if head_seq == 0 and redis.call('HLEN', RECORDS) > 0 then return damaged(META) end
+if (head_seq == 0 or marker) and redis.call('HLEN', RECORDS) > 0 then return damaged(META) end
 
 local function decimal(number)
   return string.format('%d', number)

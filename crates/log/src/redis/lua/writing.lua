@@ -12,7 +12,7 @@ local function stamp()
 end
 if meta[10] ~= stamp() then
   local from, to = '[' .. filing(UNCOUNTED, floor_seq + 1), '[' .. filing(UNCOUNTED, head_seq)
-  checksums, uncounted = head_seq == 0 and 'all' or '', #redis.call('ZRANGEBYLEX', FILED, from, to)
+  checksums, uncounted = (head_seq == 0 or marker) and 'all' or '', #redis.call('ZRANGEBYLEX', FILED, from, to)
 end
 
 -- Stores the fields that have changed.
@@ -33,7 +33,17 @@ end
 
 -- `WAIT` vouches only for what came before its own connection's last write, so this makes an idle one.
 local function cover_earlier_writes()
-  redis.call('HSET', META, 'head', head)
+  if marker then redis.call('SET', MARKER, marker, 'KEEPTTL') else redis.call('HSET', META, 'head', head) end
+end
+
+-- A receipt's key ends in its id.
+local function receipt_id(key)
+  return string.sub(key, -32)
+end
+
+-- The reply under a receipt's key, or beside the marker if a deletion has moved it there.
+local function reply_at(key)
+  return redis.call('GET', key) or ((marker or meta[12]) and redis.call('GET', MARKER .. ':' .. receipt_id(key)))
 end
 
 -- Runs a command on a list of arguments, in few calls; `unpack` takes only some thousands.

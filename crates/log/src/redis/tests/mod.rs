@@ -130,7 +130,7 @@ async fn taking_stock_lists_a_space_that_the_list_has_lost_even_when_redis_is_fu
     let server = RedisServer::start(&[]);
     let log = node(&server).await.unwrap();
     log.append(SPACE, Cursor::ORIGIN, Arc::new(batch(Cursor::ORIGIN, &[""]))).await.unwrap();
-    assert_eq!(log.link.query(cmd("DEL").arg(SPACES)).await, Ok(1));
+    assert_eq!(log.link.query(cmd("DEL").arg(layout::SPACES)).await, Ok(1));
     log.link.query::<()>(cmd("CONFIG").arg("SET").arg("maxmemory").arg(1)).await.unwrap();
 
     log.take_stock().await.unwrap();
@@ -159,4 +159,59 @@ async fn a_newer_format_is_refused_by_number() {
     let first = node(&server).await.unwrap();
     first.link.query::<()>(cmd("HSET").arg(layout::SETTINGS).arg("format").arg(99)).await.unwrap();
     assert!(node(&server).await.err().unwrap().to_string().contains("format 99"));
+}
+
+#[tokio::test]
+async fn a_deleted_log_leaves_no_key_with_its_name_even_when_redis_is_full() {
+    use crate::{Batch, Receipt, contract};
+
+    let server = RedisServer::start(&[]);
+    let log = node(&server).await.unwrap();
+    let receipt = |id: u128| Receipt {
+        id: id.to_be_bytes(),
+        reply: "reply".into(),
+        expires: log.now() + crate::RECEIPT_LIFE,
+    };
+    let written = Batch { receipts: (0..1200).map(receipt).collect(), ..batch(Cursor::ORIGIN, &["topic"]) };
+    let head = contract::store(&log, Cursor::ORIGIN, written).await[1];
+    log.link.query::<()>(cmd("CONFIG").arg("SET").arg("maxmemory").arg(1)).await.unwrap();
+
+    contract::delete(&log, SPACE, head).await;
+    assert_eq!(log.link.query(cmd("KEYS").arg("*space*")).await, Ok(Vec::<String>::new()));
+    assert_eq!(log.receipts(SPACE, vec![receipt(1199).id]).await.unwrap(), [Some("reply".into())]);
+}
+
+#[tokio::test]
+async fn spaces_that_the_first_release_scored_by_age_are_listed_by_name() {
+    let server = RedisServer::start(&[]);
+    let log = node(&server).await.unwrap();
+    log.link.query::<()>(cmd("ZADD").arg(layout::SPACES).arg(&[(7, "c"), (8, "b"), (9, "a")])).await.unwrap();
+    assert_eq!(log.spaces("", "a", 9).await.unwrap(), ["b", "c"]);
+}
+
+#[tokio::test]
+async fn a_node_s_claims_last_as_long_as_its_lease_is_unbroken() {
+    use crate::{Renewal, Renewed};
+
+    let server = RedisServer::start(&[]);
+    let (ann, bo) = (node(&server).await.unwrap(), node(&server).await.unwrap());
+    let (term, [one, two]) = (Duration::from_secs(60), [[1; 16], [2; 16]]);
+    let renewal = |number, added| Renewal { term, note: "ann".into(), number, added, removed: vec![] };
+    let seen_by = async |node: &Redis| node.claimed_elsewhere(&[one, two]).await.unwrap();
+
+    ann.renew(&renewal(1, vec![one])).await.unwrap();
+    assert_eq!([seen_by(&ann).await, seen_by(&bo).await], [[false, false], [true, false]]);
+    ann.renew(&Renewal { removed: vec![one], ..renewal(2, vec![two]) }).await.unwrap();
+    assert_eq!(seen_by(&bo).await, [false, true]);
+    assert_eq!(
+        bo.renew(&renewal(1, vec![])).await.unwrap(),
+        Renewed { is_unbroken: true, notes: vec!["ann".into()] }
+    );
+
+    assert!(!ann.renew(&renewal(4, vec![one])).await.unwrap().is_unbroken);
+    assert_eq!(seen_by(&bo).await, [false, false]);
+    ann.renew(&Renewal { term: Duration::from_millis(1), ..renewal(1, vec![one]) }).await.unwrap();
+    tokio::time::sleep(Duration::from_millis(5)).await;
+    assert_eq!(seen_by(&bo).await, [false, false]);
+    assert!(!ann.renew(&renewal(2, vec![])).await.unwrap().is_unbroken);
 }
