@@ -10,6 +10,8 @@ use clap::{Arg, ArgAction, ArgMatches, Command, builder::BoolishValueParser};
 use toml::{Spanned, Value};
 
 const CLIENT_VARIABLES: [&str; 2] = ["TIDEWIRE_URL", "TIDEWIRE_TOKEN"];
+/// A flag whose value has this name takes an inline TOML table, and so a `[[table]]` of the file.
+const TABLE: &str = "TABLE";
 
 /// Parses the command line. `hubs` are the subcommands that run a hub.
 pub fn matches(cli: Command, hubs: &[&str]) -> Result<ArgMatches> {
@@ -109,6 +111,9 @@ fn values_for(flag: &Arg, value: &Value) -> Result<Vec<String>> {
         let text = match item {
             Value::String(text) => text.trim().to_owned(),
             Value::Integer(_) | Value::Float(_) | Value::Boolean(_) => item.to_string(),
+            Value::Table(_) if flag.get_value_names().is_some_and(|names| names == [TABLE]) => {
+                item.to_string()
+            }
             other => bail!("expected one string, number or boolean, not this {}", other.type_str()),
         };
         match probe.clone().try_get_matches_from(["--", &text]) {

@@ -43,7 +43,8 @@ impl Client {
     ) -> Result<T, Error> {
         let writes = !method.is_safe();
         let idempotency_key = writes.then(|| format!("{:032x}", rand::random::<u128>()).into());
-        let call = Call { method: method.as_str().into(), path: path.into(), body, idempotency_key };
+        let call =
+            Call { method: method.as_str().into(), path: path.into(), body, idempotency_key, producer: None };
         let mut pending = Pending { message: ClientFrame::Call(call).to_message(ID).into(), unsettled: 0 };
         match self.persist(&mut pending).await {
             Ok(answer) => json::parse(answer.get()).map_err(Error::Protocol),

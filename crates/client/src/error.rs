@@ -64,7 +64,7 @@ pub enum Error {
 #[non_exhaustive]
 pub enum Code {
     /// The token is missing, or is not known.
-    #[serde(alias = "invalid_token")]
+    #[serde(alias = "invalid_token", alias = "token_revoked")]
     Unauthorized,
     /// The token gives no right to this.
     Forbidden,
@@ -160,7 +160,7 @@ impl From<Error> for Fault {
 }
 
 impl From<ErrorFrame<'_>> for Fault {
-    fn from(ErrorFrame { id, code, message, retry_after_seconds }: ErrorFrame) -> Self {
+    fn from(ErrorFrame { id, code, message, retry_after_seconds, .. }: ErrorFrame) -> Self {
         let error = Error::refused(&code, message);
         // An error without an id is about the socket, not about anything that was asked of the hub.
         if retry_after_seconds.is_some() || id.is_none() {

@@ -28,7 +28,7 @@ pub struct Subscription {
 
 /// What a follower has to tell.
 pub enum Update {
-    /// `subscribed` (again after each interruption), `event`, `progress` or `resync_required`.
+    /// `subscribed` (again after each interruption), `event`, `progress`, `caught_up` or `resync_required`.
     Frame(Frame),
     /// The socket is down, and will be tried again. Nothing is lost by it.
     Interrupted {
@@ -137,8 +137,12 @@ impl Following {
         };
         let Subscription { stream, cursor, max_replay } = &self.subscription;
         let cursor = cursor.as_deref().map(Into::into);
-        let frame =
-            ClientFrame::Subscribe(Subscribe { stream: stream.into(), cursor, max_replay: *max_replay });
+        let frame = ClientFrame::Subscribe(Subscribe {
+            stream: stream.into(),
+            cursor,
+            max_replay: *max_replay,
+            presence: None,
+        });
         socket.send(frame.to_message(1).into()).await?;
         Ok(socket)
     }

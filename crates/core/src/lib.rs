@@ -18,4 +18,4 @@ pub mod text;
 pub mod transport;
 
 pub use http::StatusCode;
-pub use refusal::{Reason, Refusal, Result};
+pub use refusal::{Details, Reason, Refusal, Result};

@@ -5,7 +5,12 @@
 
 use std::{borrow::Cow, error::Error, sync::Arc, time::Duration};
 
-use http::StatusCode;
+use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
+use serde::Serialize;
+use serde_json::value::RawValue;
+use tidewire_protocol::{ErrorFrame, HubFrame, Problem};
+
+use crate::json::{self, Object};
 
 /// What a rule or a handler returns.
 pub type Result<T, E = Refusal> = std::result::Result<T, E>;
@@ -26,6 +31,15 @@ pub struct Refusal {
     pub retry_after_seconds: Option<u64>,
     /// The error that it was made from.
     pub reason: Option<Arc<dyn Error + Send + Sync>>,
+    /// What it tells a program besides its code.
+    pub details: Option<Box<Details>>,
+}
+
+/// The parts of a [`Refusal`] that few have.
+#[derive(Clone, Debug, Default)]
+pub struct Details {
+    fields: Object,
+    pub(crate) headers: HeaderMap,
 }
 
 /// An error that can be told to a client. Its text is the message.
@@ -47,7 +61,7 @@ impl Refusal {
     pub fn new(status: StatusCode, code: &'static str, message: impl Into<Message>) -> Self {
         let retry_after_seconds =
             matches!(status, StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE).then_some(1);
-        Self { status, code, message: message.into(), retry_after_seconds, reason: None }
+        Self { status, code, message: message.into(), retry_after_seconds, reason: None, details: None }
     }
 
     /// The error that it was made from, if that is an `E`.
@@ -98,6 +112,36 @@ impl Refusal {
     /// A 503.
     pub fn unavailable(code: &'static str, message: impl Into<Message>) -> Self {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, code, message)
+    }
+
+    /// Adds a field beside `code` and `message`.
+    pub fn with_field(mut self, name: &str, value: impl Serialize) -> Self {
+        self.details.get_or_insert_default().fields.insert(name.into(), json::tree(&value));
+        self
+    }
+
+    /// Adds a header, whose name must be in lower case.
+    pub fn with_header(mut self, name: &'static str, value: impl Into<HeaderValue>) -> Self {
+        self.details.get_or_insert_default().headers.insert(HeaderName::from_static(name), value.into());
+        self
+    }
+
+    /// The `error` frame that answers the frame with this `id`, and is about `stream`.
+    pub(crate) fn frame<'a>(&'a self, id: Option<&'a RawValue>, stream: Option<&'a str>) -> HubFrame<'a> {
+        let (stream, code, message) = (stream.map(Cow::from), self.code.into(), self.message.as_ref().into());
+        HubFrame::Error(ErrorFrame {
+            id,
+            stream,
+            code,
+            message,
+            retry_after_seconds: self.retry_after_seconds,
+        })
+    }
+
+    /// The `error` of the hub's own error body.
+    pub fn problem(&self) -> Problem<'_> {
+        let details = self.details.as_ref().map(|details| details.fields.clone()).unwrap_or_default();
+        Problem { code: self.code.into(), message: self.message.as_ref().into(), details }
     }
 
     /// Asks for a retry after `wait`, in whole seconds.

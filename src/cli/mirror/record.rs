@@ -72,8 +72,7 @@ impl<'a> Record<'a> {
 
     /// Its line with other data. None for a gap.
     pub fn with_data(&self, data: &RawValue) -> Option<String> {
-        let Event { stream, cursor, name, at, .. } = self.event()?;
-        let event = Event { stream: stream.clone(), cursor: *cursor, name: name.clone(), at: *at, data };
+        let event = Event { data, ..self.event()?.clone() };
         let line = if matches!(self, Self::Undone(_)) {
             EventLine::Undone(&event)
         } else {

@@ -2,8 +2,7 @@
 
 use std::{fs, path::Path};
 
-use serde_json::value::RawValue;
-use tidewire_protocol::{Cursor, Event, HubFrame, ResyncReason};
+use tidewire_protocol::{Cursor, ResyncReason};
 
 use super::{day::Day, directory::Mode, reader::Reader, record::Record, writer::Writer};
 
@@ -12,11 +11,11 @@ fn open(dir: &Path) -> Writer {
 }
 
 fn add(writer: &mut Writer, seq: u64, at: &str) {
-    let (stream, name, cursor) = ("channel:news".into(), "message".into(), Cursor::new(seq, 0));
-    let frame =
-        HubFrame::Event(Event { stream, cursor, name, at: at.parse().unwrap(), data: RawValue::NULL });
-    let HubFrame::Event(event) = &frame else { unreachable!() };
-    writer.event(event, &serde_json::to_string(&frame).unwrap());
+    let cursor = Cursor::new(seq, 0);
+    let line = format!(
+        r#"{{"type":"event","stream":"channel:news","cursor":"{cursor}","name":"message","at":"{at}","data":null}}"#
+    );
+    writer.event(Record::parse(&line).unwrap().event().unwrap(), &line);
 }
 
 /// An event reads as its number, an undone one as 100 more, and a gap as 0.

@@ -153,5 +153,5 @@ pub fn frame(stamp: Stamp, event: &Event) -> Option<Frame<'_>> {
             (TOMBSTONE, json::raw(&TableTombstone { tombstone: redaction.notice(), round }), None)
         }
     };
-    Some(Frame { name, data: Cow::Owned(data), actor: actor.map(AgentName::as_str) })
+    Some(Frame::encoded(name, Cow::Owned(data), actor.map(AgentName::as_str)))
 }

@@ -137,7 +137,7 @@ pub fn frame(event: &Event) -> Option<Frame<'_>> {
         | Event::Uploading(_)
         | Event::UploadLapsed { .. } => return None,
     };
-    Some(Frame { name, data: Cow::Owned(data), actor: actor.map(|who: &Who| who.id.as_str()) })
+    Some(Frame::encoded(name, Cow::Owned(data), actor.map(|who: &Who| who.id.as_str())))
 }
 
 fn task_event(news: TaskNews, task: &Task) -> &'static str {

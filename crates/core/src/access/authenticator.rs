@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use arc_swap::ArcSwap;
+use async_trait::async_trait;
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use bytes::Bytes;
 use http::StatusCode;
@@ -12,7 +13,7 @@ use tidewire_log::{Log, LogError};
 use tidewire_protocol::Timestamp;
 
 use super::{Credential, Digest, Sealer, secret::space_of_key};
-use crate::{Reason, json};
+use crate::{Reason, Refusal, json};
 
 const TICKET_LIFE: Duration = Duration::from_secs(15 * 60);
 
@@ -31,6 +32,9 @@ pub enum TokenError {
     /// What came as a ticket was not signed here, or the admin token has changed since.
     #[error("not a ticket of this hub; trade a token for one at POST /api/v1/tickets")]
     NoTicket,
+    /// The operator has revoked the tokens of its subject.
+    #[error("the token was revoked")]
+    Revoked,
     /// Its holder is banned, and is told this.
     #[error("{0}")]
     Banned(String),
@@ -41,6 +45,7 @@ impl Reason for TokenError {
         match self {
             Self::Unknown | Self::Invalid(_) => (StatusCode::UNAUTHORIZED, "invalid_token"),
             Self::Expired(..) => (StatusCode::UNAUTHORIZED, "token_expired"),
+            Self::Revoked => (StatusCode::UNAUTHORIZED, "token_revoked"),
             Self::NoTicket => (StatusCode::UNAUTHORIZED, "invalid_ticket"),
             Self::Banned(_) => (StatusCode::FORBIDDEN, "banned"),
         }
@@ -48,9 +53,15 @@ impl Reason for TokenError {
 }
 
 /// Reads a kind of token that one venue has. The core itself knows the operator's tokens and members' keys.
+#[async_trait]
 pub trait TokenReader: Send + Sync + 'static {
     /// `None` if the token is not of its kind. `admin` is the hash of the admin token.
     fn read(&self, token: &str, admin: Digest) -> Option<Result<Credential, TokenError>>;
+
+    /// Called for a token that was refused, to fetch what reading it may have lacked. Returns whether to read it again.
+    async fn refresh(&self, _token: &str) -> Result<bool, Refusal> {
+        Ok(false)
+    }
 
     /// Whether a new admin token ends its tokens, and so closes their connections.
     fn ends_with_admin_token(&self) -> bool {
@@ -112,6 +123,15 @@ impl Authenticator {
             Some(end) if end <= now => Err(TokenError::Expired("token", end)),
             _ => Ok((who, reader.ends_with_admin_token())),
         }
+    }
+
+    /// Lets the readers fetch what a refused token may need. Returns whether to read it again.
+    pub(crate) async fn refresh(&self, token: &str) -> Result<bool, Refusal> {
+        let mut is_worth_it = false;
+        for reader in &self.readers {
+            is_worth_it |= reader.refresh(token).await?;
+        }
+        Ok(is_worth_it)
     }
 
     /// A short-lived stand-in for a token, safe to put in a URL, and when it stops opening streams.

@@ -17,32 +17,53 @@ pub struct Grant {
     pub subject: Option<String>,
     /// Tells one holder from another, for rate limits and shares.
     pub holder: Digest,
+    /// When it was made, if it says so.
+    pub issued: Option<Timestamp>,
     /// When it stops working.
     pub expires: Timestamp,
-    /// The patterns of the streams that it may follow.
-    pub subscribe: Vec<String>,
-    /// The patterns of the streams that it may write to.
-    pub publish: Vec<String>,
+    /// The streams on which it has each [`Right`], in their order.
+    pub patterns: [Vec<String>; 4],
+    /// It can store nothing anywhere, so it has no need of large requests.
+    pub only_reads: bool,
+}
+
+/// What a grant can allow on a stream.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Right {
+    /// To follow it.
+    Subscribe,
+    /// To write to it.
+    Publish,
+    /// To stop what another is writing there.
+    Cancel,
+    /// To list, close and delete it, and to change what others have written.
+    Manage,
+}
+
+impl Right {
+    /// In the order of [`Grant::patterns`].
+    pub const ALL: [Self; 4] = [Self::Subscribe, Self::Publish, Self::Cancel, Self::Manage];
+
+    /// The name of the claim that gives it.
+    pub fn claim(self) -> &'static str {
+        ["subscribe", "publish", "cancel", "manage"][self as usize]
+    }
 }
 
 impl Grant {
-    /// Whether it may follow `stream`.
-    pub fn may_subscribe(&self, stream: &str) -> bool {
-        self.covers(&self.subscribe, stream)
+    /// The patterns of the streams on which it has a right.
+    pub fn patterns(&self, right: Right) -> &[String] {
+        &self.patterns[right as usize]
     }
 
-    /// Whether it may write to `stream`.
-    pub fn may_publish(&self, stream: &str) -> bool {
-        self.covers(&self.publish, stream)
-    }
-
-    fn covers(&self, patterns: &[String], stream: &str) -> bool {
+    /// Whether it has a right on `stream`.
+    pub fn allows(&self, right: Right, stream: &str) -> bool {
         let Some((venue, name)) = stream.split_once(':') else { return false };
         let matches = |pattern: &String| match pattern.strip_suffix('*') {
             Some(prefix) => name.starts_with(prefix),
             None => name == pattern,
         };
-        venue == self.venue && patterns.iter().any(matches)
+        venue == self.venue && self.patterns(right).iter().any(matches)
     }
 }
 
@@ -55,16 +76,17 @@ impl Grant {
             venue: "feed".into(),
             subject: None,
             holder,
+            issued: None,
             expires,
-            subscribe: vec![pattern.into()],
-            publish: vec![],
+            patterns: [vec![pattern.into()], vec![], vec![], vec![]],
+            only_reads: true,
         }
     }
 }
 
 #[test]
 fn only_a_final_star_is_a_wildcard_and_none_reaches_another_venue() {
-    let covers = |pattern, stream| Grant::to_follow(pattern).may_subscribe(stream);
+    let covers = |pattern, stream| Grant::to_follow(pattern).allows(Right::Subscribe, stream);
     assert!(
         covers("user.42.*", "feed:user.42.inbox.new")
             && covers("*", "feed:news")

@@ -17,7 +17,7 @@ use std::sync::Arc;
 pub use authenticator::{Authenticator, TokenError, TokenReader};
 pub(crate) use budget::SMALL_BYTES;
 pub use budget::{Budget, Capacity, Hold, Holder, WhenBusy};
-pub use grant::Grant;
+pub use grant::{Grant, Right};
 pub use member_keys::{MemberKeys, Standing};
 pub use rates::{Address, Allowance, Guess, Rates};
 pub(crate) use revocation::{Revocation, Revocations};

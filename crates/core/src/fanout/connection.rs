@@ -23,7 +23,7 @@ use tidewire_protocol::EndReason;
 use tokio::time::Instant;
 
 use super::{
-    Follow, Outbox, Pulled, WriteHalf,
+    Opened, Outbox, Pulled, WriteHalf,
     followers::{Followers, Gathered, Vacancy},
     writers::{RunQueue, Writers},
 };
@@ -61,8 +61,8 @@ pub enum Fault {
     Gone,
     /// Its key was revoked.
     Revoked,
-    /// The store failed a follower. The client should reconnect and resume.
-    Store(Box<SpaceError>),
+    /// The store failed the follower of this stream. The client should reconnect and resume.
+    Store(Box<(String, SpaceError)>),
 }
 
 impl ArcWake for Connection {
@@ -196,9 +196,10 @@ impl Outgoing {
         self.0.write();
     }
 
-    pub fn follow(&self, vacancy: Vacancy, follower: Box<dyn Follow>, opening: Outbox) {
+    pub fn follow(&self, vacancy: Vacancy, Opened { follower, frames, notice }: Opened) {
         let state = &mut *self.0.state.lock();
-        state.outbox.append(opening);
+        state.outbox.append(frames);
+        state.outbox.push(notice);
         state.followers.insert(vacancy, follower);
     }
 

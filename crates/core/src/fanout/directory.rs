@@ -9,7 +9,7 @@ use tidewire_protocol::Cursor;
 use tokio::sync::Semaphore;
 
 use super::{
-    Follow, Outbox, Pools, Subscription, Writers,
+    Opened, Outbox, Pools, Subscription, Writers,
     feed::Feed,
     follower::Follower,
     history::{self, History},
@@ -20,7 +20,7 @@ use crate::{
     access::{Credential, Holder},
     limits::Limits,
     metrics::Metrics,
-    space::{Spaces, Streams},
+    space::{Joined, Presence, Space, Spaces, Streams},
 };
 
 const LANES_AT_FULL_SIZE: usize = 8;
@@ -52,7 +52,7 @@ impl Directory {
     }
 
     /// Starts a follower, and gives its first frames.
-    pub async fn follow(&self, wanted: Subscription<'_>) -> Result<(Box<dyn Follow>, Outbox), Refusal> {
+    pub async fn follow(&self, wanted: Subscription<'_>) -> Result<Opened, Refusal> {
         self.source(&wanted.stream)?.follow(&self.pools, wanted).await
     }
 
@@ -117,11 +117,7 @@ pub trait Source: Send + Sync {
 
     fn collect_metrics(&self);
 
-    async fn follow(
-        &self,
-        pools: &Arc<Pools>,
-        wanted: Subscription<'_>,
-    ) -> Result<(Box<dyn Follow>, Outbox), Refusal>;
+    async fn follow(&self, pools: &Arc<Pools>, wanted: Subscription<'_>) -> Result<Opened, Refusal>;
 
     async fn history(
         &self,
@@ -135,8 +131,32 @@ pub trait Source: Send + Sync {
     async fn has_member(&self, space: &str, who: &Credential) -> Result<bool, Refusal>;
 }
 
+pub struct VenueStreams<V: Streams> {
+    pub spaces: Arc<Spaces<V>>,
+    pub presence: Option<Arc<dyn Presence<V>>>,
+}
+
+impl<V: Streams> VenueStreams<V> {
+    async fn join(
+        &self,
+        space: &Arc<Space<V>>,
+        wanted: &Subscription<'_>,
+    ) -> Result<Option<Joined>, Refusal> {
+        let Some(data) = wanted.presence else { return Ok(None) };
+        space.version().state.view(&wanted.who, &wanted.stream)?;
+        let lacking = || Refusal::invalid("no_presence", format!("`{}` takes no `presence`", wanted.stream));
+        self.presence.as_ref().ok_or_else(lacking)?.join(space, &wanted.who, data).await.map(Some)
+    }
+
+    async fn settle(&self, space: &Arc<Space<V>>) {
+        if let Some(presence) = &self.presence {
+            presence.settle(space).await;
+        }
+    }
+}
+
 #[async_trait]
-impl<V: Streams> Source for Arc<Spaces<V>> {
+impl<V: Streams> Source for VenueStreams<V> {
     fn name(&self) -> &'static str {
         V::NAME
     }
@@ -150,18 +170,18 @@ impl<V: Streams> Source for Arc<Spaces<V>> {
     }
 
     fn collect_metrics(&self) {
-        metrics::collect(self);
+        metrics::collect(&self.spaces);
     }
 
-    async fn follow(
-        &self,
-        pools: &Arc<Pools>,
-        wanted: Subscription<'_>,
-    ) -> Result<(Box<dyn Follow>, Outbox), Refusal> {
-        let space = self.to_follow(wanted.holder, &V::space_of(&wanted.stream)?).await?;
-        let mut out = Outbox::default();
-        let follower = Follower::open(Feed::of(&space, pools), wanted, &mut out).await?;
-        Ok((Box::new(follower), out))
+    async fn follow(&self, pools: &Arc<Pools>, wanted: Subscription<'_>) -> Result<Opened, Refusal> {
+        let space = self.spaces.to_follow(wanted.holder, &V::space_of(&wanted.stream)?).await?;
+        let joined = self.join(&space, &wanted).await?;
+        self.settle(&space).await;
+        let refusal = joined.as_ref().and_then(|joined| joined.refusal.as_ref());
+        let notice = refusal.map(|why| wanted.wire.encode(&why.frame(None, Some(&wanted.stream))));
+        let (connection, mut frames) = (joined.map(|joined| joined.connection), Outbox::default());
+        let follower = Follower::open(Feed::of(&space, pools), wanted, connection, &mut frames).await?;
+        Ok(Opened { follower: Box::new(follower), frames, notice: notice.unwrap_or_default() })
     }
 
     async fn history(
@@ -172,7 +192,8 @@ impl<V: Streams> Source for Arc<Spaces<V>> {
         before: Option<Cursor>,
         limit: usize,
     ) -> Result<History, Refusal> {
-        let space = self.fresh(holder, &V::space_of(stream)?).await?;
+        let space = self.spaces.fresh(holder, &V::space_of(stream)?).await?;
+        self.settle(&space).await;
         let _own_permit = space.store.reading.acquire(holder, 1).await;
         history::page(&space, who, stream, before, limit).await
     }
@@ -181,7 +202,7 @@ impl<V: Streams> Source for Arc<Spaces<V>> {
         let Some(id) = V::space_of(space).ok().filter(|_| V::default().membership().is_some()) else {
             return Ok(false);
         };
-        let space = match self.get(&id).await {
+        let space = match self.spaces.get(&id).await {
             Err(refusal) if refusal.status == StatusCode::NOT_FOUND => return Ok(false),
             loaded => loaded?,
         };

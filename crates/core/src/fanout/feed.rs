@@ -142,7 +142,7 @@ impl<V: Streams> Live<V> {
             due.dedup();
             for due in due.chunk_by(|one, next| one.0 == next.0) {
                 let framed = due.iter().filter_map(|&(_, at)| Some((&events[at], frames[at].as_ref()?)));
-                self.lanes[due[0].0].push(framed, pools);
+                self.lanes[due[0].0].push(framed, &self.version.state, pools);
                 // An event without a frame still wakes its lanes: it may have changed who can see them.
                 touched.push(due[0].0 as u32);
             }

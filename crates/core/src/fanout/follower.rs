@@ -5,6 +5,7 @@
 //! which is the whole of the promise of no silent gap.
 
 use std::{
+    num::NonZeroU64,
     sync::Arc,
     task::{Context, Poll},
 };
@@ -13,11 +14,13 @@ use bytes::Bytes;
 use futures::FutureExt;
 use serde_json::value::RawValue;
 use smallvec::SmallVec;
-use tidewire_protocol::{Cursor, EndReason, HubFrame, Progress, ResyncReason, ResyncRequired, Unsubscribed};
+use tidewire_protocol::{
+    CaughtUp, Cursor, EndReason, HubFrame, Progress, ResyncReason, ResyncRequired, Unsubscribed,
+};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    Follow, Outbox, Pulled, Room, Subscription, Wire,
+    Follow, Outbox, Position, Pulled, Room, Subscription, Wire,
     feed::Feed,
     page_cache::PageKey,
     reader::Reader,
@@ -25,7 +28,7 @@ use super::{
 };
 use crate::{
     Refusal,
-    access::{Credential, TokenError},
+    access::{Credential, TokenError, roster::MemberId},
     space::{SpaceError, Streams, Version, View},
 };
 
@@ -33,6 +36,16 @@ pub struct Follower<V: Streams> {
     feed: Arc<Feed<V>>,
     reader: Reader,
     fetch: Option<AbortOnDropHandle<Result<Fetched<V>, SpaceError>>>,
+    /// In a box, since most followers have none.
+    attendance: Option<Box<Attendance>>,
+}
+
+/// Whom a follower keeps present.
+enum Attendance {
+    /// The member that its view [names](View::attends), by signs of life.
+    Member(MemberId),
+    /// Its caller, who has [joined](crate::space::Joined), for as long as this is held.
+    Joined { _connection: Box<dyn Send + Sync> },
 }
 
 impl<V: Streams> Follower<V> {
@@ -40,9 +53,10 @@ impl<V: Streams> Follower<V> {
     pub async fn open(
         feed: Arc<Feed<V>>,
         wanted: Subscription<'_>,
+        joined: Option<Box<dyn Send + Sync>>,
         out: &mut Outbox,
     ) -> Result<Self, Refusal> {
-        let Subscription { who, holder, stream, cursor, max_replay, id, wire, filter, waker } = wanted;
+        let Subscription { who, holder, stream, cursor, max_replay, id, wire, filter, waker, .. } = wanted;
         let (version, epoch, clearings) = {
             let live = feed.live.lock();
             (live.version.clone(), live.epoch, live.page_cache.clearings)
@@ -58,14 +72,17 @@ impl<V: Streams> Follower<V> {
             max_replay,
             places: SmallVec::new(),
             position: head,
-            told: head,
+            told: feed.space.dated(head),
             epoch,
             clearings,
             replaying: false,
-            attends: view.attends.clone(),
+            catching_up: None,
+            trimmed: false,
         };
+        let attendance = joined.map(|_connection| Attendance::Joined { _connection });
+        let attendance = attendance.or(view.attends.clone().map(Attendance::Member)).map(Box::new);
         feed.live.lock().followers += 1;
-        let mut this = Self { feed, reader, fetch: None };
+        let mut this = Self { feed, reader, fetch: None, attendance };
         this.reader.take_slots(&mut this.feed.live.lock(), &view);
         this.attend();
 
@@ -77,13 +94,14 @@ impl<V: Streams> Follower<V> {
             );
             return Ok(this);
         };
-        let is_start = sent.eq_ignore_ascii_case("start");
-        let from = match sent.parse() {
-            Ok(cursor) => Ok(Some(cursor)),
-            Err(_) if is_start => {
-                Ok(Some(earliest(&version, &view).0).filter(|&earliest| earliest != Cursor::ORIGIN))
+        this.reader.catching_up = NonZeroU64::new(head.seq() + 1);
+        let (is_start, parsed) = (sent.eq_ignore_ascii_case("start"), sent.parse::<Cursor>().ok());
+        let from = match parsed {
+            Some(cursor) => this.feed.space.undated(cursor).map(Some),
+            None if is_start => {
+                Ok(Some(earliest(&version, &view)).filter(|&earliest| earliest != Cursor::ORIGIN))
             }
-            Err(_) => Err(ResyncReason::InvalidCursor),
+            None => Err(ResyncReason::InvalidCursor),
         };
         let fetched = match from {
             Ok(Some(cursor)) if cursor == head => Ok((head, None)),
@@ -104,10 +122,13 @@ impl<V: Streams> Follower<V> {
             (live.version.clone(), live.page_cache.clearings != clearings)
         };
         let view = version.state.view(&this.reader.who, &this.reader.stream)?;
-        let (earliest, why_not_earlier) = earliest(&version, &view);
+        let position = fetched.as_ref().map(|(from, _)| *from).ok().or(parsed);
+        let gap = position.and_then(|position| gap_after(position, &version, &view));
         match fetched {
-            Ok((from, page)) if from.seq() >= earliest.seq() => {
-                (this.reader.position, this.reader.told) = (from, from);
+            Ok((from, page)) if gap.is_none() => {
+                let told = parsed.unwrap_or_else(|| this.feed.space.dated(from));
+                (this.reader.position, this.reader.told) = (from, told);
+                this.reader.trimmed = is_start && from.seq() > version.gap().emptied.max(view.since.seq());
                 // A poll that resumes gets events only; its cursor travels beside them.
                 if wire != Wire::Json {
                     out.push(this.reader.announcement(id, V::viewer_name(&view.viewer), None));
@@ -118,9 +139,14 @@ impl<V: Streams> Follower<V> {
                     this.feed.space.store.metrics.delivered(V::NAME, sent);
                 }
             }
-            Ok(_) => this.resync(why_not_earlier, Some((id, sent)), out)?,
-            Err(reason) => this.resync(reason, Some((id, sent)), out)?,
+            fetched => {
+                // A deletion is also why the log has lost a cursor, and says more.
+                let deletion = gap.filter(|why| matches!(why, ResyncReason::Deleted | ResyncReason::Expired));
+                let reason = deletion.or(fetched.err()).or(gap).expect("the arm above takes all others");
+                this.resync(reason, Some((id, sent)), out)?
+            }
         }
+        this.tell_if_caught_up(out);
         Ok(this)
     }
 
@@ -138,76 +164,23 @@ impl<V: Streams> Follower<V> {
     }
 
     fn attend(&self) {
-        if let Some(member) = &self.reader.attends {
+        if let Some(Attendance::Member(member)) = self.attendance.as_deref() {
             self.feed.space.touch(member);
         }
     }
 
-    /// Jumps to the head. `opening` is the id and cursor of the request, when this is its answer.
-    fn resync(
-        &mut self,
-        reason: ResyncReason,
-        opening: Option<(Option<&RawValue>, &str)>,
-        out: &mut Outbox,
-    ) -> Result<(), Refusal> {
-        let reader = &mut self.reader;
-        let mut live = self.feed.live.lock();
-        let version = live.version.clone();
-        let view = version.state.view(&reader.who, &reader.stream)?;
-        let (id, rejected_cursor) = opening
-            .map_or_else(|| (None, reader.told.to_string()), |(id, sent)| (id, format!("{sent:.100}")));
-        let cursor = version.head.cursor;
-        (reader.position, reader.told, reader.epoch, reader.replaying) = (cursor, cursor, live.epoch, false);
-        reader.take_slots(&mut live, &view);
-        reader.pin(&mut live, cursor);
-        drop(live);
-
-        self.fetch = None;
-        self.feed.space.store.metrics.resynced(reason);
-        let (stream, snapshot) = (self.reader.stream.as_str().into(), &self.snapshot(&version, &view));
-        let frame =
-            ResyncRequired { id, stream, reason, rejected_cursor: rejected_cursor.into(), cursor, snapshot };
-        self.send_snapshot(self.reader.wire.encode(&HubFrame::ResyncRequired(frame)), out);
-        Ok(())
-    }
-
-    /// Resyncs in mid-stream, or ends if the follower has meanwhile lost its access.
-    fn start_over(&mut self, reason: ResyncReason, out: &mut Outbox) -> Pulled {
-        match self.resync(reason, None, out) {
-            Ok(()) => Pulled::More,
-            Err(refusal) => self.forbid(&refusal, out),
+    fn tell_if_caught_up(&mut self, out: &mut Outbox) {
+        let Reader { catching_up, position, told, stream, wire, .. } = &mut self.reader;
+        // A poll's answer has a field for it.
+        if catching_up.take_if(|next| position.seq() + 1 >= next.get()).is_some() && *wire != Wire::Json {
+            *told = self.feed.space.dated(*position);
+            out.push(
+                wire.encode(&HubFrame::CaughtUp(CaughtUp { stream: stream.as_str().into(), cursor: *told })),
+            );
         }
     }
 
-    fn forbid(&self, why: &Refusal, out: &mut Outbox) -> Pulled {
-        out.push(self.farewell(None, EndReason::Forbidden));
-        if why.reason::<TokenError>().is_some() { Pulled::Revoked } else { Pulled::Ended }
-    }
-}
-
-/// The earliest position from which a view can be followed, and what a follower from before it is told.
-fn earliest<V: Streams>(version: &Version<V>, view: &View<V::Viewer>) -> (Cursor, ResyncReason) {
-    if version.gap.seq() > view.since.seq() {
-        (version.gap, ResyncReason::HistoryRewritten)
-    } else {
-        (view.since, ResyncReason::ViewChanged)
-    }
-}
-
-impl<V: Streams> Follow for Follower<V> {
-    fn stream(&self) -> &str {
-        &self.reader.stream
-    }
-
-    fn position(&self) -> Cursor {
-        self.reader.position
-    }
-
-    fn is_fetching(&self) -> bool {
-        self.fetch.is_some()
-    }
-
-    fn pull(&mut self, out: &mut Outbox, room: Room) -> Result<Pulled, SpaceError> {
+    fn advance(&mut self, out: &mut Outbox, room: Room) -> Result<Pulled, SpaceError> {
         if self.reader.is_sated() {
             return Ok(Pulled::Ended);
         }
@@ -232,10 +205,9 @@ impl<V: Streams> Follow for Follower<V> {
                 return Ok(self.forbid(&refusal, out));
             }
         };
-        let (earliest, why_not_earlier) = earliest(&live.version, &view);
-        if earliest.seq() > reader.position.seq() {
+        if let Some(reason) = gap_after(reader.position, &live.version, &view) {
             drop(live);
-            return Ok(self.start_over(why_not_earlier, out));
+            return Ok(self.start_over(reason, out));
         }
         let moved = reader.take_slots(&mut live, &view);
         match fetched {
@@ -269,17 +241,110 @@ impl<V: Streams> Follow for Follower<V> {
                 // A task of its own: a connection that stalls must not hold a permit of the read pool.
                 let fetch = tokio::spawn(self.replay(version, view).fetch_patiently(from, max_replay));
                 self.fetch = Some(AbortOnDropHandle::new(fetch));
-                self.pull(out, room)
+                self.advance(out, room)
             }
             None => Ok(Pulled::Fetching),
         }
     }
 
+    /// Jumps to the head. `opening` is the id and cursor of the request, when this is its answer.
+    fn resync(
+        &mut self,
+        reason: ResyncReason,
+        opening: Option<(Option<&RawValue>, &str)>,
+        out: &mut Outbox,
+    ) -> Result<(), Refusal> {
+        let reader = &mut self.reader;
+        let mut live = self.feed.live.lock();
+        let version = live.version.clone();
+        let view = version.state.view(&reader.who, &reader.stream)?;
+        let (id, rejected_cursor) = opening
+            .map_or_else(|| (None, reader.told.to_string()), |(id, sent)| (id, format!("{sent:.100}")));
+        let (head, cursor) = (version.head.cursor, self.feed.space.dated(version.head.cursor));
+        (reader.position, reader.told, reader.epoch, reader.replaying) = (head, cursor, live.epoch, false);
+        // A log that was rewound may never get as far again.
+        reader.catching_up = reader.catching_up.and(Some(NonZeroU64::MIN));
+        reader.take_slots(&mut live, &view);
+        reader.pin(&mut live, head);
+        drop(live);
+
+        self.fetch = None;
+        self.feed.space.store.metrics.resynced(reason);
+        let (stream, snapshot) = (self.reader.stream.as_str().into(), &self.snapshot(&version, &view));
+        let frame =
+            ResyncRequired { id, stream, reason, rejected_cursor: rejected_cursor.into(), cursor, snapshot };
+        self.send_snapshot(self.reader.wire.encode(&HubFrame::ResyncRequired(frame)), out);
+        Ok(())
+    }
+
+    /// Resyncs in mid-stream, or ends if the follower has meanwhile lost its access.
+    fn start_over(&mut self, reason: ResyncReason, out: &mut Outbox) -> Pulled {
+        match self.resync(reason, None, out) {
+            Ok(()) => Pulled::More,
+            Err(refusal) => self.forbid(&refusal, out),
+        }
+    }
+
+    fn forbid(&self, why: &Refusal, out: &mut Outbox) -> Pulled {
+        out.push(self.farewell(None, EndReason::Forbidden));
+        if why.reason::<TokenError>().is_some() { Pulled::Revoked } else { Pulled::Ended }
+    }
+}
+
+/// The earliest position from which a view can be followed.
+fn earliest<V: Streams>(version: &Version<V>, view: &View<V::Viewer>) -> Cursor {
+    version
+        .gap
+        .as_ref()
+        .map(|gap| gap.cursor)
+        .filter(|gap| gap.seq() > view.since.seq())
+        .unwrap_or(view.since)
+}
+
+/// What a follower at `position` is told, if that is too early.
+fn gap_after<V: Streams>(
+    position: Cursor,
+    version: &Version<V>,
+    view: &View<V::Viewer>,
+) -> Option<ResyncReason> {
+    let earliest = earliest(version, view);
+    (position.seq() < earliest.seq()).then(|| {
+        if earliest == view.since { ResyncReason::ViewChanged } else { version.gap().reason_from(position) }
+    })
+}
+
+impl<V: Streams> Follow for Follower<V> {
+    fn stream(&self) -> &str {
+        &self.reader.stream
+    }
+
+    fn position(&self) -> Position {
+        let Reader { position, catching_up, trimmed, .. } = self.reader;
+        Position {
+            cursor: self.feed.space.dated(position),
+            is_caught_up: catching_up.is_none(),
+            is_trimmed: trimmed,
+        }
+    }
+
+    fn is_fetching(&self) -> bool {
+        self.fetch.is_some()
+    }
+
+    fn pull(&mut self, out: &mut Outbox, room: Room) -> Result<Pulled, SpaceError> {
+        let pulled = self.advance(out, room)?;
+        if matches!(pulled, Pulled::CaughtUp | Pulled::More) {
+            self.tell_if_caught_up(out);
+        }
+        Ok(pulled)
+    }
+
     fn tick(&mut self, out: &mut Outbox) {
         self.attend();
         let Reader { stream, wire, position, told, .. } = &mut self.reader;
-        if told != position {
-            *told = *position;
+        let cursor = self.feed.space.dated(*position);
+        if *told != cursor {
+            *told = cursor;
             out.push(
                 wire.encode(&HubFrame::Progress(Progress { stream: stream.as_str().into(), cursor: *told })),
             );
@@ -293,7 +358,11 @@ impl<V: Streams> Follow for Follower<V> {
             Ok(view) => view,
             Err(refusal) => return self.forbid(&refusal, out),
         };
-        (self.reader.who, self.reader.attends) = (who.clone(), view.attends.clone());
+        let has_joined = matches!(self.attendance.as_deref(), Some(Attendance::Joined { .. }));
+        if !(has_joined && who.subject() == self.reader.who.subject()) {
+            self.attendance = view.attends.clone().map(|member| Attendance::Member(member).into());
+        }
+        self.reader.who = who.clone();
         if before.is_ok_and(|before| before == view) {
             return Pulled::More;
         }

@@ -165,7 +165,7 @@ fn pull(
     let Some(slot) = slot else { return Ok(Pulled::CaughtUp) };
     let Some(follower) = slot else { return Ok(Pulled::CaughtUp) };
     let room = Room { bytes: WRITE_BYTES, may_fetch };
-    match follower.pull(out, room).map_err(|error| Fault::Store(error.into()))? {
+    match follower.pull(out, room).map_err(|error| Fault::Store((follower.stream().into(), error).into()))? {
         Pulled::Revoked => Err(Fault::Revoked),
         Pulled::Ended => {
             *slot = None;

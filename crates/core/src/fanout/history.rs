@@ -2,13 +2,13 @@
 
 use serde_json::value::RawValue;
 use tidewire_log::{Lost, Query, Span};
-use tidewire_protocol::{Cursor, Event, HubFrame};
+use tidewire_protocol::{Cursor, HubFrame};
 
 use crate::{
     Refusal,
     access::Credential,
     json,
-    space::{Frame, Space, SpaceError, Stamped, Streams, Version},
+    space::{Space, SpaceError, Stamped, Streams, Version},
 };
 
 const MAX_BYTES: usize = 4 << 20;
@@ -32,7 +32,7 @@ pub async fn page<V: Streams>(
 ) -> Result<History, Refusal> {
     let Version { state, head, .. } = &*space.version();
     let view = state.view(who, stream)?;
-    let (mut history, mut bytes) = (History { events: Vec::new(), next: before }, 0);
+    let (mut history, mut bytes) = (History { events: Vec::new(), next: before.map(Cursor::undated) }, 0);
     for _ in 0..MAX_READS {
         let query = Query {
             topics: view.topics.clone(),
@@ -56,11 +56,10 @@ pub async fn page<V: Streams>(
         for Stamped { stamp, event } in
             page.events.iter().filter(|each| state.sees(&view.viewer, &each.event))
         {
-            let Some(Frame { name, data, .. }) = V::frame(*stamp, event) else { continue };
-            let (cursor, at) = (stamp.cursor, stamp.at);
-            let event = Event { stream: stream.into(), cursor, name: name.into(), at, data: &data };
-            history.events.push(json::raw(&HubFrame::Event(event)));
-            bytes += data.get().len();
+            let Some(frame) = V::frame(*stamp, event) else { continue };
+            let frame = json::raw(&frame.on(stream, *stamp, state.shows_actors()));
+            bytes += frame.get().len();
+            history.events.push(frame);
         }
         history.next = page.next;
         if page.next.is_none() || history.events.len() == limit || bytes >= MAX_BYTES {

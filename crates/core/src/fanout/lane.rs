@@ -125,11 +125,12 @@ impl<V: Streams> Lane<V> {
     pub fn push<'a>(
         &mut self,
         events: impl Iterator<Item = (&'a Arc<Stamped<V>>, &'a Frame<'a>)>,
+        state: &V,
         pools: &Pools,
     ) {
         let mut run = Run::default();
         for (event, frame) in events {
-            run.push(self.key.wire, &self.key.stream, event, frame);
+            run.push(self.key.wire, &self.key.stream, state, event, frame);
             if run.frames.len() >= WRITE_BYTES {
                 self.keep(mem::take(&mut run).seal(), pools);
             }

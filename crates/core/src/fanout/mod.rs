@@ -27,7 +27,7 @@ use std::{sync::Arc, task::Waker, time::Duration};
 
 use bytes::Bytes;
 pub use connection::{Fault, Outgoing};
-pub use directory::{Directory, Source};
+pub use directory::{Directory, Source, VenueStreams};
 pub use event_stream::{Framing, Transfer};
 pub use history::History;
 use serde_json::value::RawValue;
@@ -82,12 +82,33 @@ pub struct Subscription<'a> {
     /// A cursor, `start`, or any other text that the client sent as one.
     pub cursor: Option<&'a str>,
     pub max_replay: Option<u64>,
+    /// What it asks to be present with.
+    pub presence: Option<&'a RawValue>,
     /// Echoed in the first frame.
     pub id: Option<&'a RawValue>,
     pub wire: Wire,
     pub filter: Option<Box<Filter>>,
     /// Woken whenever a pull may give more.
     pub waker: Waker,
+}
+
+/// A follower that has just begun.
+pub struct Opened {
+    pub follower: Box<dyn Follow>,
+    /// Its first frames.
+    pub frames: Outbox,
+    /// A frame that says what it was refused though it follows, or nothing.
+    pub notice: Bytes,
+}
+
+/// How far a follower has come.
+pub struct Position {
+    /// Every event up to here has been given out or passed over.
+    pub cursor: Cursor,
+    /// That includes all that was stored when it began.
+    pub is_caught_up: bool,
+    /// It asked for the start, and earlier events were gone.
+    pub is_trimmed: bool,
 }
 
 /// What a client chooses not to be sent. The position passes over it all the same.
@@ -113,8 +134,7 @@ impl Filter {
 pub trait Follow: Send {
     fn stream(&self) -> &str;
 
-    /// Every event up to here has been given out or passed over.
-    fn position(&self) -> Cursor;
+    fn position(&self) -> Position;
 
     fn is_fetching(&self) -> bool;
 

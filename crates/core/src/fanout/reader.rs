@@ -1,6 +1,6 @@
 //! A follower's position, and moving it through the lanes or a page of the log.
 
-use std::{ops::Range, task::Waker};
+use std::{num::NonZeroU64, ops::Range, task::Waker};
 
 use bytes::{Buf, Bytes};
 use serde_json::value::RawValue;
@@ -32,7 +32,7 @@ pub struct Reader {
     pub places: SmallVec<[Place; 1]>,
     /// Every event up to here has been sent or passed over.
     pub position: Cursor,
-    /// The last cursor that the client was sent.
+    /// The last cursor that the client was sent, as it was sent.
     pub told: Cursor,
     /// The feed's epoch in which the log confirmed `position`.
     pub epoch: u32,
@@ -40,7 +40,10 @@ pub struct Reader {
     pub clearings: u32,
     /// It is in the middle of a replay that `max_replay` has already allowed.
     pub replaying: bool,
-    pub attends: Option<MemberId>,
+    /// It has yet to reach what was the head when it began, and this is the next sequence number after that.
+    pub catching_up: Option<NonZeroU64>,
+    /// It asked for the start, and earlier events were gone.
+    pub trimmed: bool,
 }
 
 impl Reader {
@@ -54,9 +57,10 @@ impl Reader {
         let frame = Subscribed {
             id,
             stream: self.stream.as_str().into(),
-            cursor: self.position,
+            cursor: self.told,
             viewer: viewer.map(Into::into),
             snapshot,
+            trimmed: self.trimmed,
         };
         self.wire.encode(&HubFrame::Subscribed(frame))
     }

@@ -139,7 +139,7 @@ impl<V: Streams> Replay<V> {
                 let mut run = Run::default();
                 for stamped in read.events.into_iter().map(Arc::new) {
                     if let Some(frame) = V::frame(stamped.stamp, &stamped.event) {
-                        run.push(key.wire, &key.stream, &stamped, &frame);
+                        run.push(key.wire, &key.stream, &self.version.state, &stamped, &frame);
                     }
                 }
                 run.seal()

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use smallvec::SmallVec;
 use tidewire_protocol::Cursor;
 
-use super::Wire;
+use super::{ENVELOPE_BYTES, Wire};
 use crate::space::{Frame, Stamped, Streams};
 
 /// It is filled as a `Run<V, Vec<u8>>`, and then sealed to be shared.
@@ -29,8 +29,10 @@ impl<V: Streams, Frames: Default> Default for Run<V, Frames> {
 }
 
 impl<V: Streams> Run<V, Vec<u8>> {
-    pub fn push(&mut self, wire: Wire, stream: &str, event: &Arc<Stamped<V>>, frame: &Frame) {
-        wire.append_event(stream, event.stamp, frame, &mut self.frames);
+    /// `state` is any of the space's.
+    pub fn push(&mut self, wire: Wire, stream: &str, state: &V, event: &Arc<Stamped<V>>, frame: &Frame) {
+        self.frames.reserve(ENVELOPE_BYTES + stream.len() + frame.name.len() + frame.data.get().len());
+        wire.append(&frame.on(stream, event.stamp, state.shows_actors()), &mut self.frames);
         self.entries.push(Entry { cursor: event.stamp.cursor, end: self.frames.len(), event: event.clone() });
     }
 

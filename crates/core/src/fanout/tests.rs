@@ -34,7 +34,10 @@ impl Bench {
         let (log, _directory) = Embedded::temporary();
         let limits = Limits { max_fanout_bytes: size(buffer).unwrap(), ..Limits::default() };
         let spaces = node(&log);
-        let streams = Directory::new(&limits, vec![Box::new(spaces.clone())]);
+        let streams = Directory::new(
+            &limits,
+            vec![Box::new(super::VenueStreams { spaces: spaces.clone(), presence: None })],
+        );
         Self { spaces, streams, _directory }
     }
 
@@ -52,12 +55,13 @@ impl Bench {
             stream,
             cursor,
             max_replay,
+            presence: None,
             id: None,
             wire: Wire::Json,
             filter: None,
             waker,
         };
-        let (follower, out) = self.streams.follow(wanted).await.unwrap();
+        let super::Opened { follower, frames: out, .. } = self.streams.follow(wanted).await.unwrap();
         let mut watcher = Watcher { follower, frames: Vec::new() };
         watcher.take(out);
         watcher

@@ -7,17 +7,14 @@ use std::{
 };
 
 use bytes::{Buf, Bytes};
-use tidewire_protocol::{Event, HubFrame};
+use tidewire_protocol::HubFrame;
 use tokio_tungstenite::tungstenite::protocol::frame::{
     FrameHeader,
     coding::{Data, OpCode},
 };
 
 use super::{Framing, Transfer, WriteHalf};
-use crate::{
-    json,
-    space::{Frame, Stamp},
-};
+use crate::json;
 
 /// Up to here, copying the parts together costs less than a vectored write does.
 const JOIN_BYTES: usize = 16 << 10;
@@ -42,13 +39,7 @@ impl Wire {
         bytes.into()
     }
 
-    pub(super) fn append_event(self, stream: &str, at: Stamp, frame: &Frame, out: &mut Vec<u8>) {
-        out.reserve(ENVELOPE_BYTES + stream.len() + frame.name.len() + frame.data.get().len());
-        let (stream, name, data) = (stream.into(), frame.name.into(), &*frame.data);
-        self.append(&HubFrame::Event(Event { stream, cursor: at.cursor, name, at: at.at, data }), out);
-    }
-
-    fn append(self, frame: &HubFrame, out: &mut Vec<u8>) {
+    pub(super) fn append(self, frame: &HubFrame, out: &mut Vec<u8>) {
         match self {
             Self::WebSocket => append_message(OpCode::Data(Data::Text), out, |out| json::append(frame, out)),
             Self::EventStream(framing, transfer) => transfer.append(&(framing.events)(frame), out),

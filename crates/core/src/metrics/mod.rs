@@ -25,12 +25,14 @@ const LATENCY_SECONDS: [f64; 17] = [
 /// The refusals that an operator should alert on.
 const ALERTS: [&str; 5] =
     ["store_full", "store_unavailable", "store_damaged", "outcome_unknown", "overloaded"];
-const RESYNC_REASONS: [(ResyncReason, &str); 5] = [
+const RESYNC_REASONS: [(ResyncReason, &str); 7] = [
     (ResyncReason::InvalidCursor, "invalid_cursor"),
     (ResyncReason::CursorExpired, "cursor_expired"),
     (ResyncReason::HistoryRewritten, "history_rewritten"),
     (ResyncReason::TooFarBehind, "too_far_behind"),
     (ResyncReason::ViewChanged, "view_changed"),
+    (ResyncReason::Deleted, "deleted"),
+    (ResyncReason::Expired, "expired"),
 ];
 
 pub struct Metrics {
@@ -113,6 +115,11 @@ impl Metrics {
             metrics.resyncs.with_label_values(&[reason]);
         }
         Ok(metrics)
+    }
+
+    pub fn add_gauge(&self, name: &str, help: &str) -> prometheus::Result<IntGauge> {
+        let gauge = IntGauge::with_opts(Opts::new(name, help).namespace("tidewire"))?;
+        self.registry.register(Box::new(gauge.clone())).map(|()| gauge)
     }
 
     pub fn connection(&self, transport: &'static str) -> Counted {

@@ -10,10 +10,12 @@ use tidewire_protocol::Timestamp;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{
-    Job, Outcome, Space, SpaceError, StateMachine, Tx, Version,
+    Job, Outcome, Space, SpaceError, Stamp, StateMachine, Tx, Version,
+    gap::Deletion,
     receipt::Receipts,
     replica::{CaughtUp, Replica},
     stored::{self, Tail},
+    tx,
 };
 use crate::{Refusal, access::roster::MemberId};
 
@@ -113,7 +115,8 @@ impl<'a, V: StateMachine> Committer<'a, V> {
         // Nearly every key is new, so the first try takes that for granted, and leaves it to the append to find out.
         let mut looks_up_receipts = false;
         self.replica.hear(hint)?;
-        let began = Instant::now();
+        let (began, lifetime) = (Instant::now(), space.lifetime());
+        let (must_delete, mut has_deleted) = (jobs.first().is_some_and(|job| job.command.deletes), false);
         loop {
             if self.replica.behind {
                 Box::pin(self.replica.catch_up()).await?;
@@ -123,8 +126,21 @@ impl<'a, V: StateMachine> Committer<'a, V> {
             if looks_up_receipts {
                 receipts.look_up(space, jobs).await?;
             }
-            let base = space.version();
-            let mut tx = Tx::new(base.clone(), space.now());
+            // What a batch expires in the store may be another space's, so it goes by the store's own clock.
+            let (base, now) = (space.version(), space.store.log.now());
+            let mut tx = Tx::new(base.clone(), space.clock.now(now));
+            let deletion = if must_delete && !has_deleted && !base.is_unused() {
+                Some(Deletion::Requested)
+            } else {
+                base.expires_at(lifetime).filter(|&end| end <= tx.now()).map(|_| Deletion::Expired)
+            };
+            if let Some(why) = deletion {
+                let is_deleted = Box::pin(self.delete(&base, tx.now(), why)).await?;
+                has_deleted |= is_deleted && why == Deletion::Requested;
+                unchecked &= !is_deleted;
+                continue;
+            }
+            tx.follows_deletion = has_deleted;
             self.run_deadlines(&mut tx);
             let mut answers =
                 Vec::from_iter(jobs.iter().map(|job| decide(space, &mut tx, job, &mut receipts)));
@@ -141,7 +157,14 @@ impl<'a, V: StateMachine> Committer<'a, V> {
             }
 
             let forced = tx.wants_checkpoint;
+            if forced || !tx.events.is_empty() {
+                V::trim(&mut tx);
+            }
             let (version, events) = tx.finish();
+            if V::IS_DELETABLE && version.is_unused() {
+                // The store would have to keep its name for them.
+                receipts.new.clear();
+            }
             if events.is_empty() && receipts.new.is_empty() && !forced && !self.owes_append {
                 if mem::take(&mut unchecked)
                     && Box::pin(self.replica.catch_up()).await? != CaughtUp::Unchanged
@@ -152,14 +175,14 @@ impl<'a, V: StateMachine> Committer<'a, V> {
                 return Ok(answers);
             }
             let mut batch = Batch {
-                // What a batch expires in the store may be another space's, so it goes by the store's own clock.
-                now: space.store.log.now(),
+                now,
                 records: events.iter().map(|each| (stored::encode(each), V::topics(&each.event))).collect(),
                 receipts: receipts.new,
                 unless_repeated: !looks_up_receipts,
                 blobs: events.iter().flat_map(|each| V::blobs(&each.event)).collect(),
                 checkpoint: None,
-                retention: space.spaces.upgrade().and_then(|spaces| spaces.retention),
+                retention: lifetime.retention,
+                deletes: false,
             };
             let tail = self.add_checkpoint(&mut batch, &version, forced);
 
@@ -176,6 +199,26 @@ impl<'a, V: StateMachine> Committer<'a, V> {
                     Box::pin(self.give_way(appended, resent, &base)).await?
                 }
             }
+        }
+    }
+
+    /// Replaces the log with the checkpoint of an empty state. Returns false if another writer came first.
+    async fn delete(&mut self, base: &Version<V>, at: Timestamp, why: Deletion) -> Result<bool, SpaceError> {
+        let cursor = tx::after(base.head.cursor);
+        let gap = Some(base.gap().after_deletion(cursor, why).into());
+        let empty = Version { state: V::default(), head: Stamp { cursor, at }, loads: base.loads + 1, gap };
+        let (marker, now) = (stored::checkpoint(&empty), self.replica.space.store.log.now());
+        let tail = Tail::after(&marker);
+        match self
+            .append(base, Batch { now, checkpoint: Some(marker), deletes: true, ..Batch::default() })
+            .await?
+        {
+            (Appended::Stored, _) => {
+                self.replica.deadline = None;
+                self.replica.publish(empty, None, tail);
+                Ok(true)
+            }
+            (appended, resent) => self.give_way(appended, resent, base).await.map(|()| false),
         }
     }
 
@@ -264,14 +307,15 @@ fn decide<V: StateMachine>(
 ) -> Verdict {
     let key = command.idempotency.as_ref();
     if let Some(replayed) = key.and_then(|key| receipts.replay(key)) {
-        return replayed;
+        let is_gone = replayed.as_ref().is_ok_and(|first| first.cursor.seq() < tx.base.gap().emptied);
+        return if is_gone { Err(SpaceError::DeletedSince.into()) } else { replayed };
     }
     let answer = tx.attempt(|tx| {
         command.gate.iter().try_for_each(|gate| gate.check(&space.id))?;
         let answer = (command.decide)(tx)?;
         space.reserve(tx.state(), Some(command.holder)).map(|()| answer)
     });
-    let verdict = answer.map(|answer| Outcome { cursor: tx.head(), answer });
+    let verdict = answer.map(|answer| Outcome { cursor: tx.head(), answer, is_replayed: false });
     key.inspect(|key| receipts.record(key, verdict.as_ref(), tx.now()));
     verdict
 }

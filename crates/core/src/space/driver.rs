@@ -60,6 +60,14 @@ impl<V: StateMachine> Inbox<V> {
         if let Task::Stopped(why) = &self.task { Err(SpaceError::clone(why)) } else { Ok(()) }
     }
 
+    /// A deletion comes before all of its batch, so it waits for the commands that are ahead of it.
+    fn take_batch(&mut self) -> Vec<Job<V>> {
+        let deletion = self.jobs.iter().skip(1).position(|job| job.command.deletes);
+        let later = deletion.map(|place| self.jobs.split_off(place + 1)).unwrap_or_default();
+        self.has_news = !later.is_empty();
+        mem::replace(&mut self.jobs, later)
+    }
+
     fn poll_news(&mut self, cx: &Context) -> Poll<()> {
         self.task = Task::Running(Some(cx.waker().clone()));
         if self.has_news { Poll::Ready(()) } else { Poll::Pending }
@@ -144,16 +152,18 @@ async fn serve<V: StateMachine>(space: &Space<V>) -> Result<(), SpaceError> {
             log_seen_at = Instant::now() + if hurry { SEEN_EVERY / 10 } else { SEEN_EVERY };
             committer.take_seen();
         }
-        let jobs = {
-            let inbox = &mut *space.inbox.lock();
-            inbox.has_news = false;
-            mem::take(&mut inbox.jobs)
-        };
+        let jobs = space.inbox.lock().take_batch();
         let is_unasked = jobs.is_empty();
-        match committer.answer(jobs, hint.take()).await {
+        let committed = match committer.answer(jobs, hint.take()).await {
             Err(error) if error.is_lasting() => return Err(error),
-            Err(_) if is_unasked => Box::pin(sleep(RETRY)).await,
-            _ => {}
+            committed => committed,
+        };
+        // Only now, so that the first reader finds no lease that lapsed while the space was out of memory.
+        if !space.loaded.initialized() {
+            space.loaded.set(()).ok();
+        }
+        if committed.is_err() && is_unasked {
+            Box::pin(sleep(RETRY)).await;
         }
         if let Some(until) = committer.replica.gather_until.take() {
             Box::pin(sleep_until(until)).await;

@@ -25,6 +25,11 @@ pub enum SpaceError {
     /// Its state does not fit in the node's memory, or in the share of whoever keeps it there.
     #[error("{0}")]
     NoRoom(Box<Refusal>),
+    /// A write is sent again, and its space has been deleted since it was stored.
+    #[error(
+        "this write was stored, and its stream has been deleted since; a new write needs a new Idempotency-Key"
+    )]
+    DeletedSince,
     /// The hub takes no more commands.
     #[error("the hub is stopping; try again")]
     Stopping,
@@ -46,6 +51,7 @@ impl Reason for SpaceError {
             Self::Store(error) => return error.on_the_wire(),
             Self::NoRoom(refusal) => return (refusal.status, refusal.code),
             Self::Internal => return (StatusCode::INTERNAL_SERVER_ERROR, "internal"),
+            Self::DeletedSince => return (StatusCode::CONFLICT, "stream_deleted"),
             Self::Unreadable(..) => "space_unreadable",
             Self::OutcomeUnknown(_) => "outcome_unknown",
             Self::Overtaken(_) => "overtaken",

@@ -23,6 +23,8 @@ pub trait StateMachine: Clone + Default + Serialize + DeserializeOwned + Send + 
     /// No event sets a deadline less than this ahead. The core then asks for [`Self::deadline`] that seldom,
     /// so finding it may take a scan.
     const NOTICE: Duration = Duration::ZERO;
+    /// Whether its spaces can be [deleted](super::Space::delete), or [expire](super::Lifetime::expire_after).
+    const IS_DELETABLE: bool = false;
 
     /// Changes the state by an event that is stored, or about to be. It cannot refuse.
     fn apply(&mut self, at: Stamp, event: &Self::Event);
@@ -51,6 +53,15 @@ pub trait StateMachine: Clone + Default + Serialize + DeserializeOwned + Send + 
 
     /// Emits the events of every deadline that has passed.
     fn expire(_tx: &mut Tx<Self>, _up_since: Timestamp) {}
+
+    /// Emits the events that take out of the state what retention is about to take out of the log. It ends each batch
+    /// that stores anything.
+    fn trim(_tx: &mut Tx<Self>) {}
+
+    /// The time that expiry counts from. It must not be before the space's first event.
+    fn written_at(&self) -> Option<Timestamp> {
+        None
+    }
 
     /// Records that these members showed signs of life in the last few seconds.
     fn seen(_tx: &mut Tx<Self>, _members: &[MemberId]) {}

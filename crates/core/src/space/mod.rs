@@ -9,8 +9,10 @@ mod commit;
 mod driver;
 mod error;
 mod footprint;
+mod gap;
 mod machine;
 pub mod moderation;
+mod policy;
 mod reading;
 mod recall;
 mod receipt;
@@ -21,6 +23,7 @@ mod standby;
 mod store;
 mod stored;
 mod streams;
+mod sweep;
 #[cfg(test)]
 pub(crate) mod tests;
 mod tx;
@@ -35,10 +38,12 @@ use arc_swap::ArcSwap;
 pub use blob::{Blob, Staged};
 use bytes::Bytes;
 pub use error::SpaceError;
+pub use gap::Gap;
 use http::StatusCode;
 pub use machine::{Membership, Stamp, Stamped, StateMachine};
 pub use moderation::Moderated;
 use parking_lot::Mutex;
+pub use policy::{Lifetime, Policy};
 pub use reading::{Events, Walk};
 pub use recall::LoadGeneration;
 pub use receipt::Idempotency;
@@ -47,7 +52,7 @@ pub use redaction::{Redactable, Redaction};
 pub use registry::{Catalog, Spaces};
 pub use standby::Standby;
 pub use store::Store;
-pub use streams::{Frame, Streams, View};
+pub use streams::{Frame, Joined, Presence, Streams, View};
 use tidewire_log::{LogError, SpaceId};
 use tidewire_protocol::{Cursor, Timestamp};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, SetOnce, oneshot};
@@ -67,18 +72,31 @@ pub struct Version<V> {
     pub head: Stamp,
     /// How often this node has loaded the state. Between two loads, each version descends from the last.
     pub loads: u32,
-    /// The last [gap](tidewire_log::Record::is_gap), or the origin. Nobody can follow from before it.
-    pub gap: Cursor,
+    /// Absent in a log that has never had one, as nearly all have not.
+    pub gap: Option<Arc<Gap>>,
 }
 
 impl<V: Default> Default for Version<V> {
     fn default() -> Self {
-        Self {
-            state: V::default(),
-            head: Stamp { cursor: Cursor::ORIGIN, at: Timestamp::default() },
-            loads: 0,
-            gap: Cursor::ORIGIN,
-        }
+        let head = Stamp { cursor: Cursor::ORIGIN, at: Timestamp::default() };
+        Self { state: V::default(), head, loads: 0, gap: None }
+    }
+}
+
+impl<V: StateMachine> Version<V> {
+    /// The log's last gap, which is at its origin if it has had none.
+    pub fn gap(&self) -> Gap {
+        self.gap.as_deref().copied().unwrap_or_default()
+    }
+
+    /// Whether the space has had no event, or none since it was deleted.
+    pub fn is_unused(&self) -> bool {
+        self.head.cursor.seq() == self.gap().emptied
+    }
+
+    /// When a space of this lifetime is deleted, unless it is written to before.
+    pub fn expires_at(&self, lifetime: Lifetime) -> Option<Timestamp> {
+        lifetime.expire_after.and_then(|after| Some(self.state.written_at()? + after))
     }
 }
 
@@ -125,6 +143,8 @@ pub struct Command<V: StateMachine> {
     /// Whose share of the queue it uses.
     pub(crate) holder: Holder,
     pub(crate) gate: Option<Box<dyn Gate>>,
+    /// The space is deleted just before it is decided.
+    pub(crate) deletes: bool,
 }
 
 /// Keeps a command from landing ahead of an earlier one of its sender's that failed.
@@ -138,7 +158,7 @@ pub(crate) trait Gate: Send + Sync {
 impl<V: StateMachine> Command<V> {
     /// One of the hub's own.
     pub(crate) fn new(decide: Decide<V>) -> Self {
-        Self { decide, idempotency: None, bytes: 0, holder: Holder::OPERATOR, gate: None }
+        Self { decide, idempotency: None, bytes: 0, holder: Holder::OPERATOR, gate: None, deletes: false }
     }
 }
 
@@ -149,6 +169,8 @@ pub struct Outcome {
     pub cursor: Cursor,
     /// What it said.
     pub answer: Answer,
+    /// It had been stored before, and this is its receipt.
+    pub is_replayed: bool,
 }
 
 struct Job<V: StateMachine> {
@@ -175,7 +197,7 @@ pub struct Space<V: StateMachine> {
     was_used: AtomicBool,
     clock: clock::SpaceClock,
     current: ArcSwap<Version<V>>,
-    /// Set when its first load has ended, in either way.
+    /// Set when its first load has failed, or has been followed by whatever was overdue.
     loaded: SetOnce<()>,
     observer: Mutex<Option<Weak<dyn Observer<V>>>>,
     inbox: Mutex<driver::Inbox<V>>,
@@ -239,9 +261,27 @@ impl<V: StateMachine> Space<V> {
         &self,
         rule: impl Fn(&mut Tx<V>) -> Result<(), Refusal> + Send + Sync + 'static,
     ) -> Result<(), Refusal> {
-        let command = Command::new(Box::new(move |tx| rule(tx).map(|()| Answer::NOTHING)));
+        self.execute(Command::new(Box::new(move |tx| rule(tx).map(|()| Answer::NOTHING)))).await.map(drop)
+    }
+
+    /// Deletes the space's events, state and name. Returns false if it had none.
+    ///
+    /// Its followers get a resync, and a retry of an earlier write is refused. A new write starts it afresh.
+    pub async fn delete(&self) -> Result<bool, Refusal> {
+        const { assert!(V::IS_DELETABLE) };
+        let answer =
+            |tx: &mut Tx<V>| Ok(if tx.follows_deletion { Bytes::new().into() } else { Answer::NOTHING });
+        let outcome = self.execute(Command { deletes: true, ..Command::new(Box::new(answer)) }).await?;
+        Ok(outcome.answer != Answer::NOTHING)
+    }
+
+    async fn execute(&self, command: Command<V>) -> Result<Outcome, Refusal> {
         let room = self.room_for(&command, WhenBusy::Wait).await?;
-        self.queue(command, room)?.await.map(drop)
+        self.queue(command, room)?.await
+    }
+
+    fn lifetime(&self) -> Lifetime {
+        self.spaces.upgrade().map(|spaces| spaces.policy.lifetime(&self.id)).unwrap_or_default()
     }
 
     /// Waits until the state shows every write that any node had answered when this was called.
@@ -284,15 +324,18 @@ impl<V: StateMachine> Space<V> {
     }
 
     /// Makes `version` current. `events` lead to it, or are absent when it was loaded afresh.
-    fn publish(&self, version: Version<V>, events: Option<&[Arc<Stamped<V>>]>) -> Duration {
+    fn publish(&self, mut version: Version<V>, events: Option<&[Arc<Stamped<V>>]>) -> Duration {
+        if events.is_none() {
+            self.spaces.upgrade().inspect(|spaces| spaces.policy.configure(&self.id, &mut version.state));
+        }
         let version = Arc::new(version);
         self.clock.pass(version.head.at);
         let slot = self.observer.lock();
         let before = self.current.swap(version.clone());
         // To the first load, every kick of the past would look new.
-        if let Some((before, keys)) =
-            machine::roster_keys(&before.state).zip(machine::roster_keys(&version.state))
-            && self.loaded.initialized()
+        if before.loads > 0
+            && let Some((before, keys)) =
+                machine::roster_keys(&before.state).zip(machine::roster_keys(&version.state))
         {
             keys.revoked_since(before).into_iter().for_each(|key| self.store.revocations.revoke(key));
         }

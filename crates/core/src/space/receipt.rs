@@ -3,12 +3,10 @@
 //! A receipt is signed or sealed under a key that only the same request can derive. One that does not open
 //! therefore means that its idempotency key was used for another request.
 
-use std::time::Duration;
-
 use bytes::{Buf, BufMut, Bytes};
 use foldhash::HashMap;
 use http::StatusCode;
-use tidewire_log::{LogError, Receipt, ReceiptId};
+use tidewire_log::{LogError, RECEIPT_LIFE, Receipt, ReceiptId};
 use tidewire_protocol::{Cursor, Timestamp};
 
 use super::{Answer, Job, Outcome, Space, StateMachine};
@@ -17,11 +15,11 @@ use crate::{
     access::{Digest, Sealer},
 };
 
-const LIFE: Duration = Duration::from_secs(10 * 60);
 const CURSOR_BYTES: usize = 16;
 const SIGNATURE_BYTES: usize = 8;
 
 /// An idempotency key, with the caller and the request that it is for.
+#[derive(Clone)]
 pub struct Idempotency {
     id: ReceiptId,
     secret: Digest,
@@ -37,7 +35,7 @@ impl Idempotency {
 
     /// An answer can hold a secret, such as a new key, so it is encrypted. Most only name their cursor, which the
     /// store knows anyway: those are that cursor and a signature.
-    fn write(&self, Outcome { cursor, answer }: &Outcome) -> Bytes {
+    fn write(&self, Outcome { cursor, answer, .. }: &Outcome) -> Bytes {
         let mut plain = Vec::with_capacity(CURSOR_BYTES + SIGNATURE_BYTES);
         plain.put_u64(cursor.seq());
         plain.put_u64(cursor.check());
@@ -56,11 +54,12 @@ impl Idempotency {
             && signature == self.sign(plain)
         {
             let cursor = cursor_in(&mut plain);
-            return Some(Outcome { cursor, answer: Answer::only(cursor) });
+            return Some(Outcome { cursor, answer: Answer::only(cursor), is_replayed: true });
         }
         let plain = &mut &Sealer::new(self.secret).open(stored)?[..];
         let (cursor, status) = (cursor_in(plain), StatusCode::from_u16(plain.get_u16()).unwrap_or_default());
-        Some(Outcome { cursor, answer: Answer { status, body: Bytes::copy_from_slice(plain) } })
+        let answer = Answer { status, body: Bytes::copy_from_slice(plain) };
+        Some(Outcome { cursor, answer, is_replayed: true })
     }
 
     fn sign(&self, cursor: &[u8]) -> [u8; SIGNATURE_BYTES] {
@@ -128,7 +127,7 @@ impl Receipts {
     pub fn record(&mut self, key: &Idempotency, verdict: Result<&Outcome, &Refusal>, now: Timestamp) {
         match verdict.ok().filter(|outcome| outcome.answer != Answer::NOTHING) {
             Some(outcome) => {
-                self.new.push(Receipt { id: key.id, reply: key.write(outcome), expires: now + LIFE })
+                self.new.push(Receipt { id: key.id, reply: key.write(outcome), expires: now + RECEIPT_LIFE })
             }
             None => self.lacking += 1,
         }

@@ -8,7 +8,7 @@
 //! 3. The same event again empties the fan-out buffers, and gives followers a tombstone. A follower that
 //!    then reads the past afresh finds it clean.
 
-use std::sync::Arc;
+use std::{ops::ControlFlow, sync::Arc};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -17,7 +17,7 @@ use smol_str::SmolStr;
 use tidewire_log::{EVERYTHING, Lost, Query, Record, Span, Topic, Topics, UNCOUNTED};
 use tidewire_protocol::{Cursor, Erasure, TOMBSTONE, Tombstone};
 
-use super::{Frame, Space, Streams, Tx, stored};
+use super::{Answer, Command, Frame, Space, Streams, Tx, Walk, cursor_in, stored};
 use crate::Refusal;
 
 /// One erasure, as the events of its first and last step hold it.
@@ -71,6 +71,19 @@ pub struct Erased {
 
 /// What redaction needs of a venue. Its `apply` must take the text out of the state.
 pub trait Redactable: Streams {
+    /// Whether its items have keys that their writers chose, besides ids that hold a cursor.
+    const HAS_KEYS: bool = false;
+
+    /// An event of the item with this key, if the state has that.
+    fn cursor_of(&self, _key: &str) -> Option<Cursor> {
+        None
+    }
+
+    /// The key of the item that an event is about.
+    fn key_of(_event: &Self::Event) -> Option<&str> {
+        None
+    }
+
     /// What erasing the event at `cursor` comes to, if it holds anyone's text. `target` is absent once
     /// retention has trimmed it, when the state, later events and mirrors of `stream` may still hold it.
     fn plan(&self, stream: &str, cursor: Cursor, target: Option<&Self::Event>) -> Option<Redaction>;
@@ -83,10 +96,30 @@ pub trait Redactable: Streams {
 }
 
 impl<V: Redactable> Space<V> {
-    /// Redacts the events at all of `cursors`, or refuses before it has changed anything.
-    pub(crate) async fn redact(&self, stream: &str, cursors: &[Cursor]) -> Result<Vec<Erased>, Refusal> {
-        let mut plans = Vec::new();
-        for &cursor in cursors {
+    /// The event that a cursor, an id or a key stands for.
+    async fn find(&self, name: &str) -> Result<Cursor, Refusal> {
+        let version = self.version();
+        let mut found = version.state.cursor_of(name).or_else(|| name.parse().ok());
+        if found.is_none() && V::HAS_KEYS {
+            let (topics, through) = (smallvec![EVERYTHING], version.head.cursor);
+            let search = self.walk(Walk { topics, span: Span::Newest, through, expected: 100 }, |each| {
+                found = (V::key_of(&each.event) == Some(name)).then_some(each.stamp.cursor);
+                if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+            });
+            search.await?.ok();
+        }
+        found.or_else(|| cursor_in(name)).ok_or_else(|| {
+            let items = if V::HAS_KEYS { "a key that it has" } else { "the id of a message, task or file" };
+            let message = format!("in `{}`, `{name:.80}` is neither an event's cursor nor {items}", self.id);
+            Refusal::invalid("invalid_cursor", message)
+        })
+    }
+
+    /// Redacts all that `names` stand for, or refuses before it has changed anything.
+    pub(crate) async fn redact(&self, stream: &str, names: &[String]) -> Result<Vec<Erased>, Refusal> {
+        let (mut plans, emptied) = (Vec::new(), self.version().gap().emptied);
+        for name in names {
+            let cursor = self.find(name).await?;
             let target = match self.read(Query::at(cursor)).await? {
                 Ok(mut page) => page.events.pop().map(|stamped| stamped.event),
                 Err(Lost::Expired) => None,
@@ -97,28 +130,27 @@ impl<V: Redactable> Space<V> {
                     ));
                 }
             };
-            let plan = self
-                .version()
-                .state
-                .plan(stream, cursor, target.as_ref())
-                .filter(|_| cursor != Cursor::ORIGIN);
+            let plan =
+                self.version().state.plan(stream, cursor, target.as_ref()).filter(|_| cursor.seq() > emptied);
             let message = format!("the event at {cursor} holds no message or file, or has been trimmed");
             plans.push((plan.ok_or_else(|| Refusal::conflict("not_redactable", message))?, target));
         }
         let plans = Arc::new(plans);
         let step = |done: bool| {
             let plans = plans.clone();
-            self.run(move |tx| {
-                plans.iter().for_each(|(plan, target)| {
-                    V::record(tx, Redaction { done, ..plan.clone() }, target.as_ref())
-                });
-                tx.wants_checkpoint = !done;
-                Ok(())
-            })
+            self.execute(Command::new(Box::new(move |tx| {
+                // A deletion has erased it all, and these events would start the space afresh.
+                let plans = if tx.base.gap().emptied == emptied { &plans[..] } else { &[] };
+                for (plan, target) in plans {
+                    V::record(tx, Redaction { done, ..plan.clone() }, target.as_ref());
+                }
+                tx.wants_checkpoint |= !done;
+                Ok(Answer::NOTHING)
+            })))
         };
         let redactions: Vec<_> = plans.iter().map(|(plan, _)| plan.clone()).collect();
-        step(false).await?;
-        while !self.rewrite(&redactions).await? {}
+        let through = step(false).await?.cursor;
+        while self.version().gap().emptied == emptied && !self.rewrite(&redactions, through).await? {}
         step(true).await?;
         let erased = |(plan, target): &(Redaction, Option<_>)| Erased {
             cursor: plan.cursor,
@@ -128,8 +160,9 @@ impl<V: Redactable> Space<V> {
         Ok(plans.iter().map(erased).collect())
     }
 
-    /// Returns false if a record was trimmed or rewritten by someone else meanwhile, and needs another look.
-    async fn rewrite(&self, redactions: &[Redaction]) -> Result<bool, Refusal> {
+    /// Cleans the records up to the first step. Returns false if one was trimmed or rewritten by someone else
+    /// meanwhile, and needs another look.
+    async fn rewrite(&self, redactions: &[Redaction], through: Cursor) -> Result<bool, Refusal> {
         let mut whole = true;
         for redaction in redactions {
             let first = self.store.log.read(&self.id, Query::at(redaction.since)).await?;
@@ -137,10 +170,14 @@ impl<V: Redactable> Space<V> {
         }
         let copied = redactions.iter().filter(|each| each.copied).map(|each| each.since);
         let mut span = copied.min_by_key(|since| since.seq()).map(Span::After);
-        let through = Some(self.version().head.cursor);
         while let Some(from) = span {
-            let query =
-                Query { topics: smallvec![EVERYTHING], span: from, through, limit: 1000, max_bytes: 1 << 20 };
+            let query = Query {
+                topics: smallvec![EVERYTHING],
+                span: from,
+                through: Some(through),
+                limit: 1000,
+                max_bytes: 1 << 20,
+            };
             span = match self.store.log.read(&self.id, query).await? {
                 Ok(page) => {
                     let next = page.records.last().filter(|_| page.more).map(|last| Span::After(last.cursor));

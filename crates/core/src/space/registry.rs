@@ -7,7 +7,6 @@ use std::{
 
 use async_trait::async_trait;
 use dashmap::DashMap;
-use futures::{StreamExt, stream};
 use parking_lot::Mutex;
 use tidewire_log::{Retention, SpaceId};
 use tokio::{
@@ -15,7 +14,9 @@ use tokio::{
     time::{Instant, sleep},
 };
 
-use super::{Space, StateMachine, Store, footprint::Footprint, machine::roster_keys};
+use super::{
+    Lifetime, Policy, Space, StateMachine, Store, footprint::Footprint, machine::roster_keys, sweep::Sweep,
+};
 use crate::{
     Refusal,
     access::{Budget, Capacity, Hold, Holder},
@@ -25,8 +26,6 @@ use crate::{
 const UNLOAD_EVERY: Duration = Duration::from_secs(5);
 /// Unloading goes through all the spaces, so callers that are refused room cannot have it done more often.
 const UNLOAD_AT_MOST_EVERY: Duration = Duration::from_millis(100);
-/// Spaces that are trimmed side by side share a sync.
-const TRIMS_AT_ONCE: usize = 16;
 
 /// Knows which spaces of a venue exist, where using a name is not enough to make one.
 #[async_trait]
@@ -39,7 +38,7 @@ pub trait Catalog: Send + Sync {
 pub struct Spaces<V: StateMachine> {
     pub(crate) store: Arc<Store>,
     catalog: Option<Arc<dyn Catalog>>,
-    pub(super) retention: Option<Retention>,
+    pub(super) policy: Arc<dyn Policy<V>>,
     pub(super) loaded: DashMap<SpaceId, Arc<Space<V>>, foldhash::quality::RandomState>,
     places: Arc<Budget>,
     next_unload_for_room: Mutex<Instant>,
@@ -48,7 +47,12 @@ pub struct Spaces<V: StateMachine> {
 impl<V: StateMachine> Spaces<V> {
     /// Without a `retention`, history is kept for good.
     pub fn new(store: &Arc<Store>, retention: Option<Retention>) -> Arc<Self> {
-        Self::start(store, None, retention)
+        Self::with_policy(store, Arc::new(Lifetime { retention, expire_after: None }))
+    }
+
+    /// Spaces whose settings differ.
+    pub fn with_policy(store: &Arc<Store>, policy: Arc<dyn Policy<V>>) -> Arc<Self> {
+        Self::start(store, None, policy)
     }
 
     /// Spaces that are read only if `catalog` has them, so that a guessed name loads nothing.
@@ -57,28 +61,25 @@ impl<V: StateMachine> Spaces<V> {
         catalog: Arc<dyn Catalog>,
         retention: Option<Retention>,
     ) -> Arc<Self> {
-        Self::start(store, Some(catalog), retention)
+        Self::start(store, Some(catalog), Arc::new(Lifetime { retention, expire_after: None }))
     }
 
-    fn start(
-        store: &Arc<Store>,
-        catalog: Option<Arc<dyn Catalog>>,
-        retention: Option<Retention>,
-    ) -> Arc<Self> {
+    fn start(store: &Arc<Store>, catalog: Option<Arc<dyn Catalog>>, policy: Arc<dyn Policy<V>>) -> Arc<Self> {
         let total = store.limits.max_loaded_spaces.get();
         let (of, reserve) = ("spaces of one venue in use at once", total.div_ceil(10));
         let places = Budget::new(Capacity { of, total, reserve, ..Capacity::UNLIMITED });
         let spaces = Arc::new(Self {
             store: store.clone(),
             catalog,
-            retention,
+            policy,
             loaded: DashMap::default(),
             places,
             next_unload_for_room: Mutex::new(Instant::now()),
         });
         store.spawn_until_closed(spaces.clone().unload_forever());
-        if let Some(retention) = retention {
-            store.spawn_until_closed(spaces.clone().sweep_forever(retention.age));
+        let lifetimes = spaces.policy.lifetimes().into_iter();
+        for sweep in lifetimes.filter_map(|(prefix, lifetime)| Sweep::new(&spaces, prefix, lifetime)) {
+            store.spawn_until_closed(sweep.run());
         }
         spaces
     }
@@ -114,11 +115,7 @@ impl<V: StateMachine> Spaces<V> {
     }
 
     /// As `handle`, within a caller's share of the loaded spaces.
-    pub(crate) fn handle_for(
-        self: &Arc<Self>,
-        holder: Holder,
-        id: &SpaceId,
-    ) -> Result<Arc<Space<V>>, Refusal> {
+    pub fn handle_for(self: &Arc<Self>, holder: Holder, id: &SpaceId) -> Result<Arc<Space<V>>, Refusal> {
         if let Some(space) = self.loaded.get(id) {
             space.was_used.store(true, Relaxed);
             return Ok(space.clone());
@@ -159,7 +156,8 @@ impl<V: StateMachine> Spaces<V> {
         Ok(space)
     }
 
-    pub(crate) fn all_loaded(&self) -> Vec<Arc<Space<V>>> {
+    /// Those that are in memory, or on their way there.
+    pub fn all_loaded(&self) -> Vec<Arc<Space<V>>> {
         self.loaded.iter().map(|space| space.clone()).collect()
     }
 
@@ -191,36 +189,5 @@ impl<V: StateMachine> Spaces<V> {
                 self.loaded.shrink_to_fit();
             }
         }
-    }
-
-    /// Appends trim as they go. This ages out the spaces that nobody writes to.
-    async fn sweep_forever(self: Arc<Self>, age: Duration) {
-        loop {
-            let mut pause = (age / 10).min(Duration::from_secs(600));
-            match self.sweep(age).await {
-                // A store may trim a long backlog a part at a time.
-                Ok(trimmed) if trimmed > 0 => pause = Duration::ZERO,
-                Ok(_) => {}
-                Err(error) => tracing::debug!(venue = V::NAME, %error, "old events were not trimmed"),
-            }
-            sleep(pause.max(Duration::from_millis(100))).await;
-        }
-    }
-
-    /// It lets events get a little older than `age`, or a steady trickle would keep it sweeping.
-    async fn sweep(self: &Arc<Self>, age: Duration) -> Result<usize, Refusal> {
-        let log = &self.store.log;
-        let mut old = log.older_than(V::NAME, log.now() - age - age / 20).await?;
-        // Another venue's name may begin with this one's.
-        old.retain(|id| id.split(':').next() == Some(V::NAME));
-        // Trimming never passes the checkpoint, so it takes a new one.
-        let checkpoint = |tx: &mut super::Tx<V>| {
-            tx.wants_checkpoint = true;
-            Ok(())
-        };
-        let trim = |id| async move { self.handle(&id).run(checkpoint).await };
-        let count =
-            async |count: Result<_, _>, trimmed: Result<_, _>| trimmed.and(count).map(|count| count + 1);
-        stream::iter(old).map(trim).buffer_unordered(TRIMS_AT_ONCE).fold(Ok(0), count).await
     }
 }

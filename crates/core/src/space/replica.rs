@@ -48,7 +48,6 @@ impl<'a, V: StateMachine> Replica<'a, V> {
     pub async fn load(space: &'a Space<V>) -> Result<Self, SpaceError> {
         let mut replica = Self::new(space, Tail::default(), space.store.log.hints(&space.id));
         replica.reload().await.inspect_err(|error| space.report(error))?;
-        space.loaded.set(()).expect("a space has one task, which loads it once");
         Ok(replica)
     }
 

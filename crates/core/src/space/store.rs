@@ -95,8 +95,18 @@ impl Store {
     }
 
     /// When the node started, or last came back from a pause.
-    pub(crate) fn up_since(&self) -> Instant {
+    pub fn up_since(&self) -> Instant {
         self.uptime.up_since(self.log.now())
+    }
+
+    /// Adds the gauge `tidewire_NAME` to the node's metrics, and returns what sets it.
+    ///
+    /// # Panics
+    ///
+    /// If the name is taken, or is not one that Prometheus allows.
+    pub fn gauge(&self, name: &str, help: &str) -> impl Fn(usize) + Send + Sync + use<> {
+        let gauge = self.metrics.add_gauge(name, help).expect("the name is valid and new");
+        move |value| gauge.set(value as i64)
     }
 
     pub(crate) fn forget_idle_callers(&self) {
@@ -120,7 +130,7 @@ impl Store {
     }
 
     /// Runs a task until the store closes.
-    pub(super) fn spawn_until_closed(&self, task: impl Future<Output = ()> + Send + 'static) {
+    pub fn spawn_until_closed(&self, task: impl Future<Output = ()> + Send + 'static) {
         let task = self.closing.clone().run_until_cancelled_owned(task);
         self.spawn(async move { task.await.unwrap_or_default() });
     }

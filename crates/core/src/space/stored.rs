@@ -5,9 +5,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use tidewire_log::{Checkpoint, EVERYTHING, Log, LogError, Query, Read, Record, SpaceId, Span};
-use tidewire_protocol::{Cursor, Timestamp};
+use tidewire_protocol::Timestamp;
 
-use super::{SpaceError, Stamp, Stamped, StateMachine, Version};
+use super::{Gap, SpaceError, Stamp, Stamped, StateMachine, Version};
 use crate::json;
 
 /// What a space has stored since its checkpoint, which is what a start must replay.
@@ -35,7 +35,7 @@ struct Saved<S> {
     at: Timestamp,
     state: S,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    gap: Option<Cursor>,
+    gap: Option<Arc<Gap>>,
 }
 
 pub fn encode<V: StateMachine>(Stamped { stamp, event }: &Stamped<V>) -> Record {
@@ -52,15 +52,15 @@ pub fn decode<V: StateMachine>(
 }
 
 pub fn checkpoint<V: StateMachine>(Version { state, head, gap, .. }: &Version<V>) -> Checkpoint {
-    let saved =
-        Saved { format: V::FORMAT, at: head.at, state, gap: (*gap != Cursor::ORIGIN).then_some(*gap) };
+    let saved = Saved { format: V::FORMAT, at: head.at, state, gap: gap.clone() };
     Checkpoint { cursor: head.cursor, state: json::bytes(&saved) }
 }
 
 fn restore<V: StateMachine>(space: &str, checkpoint: &Checkpoint) -> Result<Version<V>, SpaceError> {
     if checkpoint.is_gap() {
         let head = Stamp { cursor: checkpoint.cursor, at: Timestamp::default() };
-        return Ok(Version { head, gap: head.cursor, ..Version::default() });
+        let gap = Some(Gap { cursor: head.cursor, ..Gap::default() }.into());
+        return Ok(Version { head, gap, ..Version::default() });
     }
     let damaged = |error| unreadable(space, &format!("its checkpoint is damaged: {error}"));
     let Saved::<&RawValue> { format, at, state, gap } =
@@ -70,12 +70,7 @@ fn restore<V: StateMachine>(space: &str, checkpoint: &Checkpoint) -> Result<Vers
         return Err(unreadable(space, &why));
     }
     let state = serde_json::from_str(state.get()).map_err(damaged)?;
-    Ok(Version {
-        state,
-        head: Stamp { cursor: checkpoint.cursor, at },
-        loads: 0,
-        gap: gap.unwrap_or(Cursor::ORIGIN),
-    })
+    Ok(Version { state, head: Stamp { cursor: checkpoint.cursor, at }, loads: 0, gap })
 }
 
 fn unreadable(space: &str, why: &str) -> SpaceError {
@@ -143,7 +138,7 @@ pub fn advance<V: StateMachine>(
         version.head = Stamp { cursor: record.cursor, at: record.at };
         tail.add(record);
         if record.is_gap() {
-            version.gap = record.cursor;
+            version.gap = Some(Gap { cursor: record.cursor, ..version.gap() }.into());
         } else {
             let stamped = decode::<V>(space, record)?;
             version.state.apply(stamped.stamp, &stamped.event);

@@ -1,15 +1,16 @@
 //! What the core needs to let clients follow a space: who may, and what they are sent.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, sync::Arc};
 
+use async_trait::async_trait;
 use serde::Serialize;
 use serde_json::value::RawValue;
 use tidewire_log::{SpaceId, Topics};
-use tidewire_protocol::Cursor;
+use tidewire_protocol::{Cursor, Encoding, Event, HubFrame, Op, Status};
 
-use super::{Redaction, Stamp, StateMachine};
+use super::{Redaction, Space, Stamp, StateMachine};
 use crate::{
-    Result,
+    Refusal, Result,
     access::{Credential, roster::MemberId},
     json,
 };
@@ -37,6 +38,11 @@ pub trait Streams: StateMachine {
 
     /// The event as clients see it, the same for all of them. `None` keeps it inside the hub.
     fn frame(at: Stamp, event: &Self::Event) -> Option<Frame<'_>>;
+
+    /// Whether followers are told each frame's [actor](Frame::actor), as `by`. No event may change it.
+    fn shows_actors(&self) -> bool {
+        false
+    }
 
     /// The state as a viewer may see it.
     fn snapshot(&self, viewer: &Self::Viewer, at: Stamp) -> Box<RawValue>;
@@ -78,13 +84,60 @@ pub struct Frame<'a> {
     pub name: &'a str,
     /// Its JSON.
     pub data: Cow<'a, RawValue>,
-    /// Who caused it, for `exclude_self`.
+    /// Who caused it, for `exclude_self` and `by`.
     pub actor: Option<&'a str>,
+    /// The entry that it changes, and how.
+    pub entry: Option<(&'a str, Op)>,
+    /// How that entry has ended, and its whole text.
+    pub end: Option<(Status, Option<&'a RawValue>)>,
+    /// Present when `data` is a string that stands for bytes.
+    pub encoding: Option<Encoding>,
 }
 
 impl<'a> Frame<'a> {
     /// A frame with `data` as its JSON.
     pub fn new(name: &'a str, data: &impl Serialize, actor: Option<&'a str>) -> Self {
-        Self { name, data: Cow::Owned(json::raw(data)), actor }
+        Self::encoded(name, Cow::Owned(json::raw(data)), actor)
     }
+
+    /// The same, for data that is JSON already.
+    pub fn encoded(name: &'a str, data: Cow<'a, RawValue>, actor: Option<&'a str>) -> Self {
+        Self { name, data, actor, entry: None, end: None, encoding: None }
+    }
+
+    /// The `event` frame that a follower of `stream` is sent.
+    pub fn on<'s>(&'s self, stream: &'s str, Stamp { cursor, at }: Stamp, shows_actor: bool) -> HubFrame<'s> {
+        let ((key, op), (status, text)) = (self.entry.unzip(), self.end.unzip());
+        HubFrame::Event(Event {
+            stream: stream.into(),
+            cursor,
+            name: self.name.into(),
+            at,
+            by: self.actor.filter(|_| shows_actor).map(Cow::from),
+            key: key.map(Cow::from),
+            op,
+            status,
+            text: text.flatten(),
+            encoding: self.encoding,
+            data: &self.data,
+        })
+    }
+}
+
+/// Keeps track of the followers who ask to be present.
+#[async_trait]
+pub trait Presence<V: Streams>: Send + Sync {
+    /// Makes present a caller who may follow the space. An error refuses its subscription.
+    async fn join(&self, space: &Arc<Space<V>>, who: &Credential, data: &RawValue) -> Result<Joined>;
+
+    /// Called before the space is read, so that it shows nobody who left while it was out of memory.
+    async fn settle(&self, space: &Arc<Space<V>>);
+}
+
+/// A follower that has asked to be present.
+pub struct Joined {
+    /// It is dropped when the follower ends, or signs in as someone else.
+    pub connection: Box<dyn Send + Sync>,
+    /// Why it is not present yet, if so. It is told that, and follows all the same.
+    pub refusal: Option<Refusal>,
 }

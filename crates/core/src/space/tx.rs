@@ -17,18 +17,25 @@ pub struct Tx<V: StateMachine> {
     next: Cursor,
     pub(super) events: Vec<Arc<Stamped<V>>>,
     pub(super) wants_checkpoint: bool,
+    /// The space was deleted for the first command of this batch.
+    pub(super) follows_deletion: bool,
 }
 
 impl<V: StateMachine> Tx<V> {
     /// `clock` may step back; the draft's time does not.
     pub fn new(base: Arc<Version<V>>, clock: Timestamp) -> Self {
         let (state, now, next) = (base.state.clone(), clock.max(base.head.at), after(base.head.cursor));
-        Self { base, state, now, next, events: Vec::new(), wants_checkpoint: false }
+        Self { base, state, now, next, events: Vec::new(), wants_checkpoint: false, follows_deletion: false }
     }
 
     /// The state with every event emitted so far applied.
     pub fn state(&self) -> &V {
         &self.state
+    }
+
+    /// The version that the batch began on.
+    pub fn base(&self) -> &Version<V> {
+        &self.base
     }
 
     /// The time, which is the same for the whole batch.
@@ -88,11 +95,11 @@ impl<V: StateMachine> Tx<V> {
     /// The version that the draft has reached, and the events that lead to it.
     pub fn finish(self) -> (Version<V>, Vec<Arc<Stamped<V>>>) {
         let head = self.events.last().map_or(self.base.head, |last| last.stamp);
-        (Version { state: self.state, head, loads: self.base.loads, gap: self.base.gap }, self.events)
+        (Version { state: self.state, head, loads: self.base.loads, gap: self.base.gap.clone() }, self.events)
     }
 }
 
-fn after(cursor: Cursor) -> Cursor {
+pub(super) fn after(cursor: Cursor) -> Cursor {
     Cursor::new(cursor.seq() + 1, entropy::draw(Rng::next_u64))
 }
 

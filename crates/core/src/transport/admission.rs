@@ -12,6 +12,7 @@ use super::{
     body::{self, Sender, Unread},
     caller::{Caller, Peer},
     connections::HttpConnection,
+    gzip,
     request::{Head, Via},
     router::Params,
 };
@@ -78,8 +79,11 @@ impl Admission {
                 call.body = call.hub.incoming.take(self.sender.holder, body.len())?.attach_to(body);
             }
             Unread::Arriving(body) => {
-                let reading = call.while_admitted(body::whole(body, self.sender, &call.hub));
-                call.body = Box::pin(reading).await?;
+                let reading = async {
+                    let body = body::whole(body, self.sender, &call.hub).await?;
+                    gzip::decompress(body, &call.head, self.sender, &call.hub).await
+                };
+                call.body = Box::pin(call.while_admitted(reading)).await?;
             }
         }
         Ok(())

@@ -27,6 +27,19 @@ impl Sender {
     pub fn of(caller: &Caller, limits: &Limits) -> Self {
         Self { holder: caller.holder, max_request: caller.max_request(limits) }
     }
+
+    fn check(self, size: usize) -> Result<(), Refusal> {
+        let (max, whose) = self.max_request;
+        let too_large = || Refusal::too_large(format!("the limit for a request body{whose} is {max} bytes"));
+        if size > max { Err(too_large()) } else { Ok(()) }
+    }
+
+    /// Makes `hold` stand for a body that has grown to `size`. It does not wait for room: bodies that each lack their
+    /// end would wait for each other.
+    pub fn make_room(self, hold: &mut Hold, size: usize, hub: &Hub) -> Result<(), Refusal> {
+        self.check(size)?;
+        hub.incoming.resize(hold, self.holder, size)
+    }
 }
 
 /// A body that nothing has counted or looked at.
@@ -37,20 +50,13 @@ pub enum Unread {
 }
 
 pub async fn whole(body: Body, sender: Sender, hub: &Hub) -> Result<Bytes, Refusal> {
-    let ((max, whose), patience) = (sender.max_request, hub.limits().peer_timeout);
-    let too_large = || Refusal::too_large(format!("the limit for a request body{whose} is {max} bytes"));
-    if body.size_hint().lower() > max as u64 {
-        return Err(too_large());
-    }
+    let patience = hub.limits().peer_timeout;
+    // An announced length costs its sender nothing, so it reserves nothing.
+    sender.check(body.size_hint().lower().try_into().unwrap_or(usize::MAX))?;
     let reading = async {
         let (mut pieces, mut read, mut hold) = (body.into_data_stream(), Bytes::new(), Hold::default());
         while let Some(piece) = pieces.next().await.transpose().map_err(cut_short)? {
-            if read.len() + piece.len() > max {
-                return Err(too_large());
-            }
-            // An announced length costs its sender nothing, so it reserves nothing. Nor does this wait: bodies
-            // that each lack their end would wait for each other.
-            hub.incoming.resize(&mut hold, sender.holder, read.len() + piece.len())?;
+            sender.make_room(&mut hold, read.len() + piece.len(), hub)?;
             read = joined(read, piece);
         }
         Ok(hold.attach_to(read))

@@ -4,6 +4,7 @@ use std::{borrow::Cow, sync::Arc};
 
 use axum_core::body::Body;
 use bytes::Bytes;
+use futures::future::join_all;
 use http::HeaderMap;
 use parking_lot::Mutex;
 use tidewire_log::SpaceId;
@@ -113,7 +114,7 @@ impl Call {
         }
     }
 
-    /// Its headers. A socket's `call` has none.
+    /// Its headers. A socket's `call` has only those of its `producer`.
     pub fn headers(&self) -> &HeaderMap {
         &self.head.headers
     }
@@ -155,10 +156,15 @@ impl Call {
         spaces: &Arc<Spaces<V>>,
         id: &SpaceId,
     ) -> Result<Arc<Space<V>>> {
+        self.after_earlier_writes().await;
+        spaces.fresh(self.holder(), id).await
+    }
+
+    /// Waits until the writes that this socket sent before are stored.
+    pub async fn after_earlier_writes(&self) {
         if let Some(turn) = &self.turn {
             turn.after_earlier_writes().await;
         }
-        spaces.fresh(self.holder(), id).await
     }
 
     /// Runs a rule on a space, and answers once its events are stored. The rule runs again if another node wins.
@@ -177,19 +183,27 @@ impl Call {
         &self,
         rule: impl Fn(&mut Tx<V>) -> Result<Answer> + Send + Sync + 'static,
     ) -> Result<Command<V>> {
+        Ok(self.command_of(rule, self.write_idempotency()?, self.body.len()))
+    }
+
+    fn write_idempotency(&self) -> Result<Option<Idempotency>> {
         if self.is_foreign() && matches!(self.who(), Credential::Anonymous) {
             let message =
                 "a page from another origin needs a bearer token for this, or the hub's --allow-origin";
             return Err(Refusal::forbidden("origin_not_allowed", message));
         }
+        self.idempotency(None, || self.digest())
+    }
+
+    fn command_of<V: StateMachine>(
+        &self,
+        rule: impl Fn(&mut Tx<V>) -> Result<Answer> + Send + Sync + 'static,
+        idempotency: Option<Idempotency>,
+        bytes: usize,
+    ) -> Command<V> {
         let who = self.who().clone();
-        Ok(Command {
-            decide: Box::new(move |tx| tx.on_behalf_of(&who, &rule)),
-            idempotency: self.idempotency(None, || self.digest())?,
-            bytes: self.body.len(),
-            holder: self.holder(),
-            gate: None,
-        })
+        let decide = Box::new(move |tx: &mut Tx<V>| tx.on_behalf_of(&who, &rule));
+        Command { idempotency, bytes, holder: self.holder(), ..Command::new(decide) }
     }
 
     /// Queues a command, in the order of this socket's frames, and waits until it is stored.
@@ -197,11 +211,41 @@ impl Call {
         &self,
         spaces: &Arc<Spaces<V>>,
         id: &SpaceId,
-        mut command: Command<V>,
+        command: Command<V>,
     ) -> Result<Outcome> {
+        let queued = self.queue(spaces, id, command).await;
+        let _writing = self.turn.as_ref().map(Turn::pass_while_writing);
+        queued?.await
+    }
+
+    /// Runs a rule on each of several spaces, which are stored or refused apart. Each comes with about how many of the
+    /// request's bytes it holds, and has a receipt of its own under the request's idempotency key.
+    pub async fn submit_each<V: StateMachine, Rule>(
+        &self,
+        spaces: &Arc<Spaces<V>>,
+        rules: Vec<(SpaceId, usize, Rule)>,
+    ) -> Result<Vec<Result<Outcome>>>
+    where
+        Rule: Fn(&mut Tx<V>) -> Result<Answer> + Send + Sync + 'static,
+    {
+        let (idempotency, mut queued) = (self.write_idempotency()?, Vec::with_capacity(rules.len()));
+        for (id, bytes, rule) in rules {
+            queued.push(self.queue(spaces, &id, self.command_of(rule, idempotency.clone(), bytes)).await);
+        }
+        let _writing = self.turn.as_ref().map(Turn::pass_while_writing);
+        Ok(join_all(queued.into_iter().map(|queued| async { queued?.await })).await)
+    }
+
+    /// The future is the command's answer.
+    async fn queue<V: StateMachine>(
+        &self,
+        spaces: &Arc<Spaces<V>>,
+        id: &SpaceId,
+        mut command: Command<V>,
+    ) -> Result<impl Future<Output = Result<Outcome>> + use<V>> {
         let turn = self.turn.as_ref();
         if let Some(turn) = turn {
-            turn.pass_fences(id).await.inspect_err(|_| turn.pass())?;
+            turn.pass_fences(id).await?;
             // An earlier write's batch may fail while this one waits behind it.
             command.gate = Some(Box::new(turn.clone()));
         }
@@ -210,9 +254,7 @@ impl Call {
             let room = space.room_for(&command, self.when_busy()).await?;
             space.queue(command, room)
         };
-        let queued = queue.await.inspect_err(|_| turn.iter().for_each(|turn| turn.raise_fence(Some(id))));
-        let _writing = turn.map(Turn::pass_while_writing);
-        queued?.await
+        queue.await.inspect_err(|_| turn.iter().for_each(|turn| turn.raise_fence(Some(id))))
     }
 
     /// What a receipt is filed under, if the caller gave a `key` or an `Idempotency-Key`. `request` is a digest of

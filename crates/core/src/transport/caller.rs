@@ -111,9 +111,7 @@ impl Caller {
             _ if limits.max_request_bytes <= SMALL_BYTES => (limits.max_request_bytes, ""),
             Credential::Anonymous => (SMALL_BYTES, " without a token"),
             Credential::Metrics => (SMALL_BYTES, " with a token that only reads"),
-            Credential::Grant(grant) if grant.publish.is_empty() => {
-                (SMALL_BYTES, " with a token that only reads")
-            }
+            Credential::Grant(grant) if grant.only_reads => (SMALL_BYTES, " with a token that only reads"),
             _ => (limits.max_request_bytes, ""),
         }
     }
@@ -141,6 +139,11 @@ impl Caller {
         if is_unknown && hub.store.log.is_shared() {
             // Another node may have just rotated the admin token.
             hub.keyring.refresh().await?;
+            admitted = Self::admit(hub, peer, token).await;
+        }
+        let is_invalid =
+            admitted.as_ref().is_err_and(|why| matches!(why.reason(), Some(TokenError::Invalid(_))));
+        if is_invalid && hub.authenticator.refresh(token).await? {
             admitted = Self::admit(hub, peer, token).await;
         }
         admitted.map_err(|refusal| match refusal.reason() {
@@ -174,6 +177,7 @@ impl Caller {
     async fn confirm(self, hub: &Hub, made_from: Option<Digest>) -> Result<Self, Refusal> {
         let revocation = hub.store.revocations.watch(&self.who, made_from.is_some());
         let current = made_from.is_none_or(|admin| admin == hub.authenticator.admin());
+        hub.revocations.check(&self.who).await?;
         if current && hub.streams.confirms(&self.who).await? {
             Ok(Self { revocation, ..self })
         } else {

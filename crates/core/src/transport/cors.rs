@@ -13,7 +13,9 @@ use http::{
 };
 
 const ANY: HeaderValue = HeaderValue::from_static("*");
-const EXPOSED: HeaderValue = HeaderValue::from_static("tidewire-cursor,retry-after");
+const EXPOSED: HeaderValue = HeaderValue::from_static(
+    "tidewire-cursor,retry-after,idempotent-replayed,producer-epoch,producer-seq,producer-expected-seq,producer-received-seq",
+);
 
 /// The answer to an `OPTIONS`, which allows whatever it asks for.
 pub fn preflight(asked: &HeaderMap) -> Response {

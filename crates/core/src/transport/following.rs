@@ -4,13 +4,13 @@ use std::task::Waker;
 
 use super::{
     Call,
-    api::{ANY_TOKEN, ANYONE, Access, Api, Content, Key, Route, Tokens, get},
+    api::{ANY_TOKEN, ANYONE, Access, Api, Content, InputError, Key, Route, Tokens, get},
     poll, sse, ws,
 };
 use crate::{
     Refusal, Result,
     fanout::{Subscription, Wire},
-    shapes,
+    json, shapes,
 };
 
 pub fn api() -> Api {
@@ -18,9 +18,10 @@ pub fn api() -> Api {
         get("/sse", sse::stream, "Follow a stream as server-sent events\n`/asyncapi.json` has the frames.")
             .header("Last-Event-ID", "A cursor, which wins over `cursor`")
             .refusing_by(sse::refuse),
-        get("/poll", poll::poll, "Follow a stream by long poll"),
+        get("/poll", poll::poll, "Follow a stream by long poll").compressed(),
         get("/history", poll::history, "Read a stream's past events, newest first")
-            .refuses(409, "The log never had `before`"),
+            .refuses(409, "The log never had `before`")
+            .compressed(),
     ];
     let judged = |route: Route| {
         route.refuses(403, "The stream is not for this caller").refuses(404, "There is no such stream")
@@ -75,6 +76,8 @@ shapes! {
         cursor: Option<String>,
         /// Rather resync than read more events than this back from the store.
         max_replay: Option<u64>,
+        /// JSON to be present with, on a channel whose rule has `presence`.
+        presence: Option<String>,
     }
 }
 
@@ -84,17 +87,19 @@ impl Call {
         wanted: &'a Following,
         wire: Wire,
         waker: Waker,
-    ) -> Subscription<'a> {
-        Subscription {
+    ) -> Result<Subscription<'a>> {
+        let malformed = |why| InputError::wrong("presence", format!("is {why}")).in_query();
+        Ok(Subscription {
             who: self.who().clone(),
             holder: self.holder(),
             stream: self.hub.streams.name(&wanted.stream),
             cursor: wanted.cursor.as_deref(),
             max_replay: wanted.max_replay,
+            presence: wanted.presence.as_deref().map(json::parse).transpose().map_err(malformed)?,
             id: None,
             wire,
             filter: None,
             waker,
-        }
+        })
     }
 }

@@ -7,7 +7,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{
     CommonPages, Mount, OpenStream, Site,
-    admin::{self, Eraser, Keyring},
+    admin::{self, Eraser, Keyring, RevocationList},
     api::{Api, Documents},
     connections::Connections,
     following, meta, metrics,
@@ -58,6 +58,7 @@ pub struct Hub {
     pub(super) streams: Directory,
     pub(super) open_streams: Vec<OpenStream>,
     pub(super) keyring: Arc<Keyring>,
+    pub(super) revocations: Arc<RevocationList>,
     pub(super) erasers: HashMap<&'static str, Box<dyn Eraser>>,
     pub(super) router: Router,
     pub(super) documents: Documents,
@@ -103,6 +104,7 @@ impl Hub {
         Ok(Arc::new(Self {
             site,
             keyring: Keyring::open(&store, authenticator.clone()).await?,
+            revocations: RevocationList::open(&store).await?,
             authenticator,
             erasers,
             router: Router::new(endpoints),

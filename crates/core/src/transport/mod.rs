@@ -14,6 +14,7 @@ mod connections;
 mod cors;
 mod fence;
 mod following;
+mod gzip;
 mod head_timeout;
 mod hub;
 mod listener;

@@ -10,8 +10,8 @@ use super::{
 };
 use crate::{
     access::TokenReader,
-    fanout::Source,
-    space::{Moderated, Redactable, Spaces, Streams},
+    fanout::{Source, VenueStreams},
+    space::{Moderated, Presence, Redactable, Spaces, Streams},
 };
 
 /// One venue, ready to be served.
@@ -28,13 +28,19 @@ pub struct Mount {
 impl Mount {
     /// The streams of `spaces`, the routes of `api`, and `guide` as its paragraphs of `/llms.txt`.
     pub fn new<V: Streams>(spaces: &Arc<Spaces<V>>, api: Api, guide: &'static str) -> Self {
-        let (streams, eraser, pages) = (Box::new(spaces.clone()), None, None);
+        let (streams, eraser, pages) =
+            (Box::new(VenueStreams { spaces: spaces.clone(), presence: None }), None, None);
         Self { streams, api, guide, eraser, tokens: Vec::new(), open_streams: Vec::new(), pages }
     }
 
     /// Lets the operator erase what users wrote. Each venue that stores their text needs it.
     pub fn with_redaction<V: Redactable>(self, spaces: &Arc<Spaces<V>>) -> Self {
         Self { eraser: Some(Box::new(spaces.clone())), ..self }
+    }
+
+    /// Lets its followers ask to be present.
+    pub fn with_presence<V: Streams>(self, spaces: &Arc<Spaces<V>>, presence: Arc<dyn Presence<V>>) -> Self {
+        Self { streams: Box::new(VenueStreams { spaces: spaces.clone(), presence: Some(presence) }), ..self }
     }
 
     /// Lets the operator list and moderate its members.

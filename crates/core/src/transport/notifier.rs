@@ -55,9 +55,9 @@ impl Call {
     pub async fn waiter(&self, stream: &str) -> Result<Waiter<'_>, Refusal> {
         let _open = self.hub.rates.open_stream(self.who(), self.holder())?;
         let notifier = Arc::new(Notifier::default());
-        let from_now = Following { stream: stream.into(), cursor: None, max_replay: None };
+        let from_now = Following { stream: stream.into(), cursor: None, max_replay: None, presence: None };
         let wanted = self.subscription(&from_now, Wire::Json, notifier.waker());
-        let (follower, _) = self.hub.streams.follow(wanted).await?;
+        let follower = self.hub.streams.follow(wanted?).await?.follower;
         Ok(Waiter { call: self, follower, notifier, _open })
     }
 }

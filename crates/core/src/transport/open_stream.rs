@@ -7,7 +7,7 @@ use super::{Hub, caller::Peer};
 use crate::{
     Refusal,
     access::Credential,
-    fanout::{Follow, Outbox, Subscription},
+    fanout::{Opened, Subscription},
 };
 
 /// Whom a stream is opened to.
@@ -43,11 +43,7 @@ impl Hub {
         self.open_streams.iter().find(opens).map_or(who, |open| &open.pass).clone()
     }
 
-    pub(super) async fn follow(
-        &self,
-        peer: Peer,
-        wanted: Subscription<'_>,
-    ) -> Result<(Box<dyn Follow>, Outbox), Refusal> {
+    pub(super) async fn follow(&self, peer: Peer, wanted: Subscription<'_>) -> Result<Opened, Refusal> {
         let who = self.reader(&wanted.who, peer, &wanted.stream);
         self.streams.follow(Subscription { who, ..wanted }).await
     }

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     Result,
-    fanout::{Filter, Follow, History, Outbox, Pulled, Room, Wire},
+    fanout::{Filter, Follow, History, Opened, Outbox, Position, Pulled, Room, Wire},
     metrics, shapes,
 };
 
@@ -57,6 +57,11 @@ pub struct Polled {
     frames: Vec<u8>,
     /// Send it next time. It also moves past what was filtered out.
     cursor: Cursor,
+    /// Whether `cursor` has reached what was the head when the poll began.
+    caught_up: bool,
+    /// True if the poll asked for `start`, and earlier events are no longer kept.
+    #[schemars(default, skip_serializing_if = "std::ops::Not::not")]
+    trimmed: bool,
 }
 
 impl Output for Polled {
@@ -65,10 +70,11 @@ impl Output for Polled {
     }
 
     fn into_reply(self) -> Reply {
-        let (frames, cursor) = (self.frames.strip_suffix(b",").unwrap_or_default(), self.cursor.to_string());
-        Reply::encoded(
-            [br#"{"frames":["#, frames, br#"],"cursor":""#, cursor.as_bytes(), br#""}"#].concat().into(),
-        )
+        let Self { frames, cursor, caught_up, trimmed } = self;
+        let trimmed = if trimmed { r#","trimmed":true"# } else { "" };
+        let rest = format!(r#"],"cursor":"{cursor}","caught_up":{caught_up}{trimmed}}}"#);
+        let frames = frames.strip_suffix(b",").unwrap_or_default();
+        Reply::encoded([br#"{"frames":["#, frames, rest.as_bytes()].concat().into())
     }
 }
 
@@ -83,7 +89,7 @@ pub async fn poll(_: Reader, Query(query): Query<Polling>, call: Call) -> Result
     let life = call.who().expires().map_or(Duration::MAX, |end| end.since(call.now()));
 
     let notifier = Arc::new(Notifier::default());
-    let mut wanted = call.subscription(&query.following, Wire::Json, notifier.waker());
+    let mut wanted = call.subscription(&query.following, Wire::Json, notifier.waker())?;
     let names =
         query.names.iter().flat_map(|list| list.split(',')).map(str::trim).filter(|name| !name.is_empty());
     wanted.filter = Some(Box::new(Filter {
@@ -92,7 +98,7 @@ pub async fn poll(_: Reader, Query(query): Query<Polling>, call: Call) -> Result
         quota: page_size(query.limit),
     }));
     let resumes = wanted.cursor.is_some();
-    let (mut follower, opening) = call.hub.follow(call.caller.peer, wanted).await?;
+    let Opened { mut follower, frames: opening, notice } = call.hub.follow(call.caller.peer, wanted).await?;
     let mut frames = Vec::new();
     frames.put(opening);
     if let Some(turn) = &call.turn {
@@ -107,7 +113,10 @@ pub async fn poll(_: Reader, Query(query): Query<Polling>, call: Call) -> Result
             () = call.hub.closing.cancelled() => {}
         }
     }
-    Ok(Polled { frames, cursor: follower.position() })
+    // It comes last, or every poll would be answered at once.
+    frames.put(notice);
+    let Position { cursor, is_caught_up, is_trimmed } = follower.position();
+    Ok(Polled { frames, cursor, caught_up: is_caught_up, trimmed: is_trimmed })
 }
 
 /// Pulls until there are frames and no more are ready, or until `wait` is over.

@@ -8,7 +8,7 @@ use http::{
 };
 use serde::Serialize;
 use serde_json::value::RawValue;
-use tidewire_protocol::{CURSOR_HEADER, Cursor, ErrorBody, ErrorFrame, HubFrame, Problem};
+use tidewire_protocol::{CURSOR_HEADER, Cursor, ErrorBody, HubFrame, REPLAYED_HEADER};
 
 use super::Hub;
 use crate::{
@@ -24,6 +24,7 @@ pub struct Reply {
     pub(super) status: StatusCode,
     pub(super) payload: Payload,
     pub(super) stored_at: Option<Cursor>,
+    pub(super) is_replayed: bool,
     pub(super) retry_after_seconds: Option<u64>,
     headers: Vec<(HeaderName, HeaderValue)>,
 }
@@ -38,7 +39,14 @@ pub(super) enum Payload {
 
 impl Reply {
     pub(super) fn new(status: StatusCode, payload: Payload) -> Self {
-        Self { status, payload, stored_at: None, retry_after_seconds: None, headers: Vec::new() }
+        Self {
+            status,
+            payload,
+            stored_at: None,
+            is_replayed: false,
+            retry_after_seconds: None,
+            headers: Vec::new(),
+        }
     }
 
     /// A 200 with JSON.
@@ -57,15 +65,22 @@ impl Reply {
 
     /// A refusal in the hub's own shape.
     pub(super) fn refusing(refusal: &Refusal) -> Self {
-        let error = Problem { code: refusal.code.into(), message: refusal.message.as_ref().into() };
-        Self::refusing_with(refusal, json::bytes(&ErrorBody { error }))
+        let headers = refusal.details.iter().flat_map(|details| &details.headers);
+        let headers = headers.map(|(name, value)| (name.clone(), value.clone())).collect();
+        Self { headers, ..Self::refusing_with(refusal, json::bytes(&ErrorBody { error: refusal.problem() })) }
     }
 
     pub(super) fn refusing_with(&Refusal { status, retry_after_seconds, .. }: &Refusal, body: Bytes) -> Self {
         Self { retry_after_seconds, ..Self::new(status, Payload::Json(body)) }
     }
 
-    pub(super) fn with_header(mut self, name: HeaderName, value: HeaderValue) -> Self {
+    /// Says whether all that the request asked for had been stored before.
+    pub fn replayed(self, is_replayed: bool) -> Self {
+        Self { is_replayed, ..self }
+    }
+
+    /// Adds a header, which a socket's `result` leaves out.
+    pub fn with_header(mut self, name: HeaderName, value: HeaderValue) -> Self {
         self.headers.push((name, value));
         self
     }
@@ -84,6 +99,10 @@ impl Reply {
         if let Some(cursor) = self.stored_at {
             let value = cursor.to_string().try_into().expect("a cursor is ASCII");
             headers.insert(const { HeaderName::from_static(CURSOR_HEADER) }, value);
+        }
+        if self.is_replayed {
+            headers
+                .insert(const { HeaderName::from_static(REPLAYED_HEADER) }, HeaderValue::from_static("true"));
         }
         if let Some(seconds) = self.retry_after_seconds {
             headers.insert(RETRY_AFTER, seconds.into());
@@ -104,8 +123,8 @@ impl From<Answer> for Reply {
 }
 
 impl From<Outcome> for Reply {
-    fn from(Outcome { cursor, answer }: Outcome) -> Self {
-        Self { stored_at: Some(cursor), ..answer.into() }
+    fn from(Outcome { cursor, answer, is_replayed }: Outcome) -> Self {
+        Self { stored_at: Some(cursor), is_replayed, ..answer.into() }
     }
 }
 
@@ -117,13 +136,13 @@ impl From<Response> for Reply {
 
 impl Hub {
     /// Counts a refusal on a connection that is already open, and makes its frame.
-    pub(super) fn error_frame<'a>(&self, id: Option<&'a RawValue>, refusal: &'a Refusal) -> HubFrame<'a> {
+    pub(super) fn error_frame<'a>(
+        &self,
+        id: Option<&'a RawValue>,
+        stream: Option<&'a str>,
+        refusal: &'a Refusal,
+    ) -> HubFrame<'a> {
         self.count_refusal(refusal);
-        error_frame(id, refusal)
+        refusal.frame(id, stream)
     }
-}
-
-pub fn error_frame<'a>(id: Option<&'a RawValue>, refusal: &'a Refusal) -> HubFrame<'a> {
-    let (code, message) = (refusal.code.into(), refusal.message.as_ref().into());
-    HubFrame::Error(ErrorFrame { id, code, message, retry_after_seconds: refusal.retry_after_seconds })
 }

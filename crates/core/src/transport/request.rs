@@ -20,7 +20,7 @@ pub struct Head {
     pub method: Method,
     pub uri: Uri,
     pub version: Version,
-    /// A socket's `call` has none.
+    /// A socket's `call` has only those of its `producer`.
     pub headers: HeaderMap,
     pub idempotency_key: Option<Bytes>,
 }
@@ -86,6 +86,12 @@ impl Head {
             return Ok(first);
         }
         Err(InputError::wrong(name, "is given more than once, and takes one value").in_query())
+    }
+
+    /// The items of a header that is a list.
+    pub fn listed(&self, name: HeaderName) -> impl Iterator<Item = &str> {
+        let lines = self.headers.get_all(name).into_iter().filter_map(|line| line.to_str().ok());
+        lines.flat_map(|line| line.split(',')).map(str::trim)
     }
 
     pub fn header(&self, name: &str) -> Option<Cow<'_, str>> {

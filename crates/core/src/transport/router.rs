@@ -13,7 +13,8 @@ use super::{
     Hub, Reply,
     admission::Admission,
     api::Endpoint,
-    request::{Head, Request},
+    gzip,
+    request::{Head, Request, Via},
 };
 use crate::{Refusal, Result};
 
@@ -52,7 +53,10 @@ impl Hub {
         };
         let outcome = async {
             let (admission, call) = Admission::begin(self, endpoint, &head, params?, body, &via).await?;
-            let reply = (endpoint.handler)(admission, call).await?;
+            let mut reply = (endpoint.handler)(admission, call).await?;
+            if endpoint.operation.is_compressed && matches!(via, Via::Http(_)) {
+                reply = Box::pin(gzip::compress(reply, &head)).await;
+            }
             self.count_answer(reply, via.holder(), head.method.is_safe()).await
         };
         let (reply, code) = match outcome.await {

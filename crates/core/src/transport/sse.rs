@@ -18,7 +18,6 @@ use super::{
     api::{Content, Http, Operation, Output, Query},
     following::{Following, Reader},
     listener::{Incoming, Takeover},
-    reply::error_frame,
     request::Head,
 };
 use crate::{
@@ -75,7 +74,9 @@ pub async fn stream(_: Reader, Query(mut wanted): Query<Following>, call: Call) 
 pub fn refuse(hub: &Hub, head: &Head, refusal: &Refusal) -> Reply {
     let stream = hub.streams.name(&head.query_values("stream").next().unwrap_or_default());
     let frame = match (refusal.status, refusal.reason()) {
-        (StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE, _) => error_frame(None, refusal),
+        (StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE, _) => {
+            refusal.frame(None, Some(&stream))
+        }
         (_, Some(TokenError::Expired(..))) => {
             let (stream, reason) = (stream.as_str().into(), EndReason::TokenExpired);
             HubFrame::Unsubscribed(Unsubscribed { id: None, stream, reason })
@@ -122,7 +123,12 @@ impl Call {
         dialect: &'static Dialect,
         greeting: &str,
     ) -> Result<EventStream> {
-        let wanted = Following { stream: stream.into(), cursor: Some(cursor.into()), max_replay: None };
+        let wanted = Following {
+            stream: stream.into(),
+            cursor: Some(cursor.into()),
+            max_replay: None,
+            presence: None,
+        };
         self.follow(&wanted, dialect, greeting).await
     }
 
@@ -137,9 +143,8 @@ impl Call {
         let outgoing = Outgoing::new(&hub.writers);
         outgoing.send(transfer.encode(greeting));
         let (vacancy, waker) = outgoing.vacancy();
-        let wanted = self.subscription(wanted, Wire::EventStream(&dialect.framing, transfer), waker);
-        let (follower, opening) = hub.follow(self.caller.peer, wanted).await?;
-        outgoing.follow(vacancy, follower, opening);
+        let wanted = self.subscription(wanted, Wire::EventStream(&dialect.framing, transfer), waker)?;
+        outgoing.follow(vacancy, hub.follow(self.caller.peer, wanted).await?);
         let held = (open, self.caller.revocation.clone());
         let run = move |outgoing, incoming| run(hub, outgoing, incoming, (dialect, transfer), expires, held);
         Ok(EventStream::open_ended(transfer, Takeover::new(outgoing, run)))
@@ -174,10 +179,10 @@ async fn run(
                 continue;
             }
             Alarm::TokenExpired => outgoing.unfollow(|_| true, None, EndReason::TokenExpired),
-            Alarm::Fault(Fault::Store(error)) => {
-                outgoing.send(
-                    transfer.encode(&(dialect.framing.events)(&hub.error_frame(None, &(*error).into()))),
-                );
+            Alarm::Fault(Fault::Store(failure)) => {
+                let (stream, refusal) = (failure.0, failure.1.into());
+                let frame = hub.error_frame(None, Some(&stream), &refusal);
+                outgoing.send(transfer.encode(&(dialect.framing.events)(&frame)));
             }
             Alarm::Fault(Fault::Gone) => return,
             Alarm::Closing | Alarm::Fault(Fault::Revoked) => {}

@@ -102,7 +102,9 @@ fn configure(cert: &Path, key: &Path) -> Result<Arc<ServerConfig>> {
 async fn refuse_plain(mut socket: TcpStream, metrics: &Metrics) -> io::Result<()> {
     let (code, message) = ("tls_required", "this port speaks TLS; use https:// or wss://");
     metrics.refused(code);
-    let body = json::bytes(&ErrorBody { error: Problem { code: code.into(), message: message.into() } });
+    let body = json::bytes(&ErrorBody {
+        error: Problem { code: code.into(), message: message.into(), details: Default::default() },
+    });
     let head = format!(
         "HTTP/1.1 {}\r\ncontent-type: application/json\r\ncontent-length: {}\r\nconnection: close\r\n\r\n",
         StatusCode::UPGRADE_REQUIRED,

@@ -104,7 +104,7 @@ pub fn pages(name: &str, files: Files, paths: &[&str]) -> Api {
 }
 
 fn served(path: &str, respond: impl Fn(&Call) -> Result<Response> + Send + Sync + 'static) -> Route {
-    get(path, move |_: Probe, call: Call| std::future::ready(respond(&call).map(Http)), "")
+    get(path, move |_: Probe, call: Call| std::future::ready(respond(&call).map(Http)), "").compressed()
 }
 
 fn script(path: &str, source: String) -> Route {
@@ -124,15 +124,15 @@ fn root(request: &Head) -> String {
 }
 
 fn wants_html(request: &Head) -> bool {
-    listed(request, ACCEPT).any(|range| range.get(..9).is_some_and(|it| it.eq_ignore_ascii_case("text/html")))
+    request.listed(ACCEPT).any(|range| range.get(..9).is_some_and(|it| it.eq_ignore_ascii_case("text/html")))
 }
 
 fn file(files: Files, path: &str, request: &Head) -> Result<Response> {
     let missing = || Refusal::not_found("no_route", format!("there is no file {path:.200}"));
     let file = files(path).ok_or_else(missing)?;
     let tag = format!("\"{}\"", URL_SAFE_NO_PAD.encode(&file.metadata.sha256_hash()[..15]));
-    // A proxy that compresses marks the tag as weak.
-    if listed(request, IF_NONE_MATCH).any(|known| known.trim_start_matches("W/") == tag) {
+    // Whoever compresses marks the tag as weak.
+    if request.listed(IF_NONE_MATCH).any(|known| known.trim_start_matches("W/") == tag) {
         return Ok((StatusCode::NOT_MODIFIED, HEADERS, [(ETAG, tag)]).into_response());
     }
     let kind = format!("{}; charset=utf-8", file.metadata.mimetype());
@@ -142,10 +142,4 @@ fn file(files: Files, path: &str, request: &Head) -> Result<Response> {
         file.data
     };
     Ok((HEADERS, [(ETAG, tag), (CONTENT_TYPE, kind)], body).into_response())
-}
-
-/// The items of a header that is a list.
-fn listed(request: &Head, name: HeaderName) -> impl Iterator<Item = &str> {
-    let lines = request.headers.get_all(name).into_iter().filter_map(|line| line.to_str().ok());
-    lines.flat_map(|line| line.split(',')).map(str::trim)
 }

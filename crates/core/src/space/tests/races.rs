@@ -91,8 +91,13 @@ impl Log for Staged {
         self.real.chunk(at).await
     }
 
-    async fn older_than(&self, prefix: &str, cutoff: Timestamp) -> Result<Vec<SpaceId>> {
-        self.real.older_than(prefix, cutoff).await
+    async fn ages(
+        &self,
+        prefix: &str,
+        after: &str,
+        limit: usize,
+    ) -> Result<Vec<(SpaceId, tidewire_log::Age)>> {
+        self.real.ages(prefix, after, limit).await
     }
 
     async fn set_once(&self, name: &str, proposal: Bytes) -> Result<Bytes> {

@@ -1,17 +1,18 @@
-//! What the operator can do in every venue: moderate members, redact, rotate the admin token, and look
-//! after the store.
+//! What the operator can do in every venue: moderate members, redact, revoke tokens, rotate the admin token, and
+//! look after the store.
 
 mod backup;
 mod keyring;
 pub mod members;
 mod redact;
+mod revocations;
 mod spaces;
 
-pub use self::{keyring::Keyring, redact::Eraser};
+pub use self::{keyring::Keyring, redact::Eraser, revocations::RevocationList};
 use super::api::{Api, Content, get, post};
 
 const SECTION: &str = "moderation";
-const ABOUT: &str = "Members, redaction and the admin token";
+const ABOUT: &str = "Members, redaction, revocation and the admin token";
 
 pub fn api() -> Api {
     let moderation = [
@@ -36,5 +37,5 @@ pub fn api() -> Api {
         .refuses(409, "This node is making another backup"),
     ];
     let store = Api::new("store", "What the store holds, and backups of it", backup::Lock::default(), store);
-    Api::new(SECTION, ABOUT, (), moderation).merge(store)
+    Api::new(SECTION, ABOUT, (), moderation).merge(revocations::api()).merge(store)
 }

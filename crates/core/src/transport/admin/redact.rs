@@ -6,12 +6,11 @@ use async_trait::async_trait;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use tidewire_log::SpaceId;
-use tidewire_protocol::Cursor;
 
 use crate::{
     Refusal,
     access::Holder,
-    space::{Erased, Redactable, SpaceError, Spaces, cursor_in},
+    space::{Erased, Redactable, SpaceError, Spaces},
     transport::{
         Call,
         api::{Admin, Body},
@@ -24,14 +23,14 @@ const MAX_EVENTS: usize = 200;
 #[async_trait]
 pub trait Eraser: Any + Send + Sync {
     /// Also names the space that the events are in.
-    async fn redact(&self, stream: &str, cursors: &[Cursor]) -> Result<(SpaceId, Vec<Erased>), Refusal>;
+    async fn redact(&self, stream: &str, names: &[String]) -> Result<(SpaceId, Vec<Erased>), Refusal>;
 }
 
 #[async_trait]
 impl<V: Redactable> Eraser for Arc<Spaces<V>> {
-    async fn redact(&self, stream: &str, cursors: &[Cursor]) -> Result<(SpaceId, Vec<Erased>), Refusal> {
+    async fn redact(&self, stream: &str, names: &[String]) -> Result<(SpaceId, Vec<Erased>), Refusal> {
         let space = self.fresh(Holder::OPERATOR, &V::space_of(stream)?).await?;
-        Ok((space.id.clone(), space.redact(stream, cursors).await?))
+        Ok((space.id.clone(), space.redact(stream, names).await?))
     }
 }
 
@@ -39,7 +38,7 @@ impl<V: Redactable> Eraser for Arc<Spaces<V>> {
 #[serde(deny_unknown_fields)]
 pub struct Request {
     stream: String,
-    /// The cursor of each event, or the id of the message, task or file that it made.
+    /// The cursor of each event, the id of the message, task or file that it made, or the key of its entry.
     #[schemars(length(min = 1, max = MAX_EVENTS))]
     events: Vec<String>,
     /// Whether to overwrite the text in the embedded store's files too. True unless given.
@@ -58,16 +57,7 @@ pub async fn redact(
     Body(Request { stream, events, scrub }): Body<Request>,
     call: Call,
 ) -> Result<Redacted, Refusal> {
-    let read = |typed: &String| {
-        let message =
-            format!("`{typed:.80}` is neither an event's cursor nor the id of a message, task or file");
-        typed
-            .parse()
-            .ok()
-            .or_else(|| cursor_in(typed))
-            .ok_or_else(|| Refusal::invalid("invalid_cursor", message))
-    };
-    let (hub, cursors) = (call.hub.clone(), events.iter().map(read).collect::<Result<Vec<_>, _>>()?);
+    let hub = call.hub.clone();
     let stream = hub.streams.name(&stream);
     let venue = hub.streams.venue_of(&stream)?;
     if !hub.erasers.contains_key(venue) {
@@ -79,7 +69,7 @@ pub async fn redact(
 
     // A task of its own, so that it is carried through even if the caller hangs up.
     let work = call.hub.tasks.spawn(async move {
-        let (space, redacted) = hub.erasers[venue].redact(&stream, &cursors).await?;
+        let (space, redacted) = hub.erasers[venue].redact(&stream, &events).await?;
         tracing::info!(%stream, events = redacted.len(), "events were redacted");
         let unscrubbed = |why| {
             let message = format!(

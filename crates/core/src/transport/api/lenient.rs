@@ -77,7 +77,8 @@ impl InputError {
         Self::field(name, Fault::Wrong(complaint.into()))
     }
 
-    pub(crate) fn in_query(mut self) -> Self {
+    /// The same fault, in the query and not in the body.
+    pub fn in_query(mut self) -> Self {
         if let Self::Field { in_query, .. } = &mut self {
             *in_query = true;
         }

@@ -71,7 +71,13 @@ pub fn document(site: &Site, sections: &[Section]) -> Value {
                                 The same key with another request is a 422",
                 "schema": { "type": "string", "maxLength": 255 },
             }},
-            "headers": { "stored_at": { "description": "Where the write is stored", "schema": stored_at } },
+            "headers": {
+                "stored_at": { "description": "Where the write is stored", "schema": stored_at },
+                "replayed": {
+                    "description": "Present if the write had been stored before, and this request stored nothing",
+                    "schema": { "const": "true" },
+                },
+            },
         },
     })
 }
@@ -148,7 +154,10 @@ fn responses(operation: &Operation, refusal: &str, schemas: &mut Schemas) -> Val
             response["content"][media_type] = body;
         }
         if operation.stores {
-            response["headers"] = json!({ "Tidewire-Cursor": { "$ref": "#/components/headers/stored_at" } });
+            response["headers"] = json!({
+                "Tidewire-Cursor": { "$ref": "#/components/headers/stored_at" },
+                "Idempotent-Replayed": { "$ref": "#/components/headers/replayed" },
+            });
         }
     }
     responses

@@ -52,6 +52,8 @@ pub struct Operation {
     pub(crate) needs_http: bool,
     /// Its handler reads the body as it arrives.
     pub(crate) streams_body: bool,
+    /// Its answers honour `Accept-Encoding`.
+    pub(crate) is_compressed: bool,
 }
 
 impl Operation {
@@ -179,6 +181,12 @@ impl<S: Send + Sync + 'static> Route<S> {
     /// Says that it appends to a log, where the handler's type does not tell that.
     pub fn stores(mut self) -> Self {
         self.operation.stores = true;
+        self
+    }
+
+    /// Sends its answers in gzip to the clients that accept that.
+    pub fn compressed(mut self) -> Self {
+        self.operation.is_compressed = true;
         self
     }
 

@@ -4,16 +4,18 @@ use std::{hash::BuildHasher, sync::Arc};
 
 use bytes::Bytes;
 use futures::{FutureExt, future::BoxFuture};
-use http::{Method, StatusCode};
+use http::{HeaderMap, HeaderName, Method, StatusCode};
 use serde_json::{json, value::RawValue};
 use smol_str::{SmolStr, StrExt};
-use tidewire_protocol::{BadFrame, Call, CallResult, ClientFrame, EndReason, HubFrame, Pong, Subscribe};
+use tidewire_protocol::{
+    BadFrame, Call, CallResult, ClientFrame, EndReason, HubFrame, Pong, Producer, Subscribe,
+};
 use tokio_tungstenite::tungstenite::protocol::frame::coding::{Control, Data, OpCode};
 
 use super::session::Session;
 use crate::{
     Refusal,
-    fanout::{ENVELOPE_BYTES, Follow, Outbox, Subscription, Wire, append_message},
+    fanout::{ENVELOPE_BYTES, Opened, Subscription, Wire, append_message},
     json,
     transport::{
         Reply,
@@ -37,7 +39,12 @@ pub struct Action {
 
 enum Kind {
     Auth(String),
-    Subscribe { stream: SmolStr, cursor: Option<String>, max_replay: Option<u64> },
+    Subscribe {
+        stream: SmolStr,
+        cursor: Option<String>,
+        max_replay: Option<u64>,
+        presence: Option<Box<RawValue>>,
+    },
     Call(Arc<Head>, Bytes),
 }
 
@@ -60,18 +67,21 @@ impl Session {
                 (id, Err(Refusal::invalid(code, format!("{message:.400}"))))
             }
         };
-        let kind = kind.inspect_err(|refusal| self.send(&self.hub.error_frame(id, refusal))).ok()??;
+        let kind = kind.inspect_err(|refusal| self.send(&self.hub.error_frame(id, None, refusal))).ok()??;
         Some(Action { id: id.map(RawValue::to_owned), kind, fingerprint })
     }
 
     fn interpret(&self, id: Option<&RawValue>, frame: ClientFrame) -> Result<Option<Kind>, Refusal> {
         Ok(match frame {
             ClientFrame::Auth(auth) => Some(Kind::Auth(auth.token.into())),
-            ClientFrame::Subscribe(Subscribe { stream, cursor, max_replay }) => Some(Kind::Subscribe {
-                stream: self.hub.streams.name(&stream),
-                cursor: cursor.map(Into::into),
-                max_replay,
-            }),
+            ClientFrame::Subscribe(Subscribe { stream, cursor, max_replay, presence }) => {
+                Some(Kind::Subscribe {
+                    stream: self.hub.streams.name(&stream),
+                    cursor: cursor.map(Into::into),
+                    max_replay,
+                    presence: presence.map(RawValue::to_owned),
+                })
+            }
             ClientFrame::Call(call) => {
                 let body = Bytes::copy_from_slice(call.body.map_or("", RawValue::get).as_bytes());
                 Some(Kind::Call(Arc::new(head_of(&call)?), body))
@@ -80,7 +90,11 @@ impl Session {
                 let stream = self.hub.streams.name(&unsubscribe.stream);
                 if !self.outgoing.follows(&stream) {
                     let message = format!("this socket does not follow `{:.140}`", stream.as_str());
-                    return Err(Refusal::not_found("not_subscribed", message));
+                    self.send(&self.hub.error_frame(
+                        id,
+                        Some(&stream),
+                        &Refusal::not_found("not_subscribed", message),
+                    ));
                 }
                 self.outgoing.unfollow(|each| each == stream, id, EndReason::Requested);
                 None
@@ -97,16 +111,27 @@ impl Session {
         match kind {
             Kind::Call(head, body) => self.call(id, head, body, turn).boxed(),
             Kind::Auth(token) => self.sign_in(id, token, turn).boxed(),
-            Kind::Subscribe { stream, cursor, max_replay } => async move {
+            Kind::Subscribe { stream: name, cursor, max_replay, presence } => async move {
                 turn.after_earlier_writes().await;
                 let (caller, id, cursor) = (self.caller(), id.as_deref(), cursor.as_deref());
                 let (who, holder) = (caller.who.clone(), caller.holder);
                 let (wire, (vacancy, waker)) = (Wire::WebSocket, self.outgoing.vacancy());
-                let wanted =
-                    Subscription { who, holder, stream, cursor, max_replay, id, wire, filter: None, waker };
+                let (stream, presence, filter) = (name.clone(), presence.as_deref(), None);
+                let wanted = Subscription {
+                    who,
+                    holder,
+                    stream,
+                    cursor,
+                    max_replay,
+                    presence,
+                    id,
+                    wire,
+                    filter,
+                    waker,
+                };
                 match self.subscribe(wanted).await {
-                    Ok((follower, opening)) => self.outgoing.follow(vacancy, follower, opening),
-                    Err(refusal) => self.send(&self.hub.error_frame(id, &refusal)),
+                    Ok(opened) => self.outgoing.follow(vacancy, opened),
+                    Err(refusal) => self.send(&self.hub.error_frame(id, Some(&name), &refusal)),
                 }
                 turn.pass();
             }
@@ -157,7 +182,7 @@ impl Session {
         turn.pass();
     }
 
-    async fn subscribe(&self, wanted: Subscription<'_>) -> Result<(Box<dyn Follow>, Outbox), Refusal> {
+    async fn subscribe(&self, wanted: Subscription<'_>) -> Result<Opened, Refusal> {
         let max = self.hub.limits().max_subscriptions;
         if self.outgoing.follows(&wanted.stream) {
             let message = format!("this socket already follows `{}`; unsubscribe first", wanted.stream);
@@ -177,15 +202,22 @@ impl Session {
 
     /// Sends a reply as a `result`. A body that is not JSON goes as a string.
     fn answer(&self, id: Option<&RawValue>, reply: Reply) {
-        let Reply { status, payload, stored_at, retry_after_seconds, .. } = reply;
+        let Reply { status, payload, stored_at, is_replayed: replayed, retry_after_seconds, .. } = reply;
         let body = match payload {
+            Payload::Json(nothing) if nothing.is_empty() => Bytes::from_static(b"null"),
             Payload::Json(json) => json,
             Payload::Text(text, _) => json::bytes(&String::from_utf8_lossy(&text)),
             Payload::Http(_) => json::bytes(&"this route answers only over HTTP"),
         };
         // The body is JSON already. So it takes the place of a null at the frame's end, and is not read again.
-        let result =
-            CallResult { id, status: status.as_u16(), stored_at, retry_after_seconds, body: RawValue::NULL };
+        let result = CallResult {
+            id,
+            status: status.as_u16(),
+            stored_at,
+            replayed,
+            retry_after_seconds,
+            body: RawValue::NULL,
+        };
         let mut frame = Vec::with_capacity(ENVELOPE_BYTES + body.len());
         append_message(OpCode::Data(Data::Text), &mut frame, |out| {
             json::append(&HubFrame::Result(result), out);
@@ -198,13 +230,14 @@ impl Session {
     }
 }
 
-fn fingerprint_of(Call { path, body, idempotency_key, .. }: &Call) -> Fingerprint {
+fn fingerprint_of(Call { path, body, idempotency_key, producer, .. }: &Call) -> Fingerprint {
     let key = idempotency_key.as_deref().filter(|key| !key.trim().is_empty());
-    let hash = foldhash::quality::FixedState::default().hash_one((path, key.or(body.map(RawValue::get))));
-    Fingerprint { hash, is_unique: key.is_some() }
+    let hash =
+        foldhash::quality::FixedState::default().hash_one((path, producer, key.or(body.map(RawValue::get))));
+    Fingerprint { hash, is_unique: key.is_some() || producer.is_some() }
 }
 
-fn head_of(Call { method, path, idempotency_key, .. }: &Call) -> Result<Head, Refusal> {
+fn head_of(Call { method, path, idempotency_key, producer, .. }: &Call) -> Result<Head, Refusal> {
     let invalid = |what: &'static str| Refusal::invalid("invalid_frame", what);
     let method = Method::from_bytes(method.trim().to_ascii_uppercase_smolstr().as_bytes())
         .map_err(|_| invalid("`method` must be an HTTP method, such as GET or POST"))?;
@@ -218,5 +251,15 @@ fn head_of(Call { method, path, idempotency_key, .. }: &Call) -> Result<Head, Re
         return Err(invalid("`idempotency_key` must not hold control characters"));
     }
     let idempotency_key = idempotency_key.as_ref().map(|key| Bytes::copy_from_slice(key.as_bytes()));
-    Ok(Head { method, uri, idempotency_key, ..Head::default() })
+    let mut headers = HeaderMap::new();
+    if let Some(Producer { id, epoch, seq }) = producer {
+        let id = id
+            .as_bytes()
+            .try_into()
+            .map_err(|_| invalid("`producer.id` must not hold control characters"))?;
+        headers.insert(const { HeaderName::from_static(Producer::ID_HEADER) }, id);
+        headers.insert(const { HeaderName::from_static(Producer::EPOCH_HEADER) }, (*epoch).into());
+        headers.insert(const { HeaderName::from_static(Producer::SEQ_HEADER) }, (*seq).into());
+    }
+    Ok(Head { method, uri, headers, idempotency_key, ..Head::default() })
 }

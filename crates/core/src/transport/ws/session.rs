@@ -106,7 +106,7 @@ impl Session {
     }
 
     fn overloaded(&self, refusal: &Refusal) -> Closure {
-        self.send(&self.hub.error_frame(None, refusal));
+        self.send(&self.hub.error_frame(None, None, refusal));
         Closure(close::OVERLOADED, refusal.to_string())
     }
 
@@ -175,8 +175,8 @@ impl<'a> Reading<'a> {
                     return close(close::UNAUTHORIZED, "the key was revoked, or its holder removed");
                 }
                 Alarm::Closing => return close(close::RESTARTING, "the hub is restarting"),
-                Alarm::Fault(Fault::Store(error)) => {
-                    self.session.send(&hub.error_frame(None, &(*error).into()));
+                Alarm::Fault(Fault::Store(failure)) => {
+                    self.session.send(&hub.error_frame(None, Some(&failure.0), &failure.1.into()));
                     return close(close::OVERLOADED, "the store failed; reconnect and resume");
                 }
                 Alarm::Fault(Fault::Gone) => return Poll::Ready(None),
