@@ -5,13 +5,13 @@ mod token;
 
 use std::{num::NonZeroU64, time::Duration};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow, bail};
 use clap::{ArgMatches, Args, Command, FromArgMatches};
 use tidewire_cli::{Mounter, Setup, Subcommand, Venue, remote::not_blank};
 use tidewire_core::{limits, space::StateMachine};
 use tidewire_log::Retention;
 
-use crate::{Channel, TokenSettings, mount};
+use crate::{Channel, Provider, Rule, Rules, TokenSettings, mount};
 
 /// The venue, for the list of a program.
 pub const VENUE: &dyn Venue = &Entry;
@@ -26,16 +26,32 @@ struct ChannelFlags {
     /// The name that a channel token with an `aud` must give this hub there
     #[arg(long, value_name = "NAME", value_parser = not_blank)]
     jwt_audience: Option<String>,
-    /// How many events a channel keeps
+    /// Where an identity provider publishes its keys; its tokens then work too. It needs --jwt-issuer and --jwt-audience
+    #[arg(long, value_name = "URL", value_parser = not_blank)]
+    jwks_url: Option<String>,
+    /// The `iss` of the identity provider's tokens
+    #[arg(long, value_name = "NAME", value_parser = not_blank)]
+    jwt_issuer: Option<String>,
+    /// Honour the claims `subscribe`, `publish`, `cancel` and `manage` in the identity provider's tokens
+    #[arg(long)]
+    jwks_trust_claims: bool,
+    /// A rule for some channels, such as '{ match = "run/{sub}/*", subscribe = "owner" }'; may be repeated, and the
+    /// first match wins. In --config, each is a [[channels]] table
+    #[arg(long, value_name = "TABLE", value_parser = Rule::parse_all)]
+    channels: Vec<Rulebook>,
+    /// How many events a channel keeps, unless its rule says
     #[arg(long, value_name = "N", default_value = "100000")]
     channel_retain_events: NonZeroU64,
-    /// How many bytes a channel keeps
+    /// How many bytes a channel keeps, unless its rule says
     #[arg(long, value_name = "SIZE", default_value = "256MiB", value_parser = limits::size)]
     channel_retain_bytes: usize,
-    /// For how long a channel keeps an event
+    /// For how long a channel keeps an event, unless its rule says
     #[arg(long, value_name = "TIME", default_value = "7d", value_parser = limits::duration)]
     channel_retain_age: Duration,
 }
+
+/// The rules of one flag. The parser takes a `Vec` in a `Vec` for something else.
+type Rulebook = Vec<Rule>;
 
 struct Entry;
 
@@ -52,13 +68,26 @@ impl Venue for Entry {
         let flags = ChannelFlags::from_arg_matches(flags)?;
         let secret = flags.jwt_secret.as_deref().map(str::parse).transpose();
         let secret = secret.map_err(|why| anyhow!("--jwt-secret: {why}"))?;
-        let tokens = TokenSettings { secret, audience: flags.jwt_audience };
+        let provider = match (&flags.jwks_url, flags.jwt_issuer, &flags.jwt_audience) {
+            (Some(url), Some(issuer), Some(_)) => {
+                Some(Provider::new(url, issuer, flags.jwks_trust_claims).context("--jwks-url")?)
+            }
+            (Some(_), ..) => bail!(
+                "--jwks-url needs --jwt-issuer and --jwt-audience, or a token that was meant for another service would work"
+            ),
+            (None, None, _) if !flags.jwks_trust_claims => None,
+            (None, ..) => bail!(
+                "--jwt-issuer and --jwks-trust-claims are about the tokens of --jwks-url, which is not set"
+            ),
+        };
+        let tokens = TokenSettings { secret, audience: flags.jwt_audience, provider };
         let retention = Retention {
             events: flags.channel_retain_events.get(),
             bytes: flags.channel_retain_bytes as u64,
             age: flags.channel_retain_age,
         };
-        Ok(Box::new(move |hub: &Setup| mount(&hub.store, retention, tokens)))
+        let rules = Rules::new(&flags.channels.concat(), retention);
+        Ok(Box::new(move |hub: &Setup| mount(&hub.store, rules, tokens)))
     }
 
     fn commands(&self) -> Vec<Subcommand> {

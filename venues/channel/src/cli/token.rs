@@ -23,8 +23,14 @@ pub struct Options {
     /// A channel that it may publish to; may be repeated
     #[arg(long, value_name = "PATTERN", value_delimiter = ',', group = "rights")]
     publish: Vec<String>,
-    /// Who holds it; rate limits are counted by this
-    #[arg(long, value_name = "NAME")]
+    /// A channel on which it may cancel others' streaming entries; may be repeated
+    #[arg(long, value_name = "PATTERN", value_delimiter = ',', group = "rights")]
+    cancel: Vec<String>,
+    /// A channel that it may list, close and delete, and whose entries it may change; may be repeated
+    #[arg(long, value_name = "PATTERN", value_delimiter = ',', group = "rights")]
+    manage: Vec<String>,
+    /// Who holds it; the hub's rules and rate limits go by this
+    #[arg(long, value_name = "NAME", group = "rights")]
     sub: Option<String>,
     /// How long it lasts
     #[arg(long, value_name = "TIME", default_value = "1h", value_parser = limits::duration)]
@@ -40,12 +46,13 @@ pub struct Options {
 }
 
 pub async fn run(
-    Options { subscribe, publish, sub, ttl, jwt_secret, format, remote }: Options,
+    Options { subscribe, publish, cancel, manage, sub, ttl, jwt_secret, format, remote }: Options,
 ) -> Result<()> {
     let sub = given(sub.as_deref());
     let minted: ChannelToken = if let Some(secret) = given(jwt_secret.as_deref()) {
         let secret = secret.parse().map_err(|why| anyhow!("--jwt-secret: {why}"))?;
-        Claims::new(sub.map(Into::into), subscribe, publish, Timestamp::now() + ttl)?.sign(&secret)
+        Claims::new(sub.map(Into::into), [subscribe, publish, cancel, manage], Timestamp::now(), ttl)?
+            .sign(&secret)
     } else {
         ensure!(
             remote.token().is_some(),
@@ -53,7 +60,7 @@ pub async fn run(
              or with its admin token (--token or TIDEWIRE_TOKEN); give one of them"
         );
         let seconds = ttl.as_secs_f64().ceil() as u64;
-        let body = json!({ "sub": sub, "subscribe": subscribe, "publish": publish, "ttl_seconds": seconds });
+        let body = json!({ "sub": sub, "subscribe": subscribe, "publish": publish, "cancel": cancel, "manage": manage, "ttl_seconds": seconds });
         remote.connect().await?.post("/api/v1/channel-tokens", &body).await.map_err(explain)?
     };
     format.print(&minted, &minted.token)

@@ -17,9 +17,11 @@ use tidewire_cli::{
     signals,
 };
 use tidewire_client::{Client, Code, Error};
+use tidewire_core::Refusal;
 use tidewire_protocol::Cursor;
 
 use self::input::{Encoding, Line, Lines};
+use crate::name;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -43,14 +45,8 @@ pub struct Options {
     remote: Remote,
 }
 
-/// The name becomes part of a path, where a `/` or a `?` would mean something else.
-fn channel(text: &str) -> Result<String, &'static str> {
-    let name = match text.split_once(':') {
-        Some((venue, name)) if venue.trim().eq_ignore_ascii_case("channel") => name.trim(),
-        _ => text.trim(),
-    };
-    let valid = !name.is_empty() && name.bytes().all(crate::is_name_byte);
-    valid.then(|| name.into()).ok_or("a channel's name is made of A-Z a-z 0-9 . _ -")
+fn channel(text: &str) -> Result<String, Refusal> {
+    name::space(text).map(|space| name::of(&space).into())
 }
 
 #[derive(Deserialize)]
@@ -71,7 +67,7 @@ struct Tally {
 
 pub async fn run(Options { channel, data, name, text, format, remote }: Options) -> Result<()> {
     let (path, encoding) =
-        (format!("/api/v1/channels/{channel}/events"), Encoding { name, always_text: text });
+        (format!("/api/v1/channels/{}/events", name::in_url(&channel)), Encoding { name, always_text: text });
     let tally = match data {
         Some(data) => {
             let event = encoding.event(&data)?;
