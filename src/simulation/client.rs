@@ -57,6 +57,7 @@ impl Client {
         let body: Value =
             serde_json::from_slice(&body.collect().await.unwrap().to_bytes()).unwrap_or_default();
         let cursor = head.headers.get(CURSOR_HEADER).map(|text| text.to_str().unwrap().parse().unwrap());
+        let cursor = cursor.map(Cursor::undated);
         assert_ne!(head.status, StatusCode::INTERNAL_SERVER_ERROR, "{route}: {body}");
         Some(Answer { status: head.status, cursor, body })
     }
@@ -87,19 +88,21 @@ impl Client {
             // A write may end in other events than the one with its text.
             let item = [&answer.body["message_id"], &answer.body["data"]["expression"]["id"]];
             let target = item.into_iter().find(|id| id.is_string()).cloned().unwrap_or(json!(answer.cursor));
-            self.have_erased(stream, target, text).await;
+            let body = json!({ "stream": stream, "events": [target], "scrub": false });
+            self.have_erased(stream, ("POST /api/v1/ops/redactions", body), text).await;
         }
         Some(answer.body)
     }
 
-    /// Reads the past before and after, so that a copy of the first reading could be served for the second.
-    async fn have_erased(&self, stream: &str, target: Value, text: String) -> Option<()> {
+    /// Has the admin make a request that takes a text away.
+    ///
+    /// It reads the past before and after, so that a copy of the first reading could be served for the second.
+    pub async fn have_erased(&self, stream: &str, (route, body): (&str, Value), text: String) -> Option<()> {
         let (admin, began) = (Self::admin(&self.world), self.world.story().now());
         let reader = if self.token.is_some() { self } else { &admin };
         let replay = format!("GET /poll?stream={stream}&cursor=start&wait=0&limit=1000");
         reader.send(&replay, None, &Value::Null).await;
-        let body = json!({ "stream": stream, "events": [target], "scrub": false });
-        admin.write("POST /api/v1/ops/redactions", body, Effect::Erases { text: text.clone() }).await?;
+        admin.write(route, body, Effect::Erases { text: text.clone() }).await?;
         let replayed = reader.send(&replay, None, &Value::Null).await?.body.get("frames")?.to_string();
         if !self.world.story().rewound_between(began, Moment::MAX) {
             assert!(!replayed.contains(&text), "{text} is replayed after it was erased");

@@ -89,6 +89,7 @@ fn rewind(world: &Arc<World>) {
     let lost = dice::number(0..*dice::pick(&[5, 40, 400]));
     pasts.truncate(pasts.len().saturating_sub(lost).max(1));
     world.store.put_back(pasts[pasts.len() - 1].clone());
+    world.leases.lock().lose_all();
     for (space, link, hints) in world.subscribers.lock().iter() {
         link.follow_up(space, hints.clone());
     }

@@ -13,8 +13,8 @@ use bytes::Bytes;
 use futures::channel::mpsc::{UnboundedSender, unbounded};
 use parking_lot::Mutex;
 use tidewire_log::{
-    Appended, Batch, BlobId, Bulk, Checkpoint, ChunkId, Hint, Hints, Log, LogError, Query, Read, ReceiptId,
-    Record, Result, SpaceId,
+    Age, Appended, Batch, BlobId, Bulk, Checkpoint, ChunkId, Claim, Hint, Hints, Log, LogError, Peers, Query,
+    Read, ReceiptId, Record, Renewal, Renewed, Result, SpaceId,
 };
 use tidewire_protocol::{Cursor, Timestamp};
 use tokio::time::{Instant, sleep};
@@ -28,6 +28,8 @@ const LONGEST_STALL: usize = 2500;
 pub struct FaultyLog {
     this: Weak<Self>,
     world: Weak<World>,
+    /// Its place among the world's leases.
+    node: usize,
     /// The node has crashed. Its tasks go on, but reach neither the store nor a client.
     pub cut: CancellationToken,
     pub away_until: Mutex<Instant>,
@@ -43,6 +45,7 @@ impl FaultyLog {
         Arc::new_cyclic(|this| Self {
             this: this.clone(),
             world: Arc::downgrade(world),
+            node: world.leases.lock().add_node(),
             cut: CancellationToken::new(),
             away_until: Mutex::new(Instant::now()),
             skew: Mutex::new(0),
@@ -141,8 +144,8 @@ impl Log for FaultyLog {
         Timestamp::from_millis(self.world().store.now().as_millis() + *self.skew.lock())
     }
 
-    fn is_shared(&self) -> bool {
-        self.world().shared
+    fn peers(&self) -> Option<&dyn Peers> {
+        self.world().shared.then_some(self)
     }
 
     fn last_away(&self) -> Option<Instant> {
@@ -221,8 +224,8 @@ impl Log for FaultyLog {
         ask(self, self.world().store.chunk(at)).await
     }
 
-    async fn older_than(&self, prefix: &str, cutoff: Timestamp) -> Result<Vec<SpaceId>> {
-        ask(self, self.world().store.older_than(prefix, cutoff)).await
+    async fn ages(&self, prefix: &str, after: &str, limit: usize) -> Result<Vec<(SpaceId, Age)>> {
+        ask(self, self.world().store.ages(prefix, after, limit)).await
     }
 
     async fn set_once(&self, name: &str, proposal: Bytes) -> Result<Bytes> {
@@ -235,5 +238,20 @@ impl Log for FaultyLog {
 
     fn bulk(&self) -> &dyn Bulk {
         unreachable!("a simulation neither lists nor copies its store")
+    }
+}
+
+#[async_trait]
+impl Peers for FaultyLog {
+    async fn renew(&self, renewal: &Renewal) -> Result<Renewed> {
+        let world = self.world();
+        ask(self, async { Ok(world.leases.lock().renew(self.node, renewal, world.store.now())) }).await
+    }
+
+    async fn claimed_elsewhere(&self, claims: &[Claim]) -> Result<Vec<bool>> {
+        let world = self.world();
+        let is_claimed =
+            |claim| world.leases.lock().is_claimed_elsewhere(self.node, claim, world.store.now());
+        ask(self, async { Ok(claims.iter().map(is_claimed).collect()) }).await
     }
 }

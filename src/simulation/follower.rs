@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use serde_json::Value;
 use tidewire_testkit::{
-    feed::{Feed, Transport},
+    feed::{Feed, Subscription, Transport},
     trail::Trail,
 };
 use tokio::{io::DuplexStream, time::sleep};
@@ -29,11 +29,36 @@ struct Follower {
 impl Client {
     /// Follows the streams from now on. More than one share a WebSocket.
     pub fn follow(&self, streams: &[&str], never: &[&str]) {
+        self.follow_with(None, streams, never);
+    }
+
+    /// The same for one stream, on which it is present.
+    pub fn attend(&self, stream: &str) {
+        self.follow_with(Some(0), &[stream], &[]);
+    }
+
+    /// Is present for a moment, and reads nothing.
+    pub async fn drop_in(self, stream: &str) -> Option<()> {
+        let presence = Some(dice::number(0..2) as u64);
+        let wanted = [Subscription { stream: stream.into(), presence, ..Subscription::default() }];
+        let (node, transport) = (self.world.any_node().await, *dice::pick(&Transport::STREAMING));
+        let open = Feed::open(node.hub.dial(100_000), transport, self.token.as_deref(), &wanted);
+        let _feed = node.link.cut.run_until_cancelled(open).await?.ok()?;
+        dice::pause(0..2000).await;
+        Some(())
+    }
+
+    fn follow_with(&self, presence: Option<u64>, streams: &[&str], never: &[&str]) {
+        let trail = |stream| {
+            let mut trail = Trail::new(stream, dice::one_in(5).then_some(4));
+            trail.subscription.presence = presence;
+            trail
+        };
         let watches = &mut self.world.story().watches;
         let first = watches.len();
         watches.extend(streams.iter().map(|&stream| Watch {
             token: self.token.clone(),
-            trail: Trail::new(stream, dice::one_in(5).then_some(4)),
+            trail: trail(stream),
             never: never.iter().map(|&text| text.into()).collect(),
             heard: Vec::new(),
         }));

@@ -10,6 +10,7 @@ mod dice;
 mod faults;
 mod faulty_log;
 mod follower;
+mod leases;
 mod story;
 mod venues;
 mod world;
@@ -36,8 +37,8 @@ use self::{
 
 const SEEDS: u64 = 200;
 const STORM: Duration = Duration::from_secs(20);
-/// Longer than any retry, restart or late append.
-const SETTLING: Duration = Duration::from_secs(12);
+/// Longer than any retry, restart or late append, and than the users of a node that was killed stay present.
+const SETTLING: Duration = Duration::from_secs(32);
 /// Well under a ping interval, so that a ping does not make up for a follower that nobody woke.
 const DELIVERY: Duration = Duration::from_secs(4);
 
@@ -107,13 +108,21 @@ fn the_promise_holds_under_every_seed() {
         "append: conflict",
         "append: late",
         "checkpoints checked",
+        "entry: abandoned",
+        "entry: cancelled",
+        "entry: done",
+        "event: channel.closed",
         "event: event.redacted",
+        "event: presence.left",
+        "event: presence.updated",
         "event: task.done",
         "event: task.lapsed",
         "fault: crash",
         "fault: rewind",
         "replay after erasing: room",
         "resync: cursor_expired",
+        "resync: deleted",
+        "resync: expired",
         "resync: history_rewritten",
         "resync: too_far_behind",
         "resync: view_changed",

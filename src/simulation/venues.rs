@@ -17,7 +17,10 @@ use anyhow::Result;
 use serde_json::Value;
 use tidewire_core::space::Streams;
 
-use super::{audit::Step, client::Client, world::World};
+use super::{audit::Step, client::Client, dice, world::World};
+
+/// What the venues need on the command line of a node.
+pub const FLAGS: [&str; 2] = ["--channels", channel::RULES];
 
 pub async fn set_up(world: &Arc<World>) {
     let admin = Client::admin(world);
@@ -34,6 +37,11 @@ pub type Outline = BTreeMap<String, Value>;
 
 /// A venue as a client that knows only the protocol would model it.
 pub trait Audited: Streams {
+    /// The state of a space that has no events, with the settings that a node gives it.
+    fn unused(_space: &str) -> Self {
+        Self::default()
+    }
+
     fn outline(snapshot: &Value) -> Outline;
 
     /// Brings an outline up to date with an event's frame.
@@ -41,6 +49,11 @@ pub trait Audited: Streams {
 
     /// The venue's own invariants, on one line of history.
     fn check_rules(_line: &[&Step<Self>]) -> Result<()> {
+        Ok(())
+    }
+
+    /// What must hold of a space once all has settled.
+    fn check_end(_space: &str, _last: &Step<Self>) -> Result<()> {
         Ok(())
     }
 }

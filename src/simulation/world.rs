@@ -24,7 +24,9 @@ use super::{
     dice,
     faults::Fault,
     faulty_log::FaultyLog,
+    leases::Leases,
     story::{Append, Story},
+    venues,
 };
 use crate::cli::HubOptions;
 
@@ -37,6 +39,7 @@ pub struct World {
     /// Several nodes on one log, as on Redis. Otherwise one node, as on the embedded store.
     pub shared: bool,
     pub store: Memory,
+    pub leases: Mutex<Leases>,
     pub nodes: Mutex<Vec<Node>>,
     /// The store after each append of the storm.
     pub pasts: Mutex<Vec<Contents>>,
@@ -73,7 +76,7 @@ impl HubFlags {
             ]),
         );
         let command = HubOptions::augment_args(Command::new("hub").no_binary_name(true));
-        Self(command.get_matches_from(flags.split_whitespace()))
+        Self(command.get_matches_from(flags.split_whitespace().chain(venues::FLAGS)))
     }
 }
 
@@ -83,6 +86,7 @@ impl World {
         let world = Arc::new(Self {
             shared,
             store: Memory::new("2030-01-01T00:10:00Z".parse::<Timestamp>().unwrap()),
+            leases: Mutex::default(),
             nodes: Mutex::default(),
             pasts: Mutex::default(),
             subscribers: Mutex::default(),

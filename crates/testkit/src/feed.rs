@@ -46,6 +46,8 @@ pub struct Subscription {
     pub stream: String,
     pub cursor: Option<String>,
     pub max_replay: Option<u64>,
+    /// What it is present with. A number needs no escaping in a query.
+    pub presence: Option<u64>,
 }
 
 /// It reads only when asked, and answers pings only while it reads.
@@ -138,10 +140,11 @@ async fn subscribe<S: AsyncRead + AsyncWrite + Unpin>(
         (Some(token), _) => frames.push(json!({ "type": "auth", "token": token })),
         (None, _) => {}
     }
-    for Subscription { stream, cursor, max_replay } in wanted {
-        frames.push(
-            json!({ "type": "subscribe", "stream": stream, "cursor": cursor, "max_replay": max_replay }),
-        );
+    for Subscription { stream, cursor, max_replay, presence } in wanted {
+        let mut frame =
+            json!({ "type": "subscribe", "stream": stream, "cursor": cursor, "max_replay": max_replay });
+        presence.inspect(|&data| frame["presence"] = data.into());
+        frames.push(frame);
     }
     // A small buffer, so that the hub notices a reader that is slow.
     let config = WebSocketConfig::default().read_buffer_size(4096);
@@ -154,12 +157,12 @@ async fn subscribe<S: AsyncRead + AsyncWrite + Unpin>(
 
 impl Http {
     async fn get(&mut self, route: &str, more: &str) -> Result<Response<Incoming>> {
-        let Subscription { stream, cursor, max_replay } = &self.wanted;
-        let (cursor, max_replay) =
-            (cursor.as_deref().unwrap_or_default(), max_replay.map(|max| max.to_string()));
+        let Subscription { stream, cursor, max_replay, presence } = &self.wanted;
+        let cursor = cursor.as_deref().unwrap_or_default();
+        let [max_replay, presence] =
+            [max_replay, presence].map(|number| number.map(|it| it.to_string()).unwrap_or_default());
         let path = format!(
-            "{route}?stream={stream}&cursor={cursor}&max_replay={}{more}",
-            max_replay.unwrap_or_default()
+            "{route}?stream={stream}&cursor={cursor}&max_replay={max_replay}&presence={presence}{more}"
         );
         let mut request = Request::get(&path).header("host", "localhost");
         if let Some(token) = &self.token {

@@ -50,7 +50,7 @@ impl Trail {
     /// One that begins with a snapshot.
     pub fn new(stream: &str, max_replay: Option<u64>) -> Self {
         Self {
-            subscription: Subscription { stream: stream.into(), cursor: None, max_replay },
+            subscription: Subscription { stream: stream.into(), max_replay, ..Subscription::default() },
             steps: Vec::new(),
         }
     }
@@ -58,45 +58,49 @@ impl Trail {
     /// One that is owed the whole history.
     pub fn from_the_start(stream: &str) -> Self {
         let subscription =
-            Subscription { stream: stream.into(), cursor: Some("start".into()), max_replay: None };
+            Subscription { stream: stream.into(), cursor: Some("start".into()), ..Subscription::default() };
         Self { subscription, steps: vec![Step::Began(Cursor::ORIGIN)] }
     }
 
     /// Where it would resume, once it has been sent a cursor.
     pub fn position(&self) -> Option<Cursor> {
-        self.subscription.cursor.as_ref()?.parse().ok()
+        self.subscription.cursor.as_deref().and_then(place)
     }
 
     /// Notes a frame, and returns whether that was a step. After an error the connection is of no more use.
     pub fn hear(&mut self, frame: &Value, transport: Transport) -> Result<bool> {
         let (text, Subscription { cursor: resumed, max_replay, .. }) =
             (|field| frame[field].as_str(), &self.subscription);
-        let step =
-            match (text("type").unwrap_or_default(), text("cursor").and_then(|cursor| cursor.parse().ok())) {
-                ("hello" | "result", _) => return Ok(false),
-                ("error", _) if frame["retry_after_seconds"].is_u64() => bail!("told to come back"),
-                ("subscribed", Some(cursor)) if resumed.is_none() => Step::Began(cursor),
-                ("subscribed", Some(cursor)) if self.position().is_none_or(|asked| asked == cursor) => {
-                    Step::Passed(cursor)
+        let step = match (text("type").unwrap_or_default(), text("cursor").and_then(place)) {
+            ("hello" | "result", _) => return Ok(false),
+            ("error", _) if frame["retry_after_seconds"].is_u64() => bail!("told to come back"),
+            ("subscribed", Some(cursor)) if resumed.is_none() => Step::Began(cursor),
+            ("subscribed", Some(cursor)) if self.position().is_none_or(|asked| asked == cursor) => {
+                Step::Passed(cursor)
+            }
+            ("progress" | "caught_up", Some(cursor)) => Step::Passed(cursor),
+            ("event", Some(cursor)) => {
+                Step::Event { cursor, digest: digest(frame), transport: transport.name() }
+            }
+            ("resync_required", Some(cursor)) if text("rejected_cursor") == resumed.as_deref() => {
+                let reason = text("reason").unwrap_or_default();
+                Step::Resynced {
+                    cursor,
+                    reason: reason.into(),
+                    asked_for: max_replay.is_some() && reason == "too_far_behind",
                 }
-                ("progress", Some(cursor)) => Step::Passed(cursor),
-                ("event", Some(cursor)) => {
-                    Step::Event { cursor, digest: digest(frame), transport: transport.name() }
-                }
-                ("resync_required", Some(cursor)) if text("rejected_cursor") == resumed.as_deref() => {
-                    let reason = text("reason").unwrap_or_default();
-                    Step::Resynced {
-                        cursor,
-                        reason: reason.into(),
-                        asked_for: max_replay.is_some() && reason == "too_far_behind",
-                    }
-                }
-                _ => bail!(Surprise(format!("at {resumed:?}, it was sent {frame}"))),
-            };
+            }
+            _ => bail!(Surprise(format!("at {resumed:?}, it was sent {frame}"))),
+        };
         self.steps.push(step);
         self.subscription.cursor = text("cursor").map(Into::into);
         Ok(true)
     }
+}
+
+/// The place in the log that a cursor stands for.
+fn place(cursor: &str) -> Option<Cursor> {
+    cursor.parse().ok().map(Cursor::undated)
 }
 
 /// A hash of an event's name, time and data.

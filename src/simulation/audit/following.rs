@@ -5,21 +5,24 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
-use tidewire_core::{access::Credential, space::Streams};
+use tidewire_core::access::Credential;
 use tidewire_protocol::Cursor;
 use tidewire_testkit::audit::{self, check_deliveries};
 
 use super::{History, Step, likeness::require_alike};
-use crate::simulation::story::{Effect, Fate, Heard, Moment, Story, Tally, Watch, Write};
+use crate::simulation::{
+    story::{Effect, Fate, Heard, Moment, Story, Tally, Watch, Write},
+    venues::Audited,
+};
 
-struct Follower<'a, V: Streams> {
+struct Follower<'a, V: Audited> {
     history: &'a History<V>,
     story: &'a Story,
     watch: &'a Watch,
     who: &'a Credential,
 }
 
-pub fn check<V: Streams>(
+pub fn check<V: Audited>(
     history: &History<V>,
     story: &Story,
     watch: &Watch,
@@ -30,10 +33,10 @@ pub fn check<V: Streams>(
     for heard @ Heard { frame, at, .. } in &watch.heard {
         follower.keeps_secrets(heard).with_context(|| format!("it was sent {frame}"))?;
         ensure!(
-            history.step(serde_json::from_value(frame["cursor"].clone())?)?.stored < *at,
+            history.step(serde_json::from_value::<Cursor>(frame["cursor"].clone())?.undated())?.stored < *at,
             "{frame} was not stored yet"
         );
-        let kinds = [("event", "name"), ("resync", "reason")];
+        let kinds = [("event", "name"), ("entry", "status"), ("resync", "reason")];
         kinds.iter().for_each(|(kind, field)| {
             frame[field].as_str().into_iter().for_each(|name| tally.count(format!("{kind}: {name}")))
         });
@@ -46,7 +49,7 @@ pub fn check<V: Streams>(
     first_loss.map_or_else(|| follower.has_caught_up(position), |loss| bail!(loss))
 }
 
-impl<V: Streams> audit::History for Follower<'_, V> {
+impl<V: Audited> audit::History for Follower<'_, V> {
     fn leads(&self, from: Cursor, to: Cursor) -> bool {
         self.history.between(from, to).is_some()
     }
@@ -76,7 +79,7 @@ impl<V: Streams> audit::History for Follower<'_, V> {
     }
 }
 
-impl<V: Streams> Follower<'_, V> {
+impl<V: Audited> Follower<'_, V> {
     /// A step of the trail, and the stored event at its cursor.
     fn heard(&self, step: usize) -> (&Heard, &Step<V>) {
         let stored = self.history.find(self.watch.trail.steps[step].cursor()).expect("`check` has found it");
@@ -92,9 +95,8 @@ impl<V: Streams> Follower<'_, V> {
     }
 
     fn first_missed(&self, steps: &[&Step<V>], position: Cursor, at: Moment) -> Option<Cursor> {
-        let missed =
-            steps.iter().find(|step| step.frame.is_some() && !self.judged(false, step, position, at));
-        missed.map(|step| step.cursor())
+        let is_owed = |step: &Step<V>| step.frame.is_some() && !self.judged(false, step, position, at);
+        steps.iter().find(|step| step.deletion().is_some() || is_owed(step)).map(|step| step.cursor())
     }
 
     fn has_cause(&self, reason: &Value, position: Cursor, to: Cursor, at: Moment) -> bool {
@@ -113,6 +115,9 @@ impl<V: Streams> Follower<'_, V> {
                     || ["cursor_expired", "history_rewritten"]
                         .iter()
                         .any(|&loss| self.has_cause(&loss.into(), position, to, at))
+            }),
+            kind @ ("deleted" | "expired") => self.history.steps.iter().any(|step| {
+                step.deletion() == Some(kind) && step.stored < at && step.cursor().seq() > position.seq()
             }),
             "view_changed" => self.history.steps.iter().any(has_changed),
             _ => false,

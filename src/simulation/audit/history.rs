@@ -1,14 +1,21 @@
 //! Every event that the store ever took for a space, and the state after each. Rewinds make it a tree.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet, hash_map::Entry},
+    sync::Arc,
+};
 
 use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
 use serde_json::{Value, json};
-use tidewire_core::space::{Stamp, Streams, Version, View};
+use tidewire_core::space::{Gap, Stamp, Streams, Version, View};
 use tidewire_log::{EVERYTHING, SpaceId, Topics};
-use tidewire_protocol::Cursor;
+use tidewire_protocol::{Cursor, Timestamp};
 
-use crate::simulation::story::{Moment, Story};
+use crate::simulation::{
+    story::{Append, Moment, Story},
+    venues::Audited,
+};
 
 pub struct History<V: Streams> {
     pub space: SpaceId,
@@ -26,13 +33,19 @@ pub struct Step<V: Streams> {
     /// As a client would get it, but for the stream's name.
     pub frame: Option<Value>,
     pub parent: Cursor,
-    /// Absent at the origin.
+    /// Absent at the origin, and where the log was deleted.
     event: Option<(V::Event, Topics)>,
 }
 
 impl<V: Streams> Step<V> {
     pub fn cursor(&self) -> Cursor {
         self.version.head.cursor
+    }
+
+    /// Why the log was deleted here, if it was, as a follower is told it.
+    pub fn deletion(&self) -> Option<&'static str> {
+        let Gap { cursor, deleted, .. } = *self.version.gap.as_deref()?;
+        (cursor == self.cursor()).then_some(if deleted == cursor.seq() { "deleted" } else { "expired" })
     }
 
     /// Whether a follower with this view of `state` is owed the event.
@@ -48,35 +61,61 @@ impl<V: Streams> Step<V> {
     }
 }
 
-impl<V: Streams> History<V> {
+impl<V: Audited> History<V> {
     pub fn of(space: &SpaceId, story: &Story, head: Cursor) -> Result<Self> {
-        let (version, parent) = (Version::default(), Cursor::ORIGIN);
+        let (version, parent) = (Version { state: V::unused(space), ..Version::default() }, Cursor::ORIGIN);
         let origin = Step { stored: 0, ends_batch: true, version, frame: None, parent, event: None };
         let (steps, places) = (vec![origin], [(Cursor::ORIGIN, 0)].into());
         let mut history = Self { space: space.clone(), steps, places, head };
         for append in story.appends.iter().filter(|append| append.space == *space) {
-            let mut parent = append.onto;
-            for (place, (record, topics)) in append.batch.records.iter().enumerate() {
-                let (cursor, Version { state, head, .. }) = (record.cursor, &history.step(parent)?.version);
-                ensure!(head.at <= record.at, "time goes back at {cursor}");
-                let (event, stamp) = (serde_json::from_slice(&record.body)?, Stamp { cursor, at: record.at });
-                let mut version =
-                    Version { state: state.clone(), head: stamp, gap: Cursor::ORIGIN, loads: 0 };
-                version.state.apply(stamp, &event);
-                let frame = V::frame(stamp, &event).map(|frame| {
-                    json!({ "type": "event", "cursor": cursor, "name": frame.name, "at": stamp.at, "data": frame.data })
-                });
-                let (ends_batch, event) =
-                    (place + 1 == append.batch.records.len(), Some((event, topics.clone())));
-                // A late append can land once more after a rewind.
-                if !history.places.contains_key(&cursor) {
-                    history.places.insert(cursor, history.steps.len());
-                    history.steps.push(Step { stored: append.at, ends_batch, version, frame, parent, event });
-                }
-                parent = cursor;
-            }
+            if append.batch.deletes { history.add_deletion(append)? } else { history.add_events(append)? }
         }
         Ok(history)
+    }
+
+    fn add_events(&mut self, Append { at, onto, batch, .. }: &Append) -> Result<()> {
+        let mut parent = *onto;
+        for (place, (record, topics)) in batch.records.iter().enumerate() {
+            let (cursor, Version { state, head, gap, .. }) = (record.cursor, &self.step(parent)?.version);
+            ensure!(head.at <= record.at, "time goes back at {cursor}");
+            let (event, stamp) = (serde_json::from_slice(&record.body)?, Stamp { cursor, at: record.at });
+            let mut version = Version { state: state.clone(), head: stamp, gap: gap.clone(), loads: 0 };
+            version.state.apply(stamp, &event);
+            let frame = V::frame(stamp, &event).map(|frame| json!(frame.on("", stamp, state.shows_actors())));
+            let (ends_batch, event) = (place + 1 == batch.records.len(), Some((event, topics.clone())));
+            self.add(Step { stored: *at, ends_batch, version, frame, parent, event });
+            parent = cursor;
+        }
+        Ok(())
+    }
+
+    fn add_deletion(&mut self, Append { at: stored, onto, batch, .. }: &Append) -> Result<()> {
+        #[derive(Deserialize)]
+        struct Marker {
+            at: Timestamp,
+            gap: Arc<Gap>,
+        }
+        let marker = batch.checkpoint.as_ref().context("a deletion has no marker")?;
+        let (Marker { at, gap }, cursor) = (serde_json::from_slice(&marker.state)?, marker.cursor);
+        let version =
+            Version { state: V::unused(&self.space), head: Stamp { cursor, at }, gap: Some(gap), loads: 0 };
+        self.add(Step {
+            stored: *stored,
+            ends_batch: true,
+            version,
+            frame: None,
+            parent: *onto,
+            event: None,
+        });
+        Ok(())
+    }
+
+    fn add(&mut self, step: Step<V>) {
+        // A late append can land once more after a rewind.
+        if let Entry::Vacant(place) = self.places.entry(step.cursor()) {
+            place.insert(self.steps.len());
+            self.steps.push(step);
+        }
     }
 
     pub fn find(&self, cursor: Cursor) -> Option<&Step<V>> {

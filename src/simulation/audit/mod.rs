@@ -82,6 +82,7 @@ impl Audit<'_> {
         let (story, store) = (&*self.world.story(), &self.world.store);
         let history = &History::<V>::of(space, story, store.head(space))?;
         history.ends().try_for_each(|end| V::check_rules(&history.line(end)))?;
+        V::check_end(space, history.step(history.head)?)?;
         states::check_checkpoints(history, story, &mut self.tally)?;
         live.iter().try_for_each(|version| states::check_node(history, story, version))?;
         self.lasting.extend(history.line(history.head).iter().filter_map(|step| step.frame.clone()));

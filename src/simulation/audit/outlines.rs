@@ -4,7 +4,11 @@ use anyhow::{Result, ensure};
 use tidewire_core::access::Credential;
 
 use super::History;
-use crate::simulation::{dice, story::Tally, venues::Audited};
+use crate::simulation::{
+    dice,
+    story::Tally,
+    venues::{Audited, Outline},
+};
 
 pub fn check<V: Audited>(
     history: &History<V>,
@@ -19,6 +23,9 @@ pub fn check<V: Audited>(
             kept = None;
             continue;
         };
+        if step.deletion().is_some() {
+            kept = Some(Outline::new());
+        }
         if let Some((outline, mut event)) = kept.as_mut().zip(step.frame.clone())
             && step.is_shown(state, &view)
         {

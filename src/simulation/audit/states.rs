@@ -1,13 +1,16 @@
 //! However a node came by its state, that state is the fold of the events up to its cursor.
 
 use anyhow::{Context, Result, ensure};
-use tidewire_core::space::{Streams, Version};
+use tidewire_core::space::Version;
 
 use super::History;
-use crate::simulation::story::{Story, Tally};
+use crate::simulation::{
+    story::{Story, Tally},
+    venues::Audited,
+};
 
 /// They are compared as text, so that two numbers which differ in their last digit are not read as one.
-fn require_same<V: Streams>(state: &str, due: &V) -> Result<()> {
+fn require_same<V: Audited>(state: &str, due: &V) -> Result<()> {
     let due = serde_json::to_string(due)?;
     let same = state.bytes().zip(due.bytes()).take_while(|(got, due)| got == due).count();
     let from = state.floor_char_boundary(same.saturating_sub(80));
@@ -15,7 +18,7 @@ fn require_same<V: Streams>(state: &str, due: &V) -> Result<()> {
     Ok(())
 }
 
-pub fn check_checkpoints<V: Streams>(history: &History<V>, story: &Story, tally: &mut Tally) -> Result<()> {
+pub fn check_checkpoints<V: Audited>(history: &History<V>, story: &Story, tally: &mut Tally) -> Result<()> {
     #[derive(serde::Deserialize)]
     struct Saved {
         state: Box<serde_json::value::RawValue>,
@@ -30,7 +33,7 @@ pub fn check_checkpoints<V: Streams>(history: &History<V>, story: &Story, tally:
     Ok(())
 }
 
-pub fn check_node<V: Streams>(
+pub fn check_node<V: Audited>(
     history: &History<V>,
     story: &Story,
     Version { state, head, .. }: &Version<V>,

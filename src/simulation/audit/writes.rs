@@ -12,7 +12,11 @@ use crate::simulation::story::{Effect, Fate, Moment, Story, Tally, Write};
 pub fn check(story: &Story, lasting: &[Value], tally: &mut Tally) -> Result<()> {
     let mut stored = HashMap::from([(Cursor::ORIGIN, 0)]);
     for append in story.appends.iter().rev() {
-        stored.extend(append.batch.records.iter().map(|(record, _)| (record.cursor, append.at)));
+        let (records, marker) =
+            (&append.batch.records, append.batch.checkpoint.iter().filter(|_| append.batch.deletes));
+        let cursors =
+            records.iter().map(|(record, _)| record.cursor).chain(marker.map(|marker| marker.cursor));
+        stored.extend(cursors.map(|cursor| (cursor, append.at)));
     }
     let lasting: Vec<_> = lasting.iter().map(|frame| (&frame["name"], own_words(&frame["data"]))).collect();
 

@@ -31,7 +31,16 @@ impl Follower {
         cursor: Option<&str>,
         max_replay: Option<u64>,
     ) -> Result<Self> {
-        let wanted = Subscription { stream: stream.into(), cursor: cursor.map(Into::into), max_replay };
+        let wanted = Subscription {
+            stream: stream.into(),
+            cursor: cursor.map(Into::into),
+            max_replay,
+            presence: None,
+        };
+        Self::subscribe(client, transport, wanted).await
+    }
+
+    pub async fn subscribe(client: &Client, transport: Transport, wanted: Subscription) -> Result<Self> {
         let mut this = Self { feed: connect(client, transport, wanted).await?, unread: VecDeque::new() };
         if transport != Transport::Poll {
             let hello: Value = serde_json::from_str(&this.try_next_text().await?)?;
@@ -63,13 +72,13 @@ impl Follower {
         Ok(serde_json::from_str(&text).unwrap_or_else(|error| panic!("{error}: {text}")))
     }
 
-    /// The next frame but for `progress`, and a `subscribed` without a snapshot, which a poll never sends.
+    /// The next frame but for those that a poll never sends: `progress`, `caught_up`, and `subscribed` without a snapshot.
     pub async fn next(&mut self) -> Value {
         soon(async {
             loop {
                 let frame = self.try_next().await.unwrap();
                 let resumed = frame["type"] == "subscribed" && frame.get("snapshot").is_none();
-                if !resumed && frame["type"] != "progress" {
+                if !resumed && frame["type"] != "progress" && frame["type"] != "caught_up" {
                     return frame;
                 }
             }

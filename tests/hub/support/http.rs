@@ -42,6 +42,10 @@ impl Client {
         Answer::to(self.request(Method::POST, path).body(body.to_string())).await
     }
 
+    pub async fn delete(&self, path: &str) -> Answer {
+        Answer::to(self.request(Method::DELETE, path)).await
+    }
+
     /// A socket signed in on the upgrade, with its `hello` already read.
     pub async fn socket(&self) -> Socket {
         Socket::connect(&self.address, self.token.as_deref()).await
