@@ -186,7 +186,10 @@ impl Resuming {
                 self.reconnections += 1;
                 continue;
             };
-            assert!(matches!(frame["type"].as_str(), Some("event" | "subscribed" | "progress")), "{frame}");
+            assert!(
+                matches!(frame["type"].as_str(), Some("event" | "subscribed" | "progress" | "caught_up")),
+                "{frame}"
+            );
             self.cursor = text(&frame["cursor"]);
             if frame["type"] == "event" {
                 return frame["data"].take();

@@ -34,7 +34,7 @@ async fn a_bad_archive_is_refused_by_name_and_leaves_the_store_fit_for_a_good_on
         (good[..good.len() - 1].to_vec(), "cut short"),
         (Vec::new(), "cut short after 0 bytes"),
         (changed(70, !good[70]), "damaged in the entry at byte 18"),
-        (changed(16, b'2'), "format 2, and this version reads format 1"),
+        (changed(16, b'3'), "format 3, and this version reads"),
         (b"SQLite format 3\0".to_vec(), "not a Tidewire backup"),
     ] {
         fs::write(&bad.path, bytes).unwrap();

@@ -38,6 +38,7 @@ async fn while_redis_is_away_followers_stay_and_requests_are_told_to_retry_and_t
 
     redis.resume().await;
     let event = json!({ "type": "event", "cursor": retrying(write).await.ok()["cursor"] });
+    assert_eq!(socket.next().await["type"], "caught_up");
     assert_has(&socket.next().await, event.clone());
     watchers.assert_get(event).await;
     retrying(async || admin.get("/ready").await).await.ok();

@@ -89,7 +89,7 @@ async fn help_names_each_variable_without_showing_its_value() {
 async fn the_manual_lists_every_flag_of_a_hub() {
     let help = soon(tidewire().args(["serve", "--help"]).output()).await.unwrap().stdout;
     let (help, manual) = (String::from_utf8(help).unwrap(), include_str!("../../../docs/operations.md"));
-    let flags: Vec<_> = help.split_whitespace().filter(|word| word.starts_with("--")).collect();
+    let flags: Vec<_> = help.split([' ', '\n', ',']).filter(|word| word.starts_with("--")).collect();
     assert!(flags.contains(&"--listen"), "{help}");
     let listed: Vec<_> = manual.split(['`', ' ']).collect();
     let missing: Vec<_> = flags.iter().filter(|flag| !listed.contains(flag)).collect();

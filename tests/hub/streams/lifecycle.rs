@@ -51,7 +51,7 @@ async fn sigterm_closes_sockets_with_1012_ends_streams_and_polls_and_exits_0() {
     let stream = async move { assert!(soon(stream.try_next()).await.is_err()) };
     let (status, (), ()) = tokio::join!(hub.stop(), socket, stream);
     assert_eq!(status.code(), Some(0));
-    assert_eq!(poll.await.unwrap().ok(), json!({ "frames": [], "cursor": head }));
+    assert_eq!(poll.await.unwrap().ok(), json!({ "frames": [], "cursor": head, "caught_up": true }));
 }
 
 #[tokio::test]

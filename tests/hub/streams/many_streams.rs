@@ -33,10 +33,14 @@ async fn each_of_many_streams_that_are_behind_catches_up_in_order_and_then_goes_
     }
 
     let mut next = HashMap::<String, usize>::new();
-    while next.values().sum::<usize>() < STREAMS * EVENTS {
+    let mut caught_up = 0;
+    while caught_up < STREAMS {
         let frame = socket.next().await;
-        if frame["type"] != "subscribed" {
-            let number = next.entry(text(&frame["stream"])).or_default();
+        let number = next.entry(text(&frame["stream"])).or_default();
+        if frame["type"] == "caught_up" {
+            assert_eq!(*number, EVENTS);
+            caught_up += 1;
+        } else if frame["type"] != "subscribed" {
             assert_eq!(frame["data"][0], *number);
             *number += 1;
         }

@@ -2,7 +2,9 @@
 
 mod bad_input;
 mod calls;
+mod caught_up;
 mod chaos;
+mod compression;
 mod configuration;
 mod history;
 mod idempotency;

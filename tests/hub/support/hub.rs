@@ -13,7 +13,7 @@ use tokio::{
     process::{Child, Command},
 };
 
-use super::{Client, Store, soon, store::Backup};
+use super::{Client, Store, soon, store::Backup, until};
 
 pub const ADMIN: &str = "admin-token-of-the-tests";
 
@@ -198,6 +198,14 @@ impl Hub {
         self.stop().await;
         self.store.restore(backup).await;
         self.resume().await;
+    }
+
+    /// Has its Redis, if it is on one, write its files afresh from what it holds now.
+    pub async fn rewrite_redis_files(&self) {
+        if let Store::Redis(redis) = &self.store {
+            redis.run(&["BGREWRITEAOF"]).await;
+            until(async || redis.reports("aof_rewrite_in_progress:0").await).await;
+        }
     }
 
     /// Whether the text is anywhere in the store's files.

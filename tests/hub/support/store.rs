@@ -50,9 +50,9 @@ impl Store {
 
     /// Whether the text is anywhere in its files.
     pub fn holds(&self, text: &str) -> bool {
-        files(&self.directory())
-            .iter()
-            .any(|file| String::from_utf8_lossy(&fs::read(file).unwrap()).contains(text))
+        // A running hub may remove a file meanwhile.
+        let mut contents = files(&self.directory()).into_iter().flat_map(fs::read);
+        contents.any(|bytes| String::from_utf8_lossy(&bytes).contains(text))
     }
 
     /// Deletes the embedded store's note of whether a demo or a hub has run on it. No hub may be running on it.

@@ -111,7 +111,7 @@ fn members(channel: &Channel) -> &OrdMap<SmolStr, Member> {
 }
 
 /// Makes a `sub` present with this data. It stores nothing if that is so already.
-fn attend(tx: &mut Tx<Channel>, sub: &SmolStr, data: &Json) -> Result<()> {
+pub fn attend(tx: &mut Tx<Channel>, sub: &SmolStr, data: &Json) -> Result<()> {
     tx.state().require_open()?;
     let Members { by_sub, bytes } = &tx.state().more().members;
     let (step, bytes) = match by_sub.get(sub) {
