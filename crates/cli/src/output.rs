@@ -40,10 +40,25 @@ pub fn print_lines(prose: &str) -> Result<()> {
 
 /// Prints one line, and blocks until it has left the process.
 pub fn print(line: &str) -> Result<()> {
-    match io::stdout().write_all((inert(line) + "\n").as_bytes()) {
+    write(&(inert(line) + "\n"))
+}
+
+/// Prints the start of a line, or more of it. [`print`] ends the line.
+pub fn print_part(part: &str) -> Result<()> {
+    write(&inert(part))
+}
+
+fn write(text: &str) -> Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(Closed.into()),
         written => written.context("cannot write to standard output"),
     }
+}
+
+/// A number with its noun, such as `1 event` or `2 events`.
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// Tells the person something. If nobody is listening, the work goes on.

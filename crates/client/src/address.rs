@@ -2,7 +2,7 @@
 
 use std::{fmt, str::FromStr};
 
-use url::Url;
+use url::{Url, form_urlencoded::byte_serialize};
 
 /// A hub's `http` or `https` URL, without a final slash. It may have a path, as behind a proxy.
 #[derive(Clone, Debug)]
@@ -17,6 +17,12 @@ pub enum BadAddress {
     Scheme,
     #[error("a hub's URL has no user, password or query; a token is given on its own")]
     Extras,
+}
+
+/// Any text as one part of a route's path, or as a value in its query.
+pub fn in_url(text: &str) -> String {
+    // Only a query reads `+` as a space.
+    byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
 }
 
 impl Address {

@@ -5,7 +5,7 @@ use std::time::Duration;
 use http::Method;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::value::{RawValue, to_raw_value};
-use tidewire_protocol::{Call, CallResult, ClientFrame, HubFrame, json};
+use tidewire_protocol::{Call, CallResult, ClientFrame, HubFrame, Producer, json};
 use tokio::time::{Instant, sleep, timeout_at};
 use tokio_tungstenite::tungstenite::Utf8Bytes;
 
@@ -19,20 +19,45 @@ const ID: u64 = 1;
 /// One call, across its attempts.
 struct Pending {
     message: Utf8Bytes,
+    /// Whether it does no harm if it arrives twice.
+    is_repeatable: bool,
     /// Attempts that were sent, and that the hub has not said it turned down.
     unsettled: u32,
+}
+
+/// A random name for a write, or for a producer.
+pub fn unique_id() -> String {
+    format!("{:032x}", rand::random::<u128>())
 }
 
 impl Client {
     /// Reads a JSON route.
     pub async fn get<T: DeserializeOwned>(&mut self, path: &str) -> Result<T, Error> {
-        self.call(Method::GET, path, None).await
+        self.call(Method::GET, path, None, None).await
     }
 
     /// Writes to a JSON route, once. `body` must be something that JSON can express.
     pub async fn post<T: DeserializeOwned>(&mut self, path: &str, body: &impl Serialize) -> Result<T, Error> {
+        self.post_as(None, path, body).await
+    }
+
+    /// The same, as the next write of a `producer` if there is one. The answer to a producer's write is null if an
+    /// earlier attempt had stored it.
+    pub async fn post_as<T: DeserializeOwned>(
+        &mut self,
+        producer: Option<Producer<'_>>,
+        path: &str,
+        body: &impl Serialize,
+    ) -> Result<T, Error> {
         let body = to_raw_value(body).expect("bodies have string keys only");
-        self.call(Method::POST, path, Some(&body)).await
+        self.call(Method::POST, path, Some(&body), producer).await
+    }
+
+    /// Deletes at most once: if the answer is lost, the error is [`Error::InDoubt`].
+    ///
+    /// A hub keeps no receipt of a channel's deletion, so a second attempt could delete what was written since the first.
+    pub async fn delete<T: DeserializeOwned>(&mut self, path: &str) -> Result<T, Error> {
+        self.call(Method::DELETE, path, None, None).await
     }
 
     async fn call<T: DeserializeOwned>(
@@ -40,15 +65,17 @@ impl Client {
         method: Method,
         path: &str,
         body: Option<&RawValue>,
+        producer: Option<Producer<'_>>,
     ) -> Result<T, Error> {
-        let writes = !method.is_safe();
-        let idempotency_key = writes.then(|| format!("{:032x}", rand::random::<u128>()).into());
+        let needs_key = method == Method::POST && producer.is_none();
+        let idempotency_key = needs_key.then(|| unique_id().into());
         let call =
-            Call { method: method.as_str().into(), path: path.into(), body, idempotency_key, producer: None };
-        let mut pending = Pending { message: ClientFrame::Call(call).to_message(ID).into(), unsettled: 0 };
+            Call { method: method.as_str().into(), path: path.into(), body, idempotency_key, producer };
+        let message = ClientFrame::Call(call).to_message(ID).into();
+        let mut pending = Pending { message, is_repeatable: method != Method::DELETE, unsettled: 0 };
         match self.persist(&mut pending).await {
             Ok(answer) => json::parse(answer.get()).map_err(Error::Protocol),
-            Err(error) if writes && pending.unsettled > 0 => Err(Error::InDoubt(Box::new(error))),
+            Err(error) if !method.is_safe() && pending.unsettled > 0 => Err(Error::InDoubt(Box::new(error))),
             Err(error) => Err(error),
         }
     }
@@ -62,7 +89,7 @@ impl Client {
                 Err(_) => (format!("no answer within {PATIENCE:?}"), Duration::ZERO),
             };
             let wait = backoff.next(asked, rand::random());
-            if Instant::now() + wait >= deadline {
+            if Instant::now() + wait >= deadline || (pending.unsettled > 0 && !pending.is_repeatable) {
                 return Err(Error::GaveUp { address: self.dialer.address.to_string(), why });
             }
             sleep(wait).await;

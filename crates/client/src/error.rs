@@ -41,6 +41,8 @@ pub enum Error {
         code: String,
         /// What is wrong and how to mend it.
         message: String,
+        /// All that the hub said of it, which [`Error::field`] reads.
+        fields: Box<Value>,
     },
     /// The hub stayed away or busy. Nothing was written.
     #[error("gave up on the hub at {address}: {why}")]
@@ -66,6 +68,8 @@ pub enum Code {
     /// The token is missing, or is not known.
     #[serde(alias = "invalid_token", alias = "token_revoked")]
     Unauthorized,
+    /// The token was good, and has run out.
+    TokenExpired,
     /// The token gives no right to this.
     Forbidden,
     /// The caller is over a rate limit.
@@ -96,8 +100,14 @@ impl Error {
         C::deserialize(StrDeserializer::<value::Error>::new(code)).ok()
     }
 
+    /// A field that a refusal has besides its code and message, such as the `status` of `entry_ended`.
+    pub fn field<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        let Self::Refused { fields, .. } = self else { return None };
+        T::deserialize(fields.get(name)?).ok()
+    }
+
     pub(super) fn refused(code: &str, message: impl Into<String>) -> Self {
-        Self::Refused { code: code.into(), message: message.into() }
+        Self::Refused { code: code.into(), message: message.into(), fields: Box::default() }
     }
 
     /// Reads an error body in the hub's own shape, or in a venue's flat one.
@@ -105,7 +115,8 @@ impl Error {
         let body: Value = serde_json::from_slice(body).ok()?;
         let error = &body["error"];
         let message = error["message"].as_str().or(error.as_str())?;
-        Some(Self::refused(error["code"].as_str().or(body["code"].as_str())?, message))
+        let code = error["code"].as_str().or(body["code"].as_str())?;
+        Some(Self::Refused { code: code.into(), message: message.into(), fields: error.clone().into() })
     }
 
     /// Reads `{"detail":…}`, which has no code but its status.

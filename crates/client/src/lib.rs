@@ -16,7 +16,8 @@ mod pages;
 mod socket;
 
 pub use self::{
-    address::Address,
+    address::{Address, in_url},
+    call::unique_id,
     download::Download,
     error::{Code, Error},
     follow::{Follower, Frame, Subscription, Update},
@@ -46,6 +47,12 @@ impl Client {
             Err(Fault::Final(error)) => return Err(error),
         };
         Ok(Self { dialer, idle })
+    }
+
+    /// Uses another token from now on. A [`Follower`] keeps the one that it began with.
+    pub fn set_token(&mut self, token: &str) -> Result<(), Error> {
+        *self = Self { dialer: Dialer::new(self.address(), Some(token))?, idle: None };
+        Ok(())
     }
 
     /// Where the hub is.

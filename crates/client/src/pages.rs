@@ -6,9 +6,8 @@
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 use tidewire_protocol::{Cursor, HubFrame, Subscribed};
-use url::form_urlencoded::byte_serialize;
 
-use super::{Client, Code, Error, Frame};
+use super::{Client, Code, Error, Frame, in_url};
 
 /// The most events that a hub puts in one answer.
 const PAGE: usize = 1000;
@@ -97,7 +96,7 @@ impl Client {
 }
 
 fn route(name: &str, stream: &str) -> String {
-    format!("/{name}?stream={}", byte_serialize(stream.as_bytes()).collect::<String>())
+    format!("/{name}?stream={}", in_url(stream))
 }
 
 fn read(frames: &[Box<RawValue>]) -> Result<Vec<Frame>, Error> {
