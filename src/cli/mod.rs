@@ -5,6 +5,7 @@ mod check;
 mod completions;
 mod config;
 mod demo;
+mod event_line;
 mod health;
 mod invite;
 mod limit_flags;
@@ -13,6 +14,7 @@ mod members;
 mod mirror;
 mod redact;
 mod restore;
+mod revoke;
 mod rotate;
 mod serve;
 mod store;
@@ -43,7 +45,8 @@ fn subcommands() -> Vec<Subcommand> {
     all.extend([
         invite::command(),
         Subcommand::new("members", "List a venue's members, and mute, kick or ban them", members::run),
-        Subcommand::new("redact", "Erase messages or files", redact::run),
+        Subcommand::new("redact", "Erase events, entries, messages or files", redact::run),
+        Subcommand::new("revoke", "Refuse the tokens of a user, or accept them again", revoke::run),
         Subcommand::new("rotate-admin-token", "Replace the admin token, on every node", rotate::run),
         Subcommand::new("backup", "Save all that a hub stores in one file, while it serves", backup::run),
         Subcommand::new("restore", "Fill an empty store from a backup", restore::run),

@@ -1,19 +1,19 @@
-//! `tidewire redact`: erases messages or files.
+//! `tidewire redact`: erases events, entries, messages or files.
 
 use anyhow::Result;
 use clap::Args;
 use serde_json::{Value, json};
 use tidewire_cli::{
     output::{Format, Progress},
-    remote::{Remote, explain},
+    remote::{Remote, explain, not_blank},
 };
 
 #[derive(Args)]
 pub struct Options {
     /// A stream that showed them
     stream: String,
-    /// The cursor of each event, or the id of the message, task or file
-    #[arg(required = true, value_name = "CURSOR")]
+    /// The cursor of each event, the key of a channel's entry, or the id of the message, task or file
+    #[arg(required = true, value_name = "CURSOR|KEY|ID", value_parser = not_blank)]
     events: Vec<String>,
     /// Leave the embedded store's files as they are. It is quicker, and enough for text that is no secret
     #[arg(long)]

@@ -89,13 +89,15 @@ impl Directory {
         write().with_context(|| format!("cannot write {}", path.display()))
     }
 
-    /// Puts the drafts of the committed `revision` in the place of their day files, and deletes all others.
+    /// Puts the drafts of the committed `revision` in the place of their day files, and deletes all others. A day that
+    /// is left empty loses its file.
     pub fn settle_drafts(&self, revision: Option<u64>) -> Result<()> {
         for entry in entries(&self.path)? {
             let Some((day, of)) = entry.file_name().to_str().and_then(Day::of_draft) else { continue };
             let draft = entry.path();
             let settled = if Some(of) == revision {
-                fs::rename(&draft, self.path.join(day.file()))
+                let file = self.path.join(day.file());
+                fs::rename(&draft, &file).and_then(|()| remove_if_empty(&file))
             } else {
                 fs::remove_file(&draft)
             };
@@ -108,6 +110,10 @@ impl Directory {
     pub fn sync(&self) -> std::io::Result<()> {
         File::open(&self.path)?.sync_all()
     }
+}
+
+fn remove_if_empty(file: &Path) -> std::io::Result<()> {
+    if fs::metadata(file)?.len() == 0 { fs::remove_file(file) } else { Ok(()) }
 }
 
 /// Options that open a file for writing, or make one for its owner alone.

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use anyhow::Result;
 use tidewire_client::Client;
 use tidewire_core::{access::Digest, json::raw};
-use tidewire_protocol::{Erasure, Event, HubFrame, REDACTED, TOMBSTONE, Tombstone, json};
+use tidewire_protocol::{Cursor, Erasure, Event, HubFrame, Op, REDACTED, TOMBSTONE, Tombstone, json};
 
 use super::{day::Day, reader::Reader, record::Record, writer::Writer};
 
@@ -22,6 +22,9 @@ pub fn told_by(event: &Event) -> Option<Erasure> {
 
 /// The change joins the writer's next commit, as the tombstone does. Everything before must be committed.
 pub async fn erase(writer: &mut Writer, client: &mut Client, stream: &str, erased: &Erasure) -> Result<()> {
+    if erased.copied && erased.since.undated() == Cursor::ORIGIN {
+        return erase_entry(writer, &erased.id);
+    }
     let (mut candidates, mut from, mut last) = (HashMap::<_, Vec<_>>::new(), None, 0);
     let reader = Reader::open(writer.dir())?;
     for &day in reader.manifest.days.keys() {
@@ -66,6 +69,29 @@ pub async fn erase(writer: &mut Writer, client: &mut Client, stream: &str, erase
         }
     }
     writer.rewrite(days, |record| record.with_data(clean.get(&record.event()?.cursor)?))
+}
+
+/// Nothing is left of an entry's events, so the hub need not be asked for them, and may have trimmed them.
+fn erase_entry(writer: &mut Writer, key: &str) -> Result<()> {
+    let placeholder = raw(&REDACTED);
+    let is_exposed = |record: &Record| {
+        record.event().is_some_and(|event| {
+            let mut parts = [event.data].into_iter().chain(event.text);
+            event.key.as_deref() == Some(key)
+                && event.op != Some(Op::Remove)
+                && parts.any(|part| part.get() != placeholder.get())
+        })
+    };
+    let (reader, mut days) = (Reader::open(writer.dir())?, BTreeSet::new());
+    for &day in reader.manifest.days.keys() {
+        reader.scan(day, |line| {
+            if is_exposed(&Record::parse(line)?) {
+                days.insert(day);
+            }
+            Ok(())
+        })?;
+    }
+    writer.rewrite(days, |record| if is_exposed(record) { record.with_data(&placeholder) } else { None })
 }
 
 /// Until copies had a revision, a line could not grow, and data shorter than the placeholder became `0` or `""`.

@@ -92,6 +92,11 @@ impl Manifest {
     pub fn age(&self, now: Timestamp) -> Option<Duration> {
         self.current_at.filter(|&at| at <= now).map(|at| now.since(at))
     }
+
+    /// The latest time at which the copy is known to have lacked nothing.
+    pub fn whole_until(&self) -> Option<Timestamp> {
+        self.current_at.max(self.last_event_at)
+    }
 }
 
 impl Extent {

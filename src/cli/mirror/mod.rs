@@ -1,4 +1,4 @@
-//! `tidewire mirror`: keeps a local copy of any stream, and answers from it. It knows no venue.
+//! `tidewire mirror`: keeps a local copy of any stream, and answers from it.
 //!
 //! [`sync`] brings frames from the hub to the one [`writer`]. The other commands go through a [`reader`],
 //! which takes no lock and sees only what the [`manifest`] vouches for.
@@ -12,11 +12,13 @@ mod origin;
 mod read;
 mod reader;
 mod record;
+mod resync;
 mod rewind;
 mod status;
 mod sync;
 #[cfg(test)]
 mod tests;
+mod token_command;
 mod words;
 mod writer;
 

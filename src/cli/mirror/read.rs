@@ -6,10 +6,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 use serde::Serialize;
 use serde_json::value::RawValue;
-use tidewire_cli::{
-    output::{self, Format},
-    remote::explain,
-};
+use tidewire_cli::output::{self, Format};
 use tidewire_protocol::{Cursor, Timestamp};
 
 use super::{
@@ -100,8 +97,8 @@ fn from_copy(reader: &Reader, limit: usize) -> Result<Answer> {
 
 async fn from_hub(origin: &Origin, copy: &Manifest, limit: usize) -> Result<Answer> {
     let (mut client, now) = (origin.connect(Some(copy)).await?, Timestamp::now());
-    let head = client.head(&copy.stream).await.map_err(explain)?;
-    let events = client.latest(&copy.stream, limit).await.map_err(explain)?;
+    let head = client.head(&copy.stream).await.map_err(|error| origin.explain(error))?;
+    let events = client.latest(&copy.stream, limit).await.map_err(|error| origin.explain(error))?;
     Ok(Answer {
         current_at: Some(now),
         snapshot: Some(Snapshot { cursor: head.cursor, snapshot: head.snapshot }),

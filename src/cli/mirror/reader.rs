@@ -126,18 +126,20 @@ impl Reader {
     fn open_day(&self, day: Day) -> Result<Option<(File, Extent)>> {
         let path = self.dir.join(day.file());
         let (mut revision, mut extent) = (self.manifest.revision, self.manifest.days.get(&day).copied());
-        while let Some(committed) = extent {
+        while let Some(committed) = extent.filter(|extent| extent.bytes > 0) {
             // A draft of the committed revision is there only until it is moved into place.
             let file = match File::open(self.dir.join(day.draft(revision.unwrap_or(0)))) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => File::open(&path),
                 draft => draft,
             };
-            let file = file.with_context(|| format!("cannot read {}", path.display()))?;
             match Manifest::load(&self.dir)? {
                 Some(now) if now.revision != revision => {
                     (revision, extent) = (now.revision, now.days.get(&day).copied())
                 }
-                _ => return Ok(Some((file, committed))),
+                _ => {
+                    let file = file.with_context(|| format!("cannot read {}", path.display()))?;
+                    return Ok(Some((file, committed)));
+                }
             }
         }
         Ok(None)

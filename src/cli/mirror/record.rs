@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use tidewire_protocol::{Cursor, Event, ResyncReason, Timestamp, json};
 
+use crate::cli::event_line::event_line;
+
 /// How a gap's line starts, so that gaps are found without parsing events.
 const GAP: &str = r#"{"type":"gap""#;
 const UNDONE: &str = r#"{"type":"undone""#;
@@ -70,9 +72,10 @@ impl<'a> Record<'a> {
         }
     }
 
-    /// Its line with other data. None for a gap.
+    /// Its line with `data` in the place of its data and of its text. None for a gap.
     pub fn with_data(&self, data: &RawValue) -> Option<String> {
-        let event = Event { data, ..self.event()?.clone() };
+        let old = self.event()?;
+        let event = Event { data, text: old.text.and(Some(data)), encoding: None, ..old.clone() };
         let line = if matches!(self, Self::Undone(_)) {
             EventLine::Undone(&event)
         } else {
@@ -89,7 +92,7 @@ impl<'a> Record<'a> {
 impl fmt::Display for Record<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Event(Event { at, cursor, name, data, .. }) => write!(f, "{at}  {cursor}  {name}  {data}"),
+            Self::Event(event) => f.write_str(&event_line(event)),
             Self::Undone(Event { cursor, .. }) => write!(f, "-- undone: {cursor}"),
             Self::Gap(gap) => write!(f, "-- gap: {gap}"),
         }
@@ -102,6 +105,8 @@ impl fmt::Display for Gap {
             ResyncReason::CursorExpired => "the hub no longer kept these events",
             ResyncReason::HistoryRewritten => "the hub's history was rewritten, and these events were undone",
             ResyncReason::ViewChanged => "the stream came to show something else",
+            ResyncReason::Deleted => "the channel was deleted, so its copy was erased",
+            ResyncReason::Expired => "the channel expired",
             _ => "the hub could not go on",
         };
         let from = self.from.map_or("the start".into(), |from| from.to_string());

@@ -1,20 +1,15 @@
-//! Takes a copy back to the last event that it shares with a hub whose store was restored.
+//! Finds the last event that a copy shares with a hub whose store was restored.
 //!
 //! The events after that one stay in the copy, marked as undone. The copy then goes on from the shared event,
 //! and so gets all that the hub has stored since.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, mem};
 
 use anyhow::Result;
 use tidewire_client::Client;
-use tidewire_protocol::{Cursor, Timestamp};
+use tidewire_protocol::{Cursor, ResyncReason, Timestamp};
 
-use super::{
-    day::Day,
-    reader::Reader,
-    record::{Gap, Record},
-    writer::Writer,
-};
+use super::{day::Day, reader::Reader, record::Record, writer::Writer};
 
 /// An event of the copy.
 #[derive(Clone, Copy)]
@@ -23,41 +18,67 @@ pub struct Position {
     pub at: Timestamp,
 }
 
-/// The marks and the gap join the writer's next commit. Everything before must be committed.
-pub async fn rewind(writer: &mut Writer, client: &mut Client, stream: &str) -> Result<Gap> {
-    let reader = Reader::open(writer.dir())?;
-    let (mut shared, mut days) = (None, BTreeSet::new());
-    'search: for &day in reader.manifest.days.keys().rev() {
-        for run in runs(&reader, day)?.iter().rev() {
-            let kept = count_kept(client, stream, run).await?;
-            if kept < run.len() {
-                days.insert(day);
-            }
-            if kept > 0 {
-                shared = Some((day, run[kept - 1]));
-                break 'search;
-            }
-        }
-    }
-
-    // The days are rewritten in order. Every event after the shared one is undone.
-    let mut is_past = shared.is_none_or(|(day, _)| !days.contains(&day));
-    writer.rewrite(days, |record| {
-        let Record::Event(event) = record else { return None };
-        let line = is_past.then(|| Record::undone_line(event));
-        is_past |= shared.is_some_and(|(_, shared)| shared.cursor == event.cursor);
-        line
-    })?;
-    Ok(writer.go_back(shared.map(|(_, shared)| shared), Timestamp::now()))
+/// Where the copy's history and the hub's part.
+#[derive(Default)]
+pub struct Fork {
+    pub shared: Option<Position>,
+    /// Every event from this one on is undone.
+    pub first_undone: Option<Cursor>,
+    /// The days that hold those.
+    days: BTreeSet<Day>,
 }
 
-/// A day's events, split at its gaps. Those of one run are from one history, in order.
-fn runs(reader: &Reader, day: Day) -> Result<Vec<Vec<Position>>> {
-    let (mut runs, mut run) = (Vec::new(), Vec::new());
+/// Events between two gaps. They are from one history, in order.
+#[derive(Default)]
+struct Run {
+    events: Vec<Position>,
+    follows_expiry: bool,
+}
+
+impl Fork {
+    /// It looks only at what is committed.
+    pub async fn find(writer: &Writer, client: &mut Client, stream: &str) -> Result<Self> {
+        let (reader, mut fork) = (Reader::open(writer.dir())?, Self::default());
+        // The events of a channel that has expired did happen, whatever the hub knows of them now.
+        let mut has_expired = false;
+        for &day in reader.manifest.days.keys().rev() {
+            for Run { events, follows_expiry } in runs(&reader, day)?.iter().rev() {
+                let (kept, denied) = events.split_at(count_kept(client, stream, events).await?);
+                if !has_expired && let Some(first) = denied.first() {
+                    fork.first_undone = Some(first.cursor);
+                    fork.days.insert(day);
+                }
+                if let Some(&shared) = kept.last() {
+                    return Ok(Self { shared: Some(shared), ..fork });
+                }
+                has_expired |= follows_expiry;
+            }
+        }
+        Ok(fork)
+    }
+
+    /// The marks join the writer's next commit.
+    pub fn mark_undone(self, writer: &mut Writer) -> Result<()> {
+        let mut is_undone = false;
+        writer.rewrite(self.days, |record| {
+            let Record::Event(event) = record else { return None };
+            is_undone |= Some(event.cursor) == self.first_undone;
+            is_undone.then(|| Record::undone_line(event))
+        })
+    }
+}
+
+fn runs(reader: &Reader, day: Day) -> Result<Vec<Run>> {
+    let (mut runs, mut run) = (Vec::new(), Run::default());
     reader.scan(day, |line| {
         match Record::parse(line)? {
-            Record::Event(event) => run.push(Position { cursor: event.cursor, at: event.at }),
-            Record::Gap(_) => runs.push(std::mem::take(&mut run)),
+            Record::Event(event) => run.events.push(Position { cursor: event.cursor, at: event.at }),
+            Record::Gap(gap) => {
+                // A copy that was away for too long goes back to the origin without being told why.
+                let follows_expiry = gap.reason == ResyncReason::Expired
+                    || (gap.reason == ResyncReason::CursorExpired && gap.to.seq() == 0);
+                runs.push(mem::replace(&mut run, Run { events: Vec::new(), follows_expiry }));
+            }
             Record::Undone(_) => {}
         }
         Ok(())

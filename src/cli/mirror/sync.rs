@@ -14,11 +14,10 @@ use futures::StreamExt;
 use serde_json::json;
 use tidewire_cli::{
     output::{Format, Progress, notice, notice_retry},
-    remote::explain,
     signals,
 };
-use tidewire_client::{Client, Error, Frame, Head, Subscription, Update};
-use tidewire_protocol::{Cursor, HubFrame, ResyncReason, ResyncRequired, Timestamp};
+use tidewire_client::{Client, Code, Error, Frame, Head, Subscription, Update};
+use tidewire_protocol::{HubFrame, ResyncReason, ResyncRequired, Timestamp};
 use tokio::time::{sleep, sleep_until};
 
 use super::{
@@ -26,7 +25,7 @@ use super::{
     erase,
     manifest::{Manifest, Snapshot},
     origin::Origin,
-    rewind::rewind,
+    token_command::{TokenCommand, is_about_token},
     words::counted,
     writer::Writer,
 };
@@ -42,27 +41,29 @@ struct Goal {
     asked_at: Timestamp,
 }
 
-struct Syncing {
-    client: Client,
-    writer: Writer,
-    stream: String,
+pub struct Syncing {
+    pub client: Client,
+    pub writer: Writer,
+    pub stream: String,
     /// No event has come since the copy last went back to the oldest one kept.
-    salvaging: bool,
+    pub salvaging: bool,
+    /// False from a renewal of the token until the hub has given a page for it.
+    token_has_worked: bool,
 }
 
 pub async fn run(stream: &str, dir: &Path, mode: Mode, origin: &Origin, format: &Format) -> Result<()> {
     // The hub is asked first, so that a misspelt stream or a bad token leaves no directory behind.
     let mut client = origin.connect(Manifest::load(dir)?.as_ref()).await?;
-    let goal = Goal::ask(&mut client, stream).await.map_err(explain)?;
+    let goal = Goal::ask(&mut client, stream).await.map_err(|error| origin.explain(error))?;
     let (stream, stop) = (goal.head.stream.clone(), signals::stop()?);
     let mut writer =
         Writer::open(dir, &stream, goal.head.viewer.as_deref(), &client.address().to_string(), mode)?;
     if writer.manifest().revision.is_none() {
         erase::mend_placeholders(&mut writer)?;
     }
-    let mut syncing = Syncing { client, writer, stream, salvaging: false };
+    let mut syncing = Syncing { client, writer, stream, salvaging: false, token_has_worked: true };
     let outcome = tokio::select! {
-        outcome = syncing.run(goal, mode) => outcome,
+        outcome = syncing.run(goal, mode, origin.token_command.as_ref()) => outcome,
         () = stop => match mode {
             Mode::Follow => Ok(()),
             Mode::Once => Err(anyhow!("stopped before catching up; the next run goes on from here")),
@@ -70,7 +71,9 @@ pub async fn run(stream: &str, dir: &Path, mode: Mode, origin: &Origin, format: 
     };
     let Syncing { mut writer, stream, .. } = syncing;
     let committed = writer.commit();
-    outcome.map_err(|error| error.downcast().map_or_else(|other| other, explain)).and(committed)?;
+    outcome
+        .map_err(|error| error.downcast().map_or_else(|other| other, |error| origin.explain(error)))
+        .and(committed)?;
 
     let (added, cursor) = (writer.added, writer.manifest().cursor);
     let gaps = if added.gaps > 0 { format!(" and {}", counted(added.gaps, "gap")) } else { String::new() };
@@ -98,29 +101,68 @@ impl Goal {
 }
 
 impl Syncing {
-    async fn run(&mut self, goal: Goal, mode: Mode) -> Result<()> {
-        if mode == Mode::Once {
-            return self.catch_up(goal).await;
-        }
+    async fn run(&mut self, goal: Goal, mode: Mode, token_command: Option<&TokenCommand>) -> Result<()> {
         let mut first = Some(goal);
         loop {
-            let Err(error) = self.follow_to_resync(first.take()).await else { continue };
-            match error.downcast_ref() {
-                Some(Error::GaveUp { why, .. }) => notice(&format!("{why}; still trying")),
+            let error = match self.copy_to_resync(first.take(), mode).await {
+                Ok(()) if mode == Mode::Once => return Ok(()),
+                Ok(()) => continue,
+                Err(error) => error,
+            };
+            match (error.downcast_ref(), token_command) {
+                (Some(Error::GaveUp { why, .. }), _) if mode == Mode::Follow => self.wait_out(why).await?,
+                (Some(refusal), Some(command)) if self.wants_new_token(refusal, mode) => {
+                    self.renew_token(command, mode).await?;
+                }
                 _ => return Err(error),
             }
-            self.writer.commit()?;
-            sleep(RENEWAL).await;
         }
     }
 
-    async fn follow_to_resync(&mut self, goal: Option<Goal>) -> Result<()> {
+    async fn wait_out(&mut self, why: &str) -> Result<()> {
+        notice(&format!("{why}; still trying"));
+        self.writer.commit()?;
+        sleep(RENEWAL).await;
+        Ok(())
+    }
+
+    /// The refusal of a token that has never worked is final, unless it may have expired while the hub was away.
+    fn wants_new_token(&self, refusal: &Error, mode: Mode) -> bool {
+        let has_expired = refusal.code() == Some(Code::TokenExpired);
+        is_about_token(refusal) && (self.token_has_worked || (has_expired && mode == Mode::Follow))
+    }
+
+    async fn renew_token(&mut self, command: &TokenCommand, mode: Mode) -> Result<()> {
+        self.writer.commit()?;
+        if !self.token_has_worked {
+            self.wait_out("the token that --token-command printed has expired").await?;
+        }
+        match command.run().await {
+            Ok(token) => {
+                self.token_has_worked = false;
+                Ok(self.client.set_token(&token)?)
+            }
+            Err(error) if mode == Mode::Follow => self.wait_out(&format!("{error:#}")).await,
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Catches up. A follower then goes on until it has to catch up anew.
+    async fn copy_to_resync(&mut self, goal: Option<Goal>, mode: Mode) -> Result<()> {
         let announce = goal.is_some();
         let goal = match goal {
             Some(goal) => goal,
             None => Goal::ask(&mut self.client, &self.stream).await?,
         };
+        ensure!(
+            goal.head.viewer == self.writer.manifest().viewer,
+            "the new token is someone else's, who sees {} differently",
+            self.stream
+        );
         self.catch_up(goal).await?;
+        if mode == Mode::Once {
+            return Ok(());
+        }
         if announce {
             notice(&format!("caught up; following {}", self.stream));
         }
@@ -136,6 +178,7 @@ impl Syncing {
         loop {
             let from = self.writer.manifest().cursor;
             let page = self.client.page_after(&self.stream, from).await?;
+            self.token_has_worked = true;
             let (copied, erased, resync) = self.copy(&page.frames).await?;
             events += copied;
             if erased {
@@ -176,7 +219,7 @@ impl Syncing {
 
     /// Copies frames as they come, up to a `resync_required` or a tombstone, which it returns.
     async fn keep_up(&mut self) -> Result<Frame> {
-        let Self { client, writer, stream, salvaging } = self;
+        let Self { client, writer, stream, salvaging, .. } = self;
         let (hub, cursor) = (client.address().to_string(), writer.manifest().cursor.map(|at| at.to_string()));
         let mut follower = client.follow(Subscription { stream: stream.clone(), cursor, max_replay: None });
         let mut goals = pin!(futures::stream::unfold(client, |client| async {
@@ -239,56 +282,5 @@ impl Syncing {
             }
         }
         Ok((copied, erased, None))
-    }
-
-    /// Records a gap, and returns the head that the hub has.
-    async fn resync(&mut self, resync: ResyncRequired<'_>) -> Result<Head> {
-        let ResyncRequired { reason, cursor, snapshot, .. } = resync;
-        let (known, hub) = (&self.writer.manifest().hub, self.client.address().to_string());
-        ensure!(
-            reason != ResyncReason::HistoryRewritten || *known == hub,
-            "this copy came from {known}, and {hub} has another history; check --url or TIDEWIRE_URL. \
-             To go on from there with a gap, change `hub` in mirror.json"
-        );
-        let gap = if reason == ResyncReason::HistoryRewritten {
-            self.writer.commit()?;
-            self.salvaging = false;
-            rewind(&mut self.writer, &mut self.client, &self.stream).await?
-        } else {
-            // The hub skips to its head, past events that it still has. Twice in a row would be a race with
-            // retention that the copy is losing.
-            let oldest = if self.salvaging { None } else { self.oldest().await? };
-            let from = self.writer.manifest().cursor.map_or(0, Cursor::seq);
-            let oldest = oldest.filter(|oldest| oldest.seq() > from);
-            self.salvaging = oldest.is_some();
-            self.writer.gap(reason, oldest.unwrap_or(cursor), Timestamp::now())
-        };
-        // Otherwise the copy's own snapshot still fits the events that it has.
-        if !self.salvaging {
-            self.writer.snapshot(Snapshot { cursor, snapshot: snapshot.to_owned() });
-        }
-        self.writer.commit()?;
-        notice(&format!("gap: {gap}"));
-        Ok(Head {
-            stream: self.stream.clone(),
-            viewer: self.writer.manifest().viewer.clone(),
-            cursor,
-            snapshot: snapshot.to_owned(),
-        })
-    }
-
-    /// The cursor before the oldest event kept, which only a subscription tells. None after a resync.
-    async fn oldest(&mut self) -> Result<Option<Cursor>, Error> {
-        let (stream, cursor) = (self.stream.clone(), Some("start".into()));
-        match self.client.follow(Subscription { stream, cursor, max_replay: None }).next().await? {
-            Update::Frame(frame) => match frame.read() {
-                HubFrame::Subscribed(start) => Ok(Some(start.cursor)),
-                _ => Ok(None),
-            },
-            // To skip to the head now would lose events for the sake of a broken connection.
-            Update::Interrupted { why, .. } => {
-                Err(Error::GaveUp { address: self.client.address().to_string(), why })
-            }
-        }
     }
 }

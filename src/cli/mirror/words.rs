@@ -2,16 +2,13 @@
 
 use std::time::Duration;
 
+pub use tidewire_cli::output::counted;
 use tidewire_protocol::Timestamp;
 
 use super::{manifest::Manifest, reader::Gaps};
 
 /// The most gaps that a person is shown.
 const SHOWN_GAPS: usize = 10;
-
-pub fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
 
 /// A length of time, in its two largest units.
 pub fn roughly(time: Duration) -> String {

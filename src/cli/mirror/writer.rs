@@ -102,8 +102,8 @@ impl Writer {
 
     /// Skips to `to`, and says so in the copy.
     pub fn gap(&mut self, reason: ResyncReason, to: Cursor, now: Timestamp) -> Gap {
-        let Manifest { cursor: from, current_at, last_event_at, .. } = self.next;
-        let since = current_at.max(last_event_at).map_or(now, |since| since.min(now));
+        let Manifest { cursor: from, last_event_at, .. } = self.next;
+        let since = self.next.whole_until().map_or(now, |since| since.min(now));
         let gap = Gap { reason, from, to, since, at: now };
         // Not under today: the events that come next may be older, and the files must read in order.
         let day = Day::of(last_event_at.unwrap_or(since));
@@ -112,7 +112,7 @@ impl Writer {
         gap
     }
 
-    /// Goes back to the last event that the hub still has, or else to the start, and says so in the copy.
+    /// Goes back to the last event that the hub still has, or else to no cursor, and says so in the copy.
     pub fn go_back(&mut self, shared: Option<Position>, now: Timestamp) -> Gap {
         let (from, at) = shared.map(|shared| (shared.cursor, shared.at)).unzip();
         let Manifest { cursor, last_event_at, .. } = self.next;
@@ -121,9 +121,7 @@ impl Writer {
         let to = cursor.unwrap_or(Cursor::ORIGIN);
         let gap = Gap { reason: ResyncReason::HistoryRewritten, from, to, since, at: now };
         self.add_gap(Day::of(last_event_at.unwrap_or(since)), &gap);
-        // From the origin, and not from the oldest event kept, so that what the hub has trimmed is a gap too.
-        self.next.cursor = Some(from.unwrap_or(Cursor::ORIGIN));
-        (self.next.last_event_at, self.next.current_at) = (at, None);
+        (self.next.cursor, self.next.last_event_at, self.next.current_at) = (from, at, None);
         gap
     }
 
@@ -153,6 +151,22 @@ impl Writer {
             drafts.insert(day, write().with_context(|| format!("cannot write {}", path.display()))?);
         }
         self.batch.drafts = Some(drafts);
+        self.begin();
+        Ok(())
+    }
+
+    /// Has the next commit drop every line that the copy has.
+    pub fn clear(&mut self) -> Result<()> {
+        assert!(self.batch.begun.is_none(), "only committed lines can be dropped");
+        let mut drafts = BTreeMap::new();
+        for &day in self.committed.days.keys() {
+            let path = self.directory.path.join(day.draft(self.next_revision()));
+            let made = directory::private().truncate(true).open(&path).and_then(|_| self.directory.sync());
+            made.with_context(|| format!("cannot write {}", path.display()))?;
+            drafts.insert(day, Extent::default());
+        }
+        self.batch.drafts = Some(drafts);
+        self.next.last_event_at = None;
         self.begin();
         Ok(())
     }

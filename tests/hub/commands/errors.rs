@@ -3,8 +3,14 @@ use tokio::net::TcpSocket;
 use super::process::Process;
 use crate::support::{ADMIN, Hub};
 
-const COMMANDS: [&[&str]; 4] =
-    [&["tail", "channel:news"], &["publish", "news", "1"], &["token", "--publish=a"], &["invite"]];
+const COMMANDS: [&[&str]; 6] = [
+    &["tail", "channel:news"],
+    &["publish", "news", "1"],
+    &["token", "--publish=a"],
+    &["invite"],
+    &["channels"],
+    &["revoke", "ada"],
+];
 
 #[tokio::test]
 async fn a_wrong_token_is_an_error_that_names_the_flag_and_not_the_token() {

@@ -63,7 +63,7 @@ impl Mirror {
     }
 
     /// The data of each event, and the reason of each gap.
-    fn story(&self) -> Value {
+    pub fn story(&self) -> Value {
         self.lines().iter().map(|line| line.get("data").unwrap_or(&line["reason"]).clone()).collect()
     }
 
@@ -72,7 +72,7 @@ impl Mirror {
         serde_json::from_slice(&manifest).unwrap_or_default()
     }
 
-    fn amend(&self, key: &str, value: Value) {
+    pub fn amend(&self, key: &str, value: Value) {
         let mut manifest = self.committed();
         manifest[key] = value;
         fs::write(self.dir.join("mirror.json"), manifest.to_string()).unwrap();

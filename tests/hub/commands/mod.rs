@@ -8,18 +8,41 @@ mod health;
 mod invite;
 mod mirror;
 mod mirror_changes;
+mod mirror_channels;
 pub mod process;
 pub mod relay;
+mod revoke;
 mod tail;
+mod tail_entries;
 
 use serde_json::{Value, json};
+use tidewire_client::in_url;
 
+use self::process::Process;
 use crate::support::{Answer, Client, Hub, text};
 
+const SECRET: &str = "the-secret-that-the-tests-sign-with";
+
 /// Publishes over HTTP, and returns the cursor.
-async fn put(hub: &Hub, channel: &str, data: impl Into<Value>) -> String {
-    let path = format!("/api/v1/channels/{channel}/events");
-    text(&hub.admin().post(&path, json!({ "data": data.into() })).await.ok()["cursor"])
+pub async fn put(hub: &Hub, channel: &str, data: impl Into<Value>) -> String {
+    post(hub, channel, json!({ "data": data.into() })).await
+}
+
+/// The same for a whole event, or a batch.
+pub async fn post(hub: &Hub, channel: &str, body: Value) -> String {
+    let path = format!("/api/v1/channels/{}/events", in_url(channel));
+    text(&hub.admin().post(&path, body).await.ok()["cursor"])
+}
+
+pub async fn snapshot(hub: &Hub, channel: &str) -> Value {
+    let path = format!("/poll?stream=channel:{}", in_url(channel));
+    hub.admin().get(&path).await.ok()["frames"][0]["snapshot"].take()
+}
+
+/// A token of `sub` for the channel `news`, on a hub that has the [`SECRET`].
+async fn token(sub: &str) -> String {
+    let arguments = ["token", "--subscribe=news", "--publish=news", "--sub", sub, "--jwt-secret", SECRET];
+    Process::at("", "", &arguments).output().await.trim().into()
 }
 
 /// The answer of a workspace tool that succeeds.

@@ -1,6 +1,8 @@
 //! Channels, as a backend and its users use them.
 
 mod app;
+mod append_command;
+mod channels_command;
 mod deletion;
 mod entries;
 mod nodes;

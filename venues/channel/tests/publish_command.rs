@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
 
 use crate::{
-    commands::{process::Process, relay::Relay, stored},
-    support::{ADMIN, Hub},
+    commands::{process::Process, relay::Relay, snapshot, stored},
+    support::{ADMIN, Hub, until},
 };
 
 fn numbers(range: std::ops::Range<u32>) -> String {
@@ -87,4 +87,37 @@ async fn batches_shrink_to_fit_a_hub_with_a_small_request_limit() {
     publish.feed(numbers(0..500)).await;
     publish.output().await;
     assert_eq!(stored(&hub, "news").await, (0..500).collect::<Vec<_>>());
+}
+
+#[tokio::test]
+async fn a_key_sets_an_entry_to_the_data_or_to_each_line() {
+    let hub = Hub::start(&[]).await;
+    Process::admin(&hub, &["publish", "board", "--key", " title ", "Tides"]).output().await;
+    let mut publish = Process::admin(&hub, &["publish", "board", "--key=progress"]);
+    publish.feed("10\r\n{\"done\":1.0}\r\n").await;
+    publish.output().await;
+    let entries = snapshot(&hub, "board").await["entries"].take();
+    assert_eq!(
+        json!([entries["title"]["data"], entries["progress"]["data"]]),
+        json!(["Tides", { "done": 1.0 }])
+    );
+
+    Process::admin(&hub, &["publish", "typing", "--key=ada", "true", "--lease=1s"]).output().await;
+    until(async || stored(&hub, "typing").await == [json!(true), Value::Null]).await;
+}
+
+#[tokio::test]
+async fn flags_that_do_not_fit_are_named_and_nothing_is_stored() {
+    let hub = Hub::start(&[]).await;
+    for (flags, cause) in [
+        (&["--append"][..], "--key"),
+        (&["1", "--key=k", "--append"], "cannot be used with"),
+        (&["1", "--key= "], "must not be empty"),
+        (&["1", "--lease=5s"], "--key"),
+        (&["1", "--key=k", "--lease=2h"], "1s to 1h"),
+        (&["--key=a\tb", "--append"], "control characters"),
+    ] {
+        Process::admin(&hub, &[&["publish", "news"], flags].concat()).error_with(&[cause]).await;
+    }
+    assert_eq!(snapshot(&hub, "news").await, json!({}));
 }

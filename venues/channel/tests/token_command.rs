@@ -1,8 +1,8 @@
-use serde_json::Value;
+use serde_json::{Value, json};
 use tidewire_protocol::Timestamp;
 
 use crate::{
-    commands::{process::Process, stored},
+    commands::{post, process::Process, stored},
     support::{ADMIN, Hub, text, tidewire},
 };
 
@@ -55,4 +55,27 @@ async fn tail_stops_when_its_token_expires() {
     let hub = Hub::start(&["--jwt-secret", SECRET]).await;
     let token = Process::admin(&hub, &["token", "--subscribe", "news", "--ttl", "2s"]).output().await;
     Process::at(&hub.url(), &token, &["tail", "channel:news"]).error_with(&["token_expired"]).await;
+}
+
+#[tokio::test]
+async fn cancel_manage_and_sub_each_make_a_token_alone() {
+    let rule = r#"{ match = "inbox/{sub}", subscribe = "owner" }"#;
+    let hub = Hub::start(&["--jwt-secret", SECRET, "--channels", rule]).await;
+    for secret in [SECRET, ""] {
+        let holder = async |flag| {
+            hub.with_token(
+                Process::admin(&hub, &["token", flag, "--jwt-secret", secret]).output().await.trim(),
+            )
+        };
+        let (canceller, manager, ada) =
+            (holder("--cancel=run/*").await, holder("--manage=run/*").await, holder("--sub=ada").await);
+        post(&hub, "run/1", json!({ "key": "k", "op": "append", "data": "…" })).await;
+        let stop = json!({ "key": "k", "op": "end", "status": "cancelled" });
+        assert_eq!(ada.post("/api/v1/channels/run%2F1/events", &stop).await.status, 403);
+        canceller.post("/api/v1/channels/run%2F1/events", &stop).await.ok();
+        assert_eq!(canceller.delete("/api/v1/channels/run%2F1").await.status, 403);
+        assert_eq!(manager.delete("/api/v1/channels/run%2F1").await.ok()["deleted"], 1);
+        ada.get("/poll?stream=channel:inbox/ada").await.ok();
+        assert_eq!(ada.get("/poll?stream=channel:inbox/bo").await.status, 403);
+    }
 }

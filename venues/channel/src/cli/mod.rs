@@ -1,5 +1,6 @@
 //! Channels in the `tidewire` program: their flags and their commands.
 
+mod channels;
 mod publish;
 mod token;
 
@@ -8,13 +9,15 @@ use std::{num::NonZeroU64, time::Duration};
 use anyhow::{Context, Result, anyhow, bail};
 use clap::{ArgMatches, Args, Command, FromArgMatches};
 use tidewire_cli::{Mounter, Setup, Subcommand, Venue, remote::not_blank};
-use tidewire_core::{limits, space::StateMachine};
+use tidewire_core::{Refusal, limits, space::StateMachine};
 use tidewire_log::Retention;
 
-use crate::{Channel, Provider, Rule, Rules, TokenSettings, mount};
+use crate::{Channel, Provider, Rule, Rules, TokenSettings, mount, name};
 
 /// The venue, for the list of a program.
 pub const VENUE: &dyn Venue = &Entry;
+
+const CHANNELS: &str = "/api/v1/channels";
 
 #[derive(Args)]
 #[command(next_help_heading = "Channels")]
@@ -92,8 +95,22 @@ impl Venue for Entry {
 
     fn commands(&self) -> Vec<Subcommand> {
         vec![
-            Subcommand::new("publish", "Store events in a channel", publish::run),
+            Subcommand::new(
+                "publish",
+                "Store events in a channel, or stream text into an entry",
+                publish::run,
+            ),
+            Subcommand::new("channels", "List, close and delete channels", channels::run),
             Subcommand::new("token", "Make a channel token", token::run),
         ]
     }
+}
+
+/// Reads an argument that names a channel, as NAME or channel:NAME.
+fn channel_name(typed: &str) -> Result<String, Refusal> {
+    name::space(typed).map(|space| name::of(&space).into())
+}
+
+fn path_of(channel: &str) -> String {
+    format!("{CHANNELS}/{}", name::in_url(channel))
 }

@@ -13,9 +13,20 @@ const FULL_BATCH_BYTES: usize = 1 << 20;
 const BUFFER_BYTES: usize = 1 << 20;
 const MAX_LINE_BYTES: usize = 8 << 20;
 
+/// What every event of one run has besides its data.
+#[derive(Serialize)]
+pub struct Envelope {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lease_seconds: Option<u16>,
+}
+
 /// How text becomes an event.
 pub struct Encoding {
-    pub name: Option<String>,
+    pub envelope: Envelope,
     pub always_text: bool,
 }
 
@@ -24,11 +35,11 @@ impl Encoding {
     pub fn event(&self, text: &str) -> Result<Box<RawValue>> {
         #[derive(Serialize)]
         struct Event<'a> {
-            #[serde(skip_serializing_if = "Option::is_none")]
-            name: Option<&'a str>,
+            #[serde(flatten)]
+            envelope: &'a Envelope,
             data: &'a RawValue,
         }
-        Ok(to_raw_value(&Event { name: self.name.as_deref(), data: &self.data(text)? })?)
+        Ok(to_raw_value(&Event { envelope: &self.envelope, data: &self.data(text)? })?)
     }
 
     fn data(&self, text: &str) -> Result<Box<RawValue>> {

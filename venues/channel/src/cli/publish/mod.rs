@@ -1,34 +1,40 @@
 //! `tidewire publish`: stores one event, or one for each line of standard input, once and in order.
+//!
+//! With `--append` the input is one text instead, which [`append`] streams into an entry.
 
+mod append;
 mod input;
+mod text;
 
 use std::{
     cell::Cell,
     io::{self, IsTerminal},
+    ops::RangeInclusive,
     time::Duration,
 };
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use clap::Args;
 use serde::{Deserialize, Serialize};
 use tidewire_cli::{
-    output::{Format, Progress, notice},
-    remote::{Remote, explain},
+    output::{Format, Progress, counted, notice},
+    remote::{Remote, explain, not_blank},
     signals,
 };
 use tidewire_client::{Client, Code, Error};
-use tidewire_core::Refusal;
+use tidewire_core::limits;
 use tidewire_protocol::Cursor;
 
-use self::input::{Encoding, Line, Lines};
-use crate::name;
+use self::input::{Encoding, Envelope, Line, Lines};
+use super::{channel_name, path_of};
 
+const LEASES: RangeInclusive<Duration> = Duration::from_secs(1)..=Duration::from_secs(3600);
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(500);
 
 #[derive(Args)]
 pub struct Options {
     /// The channel, as NAME or channel:NAME
-    #[arg(value_parser = channel)]
+    #[arg(value_parser = channel_name)]
     channel: String,
     /// JSON, or else text [default: one event for each line of standard input]
     #[arg(allow_negative_numbers = true)]
@@ -39,14 +45,25 @@ pub struct Options {
     /// Send the data as a string, even if it looks like JSON
     #[arg(long)]
     text: bool,
+    /// Set the entry with this key to the data
+    #[arg(long, value_parser = not_blank)]
+    key: Option<String>,
+    /// Stream standard input into the entry's text as it arrives, and then end the entry
+    #[arg(long, requires = "key", conflicts_with = "data")]
+    append: bool,
+    /// Have the hub remove the entry, or end its text, after this long without a write [default: 60s with --append]
+    #[arg(long, value_name = "TIME", requires = "key", value_parser = lease_seconds)]
+    lease: Option<u16>,
     #[command(flatten)]
     format: Format,
     #[command(flatten)]
     remote: Remote,
 }
 
-fn channel(text: &str) -> Result<String, Refusal> {
-    name::space(text).map(|space| name::of(&space).into())
+fn lease_seconds(typed: &str) -> Result<u16> {
+    let lease = limits::duration(typed).map_err(|why| anyhow!("{why}"))?;
+    ensure!(LEASES.contains(&lease), "a lease lasts from 1s to 1h");
+    Ok(lease.as_secs_f64().ceil() as u16)
 }
 
 #[derive(Deserialize)]
@@ -65,9 +82,18 @@ struct Tally {
     sending: Option<(u64, u64)>,
 }
 
-pub async fn run(Options { channel, data, name, text, format, remote }: Options) -> Result<()> {
-    let (path, encoding) =
-        (format!("/api/v1/channels/{}/events", name::in_url(&channel)), Encoding { name, always_text: text });
+pub async fn run(
+    Options { channel, data, name, text, key, append, lease, format, remote }: Options,
+) -> Result<()> {
+    let (path, envelope) =
+        (format!("{}/events", path_of(&channel)), Envelope { name, key, lease_seconds: lease });
+    if append {
+        let streamed = append::run(remote.connect().await?, &path, envelope).await?;
+        let (text, cursor) = (counted(streamed.bytes, "byte"), streamed.cursor);
+        return format
+            .print(&streamed, &format!("Stored {text} of text in channel:{channel}, up to cursor {cursor}"));
+    }
+    let encoding = Encoding { envelope, always_text: text };
     let tally = match data {
         Some(data) => {
             let event = encoding.event(&data)?;
@@ -152,7 +178,7 @@ async fn show_progress(tally: &Cell<Tally>) -> std::convert::Infallible {
 }
 
 fn events(count: usize) -> String {
-    format!("{count} event{}", if count == 1 { "" } else { "s" })
+    counted(count as u64, "event")
 }
 
 fn span((first, last): (u64, u64)) -> String {

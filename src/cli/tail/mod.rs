@@ -1,5 +1,8 @@
 //! `tidewire tail`: prints a stream as it happens, and carries on across outages.
 
+mod screen;
+mod transcript;
+
 use std::{num::NonZeroU64, sync::Arc, time::Duration};
 
 use anyhow::Result;
@@ -10,9 +13,12 @@ use tidewire_cli::{
     remote::{Remote, explain, given},
     signals,
 };
-use tidewire_client::{Frame, Subscription, Update};
-use tidewire_protocol::{Cursor, Event, HubFrame, ResyncReason, ResyncRequired};
+use tidewire_client::{Subscription, Update};
+use tidewire_protocol::{Cursor, HubFrame};
+use tokio::time::{Instant, sleep_until};
 use tokio_util::sync::CancellationToken;
+
+use self::transcript::Transcript;
 
 /// How long a line that is being written may hold up Ctrl-C.
 const LAST_LINE: Duration = Duration::from_secs(1);
@@ -42,26 +48,48 @@ pub struct Options {
 pub async fn run(Options { stream, cursor, max_replay, count, format, remote }: Options) -> Result<()> {
     let cursor = given(cursor.as_deref()).map(Into::into);
     let mut follower = remote.connect().await?.follow(Subscription { stream, cursor, max_replay });
-    let (printed, mut events) = (Printed::default(), 0);
-    let stopping = watch_for_stop(printed.clone())?;
+    let (printed, mut transcript) = (Printed::default(), Transcript::default());
+    let (stopping, mut received, mut events) = (watch_for_stop(printed.clone())?, None, 0);
     let outcome = loop {
-        match stopping.run_until_cancelled(follower.next()).await {
+        let due = transcript.screen.due();
+        let update = tokio::select! {
+            biased;
+            () = stopping.cancelled() => break Ok(()),
+            () = sleep_until(due.unwrap_or_else(Instant::now)), if due.is_some() => None,
+            update = follower.next() => Some(update),
+        };
+        match update {
             Some(Ok(Update::Frame(frame))) => {
-                let (read, resumed) = (frame.read(), printed.lock().is_some());
-                show(&frame, &read, resumed, &format)?;
-                *printed.lock() = read.cursor();
+                let read = frame.read();
+                match &read {
+                    HubFrame::Subscribed(start) if received.is_some() => {
+                        notice(&format!("reconnected; going on from {}", start.cursor));
+                    }
+                    _ if !format.json => transcript.show(&read)?,
+                    HubFrame::Subscribed(_) | HubFrame::Event(_) | HubFrame::ResyncRequired(_) => {
+                        output::print(frame.json())?;
+                    }
+                    _ => {}
+                }
+                received = read.cursor();
                 events += u64::from(matches!(read, HubFrame::Event(_)));
                 if count.is_some_and(|count| events == count.get()) {
-                    return Ok(());
+                    return transcript.screen.settle();
                 }
             }
             Some(Ok(Update::Interrupted { why, retry_in })) => {
+                transcript.screen.settle()?;
                 notice_retry(why, retry_in);
             }
             Some(Err(error)) => break Err(explain(error)),
-            None => break Ok(()),
+            None => transcript.screen.release()?,
+        }
+        if transcript.screen.due().is_none() {
+            *printed.lock() = received;
         }
     };
+    transcript.screen.settle()?;
+    *printed.lock() = received;
     tell_how_to_resume(&printed);
     outcome
 }
@@ -83,37 +111,5 @@ fn watch_for_stop(printed: Printed) -> Result<CancellationToken> {
 fn tell_how_to_resume(printed: &Printed) {
     if let Some(cursor) = printed.lock().take() {
         notice(&format!("stopped; resume with --cursor {cursor}"));
-    }
-}
-
-fn show(frame: &Frame, read: &HubFrame, resumed: bool, format: &Format) -> Result<()> {
-    match read {
-        HubFrame::Subscribed(start) if resumed => {
-            notice(&format!("reconnected; going on from {}", start.cursor))
-        }
-        HubFrame::Subscribed(_) | HubFrame::Event(_) | HubFrame::ResyncRequired(_) if format.json => {
-            output::print(frame.json())?;
-        }
-        HubFrame::Subscribed(start) => notice(&format!("following {} from {}", start.stream, start.cursor)),
-        HubFrame::Event(Event { at, cursor, name, data, .. }) => {
-            output::print(&format!("{at}  {cursor}  {name}  {data}"))?;
-        }
-        HubFrame::ResyncRequired(ResyncRequired { reason, cursor, snapshot, .. }) => {
-            let why = in_words(*reason);
-            output::print(&format!("-- resync: {why}. The state at {cursor} is {snapshot}"))?;
-        }
-        _ => {}
-    }
-    Ok(())
-}
-
-fn in_words(reason: ResyncReason) -> &'static str {
-    match reason {
-        ResyncReason::InvalidCursor => "that is not a cursor",
-        ResyncReason::CursorExpired => "the events after that cursor are no longer kept",
-        ResyncReason::HistoryRewritten => "this stream's history has no such cursor",
-        ResyncReason::TooFarBehind => "more events were due than --max-replay allows",
-        ResyncReason::ViewChanged => "the stream now shows something else",
-        _ => "events may have been skipped",
     }
 }
