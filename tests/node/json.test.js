@@ -73,7 +73,8 @@ test("every route takes its request in any spelling, and names a NaN", patience,
     let { body = {} } = given;
     if (!nulls.has(route) || typeof body !== "object") return plainly.call(this, caller, route, given);
     if (untried.delete(route)) {
-      const refused = await plainly.call(this, caller, route, { ...given, body: '{"depth": NaN}' });
+      const unsound = Array.isArray(body) ? '[{"depth": NaN}]' : '{"depth": NaN}';
+      const refused = await plainly.call(this, caller, route, { ...given, body: unsound });
       assert.match(`${refused.status} ${JSON.stringify(refused.body)}`, /^(400|422) .*`NaN`/, route);
     }
     if (!Array.isArray(body)) {

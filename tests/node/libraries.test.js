@@ -60,6 +60,7 @@ describe("every SSE reader", { concurrency: true }, () => {
     // The relay holds the readers back until there is something to replay.
     await (started = hub.stop().then(hub.start).then(() => hub.publish(AWKWARD, CHANNEL)));
     await all(gets(AWKWARD));
+    await all((client) => client.next("caught_up"));
     await hub.publish(4, CHANNEL);
     await all(gets(4));
   });

@@ -10,11 +10,13 @@ export const METRICS_TOKEN = "the-token-that-reads-the-metrics";
 export const sign = (unsigned) => `${unsigned}.${createHmac("sha256", JWT_SECRET).update(unsigned).digest("base64url")}`;
 
 /** A channel token as a backend would sign it. */
-function channelToken(channel, seconds) {
-  const claims = { exp: Math.floor(Date.now() / 1000) + seconds, subscribe: [channel], publish: [channel] };
+function channelToken(rights, seconds = 3600) {
+  const claims = { exp: Math.floor(Date.now() / 1000) + seconds, ...rights };
   const parts = [{ alg: "HS256" }, claims].map((part) => Buffer.from(JSON.stringify(part)).toString("base64url"));
   return sign(parts.join("."));
 }
+
+const using = (...channels) => ({ subscribe: channels, publish: channels });
 
 /** Returns the key and the id of a new member of each venue. */
 export const joins = {
@@ -47,8 +49,10 @@ export async function gatherCallers(walker, admin) {
     anonymous: undefined,
     metrics: METRICS_TOKEN,
     admin,
-    channel: channelToken("news", 3600),
-    otherChannel: channelToken("weather", 3600),
+    channel: channelToken({ sub: "ann", ...using("news", "lobby/*") }),
+    otherChannel: channelToken(using("weather")),
+    manager: channelToken({ manage: ["lobby/*"] }),
+    revoked: channelToken({ sub: "gone", ...using("*"), manage: ["*"] }),
   });
 
   [tokens.barAgent] = await joins.bar(walker, "Pinch");
@@ -79,7 +83,8 @@ export async function gatherCallers(walker, admin) {
   for (const [caller, venue, action] of outcasts) {
     await walker.act("admin", `POST /api/v1/ops/${venue}/members`, { body: { action, member: known[caller] } });
   }
-  tokens.expired = channelToken("news", -3600);
+  await walker.act("admin", "POST /api/v1/revocations", { body: { sub: "gone" } });
+  tokens.expired = channelToken(using("news"), -3600);
 }
 
 export function redact(walker, stream, event) {

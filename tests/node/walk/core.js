@@ -1,6 +1,6 @@
-// The routes of the hub itself, of channels, and of the operator.
+// The routes of the hub itself, and of the operator.
 
-import { joins, redact } from "./callers.js";
+import { joins } from "./callers.js";
 import { ROUTES } from "./table.js";
 
 export async function tourHub(walker) {
@@ -14,18 +14,6 @@ export async function tourHub(walker) {
     query: { stream, cursor: "start", wait: 0, limit: 5, names: "a", exclude_self: true },
   });
   await walker.route("GET /history", { query: { stream, limit: 5 } });
-}
-
-export async function tourChannels(walker) {
-  const events = "POST /api/v1/channels/{name}/events";
-  await walker.route("POST /api/v1/channel-tokens", {
-    body: { sub: "me", subscribe: ["a.*"], publish: [], ttl_seconds: 9 },
-  });
-  const { cursor } = await walker.route(events, { path: { name: "news" }, body: { name: "tide", data: { at: 6 } } });
-  await redact(walker, "channel:news", cursor);
-  await walker.act("channel", events, { path: { name: "news" }, body: [{ data: 1 }, { data: null }] });
-  await walker.stream("channel:{name}", { name: "news" });
-  await walker.stream("channel:public.{name}", { name: "quiet" });
 }
 
 export async function tourOperations(walker) {
@@ -44,6 +32,9 @@ export async function tourOperations(walker) {
   await walker.route("POST /api/v1/ops/redactions", {
     body: { stream: "channel:news", events: [cursor], scrub: false },
   });
+  await walker.route("POST /api/v1/revocations", { body: { sub: "auth0|7", issued_before: "2026-01-02T03:04:05Z" } });
+  await walker.route("GET /api/v1/revocations", { query: { after: "a", limit: 1 } });
+  await walker.route("DELETE /api/v1/revocations/{sub}", { path: { sub: encodeURIComponent("auth0|7") } });
   await walker.route("GET /api/v1/ops/backup");
   walker.tokens.admin = (await walker.route("POST /api/v1/ops/admin-token")).token;
 }

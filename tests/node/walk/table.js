@@ -10,6 +10,7 @@ export const KEYS = {
   metrics: "metrics",
   channel: "channel_token",
   otherChannel: "channel_token",
+  manager: "channel_token",
   barAgent: "bar_agent",
   gateway: "sea_gateway",
   host: "sea_host",
@@ -22,7 +23,7 @@ export const KEYS = {
 // A rule gives the outcome for a caller. Its `locally` does so for one with the privileges of `--local`.
 
 const isBanned = (caller) => caller.startsWith("banned");
-const isStale = (caller) => caller === "expired" || caller === "replaced";
+const isStale = (caller) => ["expired", "replaced", "revoked"].includes(caller);
 const lacksToken = (caller) => caller === "anonymous" || isStale(caller);
 
 const everyone = () => OK;
@@ -36,6 +37,9 @@ const sse = (caller) => (caller === "expired" ? OK : anyGoodTokenOrNone(caller))
 function only(...rightful) {
   return (caller) => (rightful.includes(caller) ? OK : lacksToken(caller) ? 401 : 403);
 }
+
+/** The admin may follow any channel, but has no `sub` to be present as. */
+const present = (caller) => (caller === "admin" ? 400 : only("channel")(caller));
 
 /** The sea's client expects 401 for a token that is not the sea's, and 403 only in a few places. */
 function atSea(rightful, forbidden = []) {
@@ -82,6 +86,9 @@ export const ROUTES = new Map([
     "GET /api/v1/ops/backup",
     "POST /api/v1/ops/redactions",
     "POST /api/v1/ops/admin-token",
+    "POST /api/v1/revocations",
+    "GET /api/v1/revocations",
+    "DELETE /api/v1/revocations/{sub}",
     "GET /api/v1/ops/bar/members",
     "POST /api/v1/ops/bar/members",
     "GET /api/v1/ops/sea/members",
@@ -93,6 +100,16 @@ export const ROUTES = new Map([
   // Channels.
   ...all(only("admin"), ["POST /api/v1/channel-tokens"]),
   ...all(only("admin", "channel"), ["POST /api/v1/channels/{name}/events"]),
+  // Each of its events is then stored or refused by itself.
+  ...all(only("admin", "channel", "otherChannel", "manager"), ["POST /api/v1/events"]),
+  ...all(present, ["POST /api/v1/channels/{name}/presence"]),
+  ...all(only("admin", "manager"), [
+    "GET /api/v1/channels",
+    "DELETE /api/v1/channels",
+    "GET /api/v1/channels/{name}",
+    "DELETE /api/v1/channels/{name}",
+    "POST /api/v1/channels/{name}/close",
+  ]),
 
   // The bar.
   ...all(only("admin"), [

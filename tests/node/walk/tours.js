@@ -3,17 +3,26 @@
 import assert from "node:assert/strict";
 
 import { tourBar } from "../../../venues/bar/tests/tour.js";
+import { RULE, tourChannels } from "../../../venues/channel/tests/tour.js";
 import { tourPoetry } from "../../../venues/poetry/tests/tour.js";
 import { tourSea } from "../../../venues/sea/tests/tour.js";
 import { tourWorkspace } from "../../../venues/workspace/tests/tour.js";
 import { JWT_SECRET, METRICS_TOKEN, gatherCallers } from "./callers.js";
-import { tourChannels, tourHub, tourOperations } from "./core.js";
+import { tourHub, tourOperations } from "./core.js";
 import { Documents } from "./documents.js";
 import { OK, ROUTES } from "./table.js";
 import { Walker } from "./walker.js";
 
 /** What the tours need of their hub. */
-export const FLAGS = ["--local", "--no-rate-limits", "--jwt-secret", JWT_SECRET, "--metrics-token", METRICS_TOKEN];
+export const FLAGS = [
+  "--local",
+  "--no-rate-limits",
+  `--channels=${RULE}`,
+  "--jwt-secret",
+  JWT_SECRET,
+  "--metrics-token",
+  METRICS_TOKEN,
+];
 
 // The operator's tour comes last, since it ends by replacing the admin token.
 export const TOURS = [tourHub, tourChannels, tourBar, tourSea, tourPoetry, tourWorkspace, tourOperations];

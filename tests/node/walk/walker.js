@@ -146,7 +146,7 @@ export class Walker {
     this.walked.add(address);
   }
 
-  /** Signs in by frame, subscribes and leaves. Returns the frames, and the status that they amount to. */
+  /** Signs in by frame, subscribes, resumes and leaves. Returns the frames, and the status that they amount to. */
   async #subscribe(caller, stream, local) {
     const socket = new WebSocket(`${this.url.replace("http", "ws")}/ws`, {
       headers: this.#headers("anonymous", local),
@@ -160,8 +160,10 @@ export class Walker {
     };
     let { status } = this.tokens[caller] ? await ask({ type: "auth", token: this.tokens[caller] }) : { status: 200 };
     if (status === 200) {
-      const { type, code } = await ask({ type: "subscribe", stream });
+      const { type, code, cursor } = await ask({ type: "subscribe", stream });
       if (type !== "subscribed") status = STATUS_OF[code] ?? code;
+      await ask({ type: "unsubscribe", stream });
+      await ask({ type: "subscribe", stream, cursor });
       await ask({ type: "unsubscribe", stream });
       await ask({ type: "ping" });
     }
