@@ -16,7 +16,7 @@ const run = promisify(execFile);
 const inRepository = (path) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
 
 const PROGRAM = `
-import { Tidewire, TidewireError, type Status, type StreamEvent } from "tidewire-client";
+import { ChannelState, Tidewire, TidewireError, type Status, type StreamEvent } from "tidewire-client";
 
 export async function echo(url: string, token: string): Promise<StreamEvent<number>> {
   const hub = new Tidewire(url, { token: async () => token });
@@ -34,6 +34,10 @@ export function mistakes(hub: Tidewire, error: TidewireError) {
   hub.follow<object, number>("bar", { event: ({ data }) => data.length });
   // @ts-expect-error
   error.status satisfies string;
+  // @ts-expect-error
+  new ChannelState<number>().entries.get("answer")?.status === "finished";
+  // @ts-expect-error
+  new ChannelState<number, string>().presence.get("ada")?.data.toFixed();
 }
 `;
 

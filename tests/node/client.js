@@ -10,7 +10,7 @@ import { Tidewire } from "../../web/client/src/index.js";
 import { ADMIN, STREAM, patience, startHub } from "./hub.js";
 import { startProxy } from "./proxy.js";
 
-const SECRET = "secret-of-the-tests-that-is-long-enough";
+export const SECRET = "secret-of-the-tests-that-is-long-enough";
 
 export const TRANSPORTS = ["websocket", "sse", "poll"];
 /** The tests of a suite wait on timers of their own, so they run side by side. */

@@ -7,7 +7,7 @@ import { shareKeys } from "./tokens.js";
 
 /** @import { Scope } from "./scope.js" */
 /** @import { Tokens } from "./tokens.js" */
-/** @import { CallOptions } from "./types.js" */
+/** @import { Answer, CallOptions } from "./types.js" */
 
 /** The hub remembers a key for ten minutes, and a repeat after that would be a second write. */
 const LONGEST_RETRY = 9 * 60_000;
@@ -18,25 +18,27 @@ const PASSING = [429, 502, 503, 504];
  * @param {Scope} scope
  * @param {Tokens} tokens
  * @param {{ method: string, url: string, body: unknown } & CallOptions} request
+ * @returns {Promise<Answer>}
  */
 export async function call(scope, tokens, request) {
   const { method, url, idempotencyKey, signal, timeout = 30_000, retryFor = 60_000 } = request;
   const writes = method !== "GET" && method !== "HEAD";
   const body = JSON.stringify(request.body ?? undefined);
   if (body && !writes) throw new TypeError(`a ${method} takes no body; put its parameters in the path`);
-  const headers = new Headers(body ? { "content-type": "application/json" } : {});
-  if (writes) headers.set("idempotency-key", idempotencyKey || randomKey());
+  const headers = new Headers(request.headers);
+  if (body) headers.set("content-type", "application/json");
+  if (writes) headers.set("idempotency-key", idempotencyKey || headers.get("idempotency-key") || randomKey());
 
   /** @type {string | undefined} The token of an attempt that may have been stored. */
   let unsettled;
 
-  /** @type {(within: Scope, token: string) => Promise<any>} */
+  /** @type {(within: Scope, token: string) => Promise<Answer>} */
   async function attempt(within, fresh) {
     // Under another holder's token the key would be new to the hub, which would write again.
     const token = unsettled === undefined || shareKeys(unsettled, fresh) ? fresh : unsettled;
     const sending = { method, url, headers, body, token, timeout };
     try {
-      return await within.run(async (once) => (await send(once, sending)).whole());
+      return await within.run((once) => send(once, sending).then(answerOf));
     } catch (error) {
       if (writes && error instanceof TidewireError && !isDamage(error) && (isLost(error) || error.status >= 500))
         unsettled = token;
@@ -69,6 +71,11 @@ export async function call(scope, tokens, request) {
     within.onClose(() => signal?.removeEventListener("abort", abort));
     return persist(within);
   });
+}
+
+/** @param {Awaited<ReturnType<typeof send>>} response */
+async function answerOf({ status, headers, whole }) {
+  return { status, body: await whole(), replayed: headers.get("idempotent-replayed") === "true" };
 }
 
 /**

@@ -9,8 +9,8 @@ import { DIALS } from "./ladder.js";
 import { Scope } from "./scope.js";
 import { Tokens } from "./tokens.js";
 
-/** @import { CallOptions, FollowOptions, Following, Options } from "./types.js" */
-/** @import { Status, StreamEvent, Transport } from "./types.js" */
+/** @import { Answer, CallOptions, FollowOptions, Following, Options } from "./types.js" */
+/** @import { PresenceControl, Status, StreamEvent, Transport } from "./types.js" */
 
 const TIMING = { handshake: 5000, pollWait: 25_000, upgrade: 30_000 };
 
@@ -48,7 +48,7 @@ export class Tidewire {
    * @template [State=any], [Data=any]
    * @param {string} stream
    * @param {FollowOptions<State, Data>} options
-   * @returns {Following}
+   * @returns {Following & PresenceControl}
    */
   follow(stream, options) {
     if (this.#scope.closed) throw this.#scope.reason;
@@ -61,19 +61,36 @@ export class Tidewire {
         return follower.cursor;
       },
       close: () => follower.scope.close(),
+      setPresence: async (data, callOptions) => {
+        await this.call("POST", `/api/v1/channels/${encodeURIComponent(stream)}/presence`, { data }, callOptions);
+        follower.keepPresence(data);
+      },
     };
   }
 
   /**
-   * Calls a route and gives its answer. A write takes effect once, however often it has to be sent.
-   * @template [Answer=any]
+   * Calls a route and gives its answer's body. A write takes effect once, however often it has to be sent.
+   * @template [Body=any]
    * @param {string} method
    * @param {string} path
    * @param {unknown} [body] It is sent as JSON.
    * @param {CallOptions} [options]
-   * @returns {Promise<Answer>}
+   * @returns {Promise<Body>}
    */
   async call(method, path, body, options) {
+    return (await this.request(method, path, body, options)).body;
+  }
+
+  /**
+   * The same as `call`, for a caller who needs more of the answer than its body.
+   * @template [Body=any]
+   * @param {string} method
+   * @param {string} path
+   * @param {unknown} [body]
+   * @param {CallOptions} [options]
+   * @returns {Promise<Answer<Body>>}
+   */
+  async request(method, path, body, options) {
     if (!/^\s*(GET|HEAD|POST|PUT|PATCH|DELETE)\s*$/i.test(method)) {
       throw new TypeError(`the method comes first, and must be one such as GET or POST, not \`${method}\``);
     }

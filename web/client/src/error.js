@@ -21,7 +21,15 @@ export class TidewireError extends Error {
     this.body = body;
     /** The seconds that the hub asked to be left alone for. */
     this.retryAfter = retryAfter;
+    /** @type {Record<string, any>} What its code adds, such as the `cursor` of `cursor_moved`. */
+    this.details = detailsIn(body);
   }
+}
+
+/** @param {any} body */
+function detailsIn(body) {
+  const fields = typeof body?.error === "object" ? Object.entries(body.error ?? {}) : [];
+  return Object.fromEntries(fields.filter(([name]) => name !== "code" && name !== "message"));
 }
 
 /**

@@ -1,14 +1,18 @@
 // One stream as its user follows it: the cursor, and the handlers. It knows no transport.
 
 import { Scope } from "./scope.js";
+import { errorIn } from "./transports/link.js";
 
 /** @import { TidewireError } from "./error.js" */
 /** @import { Frame } from "./transports/link.js" */
 /** @import { FollowOptions, StreamEvent } from "./types.js" */
 
 export class Follower {
+  isCaughtUp = false;
   #handlers;
   #report;
+  /** @type {string | undefined} Every poll and every new connection repeats a refusal, which is told once. */
+  #lastRefusal;
 
   /**
    * @param {Scope} parent
@@ -21,6 +25,7 @@ export class Follower {
     this.stream = stream;
     this.cursor = options.cursor?.trim() || undefined;
     this.maxReplay = options.maxReplay;
+    this.presence = encoded(options.presence);
     this.#handlers = options;
     this.#report = report;
   }
@@ -28,15 +33,46 @@ export class Follower {
   /** @param {Frame} frame */
   take(frame) {
     const { type, cursor, snapshot, reason } = frame;
+    if (type === "error") return this.#refusePresence(errorIn(frame));
+    if (frame.trimmed) this.#tell(() => this.#handlers.trimmed?.());
     if (!cursor) return;
     this.cursor = cursor;
     if (type === "event") {
-      guard(() => this.#handlers.event?.(/** @type {Frame & StreamEvent} */ (frame)), this.#report);
+      this.#tell(() => this.#handlers.event?.(/** @type {Frame & StreamEvent} */ (frame)));
     } else if (type === "resync_required") {
-      guard(() => this.#handlers.snapshot?.(snapshot, { cursor, reason }), this.#report);
+      // The next poll or connection would otherwise join again, and so bring the channel back.
+      if (this.isCaughtUp && (reason === "deleted" || reason === "expired")) this.presence = undefined;
+      this.#tell(() => this.#handlers.snapshot?.(snapshot, { cursor, reason }));
     } else if (type === "subscribed" && "snapshot" in frame) {
-      guard(() => this.#handlers.snapshot?.(snapshot, { cursor }), this.#report);
+      this.#tell(() => this.#handlers.snapshot?.(snapshot, { cursor }));
+      this.#catchUp(cursor);
+    } else if (type === "caught_up") {
+      this.#catchUp(cursor);
     }
+  }
+
+  /** @param {unknown} data What later connections are to be present with, if this follower is present at all. */
+  keepPresence(data) {
+    this.presence &&= JSON.stringify(data);
+  }
+
+  /** @param {string} cursor */
+  #catchUp(cursor) {
+    if (this.isCaughtUp) return;
+    this.isCaughtUp = true;
+    this.#tell(() => this.#handlers.caughtUp?.({ cursor }));
+  }
+
+  /** @param {TidewireError} error */
+  #refusePresence(error) {
+    if (error.code === this.#lastRefusal) return;
+    this.#lastRefusal = error.code;
+    this.#tell(() => (this.#handlers.presenceRefused ? this.#handlers.presenceRefused(error) : this.#report(error)));
+  }
+
+  /** @param {() => unknown} handler It is left out if an earlier one has closed this follower. */
+  #tell(handler) {
+    if (!this.scope.closed) guard(handler, this.#report);
   }
 
   /** @param {TidewireError} error */
@@ -46,6 +82,9 @@ export class Follower {
     guard(() => (this.#handlers.end ? this.#handlers.end(error) : this.#report(error)), this.#report);
   }
 }
+
+/** @param {unknown} presence */
+const encoded = (presence) => (presence === undefined || presence === null ? undefined : JSON.stringify(presence));
 
 /**
  * Runs a user's handler now, and keeps what it throws or rejects with out of our own state.

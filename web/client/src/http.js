@@ -67,7 +67,7 @@ export async function send(scope, { url, token, timeout, method, body, ...reques
   }
 
   if (!response.ok) throw refusal(status, await whole(), retryAfter(response));
-  return { text, whole, watchdog };
+  return { status, headers: response.headers, text, whole, watchdog };
 }
 
 /**

@@ -13,8 +13,8 @@
  * @property {number} [maxConnections] How many requests SSE and long poll may hold open. Further streams are
  *   polled about once a second. It is 2 in a browser, whose tabs share six, and unlimited elsewhere.
  * @property {Partial<Timing>} [timing]
- * @property {(error: unknown) => void} [onError] Gets what a handler throws, and the error of a stream that
- *   has no `end` handler. The default is `console.error`.
+ * @property {(error: unknown) => void} [onError] Gets what a handler throws, and an error for which a stream
+ *   has no `end` or `presenceRefused` handler. The default is `console.error`.
  */
 
 /**
@@ -39,6 +39,52 @@
  * @property {string} name
  * @property {string} at When it was stored, in RFC 3339.
  * @property {Data} data
+ * @property {string} [by] The publisher's `sub`, stamped by the hub, on a channel that shows senders.
+ * @property {string} [key] The entry that it changes.
+ * @property {"set" | "append" | "end" | "remove"} [op] What it does to that entry.
+ * @property {EntryStatus} [status] With `end`: how the entry has ended.
+ * @property {string} [text] With `end`: the entry's whole text, if it has one.
+ * @property {"base64"} [encoding] `data` is a string that stands for bytes.
+ */
+
+/** @typedef {"streaming" | "done" | "failed" | "cancelled" | "abandoned"} EntryStatus */
+
+/**
+ * @template [Data=any]
+ * @typedef {object} Entry
+ * @property {Data | null} data Null unless it was set.
+ * @property {string} [text] All that was appended.
+ * @property {EntryStatus} [status] Absent until it is appended to or ended.
+ * @property {string} [by] The `sub` that made it.
+ * @property {string} cursor That of the last event that changed it.
+ */
+
+/**
+ * @template [Presence=any]
+ * @typedef {object} Member
+ * @property {Presence} data
+ * @property {string} since When it joined, in RFC 3339.
+ */
+
+/**
+ * @template [Data=any], [Presence=any]
+ * @typedef {object} ChannelSnapshot `cursor`, `name`, `at`, `data` and `encoding` are those of the last event
+ *   without a key.
+ * @property {string} [cursor]
+ * @property {string} [name]
+ * @property {string} [at]
+ * @property {any} [data]
+ * @property {"base64"} [encoding]
+ * @property {Record<string, Entry<Data>>} [entries]
+ * @property {Record<string, Member<Presence>>} [presence]
+ * @property {boolean} [closed]
+ * @property {string} [closed_reason]
+ */
+
+/**
+ * A later hub may have more.
+ * @typedef {"invalid_cursor" | "cursor_expired" | "history_rewritten" | "too_far_behind" | "view_changed"
+ *   | "deleted" | "expired" | (string & {})} ResyncReason
  */
 
 /**
@@ -46,9 +92,14 @@
  * @typedef {object} FollowOptions
  * @property {string | null} [cursor] Where to resume, or `start`. Without one it begins with a snapshot.
  * @property {number} [maxReplay] With more events than this to catch up on, take a snapshot instead.
- * @property {(state: State, at: { cursor: string, reason?: string }) => unknown} [snapshot] Replaces all that
- *   came before. `reason` is set when it is a resync.
+ * @property {unknown} [presence] JSON to be present with, on a channel whose rule has `presence`.
+ * @property {(state: State, at: { cursor: string, reason?: ResyncReason }) => unknown} [snapshot] Replaces all
+ *   that came before. `reason` is set when it is a resync.
  * @property {(event: StreamEvent<Data>) => unknown} [event]
+ * @property {(at: { cursor: string }) => unknown} [caughtUp] Called once, when all that was stored at the start
+ *   has been handed over.
+ * @property {() => unknown} [trimmed] The cursor was `start`, and earlier events are no longer kept.
+ * @property {(error: TidewireError) => unknown} [presenceRefused] The channel is full or closed. The stream goes on.
  * @property {(error: TidewireError) => unknown} [end] The hub has refused the stream for good.
  */
 
@@ -57,8 +108,23 @@
  */
 
 /**
+ * @typedef {object} PresenceControl
+ * @property {(data: unknown, options?: CallOptions) => Promise<void>} setPresence Changes the data that a follower
+ *   is present with, now and on later connections.
+ */
+
+/**
+ * @template [Body=any]
+ * @typedef {object} Answer
+ * @property {number} status
+ * @property {Body} body Undefined if there was none, as with a 204.
+ * @property {boolean} replayed The write had been stored before, perhaps by an earlier attempt of this call.
+ */
+
+/**
  * @typedef {object} CallOptions
  * @property {AbortSignal} [signal]
+ * @property {Record<string, string>} [headers] Further ones, such as a producer's.
  * @property {string} [idempotencyKey] A write gets a random one by default.
  * @property {number} [timeout] Milliseconds of silence that end one attempt: 30,000.
  * @property {number} [retryFor] Milliseconds within which another attempt may begin: 60,000. 0 tries once.

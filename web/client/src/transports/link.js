@@ -7,7 +7,15 @@ import { TidewireError, refusal, unreachable } from "../error.js";
 /** @import { Timing } from "../types.js" */
 
 /** @typedef {{ type: string } & Record<string, any>} Frame */
-/** @typedef {{ stream: string, cursor?: string, maxReplay?: number }} Position */
+
+/**
+ * @typedef {object} Position
+ * @property {string} stream
+ * @property {string} [cursor]
+ * @property {number} [maxReplay]
+ * @property {string} [presence] As JSON.
+ * @property {boolean} isCaughtUp It has had all that was stored when it began.
+ */
 
 /**
  * @typedef {object} Context
@@ -43,8 +51,12 @@ const STATUSES = new Map([
   ["unauthorized", 401],
   ["invalid_token", 401],
   ["token_expired", 401],
+  ["token_revoked", 401],
   ["forbidden", 403],
   ["unknown_stream", 404],
+  ["channel_closed", 409],
+  ["presence_full", 409],
+  ["too_large", 413],
   ["rate_limited", 429],
   ["internal", 500],
 ]);

@@ -18,9 +18,9 @@ export async function dialPoll(link, context, sample) {
   /** @type {WeakSet<Position>} After a refusal, a poll does not wait, so that the status is soon true again. */
   const refused = new WeakSet();
   return rationed(context, async (scope, position, deliver) => {
-    const pace = refused.has(position)
-      ? { wait: 0, pause: 0 }
-      : { wait: context.timing.pollWait, pause: PAUSE };
+    // The hub would also hold back `caught_up` for as long as the poll waits.
+    const isUrgent = refused.has(position) || !position.isCaughtUp;
+    const pace = isUrgent ? { wait: 0, pause: 0 } : { wait: context.timing.pollWait, pause: PAUSE };
     refused.add(position);
     await poll(scope, context, position, deliver, pace);
     refused.delete(position);
@@ -63,13 +63,16 @@ export function rationed(context, hold) {
  */
 async function poll(scope, context, position, deliver, { wait, pause }) {
   const paused = scope.sleep(pause);
-  const { frames, cursor } = await ask(scope, context, position, { wait, limit: 1000 });
+  const { frames, cursor, caught_up, trimmed } = await ask(scope, context, position, { wait, limit: 1000 });
+  if (trimmed) deliver({ type: "subscribed", trimmed });
   for (const frame of frames) {
     if (frame.type === "unsubscribed") throw interruption(frame.reason);
     deliver(frame);
   }
-  deliver({ type: "progress", cursor });
-  if (frames.length === 0) await paused;
+  // A hub of 0.1.0 does not say, and must not be polled without a pause for ever.
+  deliver({ type: caught_up === false ? "progress" : "caught_up", cursor });
+  // A refusal of presence comes with every answer, and is no news.
+  if (frames.every(({ type }) => type === "error")) await paused;
 }
 
 /**
@@ -77,10 +80,10 @@ async function poll(scope, context, position, deliver, { wait, pause }) {
  * @param {Context} context
  * @param {Position} position
  * @param {{ wait: number, limit: number }} amount
- * @returns {Promise<{ frames: Frame[], cursor: string }>}
+ * @returns {Promise<{ frames: Frame[], cursor: string, caught_up?: boolean, trimmed?: boolean }>}
  */
-async function ask(within, context, { stream, cursor, maxReplay }, { wait, limit }) {
-  const parameters = { stream, cursor, max_replay: maxReplay, wait: wait / 1000, limit };
+async function ask(within, context, { stream, cursor, maxReplay, presence }, { wait, limit }) {
+  const parameters = { stream, cursor, max_replay: maxReplay, presence, wait: wait / 1000, limit };
   const url = `${context.url}/poll?${query(parameters)}`;
   // There is no transport left to fall back on, so a slow answer is worth waiting for.
   const timeout = wait + 2 * context.timing.handshake;

@@ -31,14 +31,18 @@ export async function dialSse(link, context, sample) {
 function listen(within, context, position, deliver) {
   /** @type {(scope: Scope, token: string) => Promise<never>} */
   async function read(scope, token) {
-    const { stream, cursor, maxReplay } = position;
-    const url = `${context.url}/sse?${query({ stream, cursor, max_replay: maxReplay })}`;
+    const { stream, cursor, maxReplay, presence } = position;
+    const url = `${context.url}/sse?${query({ stream, cursor, max_replay: maxReplay, presence })}`;
     const headers = { accept: "text/event-stream" };
     const { text, watchdog } = await send(scope, { url, token, headers, timeout: context.timing.handshake });
     let [silence, open] = [context.timing.handshake, false];
     for await (const frame of frames(text())) {
       if (frame.type === "hello") silence = silenceAllowedBy(frame);
-      if (frame.type === "error") throw errorIn({ retry_after_seconds: 0, ...frame });
+      if (frame.type === "error") {
+        // A refusal of presence follows the opening frame, and the stream goes on.
+        if (!open || !presence) throw errorIn({ retry_after_seconds: 0, ...frame });
+        deliver(frame);
+      }
       if (frame.type === "unsubscribed") {
         if (open) throw interruption(frame.reason);
         // In place of the opening frame, it is a 401 that was told inside a 200.

@@ -83,12 +83,17 @@ class Socket {
   }
 
   /** @type {Carry} */
-  carry(scope, { stream, cursor, maxReplay }, deliver) {
+  carry(scope, { stream, cursor, maxReplay, presence }, deliver) {
     return new Promise((_, reject) => {
       /** @type {number | string} */
       let key = ++this.#lastId;
       /** @param {Frame} frame */
       const listener = (frame) => {
+        if (isUnasked(frame)) {
+          // A refusal of presence leaves the stream open. Any other such error is the end of the socket.
+          if (presence) return deliver(frame);
+          throw failure(frame);
+        }
         if (frame.type === "error" || frame.type === "unsubscribed") {
           this.#listeners.delete(key);
           return reject(frame.type === "error" ? errorIn(frame) : interruption(frame.reason));
@@ -101,7 +106,8 @@ class Socket {
         deliver(frame);
       };
       this.#listeners.set(key, listener);
-      this.#send({ type: "subscribe", id: key, stream, cursor, max_replay: maxReplay });
+      const wanted = { stream, cursor, max_replay: maxReplay, presence: presence && JSON.parse(presence) };
+      this.#send({ type: "subscribe", id: key, ...wanted });
       scope.onClose(() => {
         if (this.#listeners.get(key) !== listener) return;
         this.#listeners.delete(key);
@@ -112,10 +118,8 @@ class Socket {
 
   /** @param {Frame} frame */
   #route(frame) {
-    // An error without an id is about the socket, not about anything that was asked of the hub.
-    if (frame.type === "error" && frame.id === undefined) {
-      throw errorIn({ retry_after_seconds: 0, ...frame });
-    }
+    // An error with neither an id nor a stream is about the socket.
+    if (isUnasked(frame) && frame.stream === undefined) throw failure(frame);
     const byName = frame.id === undefined || frame.type === "unsubscribed";
     this.#listeners.get(byName ? frame.stream : frame.id)?.(frame);
   }
@@ -160,6 +164,12 @@ class Socket {
     if (!this.#scope.closed) this.#socket.send(JSON.stringify(frame));
   }
 }
+
+/** @param {Frame} frame */
+const isUnasked = ({ type, id }) => type === "error" && id === undefined;
+
+/** Nothing that was asked is refused by it, so a new socket may do better. @param {Frame} frame */
+const failure = (frame) => errorIn({ retry_after_seconds: 0, ...frame });
 
 /** @param {CloseEvent} event */
 function closure({ code, reason }) {
