@@ -2,6 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 
 import { ADMIN } from "../node/hub.js";
+import { agree, fill, openConsole, panel, press, row, signIn, visit } from "./console.js";
 import { barGuest, gateway } from "./guests.js";
 import {
   MARKUP,
@@ -10,36 +11,11 @@ import {
   assertFitsWidth,
   assertInert,
   eventually,
+  isLive,
   pressByKeyboard,
   shows,
   startSite,
 } from "./harness.js";
-
-const press = (scope, name) => scope.getByRole("button", { name, exact: true }).click();
-const fill = (scope, label, text) => scope.getByLabel(label).fill(text);
-const panel = (page, name) => page.getByRole("region", { name, exact: true });
-const row = (page, text) => page.getByRole("row").filter({ hasText: text });
-const visit = (page, name) =>
-  page.getByRole("navigation", { name: "Console" }).getByRole("link", { name }).click();
-const isLive = (page) => page.locator(".connection", { hasText: "Live" }).waitFor();
-
-async function signIn(page, token = ADMIN) {
-  await fill(page, "Admin token", token);
-  await page.keyboard.press("Enter");
-}
-
-async function openConsole(site, place = "", options = {}) {
-  const page = await site.open(`/console#${place}`, { live: false, ...options });
-  await signIn(page);
-  await isLive(page);
-  return page;
-}
-
-/** Says yes to the question that is open, and waits until it has gone. */
-async function agree(page, action) {
-  await press(page.locator("dialog .grave"), action);
-  await page.locator("dialog .grave").waitFor({ state: "detached" });
-}
 
 /** Reads what is shown once, closes it, and checks that it has left the page. */
 async function takeSecrets(page) {
@@ -380,7 +356,7 @@ test("the bar, the poetry tables and the sea are run from a phone", async (t) =>
 });
 
 test("it has sections only for the venues that are served, and each of them opens", async (t) => {
-  const shared = ["Figures", "Streams", "Redaction", "Admin token"];
+  const shared = ["Figures", "Streams", "Redaction", "Admin token", "Channels"];
   for (const [venues, expected] of [
     ["channel", shared],
     ["channel,sea", [...shared, "Invites", "Members", "The sea"]],

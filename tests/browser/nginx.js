@@ -29,14 +29,14 @@ export async function startNginx(t, hubUrl, { login }) {
         ${login === "unless bearer" ? '"~^Bearer " off;' : ""}
         default ${login ? "site" : "off"};
       }
+      map $request_uri $hub_uri { "~^${PREFIX}/?(?<rest>.*)$" /$rest; }
       map $http_upgrade $hop { "" close; default upgrade; }
       server {
         listen unix:${folder}/socket;
         location / { return 404; }
         location ~ ^${PREFIX}(/|$) {
           auth_basic $realm; auth_basic_user_file ${folder}/users;
-          rewrite ^${PREFIX}/?(.*)$ /$1 break;
-          proxy_pass ${hubUrl};
+          proxy_pass ${hubUrl}$hub_uri;
           proxy_http_version 1.1;
           proxy_set_header Upgrade $http_upgrade;
           proxy_set_header Connection $hop;

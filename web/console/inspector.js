@@ -4,11 +4,21 @@ import { DANGER, badge, link, panel, small } from "../shared/desk.js";
 import { h } from "../shared/dom.js";
 import { distinct, remember } from "../shared/lists.js";
 import { empty, waiting } from "../shared/parts.js";
+import { facts } from "./facts.js";
 import { place } from "./places.js";
 import { askToRedact } from "./redaction.js";
 import { venueOf } from "./venues.js";
 
-/** @typedef {{ cursor: string, name: string, at: string, gist: string, json: string, member?: string }} Entry */
+/**
+ * @typedef {object} Entry
+ * @property {string} cursor
+ * @property {string} name
+ * @property {string} at
+ * @property {string} gist
+ * @property {string} json
+ * @property {string} [member]
+ * @property {Record<string, string | undefined>} more what only some frames have, by its label
+ */
 
 const PAGE = 50;
 /** An event can be a mebibyte, and a snapshot more. */
@@ -17,6 +27,8 @@ const MOST_CHARACTERS = 20_000;
 const TELLING = ["content", "body", "text", "reaction", "summary", "zone_id"];
 const WHO = ["name", "agent_name", "actorDisplayName"];
 const MEMBER = ["agent_id", "actorGatewayId"];
+/** After a resync for one of these reasons, the page in view may no longer exist. */
+const PAST_IS_GONE = ["history_rewritten", "deleted", "expired"];
 
 /** @param {unknown} data */
 function pretty(data) {
@@ -28,12 +40,15 @@ function pretty(data) {
 }
 
 /** @param {import("../shared/page.js").StreamEvent} event @returns {Entry} */
-function entryOf({ cursor, name, at, data }) {
+function entryOf({ cursor, name, at, data, by, key, op, status, text, encoding }) {
   const holders = [data, data?.message, data?.metadata];
-  const first = (/** @type {string[]} */ keys) =>
-    keys.flatMap((key) => holders.map((holder) => holder?.[key])).find((each) => typeof each === "string");
-  const gist = [first(WHO), first(TELLING)].filter(Boolean).join(": ") || JSON.stringify(data);
-  return { cursor, name, at, gist: gist.slice(0, 160), json: pretty(data), member: first(MEMBER) };
+  const first = (/** @type {string[]} */ fields) =>
+    fields.flatMap((field) => holders.map((holder) => holder?.[field])).find((each) => typeof each === "string");
+  const said = text ?? ([first(WHO), first(TELLING)].filter(Boolean).join(": ") || JSON.stringify(data));
+  const gist = key === undefined ? said : `${op} ${key}: ${said}`;
+  const more = { By: by, Key: key, Op: op, Status: status, Encoding: encoding };
+  const json = pretty(text === undefined ? data : { data, text });
+  return { cursor, name, at, gist: gist.slice(0, 160), json, member: first(MEMBER), more };
 }
 
 /** @param {Entry} a @param {Entry} b */
@@ -59,7 +74,7 @@ export function openInspector({ session, redraw, whenBack }, stream) {
       snapshot(state, { cursor, reason }) {
         snapshot = { cursor, json: pretty(state) };
         if (reason) chosen = undefined;
-        return reason === "history_rewritten" ? turnTo(undefined) : turnTo(page.before, page.isLive);
+        return reason && PAST_IS_GONE.includes(reason) ? turnTo(undefined) : turnTo(page.before, page.isLive);
       },
       event(event) {
         if (event.name === "event.redacted") return forget();
@@ -160,7 +175,7 @@ export function openInspector({ session, redraw, whenBack }, stream) {
       return (
         snapshot.json && panel("Snapshot", h("code.faint", `at ${snapshot.cursor}`), source(snapshot.json))
       );
-    const { cursor, name, at, json, member } = chosen;
+    const { cursor, name, at, json, member, more } = chosen;
     const { name: venue, membersBy } = venueOf(stream) ?? {};
     const actions = h(
       "div.row",
@@ -168,11 +183,9 @@ export function openInspector({ session, redraw, whenBack }, stream) {
       membersBy && member && link("Find the member", place("members", { venue, search: member })),
       small("Redact…", () => askToRedact(session, stream, [cursor]), DANGER),
     );
-    const facts = Object.entries({ Name: name, Cursor: cursor, Time: at }).map(([label, fact]) => [
-      h("dt", label),
-      h("dd", h("code", fact)),
-    ]);
-    return panel("Event", actions, h("dl.facts", facts), source(json));
+    const known = Object.entries({ Name: name, Cursor: cursor, Time: at, ...more });
+    const inCode = Object.fromEntries(known.map(([label, fact]) => [label, fact && h("code", fact)]));
+    return panel("Event", actions, facts(inCode), source(json));
   }
 
   return { draw: () => h("div.pair.inspector", list(), detail()), close: () => following.close() };

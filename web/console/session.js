@@ -54,6 +54,11 @@ export class Session {
     });
   }
 
+  /** @returns {Promise<import("./feed.js").Figures>} as they are now, where the feed's may be seconds old */
+  figures() {
+    return this.hub.call("GET", "/ops/figures", undefined, PATIENCE);
+  }
+
   /**
    * Ends the session if this error says that its token is dead.
    * @param {unknown} error

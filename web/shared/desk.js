@@ -51,6 +51,8 @@ export const titled = (name, id) => h("div.titled", h("b", name), id !== name &&
 export const small = (label, onclick, props) => button(label, onclick, { "data-size": "small", ...props });
 
 export const DANGER = { "data-kind": "danger" };
+/** For a field that takes a name exactly as it is typed. */
+export const VERBATIM = { autocapitalize: "off", autocomplete: "off", spellcheck: "false" };
 
 /** @param {string} label @param {string} href @param {Props} [props] */
 export const link = (label, href, props) => h("a.button", { href, "data-size": "small", ...props }, label);

@@ -82,13 +82,13 @@ export function painter(draw) {
   return redraw;
 }
 
-/** @typedef {{ name: string, data: any, at: string, cursor: string }} StreamEvent */
+/** @typedef {import("./hub.js").StreamEvent} StreamEvent */
 
 /**
  * How a stream becomes state. It must not matter where the snapshot ends and the events begin.
  * @template State
  * @typedef {object} Model
- * @property {(snapshot: any) => State} load
+ * @property {(snapshot: any, reason?: string) => State} load `reason` is set when it is a resync
  * @property {(state: State, event: StreamEvent) => void} apply changes the state in place
  * @property {(state: State, hub: Tidewire) => Promise<void>} [complete] fetches what a snapshot lacks, while
  *   events go on
@@ -107,8 +107,8 @@ export function watch(hub, stream, model, changed) {
   const watched = { close: () => following.close() };
   /** @type {import("./hub.js").FollowOptions} */
   const handlers = {
-    async snapshot(snapshot) {
-      watched.state = model.load(snapshot);
+    async snapshot(snapshot, { reason }) {
+      watched.state = model.load(snapshot, reason);
       changed();
       await model.complete?.(watched.state, hub);
       changed();

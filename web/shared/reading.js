@@ -109,6 +109,11 @@ export class Listing {
     this.#edit((rows) => rows.filter((old) => this.#keyOf(old) !== this.#keyOf(row)));
   }
 
+  /** Reads the first page again, after a change that may have reached every page. */
+  restart() {
+    return this.#turn([]);
+  }
+
   /** @param {string[]} trail */
   #turn(trail) {
     this.#trail = trail;

@@ -38,6 +38,15 @@ export function size(bytes) {
 }
 
 /**
+ * "90 seconds", "7 days": in the largest unit that measures it exactly.
+ * @param {number} seconds
+ */
+export function duration(seconds) {
+  const [unit, length] = UNITS.find(([, each]) => (seconds * 1000) % each === 0) ?? ["second", 1000];
+  return plural((seconds * 1000) / length, unit);
+}
+
+/**
  * "Ann, Bob and 3 more".
  * @param {string[]} names
  * @param {number} most
