@@ -1,19 +1,29 @@
-// The programs in tests/python/, as clients.
+// The programs in tests/python/, most of which are clients.
 
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { createInterface } from "node:readline";
 import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
 
 const inRepository = (path) => fileURLToPath(new URL(`../../../${path}`, import.meta.url));
 
-/** Runs one until the test `t` ends. `hear` gets each text that it prints, and an error if it exits. */
-function run(t, program, args, hear) {
+function command(program, args) {
   const python = process.env.TIDEWIRE_PYTHON ?? inRepository("target/venv/bin/python");
   assert.ok(existsSync(python), `there is no ${python}; scripts/test installs it`);
   // No environment, so that no proxy setting applies.
-  const child = spawn(python, [inRepository(`tests/python/${program}`), ...args], { env: {} });
+  return [python, [inRepository(`tests/python/${program}`), ...args], { env: {} }];
+}
+
+/** Runs one to its end, and gives the JSON that it printed. */
+export async function printedBy(program, ...args) {
+  return JSON.parse((await promisify(execFile)(...command(program, args))).stdout);
+}
+
+/** Runs one until the test `t` ends. `hear` gets each text that it prints, and an error if it exits. */
+function run(t, program, args, hear) {
+  const child = spawn(...command(program, args));
   let complaint = "";
   child.stderr.on("data", (text) => (complaint += text));
   child.on("close", () => hear(new Error(`${program} ended:\n${complaint}`)));
