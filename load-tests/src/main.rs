@@ -19,6 +19,7 @@ mod generator;
 mod host;
 mod memory;
 mod metric;
+mod node;
 mod plot;
 mod report;
 mod results;

@@ -97,6 +97,33 @@ metrics! {
     OnRedisQuietCpuShare: FineShare, "node CPU, on Redis";
     RedisCommandsPerSecond: Count, "Redis commands a second";
 
+    AppendsPerSecond: Count, "appends delivered a second";
+    GeneratorDelayP99Ms: Millis, "p99 of the generator's delay in sending";
+    RedisCpuShare: Share, "Redis CPU";
+    EmptyTextAppendCpuUs: Micros, "CPU per append, empty text";
+    LongTextAppendCpuUs: Micros, "CPU per append, long text";
+    EmptyTextRedisCpuUs: Micros, "Redis CPU per append, empty text";
+    LongTextRedisCpuUs: Micros, "Redis CPU per append, long text";
+    EmptyTextDiskBytes: Bytes, "written to disk per append, empty text";
+    LongTextDiskBytes: Bytes, "written to disk per append, long text";
+    TextBytes: Bytes, "text";
+    SnapshotBytes: Bytes, "snapshot frame";
+    ReplayBytes: Bytes, "the same text as events";
+
+    StayEvents: Whole, "events stored, staying";
+    StayDiskBytes: Bytes, "written to disk, staying";
+    StayCpuShare: FineShare, "node CPU, staying";
+    UserRssBytes: Bytes, "RSS per present user";
+    ReconnectMs: Millis, "reconnecting all";
+    ReconnectEvents: Whole, "events stored, reconnecting";
+    ReconnectDiskBytes: Bytes, "written to disk, reconnecting";
+
+    DeletionMs: Millis, "deleting all";
+    SlowestWriteMs: Millis, "slowest other write";
+    SlowestWriteBeforeMs: Millis, "slowest write before the deletion";
+    SlowestWriteDuringMs: Millis, "slowest write during it";
+    SlowestWriteAfterMs: Millis, "slowest write after it";
+
     OneCoreMs: Millis, "on one core";
     TwoCoresMs: Millis, "on two cores";
 
@@ -145,6 +172,7 @@ metrics! {
 
 enum Unit {
     Count,
+    Whole,
     Millis,
     Micros,
     Bytes,
@@ -159,6 +187,7 @@ impl Unit {
             Self::Count if value >= 1e6 => format!("{}M", three_digits(value / 1e6)),
             Self::Count if value >= 1e3 => format!("{}k", three_digits(value / 1e3)),
             Self::Count => three_digits(value),
+            Self::Whole => format!("{value:.0}"),
             Self::Millis => format!("{} ms", three_digits(value)),
             Self::Micros => format!("{} µs", three_digits(value)),
             Self::Bytes => format!("{value:.0} B"),

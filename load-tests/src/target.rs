@@ -15,6 +15,7 @@ use crate::{
 
 /// For a cost that must not follow the load, which is 10 or 100 times as large.
 const FLAT: Bound = AtMost(1.2);
+const NOTHING: Bound = AtMost(0.0);
 
 #[rustfmt::skip]
 const TARGETS: &[(Scenario, Contender, Metric, Bound, Base)] = &[
@@ -61,6 +62,14 @@ const TARGETS: &[(Scenario, Contender, Metric, Bound, Base)] = &[
     (QuietMany, Tidewire, OnRedisChannelRssBytes, Below(2000.0), Absolute),
     // Halfway between no gain and a perfect one.
     (Cores, Tidewire, TwoCoresMs, AtMost(0.75), Own(OneCoreMs)),
+    (Answers, Tidewire, P99Ms, Below(50.0), Absolute),
+    (LongText, Tidewire, LongTextAppendCpuUs, FLAT, Own(EmptyTextAppendCpuUs)),
+    (LateJoiner, Tidewire, SnapshotBytes, Below(1.2), Own(TextBytes)),
+    (Presence, Tidewire, StayEvents, NOTHING, Absolute),
+    (Presence, Tidewire, ReconnectEvents, NOTHING, Absolute),
+    (Presence, Tidewire, StayDiskBytes, NOTHING, Absolute),
+    (Presence, Tidewire, ReconnectDiskBytes, NOTHING, Absolute),
+    (Deletion, Tidewire, SlowestWriteMs, AtMost(250.0), Absolute),
     (ClusterBurst, Tidewire, LocalDeliveriesPerCpuSecond, AtLeast(0.8), Own(EmbeddedDeliveriesPerCpuSecond)),
     (ClusterBurst, Tidewire, RemoteDeliveriesPerCpuSecond, AtLeast(0.8), Own(EmbeddedDeliveriesPerCpuSecond)),
     (ClusterSpread, Tidewire, EventsPerCpuSecond, AtLeast(0.5), Own(EmbeddedEventsPerCpuSecond)),
@@ -69,6 +78,13 @@ const TARGETS: &[(Scenario, Contender, Metric, Bound, Base)] = &[
     (ClusterContention, Tidewire, ThreeNodeCommitsPerSecond, AtLeast(0.5), Own(OneNodeCommitsPerSecond)),
     // Like runs differ a little, by the nodes' periodic calls and by events that share a commit.
     (ClusterCommands, Tidewire, ManyFollowersCommandsPerEvent, Below(1.05), Own(OneFollowerCommandsPerEvent)),
+    (ClusterAnswers, Tidewire, P99Ms, Below(50.0), Absolute),
+    (ClusterLongText, Tidewire, LongTextAppendCpuUs, FLAT, Own(EmptyTextAppendCpuUs)),
+    (ClusterLateJoiner, Tidewire, SnapshotBytes, Below(1.2), Own(TextBytes)),
+    // A node's lease is renewed in Redis, so bytes are written there even so.
+    (ClusterPresence, Tidewire, StayEvents, NOTHING, Absolute),
+    (ClusterPresence, Tidewire, ReconnectEvents, NOTHING, Absolute),
+    (ClusterDeletion, Tidewire, SlowestWriteMs, AtMost(250.0), Absolute),
     (SeaPaced, Tidewire, DeliveriesPerCpuSecond, AtLeast(0.7), Own(ChannelDeliveriesPerCpuSecond)),
     (SeaBurst, Tidewire, DeliveriesPerCpuSecond, AtLeast(0.7), Own(ChannelDeliveriesPerCpuSecond)),
     (SeaDirect, Tidewire, ManyFollowersMessageCpuUs, FLAT, Own(FewFollowersMessageCpuUs)),

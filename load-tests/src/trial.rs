@@ -136,14 +136,7 @@ impl Trial<'_> {
     }
 
     pub fn clock(&mut self, work: impl FnOnce(&mut Generator) -> Result<()>) -> Result<Cost> {
-        let started = Instant::now();
-        let (server, generator) = (host::cpu_time(self.server)?, host::cpu_time(Pid::this())?);
-        work(&mut self.generator)?;
-        Ok(Cost {
-            server: host::cpu_time(self.server)? - server,
-            generator: host::cpu_time(Pid::this())? - generator,
-            elapsed: started.elapsed(),
-        })
+        Cost::of(self.server, || work(&mut self.generator)).map(|((), cost)| cost)
     }
 
     pub fn finish(mut self) -> Result<()> {
@@ -165,6 +158,18 @@ impl Trial<'_> {
 }
 
 impl Cost {
+    pub fn of<T>(server: Pid, work: impl FnOnce() -> Result<T>) -> Result<(T, Self)> {
+        let started = Instant::now();
+        let (server_before, generator_before) = (host::cpu_time(server)?, host::cpu_time(Pid::this())?);
+        let found = work()?;
+        let cost = Self {
+            server: host::cpu_time(server)? - server_before,
+            generator: host::cpu_time(Pid::this())? - generator_before,
+            elapsed: started.elapsed(),
+        };
+        Ok((found, cost))
+    }
+
     pub fn shares(&self) -> Figures {
         Figures::from([
             (ServerCpuShare, self.server.div_duration_f64(self.elapsed)),

@@ -6,11 +6,15 @@
 //! only as the addresses of its nodes and a [`Protocol`], never as a process.
 
 mod alarm;
+mod answers;
 mod caller;
 mod client;
+mod clients;
+mod followers;
 mod ledger;
 mod nats;
 mod plan;
+mod prose;
 mod runs;
 mod scanner;
 mod sleep;
@@ -37,8 +41,10 @@ use self::{
     socket::Socket,
 };
 pub use self::{
+    answers::Answers,
     caller::Caller,
     client::{Role, Seat},
+    clients::{Clients, Listener},
     ledger::{LARGE_BYTES, PAYLOAD_BYTES, Payload, SMALL_BYTES},
     plan::Schedule,
     tally::Tally,

@@ -93,6 +93,9 @@ impl Socket {
     /// Reads once, and returns the bytes to pass to [`Self::scan`], if any were waiting.
     pub fn read<'b>(&mut self, buffer: &'b mut [u8]) -> Result<Option<&'b mut [u8]>, Fault> {
         let restored = self.scanner.restore(buffer);
+        if restored == buffer.len() {
+            return Err(Fault::Unexpected(format!("a message of over {restored} bytes")));
+        }
         match self.stream.read(&mut buffer[restored..]) {
             Ok(0) => Err(Fault::Disconnected(ErrorKind::UnexpectedEof)),
             Ok(read) => Ok(Some(&mut buffer[..restored + read])),

@@ -4,7 +4,7 @@
 //! socket, which would make the generator slower than the servers it measures.
 //! Fragments and extensions are refused: no scenario calls for them.
 
-use super::{READ_BUFFER_BYTES, scanner::Incoming};
+use super::scanner::Incoming;
 use crate::fault::Fault;
 
 // A frame's first byte: the FIN bit and the opcode.
@@ -53,9 +53,6 @@ pub fn encode(kind: u8, body: &[u8], out: &mut Vec<u8>) {
 /// The first frame in `bytes`, if it is complete, and the bytes after it.
 pub fn next_frame(bytes: &[u8]) -> Result<Option<(Incoming<'_>, &[u8])>, Fault> {
     let Some((kind, length, rest)) = split_header(bytes)? else { return Ok(None) };
-    if length > READ_BUFFER_BYTES / 2 {
-        return Err(Fault::Unexpected(format!("a frame of {length} bytes")));
-    }
     rest.split_at_checked(length).map(|(body, rest)| Ok((interpret(kind, body)?, rest))).transpose()
 }
 

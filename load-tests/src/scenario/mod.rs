@@ -3,13 +3,16 @@
 //! A scenario treats alike every server that it applies to, and does not know what
 //! figures would be good.
 
+mod answers;
 mod appends;
 mod bar;
 mod cluster;
 mod cores;
+mod deletion;
 mod fan_out;
 mod growth;
 mod history;
+mod presence;
 mod quiet;
 mod sea;
 mod spread;
@@ -23,12 +26,14 @@ use clap::ValueEnum;
 use serde::{Deserialize, Serialize};
 
 pub use self::growth::Logs;
-use crate::{generator::Schedule, host, metric::Figures, server::Contender, trial::Rig};
+use crate::{generator::Schedule, host, metric::Figures, node::Store, server::Contender, trial::Rig};
 
 /// How long the scenarios with a steady rate are measured, unless they say otherwise.
 const STEADY_SECONDS: usize = 5;
 /// Time for a server to free what it needed only for handshakes.
 const SETTLE: Duration = Duration::from_secs(2);
+/// Work that a server puts off until after its last acknowledgement is counted for this long.
+const DEFERRED_WORK_WAIT: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ValueEnum)]
 #[serde(rename_all = "kebab-case")]
@@ -67,6 +72,16 @@ pub enum Scenario {
     QuietMany,
     /// One event to 10,000 followers on two cores, against one core
     Cores,
+    /// 1,000 answers at once, 25 appends a second each, each in its own channel with a follower
+    Answers,
+    /// Appends to a text of 500 KB, against appends to an empty one
+    LongText,
+    /// The snapshot of an answer of 2,000 tokens, against its text
+    LateJoiner,
+    /// 5,000 present users stay, and then all reconnect
+    Presence,
+    /// 10,000 channels are deleted by prefix, beside a steady writer
+    Deletion,
     /// The burst on a node of a cluster, against the embedded store
     ClusterBurst,
     /// The spread writes on a node of a cluster, against the embedded store
@@ -79,6 +94,16 @@ pub enum Scenario {
     ClusterCommands,
     /// Redis memory for 50,000 stored events and their receipts
     ClusterMemory,
+    /// The 1,000 answers, on Redis
+    ClusterAnswers,
+    /// The long text, on Redis
+    ClusterLongText,
+    /// The late joiner, on Redis
+    ClusterLateJoiner,
+    /// The present users, on Redis
+    ClusterPresence,
+    /// The deletion, on Redis
+    ClusterDeletion,
     /// 5,000 gateways on the sea's stream, 10 public events a second, against a channel on SSE
     SeaPaced,
     /// The same followers, 500 public events pipelined
@@ -105,6 +130,11 @@ impl Scenario {
                 | Self::ClusterContention
                 | Self::ClusterCommands
                 | Self::ClusterMemory
+                | Self::ClusterAnswers
+                | Self::ClusterLongText
+                | Self::ClusterLateJoiner
+                | Self::ClusterPresence
+                | Self::ClusterDeletion
         )
     }
 
@@ -128,6 +158,8 @@ impl Scenario {
             Self::Bar => 6_000,
             Self::SeaPaced | Self::SeaBurst | Self::SeaDirect => 5_000,
             Self::Spread | Self::SpreadGrowth | Self::ClusterSpread => 4_100,
+            Self::Presence | Self::ClusterPresence => 5_000,
+            Self::Answers | Self::ClusterAnswers => 1_100,
             _ => 1_000,
         })
     }
@@ -135,6 +167,7 @@ impl Scenario {
     pub fn run(self, rig: &Rig, scale: Scale, logs: &mut Logs) -> Result<Figures> {
         let n = |count| scale.of(count);
         let spread = spread::Load { publishers: n(16), followers: n(4_000), events: n(500_000) };
+        let store = if self.needs_redis() { Store::Redis } else { Store::Embedded };
         match self {
             Self::Paced => fan_out::paced(rig, n(1_000), scale.steady(50)),
             Self::Busy => fan_out::busy(rig, n(1_000), scale.steady(1_000)),
@@ -159,6 +192,19 @@ impl Scenario {
             Self::Quiet => host::with_small_pages(|| quiet::followed(rig, scale.quiet(20_000))),
             Self::QuietMany => host::with_small_pages(|| quiet::followed(rig, scale.quiet(200_000))),
             Self::Cores => cores::second_core(rig, n(10_000)),
+            Self::Answers | Self::ClusterAnswers => answers::many(rig, store, n(1_000), n(500), n(400)),
+            // A long text is checkpointed after as many bytes of events, which is every few thousand appends.
+            Self::LongText | Self::ClusterLongText => answers::long_text(rig, store, n(20_000)),
+            Self::LateJoiner | Self::ClusterLateJoiner => answers::late_joiner(rig, store),
+            Self::Presence | Self::ClusterPresence => {
+                // The stay is longer than a node's lease, and than the time between two pings.
+                let load = presence::Load { users: n(5_000), stay: scale.seconds(25) };
+                host::with_small_pages(|| presence::stay_and_reconnect(rig, store, load))
+            }
+            // The embedded store has 10 s to scrub its files.
+            Self::Deletion | Self::ClusterDeletion => {
+                deletion::by_prefix(rig, store, n(10_000), scale.seconds(10))
+            }
             Self::ClusterBurst => cluster::burst(rig, n(1_000), scale.pipelined(5_000)),
             Self::ClusterSpread => cluster::spread(rig, spread),
             Self::ClusterCrossing => cluster::crossing(rig, 5, scale.lasting(10, 100)),
@@ -193,6 +239,10 @@ impl Scale {
         count.div_ceil(self.divisor)
     }
 
+    fn seconds(self, count: usize) -> Duration {
+        Duration::from_secs(self.of(count) as u64)
+    }
+
     fn steady(self, per_second: u32) -> Schedule {
         self.lasting(STEADY_SECONDS, per_second)
     }
@@ -203,12 +253,11 @@ impl Scale {
     }
 
     fn quiet(self, channels: usize) -> quiet::Load {
-        let seconds = |count| Duration::from_secs(self.of(count) as u64);
         quiet::Load {
             channels: self.of(channels),
             channels_per_socket: self.of(1_000),
-            settle: seconds(65),
-            measured: seconds(20),
+            settle: self.seconds(65),
+            measured: self.seconds(20),
         }
     }
 

@@ -2,10 +2,11 @@
 //!
 //! Few writes share a channel or a follower's socket, so a server gains little by batching for either.
 
-use std::{iter, time::Duration};
+use std::iter;
 
 use anyhow::Result;
 
+use super::DEFERRED_WORK_WAIT;
 use crate::{
     generator::{Role, SMALL_BYTES},
     host,
@@ -15,8 +16,6 @@ use crate::{
 
 /// How many events each publisher has in flight.
 const WINDOW: usize = 64;
-/// Work that a server puts off until after its last acknowledgement is counted for this long.
-const DEFERRED_WORK_WAIT: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Copy)]
 pub struct Load {

@@ -1,9 +1,13 @@
-//! The hub's public channels, spoken to as any client would.
+//! The hub's channels, spoken to as any client would.
 
+pub mod answers;
+pub mod doomed;
 mod posts;
+pub mod rooms;
 mod store;
+pub mod tokens;
 
-use std::fmt;
+use std::{fmt, net::SocketAddr};
 
 pub use self::{
     posts::Posts,
@@ -16,11 +20,14 @@ use super::{
 };
 use crate::{
     fault::Fault,
-    generator::{LARGE_BYTES, PAYLOAD_BYTES, Payload, Role, SMALL_BYTES, Seat},
+    generator::{Caller, LARGE_BYTES, PAYLOAD_BYTES, Payload, Role, SMALL_BYTES, Seat},
 };
 
 const DATA_KEY: &str = r#","data":"#;
+/// For setting up and reading back.
+const CALLS_IN_FLIGHT: usize = 64;
 
+/// Public channels, which the admin publishes to.
 pub struct Channels {
     /// What subscribers follow on. A publisher always has a socket.
     transport: Transport,
@@ -59,6 +66,20 @@ impl Channels {
 
 pub fn stream(channel: usize) -> String {
     format!("channel:public.{channel:05}")
+}
+
+/// A socket for the holder of a channel token.
+pub fn endpoint(token: &str) -> Endpoint<'_> {
+    socket(Some(token))
+}
+
+/// What a frame on such a socket means. An event is left whole, with its envelope.
+pub fn classify(frame: &[u8]) -> Result<Message<'_>, Fault> {
+    if frame.starts_with(br#"{"type":"event","#) { Ok(Message::Event(frame)) } else { interpret_other(frame) }
+}
+
+fn admin(address: SocketAddr) -> anyhow::Result<Caller> {
+    Caller::connect(address, &endpoint(ADMIN_TOKEN))
 }
 
 fn events_path(channel: usize) -> impl fmt::Display {
@@ -146,6 +167,17 @@ mod tests {
         for length in [PAYLOAD_BYTES - 1, PAYLOAD_BYTES + 1] {
             assert!(matches!(interpret(&event(&"7".repeat(length))), Err(Fault::Corrupted(_))));
         }
+    }
+
+    #[test]
+    fn sender_and_caught_up_disturb_no_reader() {
+        let payload = "7".repeat(PAYLOAD_BYTES);
+        let with_sender = event(&payload).replace(DATA_KEY, r#","by":"ada","data":"#);
+        assert_eq!(interpret(&with_sender), Ok(Message::Event(payload.as_bytes())));
+        assert_eq!(
+            interpret(r#"{"type":"caught_up","stream":"channel:public.bench","cursor":"c"}"#),
+            Ok(Message::Aside)
+        );
     }
 
     #[test]

@@ -6,11 +6,11 @@ use anyhow::Result;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::value::RawValue;
 
-use super::{stream, write_call};
+use super::{admin, stream, write_call};
 use crate::{
     fault::Fault,
     generator::{Caller, PAYLOAD_BYTES},
-    server::tidewire::{ADMIN_TOKEN, call, socket, text_at},
+    server::tidewire::{call, socket, text_at},
 };
 
 /// The most that one request may hold.
@@ -27,8 +27,7 @@ pub fn fill(address: SocketAddr, events: usize) -> Result<Vec<String>> {
         write_call(id, 0, &[b"[", events.as_bytes(), b"]"], &mut frame);
         frame
     };
-    let mut admin = Caller::connect(address, &socket(Some(ADMIN_TOKEN)))?;
-    admin.collect(events.div_ceil(BATCH), BATCHES_IN_FLIGHT, batch, |body| text_at(body, "/cursor"))
+    admin(address)?.collect(events.div_ceil(BATCH), BATCHES_IN_FLIGHT, batch, |body| text_at(body, "/cursor"))
 }
 
 /// The cursor at which a new follower of a public `stream` would begin.
