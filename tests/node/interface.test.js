@@ -11,14 +11,6 @@ const MISDESCRIBED = {
   openapi: ["PATCH /api/v1/social-pulse/policy > body application/json > additionalProperties has lost anything"],
 };
 
-/** Breaks that were made on purpose. Each has its upgrade step in the changelog. */
-const WITHDRAWN = {
-  openapi: [
-    "POST /api/v1/channels/{name}/events > body application/json > additionalProperties has lost anything",
-    "POST /api/v1/channels/{name}/events > body application/json > items > additionalProperties has lost anything",
-  ],
-};
-
 const [today, outlines] = [{}, {}];
 for (const [part, { read, outline }] of Object.entries(PARTS)) {
   today[part] = await read();
@@ -26,8 +18,7 @@ for (const [part, { read, outline }] of Object.entries(PARTS)) {
 
   test(`${part} has all that was released`, async () => {
     const lost = losses(await readBaseline(part), outlines[part]);
-    const known = [WITHDRAWN, MISDESCRIBED].flatMap((list) => list[part] ?? []);
-    assert.deepEqual(lost, known, "see docs/compatibility.md");
+    assert.deepEqual(lost, MISDESCRIBED[part] ?? [], "see docs/compatibility.md");
   });
 }
 

@@ -18,6 +18,7 @@ macro_rules! suite {
             trimming_never_passes_the_checkpoint,
             bytes_and_age_trim_too_and_the_head_outlives_them,
             uncounted_records_push_no_others_out,
+            a_log_is_listed_as_expiring_until_it_is_deleted,
             a_deleted_log_disowns_every_cursor_and_goes_on_from_its_marker,
             a_deleted_log_is_in_no_list_and_its_marker_can_be_copied,
             receipts_land_with_their_batch_and_expire,
@@ -172,14 +173,30 @@ pub async fn bytes_and_age_trim_too_and_the_head_outlives_them(log: &dyn Log) {
 
     let oldest = log.read(SPACE, query("*", Span::Oldest)).await.unwrap().unwrap().records[0].at;
     let ages = async |prefix, after| log.ages(prefix, after, 9).await.unwrap();
-    assert_eq!(ages("spa", "").await, [(SPACE.clone(), Age { oldest: Some(oldest), is_trimmed: true })]);
+    assert_eq!(
+        ages("spa", "").await,
+        [(SPACE.clone(), Age { oldest: Some(oldest), is_trimmed: true, is_expiring: false })]
+    );
     assert_eq!([ages("other", "").await, ages("spa", "space").await], [[], []]);
 
     store(log, at[5], Batch { now: oldest + 2 * HOUR, ..upkeep(at[5], Retention { age: HOUR, ..KEEP_ALL }) })
         .await;
-    assert_eq!(ages("spa", "").await, [(SPACE.clone(), Age { oldest: None, is_trimmed: true })]);
+    assert_eq!(
+        ages("spa", "").await,
+        [(SPACE.clone(), Age { oldest: None, is_trimmed: true, is_expiring: false })]
+    );
     store(log, at[5], batch(at[5], &[""])).await;
     assert_eq!(seqs(log, query("*", Span::After(at[5]))).await, Ok((vec![6], false)));
+}
+
+pub async fn a_log_is_listed_as_expiring_until_it_is_deleted(log: &dyn Log) {
+    let is_expiring = async || log.ages("", "", 9).await.unwrap()[0].1.is_expiring;
+    let at = store(log, Cursor::ORIGIN, batch(Cursor::ORIGIN, &["~ !", ""])).await;
+    store(log, at[2], upkeep(at[2], Retention { events: 0, ..KEEP_ALL })).await;
+    assert!(is_expiring().await);
+    let marker = delete(log, SPACE, at[2]).await.cursor;
+    store(log, marker, batch(marker, &["~"])).await;
+    assert!(!is_expiring().await);
 }
 
 pub async fn uncounted_records_push_no_others_out(log: &dyn Log) {
@@ -406,7 +423,10 @@ pub async fn slices_lead_back_to_the_floor_and_rebuild_the_log(log: &dyn Log) {
     }
     assert_eq!(log.bulk().prepend(copy, &newer).await.unwrap(), Appended::Conflict);
     assert_eq!(log.bulk().extent(copy).await.unwrap(), log.bulk().extent(SPACE).await.unwrap());
-    assert_eq!(log.ages("co", "", 9).await.unwrap(), [(copy.clone(), Age { oldest, is_trimmed: true })]);
+    assert_eq!(
+        log.ages("co", "", 9).await.unwrap(),
+        [(copy.clone(), Age { oldest, is_trimmed: true, is_expiring: false })]
+    );
     let filed = async |space| log.read(space, query("b", Span::Oldest)).await.unwrap();
     assert_eq!(filed(copy).await, filed(SPACE).await);
 }

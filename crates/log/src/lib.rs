@@ -50,6 +50,10 @@ pub const EVERYTHING: Topic = Topic::new_static("*");
 /// bookkeeping, which must not push users' events out.
 pub const UNCOUNTED: Topic = Topic::new_static("~");
 
+/// A record that is filed under this marks its space, until that is deleted, as [one that expires](Age::is_expiring) at
+/// a time which only its state knows.
+pub const EXPIRING: Topic = Topic::new_static("!");
+
 /// A store, as a serving hub uses it.
 ///
 /// Every record and checkpoint that a method returns has passed its checksum. One that does not, or is missing,
@@ -334,6 +338,8 @@ pub struct Age {
     pub oldest: Option<Timestamp>,
     /// Whether it has had earlier ones.
     pub is_trimmed: bool,
+    /// Whether it has had one under [`EXPIRING`].
+    pub is_expiring: bool,
 }
 
 /// What to read of one space.

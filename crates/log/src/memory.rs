@@ -10,8 +10,8 @@ use tidewire_protocol::{Cursor, Timestamp};
 use tokio::time::Instant;
 
 use super::{
-    Age, Appended, Batch, BlobFate, BlobId, Bulk, Checkpoint, ChunkId, EVERYTHING, Log, Lost, Page, Query,
-    Read, Receipt, ReceiptId, Record, Result, Retention, SpaceId, Span, Topics, UNCOUNTED,
+    Age, Appended, Batch, BlobFate, BlobId, Bulk, Checkpoint, ChunkId, EVERYTHING, EXPIRING, Log, Lost, Page,
+    Query, Read, Receipt, ReceiptId, Record, Result, Retention, SpaceId, Span, Topics, UNCOUNTED,
 };
 
 /// A store for tests, which can be copied and rewound.
@@ -33,6 +33,7 @@ struct Space {
     /// The last record trimmed.
     trimmed: Option<Cursor>,
     is_deleted: bool,
+    is_expiring: bool,
     records: Vector<Arc<(Record, Topics)>>,
     checkpoint: Option<Checkpoint>,
     receipts: OrdMap<ReceiptId, Receipt>,
@@ -90,6 +91,8 @@ impl Space {
             return;
         }
         self.is_deleted = batch.deletes;
+        self.is_expiring &= !batch.deletes;
+        self.is_expiring |= batch.records.iter().any(|(_, topics)| topics.contains(&EXPIRING));
         if batch.deletes {
             (self.trimmed, self.records) = (Some(batch.head_after(self.head())), Vector::new());
         }
@@ -218,6 +221,7 @@ impl Log for Memory {
         let age = |space: &Space| Age {
             oldest: space.records.front().map(|oldest| oldest.0.at),
             is_trimmed: space.trimmed.is_some(),
+            is_expiring: space.is_expiring,
         };
         let spaces = self.copy().spaces.into_iter();
         let listed =
@@ -250,6 +254,7 @@ super::contract::suite!((&Memory::new(Timestamp::now()), ());
     trimming_never_passes_the_checkpoint,
     bytes_and_age_trim_too_and_the_head_outlives_them,
     uncounted_records_push_no_others_out,
+    a_log_is_listed_as_expiring_until_it_is_deleted,
     a_deleted_log_disowns_every_cursor_and_goes_on_from_its_marker,
     receipts_land_with_their_batch_and_expire,
     a_batch_can_be_made_to_fail_on_a_receipt_that_is_stored,

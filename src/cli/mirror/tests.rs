@@ -2,6 +2,7 @@
 
 use std::{fs, path::Path};
 
+use serde_json::value::RawValue;
 use tidewire_protocol::{Cursor, ResyncReason};
 
 use super::{day::Day, directory::Mode, reader::Reader, record::Record, writer::Writer};

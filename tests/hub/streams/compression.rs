@@ -21,8 +21,11 @@ fn gzip(text: &str) -> Vec<u8> {
 async fn history_polls_and_pages_are_compressed_for_those_who_accept_it() {
     let hub = Hub::start(&[]).await;
     publish(&hub, "word ".repeat(2000)).await;
-    let paths =
-        [format!("/history?stream={NEWS}"), format!("/poll?stream={NEWS}&cursor=start"), "/console".into()];
+    let paths = [
+        format!("/history?stream={NEWS}"),
+        format!("/poll?stream={NEWS}&cursor=start"),
+        "/web/console/inspector.js".into(),
+    ];
     for path in paths {
         let plain = hub.anonymous().get(&path).await.text;
         for (accepted, is_compressed) in

@@ -184,7 +184,7 @@ async fn a_page_elsewhere_writes_with_a_token_or_from_an_allowed_origin() {
     };
     let with_token = write(hub.admin(), ELSEWHERE).await;
     assert_eq!(with_token.status, 200);
-    assert_mentions(with_token.headers["access-control-expose-headers"].to_str().unwrap(), "tidewire-cursor");
+    assert_eq!(with_token.headers["access-control-expose-headers"], "*");
 
     let without_token = async |path, origin| {
         let request = hub.anonymous().request(Method::POST, path).header("origin", origin);

@@ -2,9 +2,6 @@
 
 import { Ajv2020 } from "ajv/dist/2020.js";
 
-/** The message of a publisher's events. Its schema takes any name, so the hub's own events on a channel fit it too. */
-const ANY_NAME = "channel.event";
-
 const mapValues = (object, change) => Object.fromEntries(Object.entries(object).map(([key, it]) => [key, change(it)]));
 
 /** The documents let a hub add fields. Today's hub must have none that they leave out. */
@@ -108,8 +105,7 @@ export class Documents {
     const faults = names.map((name) =>
       this.#judge("asyncapi", this.#asyncapi.components.messages[name].payload, frame),
     );
-    const fitting = names.filter((_, at) => !faults[at]);
-    const matching = fitting.length > 1 ? fitting.filter((name) => name !== ANY_NAME) : fitting;
+    const matching = names.filter((_, at) => !faults[at]);
     matching.forEach((name) => this.seen.add(name));
     if (matching.length === 1) return undefined;
     return `${JSON.stringify(frame)} fits ${matching.length} messages: ${names.map((name, at) => `${name}: ${faults[at]}`).join("; ")}`;

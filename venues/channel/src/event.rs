@@ -9,7 +9,7 @@ use smol_str::SmolStr;
 use tidewire_core::space::{Frame, Redaction};
 use tidewire_protocol::{Encoding, Op, Status, TOMBSTONE};
 
-use crate::producers::Sequence;
+use crate::{durable::StreamEvent, producers::Sequence};
 
 /// The name of an event whose publisher gave it none.
 pub const MESSAGE: &str = "message";
@@ -34,6 +34,8 @@ pub enum Event {
     Presence(Box<Attendance>),
     Closed(Box<Closing>),
     Redacted(Box<Redaction>),
+    /// It has no frame.
+    Stream(Box<StreamEvent>),
 }
 
 /// An event as its publisher gave it.
@@ -167,6 +169,7 @@ impl Event {
                 closing.by.as_deref(),
             ),
             Self::Redacted(redaction) => return redaction.frame(),
+            Self::Stream(_) => return None,
         })
     }
 
@@ -175,7 +178,7 @@ impl Event {
         match self {
             Self::Published(_) | Self::Closed(_) => true,
             Self::Entry(change) => !change.by_hub,
-            Self::Presence(_) | Self::Redacted(_) => false,
+            Self::Presence(_) | Self::Redacted(_) | Self::Stream(_) => false,
         }
     }
 
@@ -183,6 +186,7 @@ impl Event {
         match self {
             Self::Published(published) => published.producer.as_deref(),
             Self::Entry(change) => change.producer.as_deref(),
+            Self::Stream(event) => event.producer(),
             _ => None,
         }
     }

@@ -1,9 +1,10 @@
 //! Named streams for any backend. Each channel is a space of its own, and exists once it is used.
 //!
 //! Besides its events a channel can have [entries], which are state by key, and [presence]. The hub's [rules] say who
-//! may do what on it, and for how long it lasts.
+//! may do what on it, and for how long it lasts. It is also a stream of the [Durable Streams protocol](durable).
 
 mod cli;
+mod durable;
 mod entries;
 mod event;
 mod name;
@@ -19,7 +20,7 @@ mod tests;
 mod token;
 mod writing;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use tidewire_core::{
     space::{Spaces, Store},
@@ -39,8 +40,8 @@ use self::{presence::Tracker, routes::Channels, token::Tokens};
 #[folder = "web"]
 struct Web;
 
-/// Channels, for a hub on `store`.
-pub fn mount(store: &Arc<Store>, rules: Rules, tokens: TokenSettings) -> Mount {
+/// Channels, for a hub on `store`. A long poll of Durable Streams waits for `long_poll_timeout`.
+pub fn mount(store: &Arc<Store>, rules: Rules, tokens: TokenSettings, long_poll_timeout: Duration) -> Mount {
     let rules = Arc::new(rules);
     let spaces = Spaces::with_policy(store, rules.clone());
     let channels = Channels {
@@ -48,6 +49,7 @@ pub fn mount(store: &Arc<Store>, rules: Rules, tokens: TokenSettings) -> Mount {
         spaces: spaces.clone(),
         rules: rules.clone(),
         secret: tokens.secret.clone(),
+        long_poll_timeout,
     };
     Mount::new(&spaces, routes::api(channels), include_str!("llms.md"))
         .with_presence(&spaces, Arc::new(Tracker::start(store, &spaces, &rules)))

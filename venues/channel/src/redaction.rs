@@ -47,7 +47,7 @@ impl Redactable for Channel {
 
     fn plan(&self, _: &str, cursor: Cursor, target: Option<&Event>) -> Option<Redaction> {
         let key = match target {
-            Some(Event::Redacted(_)) => return None,
+            Some(Event::Redacted(_) | Event::Stream(_)) => return None,
             Some(event) => Self::key_of(event),
             // Of an event that was trimmed, the state still knows the first and the last of each entry.
             None => {
@@ -107,7 +107,7 @@ impl Redactable for Channel {
             Event::Published(published) => blank(published),
             Event::Presence(attendance) => attendance.data = placeholder(),
             Event::Closed(closing) => closing.reason = Some(REDACTED.into()),
-            Event::Entry(_) | Event::Redacted(_) => return false,
+            Event::Entry(_) | Event::Redacted(_) | Event::Stream(_) => return false,
         }
         true
     }

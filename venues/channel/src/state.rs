@@ -14,10 +14,11 @@ use tidewire_core::{
     access::{Credential, Right},
     space::{Frame, Redaction, Stamp, StateMachine, Streams, Tx, View},
 };
-use tidewire_log::{EVERYTHING, SpaceId, Topics, UNCOUNTED};
+use tidewire_log::{EVERYTHING, EXPIRING, SpaceId, Topics, UNCOUNTED};
 use tidewire_protocol::{Cursor, Timestamp};
 
 use crate::{
+    durable::Stream,
     entries::{self, Entries},
     event::{Event, Published},
     name,
@@ -46,6 +47,7 @@ pub(crate) struct More {
     pub members: Members,
     pub producers: Producers,
     pub closed: Option<Closed>,
+    pub stream: Stream,
     /// The time of the last write, or else of the first event.
     written_at: Option<Timestamp>,
 }
@@ -99,6 +101,7 @@ impl StateMachine for Channel {
             Event::Closed(closing) => {
                 self.more_mut().closed = Some(Closed { cursor: at.cursor, reason: closing.reason.clone() })
             }
+            Event::Stream(event) => self.more_mut().stream.apply(at, event),
             Event::Redacted(erased) => return redaction::forget(self, erased),
         }
         if self.has_more() || event.producer().is_some() {
@@ -110,7 +113,11 @@ impl StateMachine for Channel {
     }
 
     fn topics(event: &Event) -> Topics {
-        if event.is_write() { Topics::new() } else { smallvec![UNCOUNTED] }
+        match event {
+            Event::Stream(event) if event.sets_expiry() => smallvec![UNCOUNTED, EXPIRING],
+            _ if event.is_write() => Topics::new(),
+            _ => smallvec![UNCOUNTED],
+        }
     }
 
     fn weight(&self) -> usize {
@@ -134,6 +141,10 @@ impl StateMachine for Channel {
 
     fn written_at(&self) -> Option<Timestamp> {
         self.last.as_ref().map(|(last, _)| last.at).max(self.more().written_at)
+    }
+
+    fn expires_at(&self) -> Option<Timestamp> {
+        self.more.as_ref()?.stream.expires_at(self.written_at()?)
     }
 }
 

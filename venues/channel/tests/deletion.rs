@@ -1,12 +1,13 @@
 //! Closing, listing and deleting channels, and their expiry.
 
+use reqwest::Method;
 use serde_json::{Value, json};
 
 use super::app::{self, append, backend, end, holder, on, user};
 use crate::{
     backup::Archive,
     support::{
-        Client, Follower, Hub, Setup, Store, Transport,
+        Answer, Client, Follower, Hub, Setup, Store, Transport,
         fixtures::{assert_has, assert_mentions, batch},
         text, until,
     },
@@ -163,8 +164,11 @@ async fn nothing_that_was_under_way_brings_a_deleted_channel_back() {
     agent.produce(0, 0, &append("a", "So")).await.ok();
     let mut tab = ada.attend(1.into()).await;
     on(&hub.admin(), "lobby/a").delete().await;
-    assert_eq!(tab.next().await["reason"], "deleted");
+    let resync = tab.next().await;
+    assert_eq!(resync["reason"], "deleted");
 
+    let returning = ada.poll(&format!("&presence=1&cursor={}", text(&resync["rejected_cursor"]))).await.ok();
+    assert_has(&returning["frames"][0], json!({ "reason": "deleted", "snapshot": {} }));
     assert_eq!(keyed().await.refusal(), (409, "stream_deleted"));
     assert_eq!(agent.produce(0, 1, &append("a", " on")).await.refusal(), (409, "sequence_gap"));
     assert_eq!(agent.try_write(end("a", "done")).await.refusal(), (404, "unknown_entry"));
@@ -177,6 +181,22 @@ async fn nothing_that_was_under_way_brings_a_deleted_channel_back() {
 
     let _again = ada.attend(1.into()).await;
     assert_eq!(tab.next().await["name"], "presence.joined");
+}
+
+#[tokio::test]
+async fn a_retried_deletion_leaves_what_was_written_since_also_across_a_crash() {
+    let mut hub = app::start().await;
+    let (admin, channel) = (hub.admin(), on(&hub.admin(), "a"));
+    for path in [channel.path.clone(), format!("{CHANNELS}?prefix=a")] {
+        let delete = || Answer::to(admin.request(Method::DELETE, &path).header("idempotency-key", &path));
+        channel.write(json!({ "data": "old" })).await;
+        assert_eq!(delete().await.ok()["deleted"], 1);
+        channel.write(json!({ "data": "new" })).await;
+        hub.crash().await;
+        hub.resume().await;
+        assert_eq!(delete().await.ok()["deleted"], 1);
+        assert_eq!(channel.each("data").await, json!(["new"]));
+    }
 }
 
 #[tokio::test]

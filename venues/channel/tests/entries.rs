@@ -157,7 +157,8 @@ async fn redacting_a_key_or_any_cursor_of_it_erases_all_its_events_and_stops_its
     let scrubbed = hub.admin().post(REDACTIONS, targets).await.ok()["scrubbed"] == true;
 
     let served = json!([agent.events().await, agent.snapshot().await]);
-    assert!(!served.to_string().contains("hush") && !(scrubbed && hub.stores("hush")), "{served}");
+    assert!(!served.to_string().contains("hush"), "{served}");
+    assert!(!(scrubbed && hub.stores("hush")));
     assert_eq!(
         (&served[1]["entries"]["ended"], &served[1]["entries"]["other"]["text"]),
         (&Value::Null, &json!("stays"))

@@ -4,6 +4,7 @@ mod app;
 mod append_command;
 mod channels_command;
 mod deletion;
+mod durable;
 mod entries;
 mod nodes;
 mod presence;

@@ -145,7 +145,8 @@ impl<V: Streams> VenueStreams<V> {
         let Some(data) = wanted.presence else { return Ok(None) };
         space.version().state.view(&wanted.who, &wanted.stream)?;
         let lacking = || Refusal::invalid("no_presence", format!("`{}` takes no `presence`", wanted.stream));
-        self.presence.as_ref().ok_or_else(lacking)?.join(space, &wanted.who, data).await.map(Some)
+        let resumes = wanted.cursor.and_then(|cursor| cursor.trim().parse().ok());
+        self.presence.as_ref().ok_or_else(lacking)?.join(space, &wanted.who, data, resumes).await
     }
 
     async fn settle(&self, space: &Arc<Space<V>>) {

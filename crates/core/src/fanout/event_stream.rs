@@ -58,7 +58,11 @@ impl Transfer {
     }
 
     pub(super) fn append(self, lines: &str, out: &mut Vec<u8>) {
-        let lines = escape_line_breaks(lines);
+        self.append_verbatim(&escape_line_breaks(lines), out);
+    }
+
+    /// For lines whose data need not be JSON.
+    pub fn append_verbatim(self, lines: &str, out: &mut Vec<u8>) {
         match self {
             // An empty chunk would end the body.
             Self::Chunked if lines.is_empty() => {}

@@ -20,7 +20,7 @@ use tidewire_protocol::{
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    Follow, Outbox, Position, Pulled, Room, Subscription, Wire,
+    Follow, Gone, Outbox, Position, Pulled, Room, Subscription, Wire,
     feed::Feed,
     page_cache::PageKey,
     reader::Reader,
@@ -255,6 +255,10 @@ impl<V: Streams> Follower<V> {
         out: &mut Outbox,
     ) -> Result<(), Refusal> {
         let reader = &mut self.reader;
+        if let Wire::Payloads(_) = reader.wire {
+            self.feed.space.store.metrics.resynced(reason);
+            return Err(Gone(reason).into());
+        }
         let mut live = self.feed.live.lock();
         let version = live.version.clone();
         let view = version.state.view(&reader.who, &reader.stream)?;
@@ -277,7 +281,7 @@ impl<V: Streams> Follower<V> {
         Ok(())
     }
 
-    /// Resyncs in mid-stream, or ends if the follower has meanwhile lost its access.
+    /// Resyncs in mid-stream, or ends if the follower cannot, or has meanwhile lost its access.
     fn start_over(&mut self, reason: ResyncReason, out: &mut Outbox) -> Pulled {
         match self.resync(reason, None, out) {
             Ok(()) => Pulled::More,

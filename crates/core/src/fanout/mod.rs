@@ -32,13 +32,14 @@ pub use event_stream::{Framing, Transfer};
 pub use history::History;
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
-use tidewire_protocol::{Cursor, EndReason};
+use tidewire_protocol::{Cursor, EndReason, ResyncReason};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
-pub use wire::{ENVELOPE_BYTES, Outbox, Wire, append_message, message};
+pub use wire::{ENVELOPE_BYTES, Outbox, PayloadFormat, Wire, append_message, message};
 pub use write_half::WriteHalf;
 pub use writers::Writers;
 
 use crate::{
+    Reason, StatusCode,
     access::{Credential, Holder},
     space::{Frame, SpaceError},
 };
@@ -99,6 +100,17 @@ pub struct Opened {
     pub frames: Outbox,
     /// A frame that says what it was refused though it follows, or nothing.
     pub notice: Bytes,
+}
+
+/// The log no longer leads on from a follower's position, and its protocol has no way to start it afresh.
+#[derive(Debug, thiserror::Error)]
+#[error("the events after this place are no longer kept, or were never stored here")]
+pub struct Gone(pub ResyncReason);
+
+impl Reason for Gone {
+    fn on_the_wire(&self) -> (StatusCode, &'static str) {
+        (StatusCode::GONE, "gone")
+    }
 }
 
 /// How far a follower has come.

@@ -7,7 +7,7 @@ use std::{
 };
 
 use bytes::{Buf, Bytes};
-use tidewire_protocol::HubFrame;
+use tidewire_protocol::{Event, HubFrame};
 use tokio_tungstenite::tungstenite::protocol::frame::{
     FrameHeader,
     coding::{Data, OpCode},
@@ -30,6 +30,22 @@ pub enum Wire {
     EventStream(&'static Framing, Transfer),
     /// Elements of a JSON array, each followed by a comma.
     Json,
+    /// Only what events carry. With no frame to tell of a gap, a follower ends at one.
+    Payloads(&'static PayloadFormat),
+}
+
+/// How a protocol that has none of the hub's frames is sent an event.
+pub struct PayloadFormat {
+    /// Tells it from the others, since the bytes are shared by those who follow with the same.
+    pub name: &'static str,
+    /// Adds the bytes that stand for an event, which may be none.
+    pub append: fn(&Event, &mut Vec<u8>),
+}
+
+impl PartialEq for PayloadFormat {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name
+    }
 }
 
 impl Wire {
@@ -46,6 +62,11 @@ impl Wire {
             Self::Json => {
                 json::append(frame, out);
                 out.push(b',');
+            }
+            Self::Payloads(format) => {
+                if let HubFrame::Event(event) = frame {
+                    (format.append)(event, out);
+                }
             }
         }
     }

@@ -10,7 +10,7 @@ use tidewire_protocol::Timestamp;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::{
-    Job, Outcome, Space, SpaceError, Stamp, StateMachine, Tx, Version,
+    Answer, Idempotency, Job, Outcome, Space, SpaceError, Stamp, StateMachine, Tx, Version,
     gap::Deletion,
     receipt::Receipts,
     replica::{CaughtUp, Replica},
@@ -112,11 +112,14 @@ impl<'a, V: StateMachine> Committer<'a, V> {
         // Another node may have answered a write that this one has not heard of. So even an answer that
         // stores nothing waits for the log's word, asked for after its command arrived.
         let mut unchecked = space.store.log.is_shared() && !jobs.is_empty();
+        let deleter = jobs.first().map(|job| &job.command).filter(|command| command.deletes);
+        let (must_delete, deletion_key) =
+            (deleter.is_some(), deleter.and_then(|command| command.idempotency.clone()));
         // Nearly every key is new, so the first try takes that for granted, and leaves it to the append to find out.
-        let mut looks_up_receipts = false;
+        let mut looks_up_receipts = deletion_key.is_some();
         self.replica.hear(hint)?;
         let (began, lifetime) = (Instant::now(), space.lifetime());
-        let (must_delete, mut has_deleted) = (jobs.first().is_some_and(|job| job.command.deletes), false);
+        let mut has_deleted = false;
         loop {
             if self.replica.behind {
                 Box::pin(self.replica.catch_up()).await?;
@@ -129,13 +132,15 @@ impl<'a, V: StateMachine> Committer<'a, V> {
             // What a batch expires in the store may be another space's, so it goes by the store's own clock.
             let (base, now) = (space.version(), space.store.log.now());
             let mut tx = Tx::new(base.clone(), space.clock.now(now));
+            has_deleted |= deletion_key.as_ref().is_some_and(|key| receipts.replay(key).is_some());
             let deletion = if must_delete && !has_deleted && !base.is_unused() {
                 Some(Deletion::Requested)
             } else {
                 base.expires_at(lifetime).filter(|&end| end <= tx.now()).map(|_| Deletion::Expired)
             };
             if let Some(why) = deletion {
-                let is_deleted = Box::pin(self.delete(&base, tx.now(), why)).await?;
+                let key = deletion_key.as_ref().filter(|_| why == Deletion::Requested);
+                let is_deleted = Box::pin(self.delete(&base, tx.now(), why, key)).await?;
                 has_deleted |= is_deleted && why == Deletion::Requested;
                 unchecked &= !is_deleted;
                 continue;
@@ -203,16 +208,29 @@ impl<'a, V: StateMachine> Committer<'a, V> {
     }
 
     /// Replaces the log with the checkpoint of an empty state. Returns false if another writer came first.
-    async fn delete(&mut self, base: &Version<V>, at: Timestamp, why: Deletion) -> Result<bool, SpaceError> {
+    async fn delete(
+        &mut self,
+        base: &Version<V>,
+        at: Timestamp,
+        why: Deletion,
+        key: Option<&Idempotency>,
+    ) -> Result<bool, SpaceError> {
         let cursor = tx::after(base.head.cursor);
         let gap = Some(base.gap().after_deletion(cursor, why).into());
         let empty = Version { state: V::default(), head: Stamp { cursor, at }, loads: base.loads + 1, gap };
         let (marker, now) = (stored::checkpoint(&empty), self.replica.space.store.log.now());
         let tail = Tail::after(&marker);
-        match self
-            .append(base, Batch { now, checkpoint: Some(marker), deletes: true, ..Batch::default() })
-            .await?
-        {
+        let (mut receipts, outcome) =
+            (Receipts::default(), Outcome { cursor, answer: Answer::DELETED, is_replayed: false });
+        key.inspect(|key| receipts.record(key, Ok(&outcome), at));
+        let batch = Batch {
+            now,
+            receipts: receipts.new,
+            checkpoint: Some(marker),
+            deletes: true,
+            ..Batch::default()
+        };
+        match self.append(base, batch).await? {
             (Appended::Stored, _) => {
                 self.replica.deadline = None;
                 self.replica.publish(empty, None, tail);

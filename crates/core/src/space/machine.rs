@@ -23,7 +23,7 @@ pub trait StateMachine: Clone + Default + Serialize + DeserializeOwned + Send + 
     /// No event sets a deadline less than this ahead. The core then asks for [`Self::deadline`] that seldom,
     /// so finding it may take a scan.
     const NOTICE: Duration = Duration::ZERO;
-    /// Whether its spaces can be [deleted](super::Space::delete), or [expire](super::Lifetime::expire_after).
+    /// Whether its spaces can be [deleted](crate::transport::Call::delete), or [expire](super::Lifetime::expire_after).
     const IS_DELETABLE: bool = false;
 
     /// Changes the state by an event that is stored, or about to be. It cannot refuse.
@@ -60,6 +60,12 @@ pub trait StateMachine: Clone + Default + Serialize + DeserializeOwned + Send + 
 
     /// The time that expiry counts from. It must not be before the space's first event.
     fn written_at(&self) -> Option<Timestamp> {
+        None
+    }
+
+    /// When the space is to be deleted, if its events say so. That overrules its [`Lifetime`](super::Lifetime). File the
+    /// event that first says so under [`EXPIRING`](tidewire_log::EXPIRING), and never bring the time forward.
+    fn expires_at(&self) -> Option<Timestamp> {
         None
     }
 

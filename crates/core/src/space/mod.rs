@@ -96,7 +96,7 @@ impl<V: StateMachine> Version<V> {
 
     /// When a space of this lifetime is deleted, unless it is written to before.
     pub fn expires_at(&self, lifetime: Lifetime) -> Option<Timestamp> {
-        lifetime.expire_after.and_then(|after| Some(self.state.written_at()? + after))
+        self.state.expires_at().or_else(|| Some(self.state.written_at()? + lifetime.expire_after?))
     }
 }
 
@@ -125,6 +125,7 @@ pub struct Answer {
 impl Answer {
     /// The command has nothing to say, and leaves no receipt. So a retry under the same key is decided afresh.
     pub const NOTHING: Self = Self { status: StatusCode::NO_CONTENT, body: Bytes::new() };
+    const DELETED: Self = Self { status: StatusCode::OK, body: Bytes::new() };
 }
 
 impl From<Bytes> for Answer {
@@ -264,15 +265,13 @@ impl<V: StateMachine> Space<V> {
         self.execute(Command::new(Box::new(move |tx| rule(tx).map(|()| Answer::NOTHING)))).await.map(drop)
     }
 
-    /// Deletes the space's events, state and name. Returns false if it had none.
-    ///
-    /// Its followers get a resync, and a retry of an earlier write is refused. A new write starts it afresh.
-    pub async fn delete(&self) -> Result<bool, Refusal> {
+    pub(crate) async fn delete(&self, idempotency: Option<Idempotency>) -> Result<bool, Refusal> {
         const { assert!(V::IS_DELETABLE) };
-        let answer =
-            |tx: &mut Tx<V>| Ok(if tx.follows_deletion { Bytes::new().into() } else { Answer::NOTHING });
-        let outcome = self.execute(Command { deletes: true, ..Command::new(Box::new(answer)) }).await?;
-        Ok(outcome.answer != Answer::NOTHING)
+        let answer = |tx: &mut Tx<V>| Ok(if tx.follows_deletion { Answer::DELETED } else { Answer::NOTHING });
+        match self.execute(Command { deletes: true, idempotency, ..Command::new(Box::new(answer)) }).await {
+            Err(refusal) if matches!(refusal.reason(), Some(SpaceError::DeletedSince)) => Ok(true),
+            outcome => Ok(outcome?.answer == Answer::DELETED),
+        }
     }
 
     async fn execute(&self, command: Command<V>) -> Result<Outcome, Refusal> {
@@ -332,6 +331,11 @@ impl<V: StateMachine> Space<V> {
         self.clock.pass(version.head.at);
         let slot = self.observer.lock();
         let before = self.current.swap(version.clone());
+        if let Some(due) = version.state.expires_at()
+            && (events.is_none() || before.state.expires_at().is_none())
+        {
+            self.spaces.upgrade().inspect(|spaces| spaces.visit_at(due, &self.id));
+        }
         // To the first load, every kick of the past would look new.
         if before.loads > 0
             && let Some((before, keys)) =

@@ -10,12 +10,18 @@ use dashmap::DashMap;
 use parking_lot::Mutex;
 use tidewire_log::{Retention, SpaceId};
 use tokio::{
-    sync::Semaphore,
+    sync::{
+        Semaphore,
+        mpsc::{UnboundedSender, unbounded_channel},
+    },
     time::{Instant, sleep},
 };
 
 use super::{
-    Lifetime, Policy, Space, StateMachine, Store, footprint::Footprint, machine::roster_keys, sweep::Sweep,
+    Lifetime, Policy, Space, StateMachine, Store,
+    footprint::Footprint,
+    machine::roster_keys,
+    sweep::{Sweep, Visit},
 };
 use crate::{
     Refusal,
@@ -39,6 +45,8 @@ pub struct Spaces<V: StateMachine> {
     pub(crate) store: Arc<Store>,
     catalog: Option<Arc<dyn Catalog>>,
     pub(super) policy: Arc<dyn Policy<V>>,
+    /// The way to the sweep of each lifetime.
+    pub(super) sweeps: Vec<(Lifetime, UnboundedSender<Visit>)>,
     pub(super) loaded: DashMap<SpaceId, Arc<Space<V>>, foldhash::quality::RandomState>,
     places: Arc<Budget>,
     next_unload_for_room: Mutex<Instant>,
@@ -68,18 +76,26 @@ impl<V: StateMachine> Spaces<V> {
         let total = store.limits.max_loaded_spaces.get();
         let (of, reserve) = ("spaces of one venue in use at once", total.div_ceil(10));
         let places = Budget::new(Capacity { of, total, reserve, ..Capacity::UNLIMITED });
+        let (sweeps, queues): (Vec<_>, Vec<_>) = (policy.lifetimes().into_iter())
+            .map(|(prefix, lifetime)| {
+                let (found, visits) = unbounded_channel();
+                ((lifetime, found.clone()), (prefix, lifetime, found, visits))
+            })
+            .unzip();
         let spaces = Arc::new(Self {
             store: store.clone(),
             catalog,
             policy,
+            sweeps,
             loaded: DashMap::default(),
             places,
             next_unload_for_room: Mutex::new(Instant::now()),
         });
         store.spawn_until_closed(spaces.clone().unload_forever());
-        let lifetimes = spaces.policy.lifetimes().into_iter();
-        for sweep in lifetimes.filter_map(|(prefix, lifetime)| Sweep::new(&spaces, prefix, lifetime)) {
-            store.spawn_until_closed(sweep.run());
+        for (prefix, lifetime, found, visits) in queues {
+            if let Some(sweep) = Sweep::new(&spaces, prefix, lifetime) {
+                store.spawn_until_closed(sweep.run(found, visits));
+            }
         }
         spaces
     }

@@ -128,7 +128,15 @@ impl<'a> Frame<'a> {
 #[async_trait]
 pub trait Presence<V: Streams>: Send + Sync {
     /// Makes present a caller who may follow the space. An error refuses its subscription.
-    async fn join(&self, space: &Arc<Space<V>>, who: &Credential, data: &RawValue) -> Result<Joined>;
+    ///
+    /// One that resumes from before a deletion is not made present: it has yet to hear of that, and would undo it.
+    async fn join(
+        &self,
+        space: &Arc<Space<V>>,
+        who: &Credential,
+        data: &RawValue,
+        resumes: Option<Cursor>,
+    ) -> Result<Option<Joined>>;
 
     /// Called before the space is read, so that it shows nobody who left while it was out of memory.
     async fn settle(&self, space: &Arc<Space<V>>);

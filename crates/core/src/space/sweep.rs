@@ -23,11 +23,21 @@ const PAGE: usize = 2000;
 const VISITS_AT_ONCE: usize = 64;
 
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Visit {
+pub struct Visit {
     due: Timestamp,
     space: SpaceId,
     /// It has records from before this time, which retention has passed.
     trims_before: Option<Timestamp>,
+}
+
+impl<V: StateMachine> Spaces<V> {
+    /// Has a space visited at the time that its own state has set, which may come before the next listing.
+    pub(super) fn visit_at(&self, due: Timestamp, space: &SpaceId) {
+        let lifetime = self.policy.lifetime(space);
+        if let Some((_, sweep)) = self.sweeps.iter().find(|(each, _)| *each == lifetime) {
+            sweep.send(Visit { due, space: space.clone(), trims_before: None }).ok();
+        }
+    }
 }
 
 pub struct Sweep<V: StateMachine> {
@@ -46,8 +56,8 @@ impl<V: StateMachine> Sweep<V> {
         Some(Self { spaces: spaces.clone(), prefix, lifetime, every })
     }
 
-    pub async fn run(self) {
-        let (found, visits) = mpsc::unbounded_channel();
+    /// `found` leads to `visits`.
+    pub async fn run(self, found: mpsc::UnboundedSender<Visit>, visits: mpsc::UnboundedReceiver<Visit>) {
         futures::join!(self.list_forever(found), self.visit_forever(visits));
     }
 
@@ -85,7 +95,7 @@ impl<V: StateMachine> Sweep<V> {
         Ok(())
     }
 
-    fn visit_for(&self, space: SpaceId, Age { oldest, is_trimmed }: Age) -> Option<Visit> {
+    fn visit_for(&self, space: SpaceId, Age { oldest, is_trimmed, is_expiring }: Age) -> Option<Visit> {
         // Another venue's name may begin with this one's.
         if space.split(':').next() != Some(V::NAME) || self.spaces.policy.lifetime(&space) != self.lifetime {
             return None;
@@ -93,6 +103,9 @@ impl<V: StateMachine> Sweep<V> {
         let cutoff = self.lifetime.retention.map(|keep| self.now() - keep.age);
         if oldest.zip(cutoff).is_some_and(|(oldest, cutoff)| oldest < cutoff) {
             return Some(Visit { due: Timestamp::default(), space, trims_before: cutoff });
+        }
+        if is_expiring {
+            return Some(Visit { due: Timestamp::default(), space, trims_before: None });
         }
         // Only the state knows when it was last written. That was no earlier than its first record.
         let first = if is_trimmed { Timestamp::default() } else { oldest? };
@@ -106,7 +119,7 @@ impl<V: StateMachine> Sweep<V> {
             let pause = waiting.first().map(|first| first.due.since(self.now()).min(LONGEST_SLEEP));
             tokio::select! {
                 biased;
-                Some(visit) = found.recv() => drop(waiting.insert(visit)),
+                Some(visit) = found.recv() => waiting.extend((visit.due < self.horizon()).then_some(visit)),
                 () = sleep(pause.unwrap_or_default()), if pause.is_some() => {
                     let due = self.now() + Duration::from_millis(1);
                     let later = waiting.split_off(&Visit { due, space: SpaceId::default(), trims_before: None });

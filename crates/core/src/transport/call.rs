@@ -5,7 +5,7 @@ use std::{borrow::Cow, sync::Arc};
 use axum_core::body::Body;
 use bytes::Bytes;
 use futures::future::join_all;
-use http::HeaderMap;
+use http::{HeaderMap, Method, Uri};
 use parking_lot::Mutex;
 use tidewire_log::SpaceId;
 use tidewire_protocol::Timestamp;
@@ -139,15 +139,32 @@ impl Call {
         self.params.iter().any(|(key, _)| key == name)
     }
 
-    /// The body as text, whatever its content type, within the limit on nesting. An empty body reads as `{}`.
-    pub fn text(&self) -> Result<&str, InputError> {
+    /// Its method, which is `HEAD` for some of the requests to a `GET` route.
+    pub fn method(&self) -> &Method {
+        &self.head.method
+    }
+
+    /// Its path and query, as they were sent.
+    pub fn uri(&self) -> &Uri {
+        &self.head.uri
+    }
+
+    /// The body, without any `Content-Encoding`.
+    pub fn body(&self) -> &[u8] {
+        &self.body
+    }
+
+    /// The body as text, whatever its content type, within the limit on nesting.
+    pub fn json_text(&self) -> Result<&str, InputError> {
         let text = str::from_utf8(&self.body)
             .map_err(|error| InputError::Syntax(format!("the body is not UTF-8: {error}")))?;
         let (text, max) = (text.trim_start_matches('\u{feff}').trim(), self.hub.limits().max_json_depth);
-        if json::depth(text) > max.into() {
-            return Err(InputError::TooDeep(max));
-        }
-        Ok(if matches!(text, "" | "null") { "{}" } else { text })
+        if json::depth(text) > max.into() { Err(InputError::TooDeep(max)) } else { Ok(text) }
+    }
+
+    /// The same for a route that takes an object, where an empty body reads as `{}`.
+    pub fn text(&self) -> Result<&str, InputError> {
+        self.json_text().map(|text| if matches!(text, "" | "null") { "{}" } else { text })
     }
 
     /// A space to read, showing every write that was answered, and every one that this socket sent before.
@@ -176,6 +193,15 @@ impl Call {
     ) -> impl Future<Output = Result<Stored<A>>> + Send {
         let command = self.command(move |tx| rule(tx).map(A::into_answer));
         async move { self.submit(spaces, id, command?).await.map(Stored::new) }
+    }
+
+    /// Deletes a space's events, state and name. Returns false if it had none.
+    ///
+    /// Its followers get a resync, and a retry of an earlier write is refused. A new write starts it afresh, and a retry
+    /// of this request, under its idempotency key, leaves that alone.
+    pub async fn delete<V: StateMachine>(&self, spaces: &Arc<Spaces<V>>, id: &SpaceId) -> Result<bool> {
+        self.after_earlier_writes().await;
+        spaces.handle_for(self.holder(), id)?.delete(self.write_idempotency()?).await
     }
 
     /// A rule as this caller's command, under the request's idempotency key.

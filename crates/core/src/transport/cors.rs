@@ -13,9 +13,6 @@ use http::{
 };
 
 const ANY: HeaderValue = HeaderValue::from_static("*");
-const EXPOSED: HeaderValue = HeaderValue::from_static(
-    "tidewire-cursor,retry-after,idempotent-replayed,producer-epoch,producer-seq,producer-expected-seq,producer-received-seq",
-);
 
 /// The answer to an `OPTIONS`, which allows whatever it asks for.
 pub fn preflight(asked: &HeaderMap) -> Response {
@@ -33,5 +30,5 @@ pub fn preflight(asked: &HeaderMap) -> Response {
 
 pub fn allow(response: &mut HeaderMap) {
     response.insert(ACCESS_CONTROL_ALLOW_ORIGIN, ANY);
-    response.insert(ACCESS_CONTROL_EXPOSE_HEADERS, EXPOSED);
+    response.insert(ACCESS_CONTROL_EXPOSE_HEADERS, ANY);
 }

@@ -24,6 +24,7 @@ mod mount;
 mod notifier;
 mod open_stream;
 mod order;
+mod payloads;
 mod poll;
 mod reply;
 mod request;
@@ -44,10 +45,11 @@ pub use self::{
     mount::Mount,
     notifier::Waiter,
     open_stream::{Audience, OpenStream},
+    payloads::{PayloadQuery, Payloads},
     reply::Reply,
     site::Site,
     sse::{Dialect, EventStream},
     tls::Tls,
     web::{CommonPages, Files},
 };
-pub use crate::fanout::Framing;
+pub use crate::fanout::{Framing, Gone, PayloadFormat};

@@ -1,8 +1,10 @@
 //! Lets a request that is not a stream wait for something to happen on one.
 
-use std::{sync::Arc, task::Waker};
+use std::{sync::Arc, task::Waker, time::Duration};
 
+use bytes::BufMut;
 use futures::task::{ArcWake, waker};
+use tidewire_protocol::Cursor;
 use tokio::{
     sync::Notify,
     time::{Instant, sleep_until},
@@ -15,7 +17,9 @@ use crate::{
     fanout::{Follow, Outbox, Pulled, Room, Wire},
 };
 
-pub const ROOM: Room = Room { bytes: 1 << 20, may_fetch: true };
+const ROOM: Room = Room { bytes: 1 << 20, may_fetch: true };
+/// How long even a request that does not wait may search the log for an event that it wants.
+const MIN_SEARCH: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub struct Notifier(Notify);
@@ -39,6 +43,35 @@ impl Notifier {
             () = sleep_until(deadline) => false,
         }
     }
+}
+
+/// Pulls until there are frames and no more are ready, or until `wait` is over, or nothing can follow the position.
+/// Returns what the last pull said.
+pub async fn gather(
+    follower: &mut dyn Follow,
+    frames: &mut Vec<u8>,
+    notifier: &Notifier,
+    wait: Duration,
+    is_end: &(dyn Fn(Cursor) -> bool + Sync),
+) -> Result<Pulled, Refusal> {
+    let start = Instant::now();
+    while frames.len() < ROOM.bytes {
+        let mut out = Outbox::default();
+        let pulled = follower.pull(&mut out, Room { bytes: ROOM.bytes - frames.len(), ..ROOM })?;
+        // A copy, since the one frame that a filter takes from a page would keep all of that page in memory.
+        frames.put(out);
+        let deadline = match pulled {
+            Pulled::More => continue,
+            Pulled::Fetching => start + wait.max(MIN_SEARCH),
+            Pulled::CaughtUp if frames.is_empty() && !is_end(follower.position().cursor) => start + wait,
+            Pulled::CaughtUp | Pulled::Ended | Pulled::Revoked => return Ok(pulled),
+        };
+        if Instant::now() >= deadline {
+            return Ok(pulled);
+        }
+        notifier.notified_by(deadline).await;
+    }
+    Ok(Pulled::More)
 }
 
 /// A follower whose frames are thrown away: its holder looks at the state instead.

@@ -5,25 +5,23 @@ use std::{num::NonZeroUsize, sync::Arc, time::Duration};
 use bytes::BufMut;
 use schemars::JsonSchema;
 use tidewire_protocol::{Cursor, EndReason, HubFrame};
-use tokio::time::{Instant, sleep};
+use tokio::time::sleep;
 
 use super::{
     Call, Reply,
     api::{Content, Operation, Output, Query},
     following::{Following, Reader},
-    notifier::{Notifier, ROOM},
+    notifier::{Notifier, gather},
 };
 use crate::{
     Result,
-    fanout::{Filter, Follow, History, Opened, Outbox, Position, Pulled, Room, Wire},
+    fanout::{Filter, History, Opened, Position, Wire},
     metrics, shapes,
 };
 
 const DEFAULT_WAIT: f64 = 25.0;
 /// Under the minute after which proxies give up.
 const MAX_WAIT: f64 = 55.0;
-/// How long even `wait=0` may search the log for an event that passes its filter.
-const MIN_SEARCH: Duration = Duration::from_secs(2);
 const DEFAULT_LIMIT: usize = 100;
 const MAX_LIMIT: usize = 1000;
 
@@ -109,7 +107,7 @@ pub async fn poll(_: Reader, Query(query): Query<Polling>, call: Call) -> Result
             biased;
             () = sleep(life) => frames.put(follower.farewell(None, EndReason::TokenExpired)),
             () = call.caller.revoked() => frames.put(follower.farewell(None, EndReason::Forbidden)),
-            gathered = gather(&mut *follower, &mut frames, &notifier, wait) => gathered?,
+            gathered = gather(&mut *follower, &mut frames, &notifier, wait, &|_| false) => gathered.map(drop)?,
             () = call.hub.closing.cancelled() => {}
         }
     }
@@ -117,33 +115,6 @@ pub async fn poll(_: Reader, Query(query): Query<Polling>, call: Call) -> Result
     frames.put(notice);
     let Position { cursor, is_caught_up, is_trimmed } = follower.position();
     Ok(Polled { frames, cursor, caught_up: is_caught_up, trimmed: is_trimmed })
-}
-
-/// Pulls until there are frames and no more are ready, or until `wait` is over.
-async fn gather(
-    follower: &mut dyn Follow,
-    frames: &mut Vec<u8>,
-    notifier: &Notifier,
-    wait: Duration,
-) -> Result<()> {
-    let start = Instant::now();
-    while frames.len() < ROOM.bytes {
-        let mut out = Outbox::default();
-        let pulled = follower.pull(&mut out, Room { bytes: ROOM.bytes - frames.len(), ..ROOM })?;
-        // A copy, since the one frame that a filter takes from a page would keep all of that page in memory.
-        frames.put(out);
-        let deadline = match pulled {
-            Pulled::More => continue,
-            Pulled::Fetching => start + wait.max(MIN_SEARCH),
-            Pulled::CaughtUp if frames.is_empty() => start + wait,
-            Pulled::CaughtUp | Pulled::Ended | Pulled::Revoked => break,
-        };
-        if Instant::now() >= deadline {
-            break;
-        }
-        notifier.notified_by(deadline).await;
-    }
-    Ok(())
 }
 
 pub async fn history(_: Reader, Query(query): Query<Paging>, call: Call) -> Result<History> {

@@ -3,7 +3,7 @@
 //! A browser's `EventSource` gives up for good on any status but 200, so whatever may pass with time is
 //! told inside a 200.
 
-use std::{future::poll_fn, sync::Arc, task::Poll, time::Duration};
+use std::{convert::identity, future::poll_fn, sync::Arc, task::Poll, time::Duration};
 
 use axum_core::{body::Body, response::Response};
 use http::{
@@ -23,7 +23,7 @@ use super::{
 use crate::{
     Refusal, Result,
     access::{Hold, Revocation, TokenError},
-    fanout::{Fault, Framing, Outgoing, Transfer, Wire},
+    fanout::{Fault, Framing, Opened, Outgoing, Transfer, Wire},
     metrics,
 };
 
@@ -55,6 +55,12 @@ impl EventStream {
     }
 }
 
+impl From<EventStream> for Http {
+    fn from(stream: EventStream) -> Self {
+        Self(stream.0)
+    }
+}
+
 impl Output for EventStream {
     fn describe(operation: &mut Operation) {
         Http::describe(operation);
@@ -68,7 +74,7 @@ impl Output for EventStream {
 
 pub async fn stream(_: Reader, Query(mut wanted): Query<Following>, call: Call) -> Result<EventStream> {
     wanted.cursor = call.header(LAST_EVENT_ID).map(String::from).or(wanted.cursor);
-    call.follow(&wanted, &NATIVE, &first_event(&call.head, 1, &call.hub.hello())).await
+    call.follow_frames(&wanted, &NATIVE, &first_event(&call.head, 1, &call.hub.hello())).await
 }
 
 pub fn refuse(hub: &Hub, head: &Head, refusal: &Refusal) -> Reply {
@@ -107,8 +113,12 @@ pub struct Dialect {
     pub ping: fn(Timestamp) -> String,
 }
 
-/// Its ping is a comment with no blank line after it, which some readers would take for an empty event.
-static NATIVE: Dialect = Dialect { framing: Framing::NATIVE, ping_every: None, ping: |_| ": ping\n".into() };
+static NATIVE: Dialect = Dialect { framing: Framing::NATIVE, ping_every: None, ping: comment };
+
+/// A ping with no blank line after it, which some readers would take for an empty event.
+pub(super) fn comment(_: Timestamp) -> String {
+    ": ping\n".into()
+}
 
 impl Call {
     pub(super) fn transfer(&self) -> Transfer {
@@ -129,12 +139,25 @@ impl Call {
             max_replay: None,
             presence: None,
         };
-        self.follow(&wanted, dialect, greeting).await
+        self.follow_frames(&wanted, dialect, greeting).await
     }
 
-    async fn follow(
+    async fn follow_frames(
         &self,
         wanted: &Following,
+        dialect: &'static Dialect,
+        greeting: &str,
+    ) -> Result<EventStream> {
+        let wire = Wire::EventStream(&dialect.framing, self.transfer());
+        self.follow(wanted, wire, identity, dialect, greeting).await
+    }
+
+    /// `wrap` must make whole events of whatever the follower gives in `wire`.
+    pub(super) async fn follow(
+        &self,
+        wanted: &Following,
+        wire: Wire,
+        wrap: impl FnOnce(Opened) -> Opened,
         dialect: &'static Dialect,
         greeting: &str,
     ) -> Result<EventStream> {
@@ -143,8 +166,8 @@ impl Call {
         let outgoing = Outgoing::new(&hub.writers);
         outgoing.send(transfer.encode(greeting));
         let (vacancy, waker) = outgoing.vacancy();
-        let wanted = self.subscription(wanted, Wire::EventStream(&dialect.framing, transfer), waker)?;
-        outgoing.follow(vacancy, hub.follow(self.caller.peer, wanted).await?);
+        let wanted = self.subscription(wanted, wire, waker)?;
+        outgoing.follow(vacancy, wrap(hub.follow(self.caller.peer, wanted).await?));
         let held = (open, self.caller.revocation.clone());
         let run = move |outgoing, incoming| run(hub, outgoing, incoming, (dialect, transfer), expires, held);
         Ok(EventStream::open_ended(transfer, Takeover::new(outgoing, run)))

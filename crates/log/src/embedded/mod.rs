@@ -239,6 +239,7 @@ impl Log for Embedded {
         let age = |row: SpaceRow| Age {
             oldest: row.oldest_at.map(Timestamp::from_millis),
             is_trimmed: row.floor != Cursor::ORIGIN,
+            is_expiring: row.is_expiring,
         };
         Ok(self.list(prefix, after, limit).await?.into_iter().map(|(name, row)| (name, age(row))).collect())
     }

@@ -33,6 +33,8 @@ pub struct SpaceRow {
     pub bytes: u64,
     /// How many of the records kept are under [`UNCOUNTED`].
     pub uncounted: u64,
+    /// It has had a record under [`EXPIRING`](crate::EXPIRING).
+    pub is_expiring: bool,
     /// The time of the oldest record kept, in milliseconds.
     pub oldest_at: Option<i64>,
     /// When it was deleted, unless it has had a record since.
@@ -48,6 +50,7 @@ impl SpaceRow {
         checkpoint: None,
         bytes: 0,
         uncounted: 0,
+        is_expiring: false,
         oldest_at: None,
         deleted_at: None,
     };

@@ -11,8 +11,8 @@ use super::{
     view::{Space, View},
 };
 use crate::{
-    Appended, Batch, BlobFate, BlobId, Checkpoint, ChunkId, Receipt, Record, Result, STAGING, Slice, Topics,
-    UNCOUNTED,
+    Appended, Batch, BlobFate, BlobId, Checkpoint, ChunkId, EXPIRING, Receipt, Record, Result, STAGING,
+    Slice, Topics, UNCOUNTED,
 };
 
 /// One write to one space, which has a number even if it is new.
@@ -149,6 +149,7 @@ impl Draft<'_, '_> {
         for (Record { cursor, at, body }, topics) in records {
             self.space.row.bytes += body.len() as u64;
             self.space.row.uncounted += u64::from(topics.contains(&UNCOUNTED));
+            self.space.row.is_expiring |= topics.contains(&EXPIRING);
             self.changes.push(self.group.record(*cursor, *at, topics, body));
         }
     }

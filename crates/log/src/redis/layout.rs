@@ -25,6 +25,7 @@
 //! | `bytes`, `oldest`, `uncounted` | of the records kept: the size of their bodies, the first one's time, and how many retention does not count |
 //! | `turns`, `turn_ends` | the nodes that wait to write, and when the first loses its turn |
 //! | `last_filing` | the index's newest entry, by which a lost index is noticed |
+//! | `expiring` | set if a record was filed under `EXPIRING` |
 //! | `revived` | set if the space was deleted once, and so may have receipts beside its marker |
 //! | `checksums` | `all` once every record and the checkpoint have one |
 //! | `stamp` | figures that show whether a node of version 0.1.0 has written since; see `lua/writing.lua` |

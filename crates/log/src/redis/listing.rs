@@ -48,8 +48,10 @@ impl Redis {
     }
 
     async fn age(&self, space: &str) -> Result<Age> {
-        let (oldest, floor): (Option<String>, Option<String>) =
-            self.link.query(cmd("HMGET").arg(key(space, "meta")).arg("oldest").arg("floor")).await?;
+        let [oldest, floor, expiring]: [Option<String>; 3] = self
+            .link
+            .query(cmd("HMGET").arg(key(space, "meta")).arg(&["oldest", "floor", "expiring"]))
+            .await?;
         // Whoever deleted it may have died before it had finished.
         if floor.is_none() {
             self.correct_listing(space).await?;
@@ -57,6 +59,7 @@ impl Redis {
         Ok(Age {
             oldest: oldest.and_then(|at| at.parse().ok()).map(Timestamp::from_millis),
             is_trimmed: floor.is_some_and(|floor| floor.parse().ok() != Some(Cursor::ORIGIN)),
+            is_expiring: expiring.is_some(),
         })
     }
 

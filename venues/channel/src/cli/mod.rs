@@ -51,6 +51,9 @@ struct ChannelFlags {
     /// For how long a channel keeps an event, unless its rule says
     #[arg(long, value_name = "TIME", default_value = "7d", value_parser = limits::duration)]
     channel_retain_age: Duration,
+    /// For how long a long poll of Durable Streams waits
+    #[arg(long, value_name = "TIME", default_value = "25s", value_parser = limits::duration)]
+    long_poll_timeout: Duration,
 }
 
 /// The rules of one flag. The parser takes a `Vec` in a `Vec` for something else.
@@ -90,7 +93,7 @@ impl Venue for Entry {
             age: flags.channel_retain_age,
         };
         let rules = Rules::new(&flags.channels.concat(), retention);
-        Ok(Box::new(move |hub: &Setup| mount(&hub.store, rules, tokens)))
+        Ok(Box::new(move |hub: &Setup| mount(&hub.store, rules, tokens, flags.long_poll_timeout)))
     }
 
     fn commands(&self) -> Vec<Subcommand> {

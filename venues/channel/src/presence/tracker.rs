@@ -21,6 +21,7 @@ use tidewire_core::{
     space::{Joined, Presence, Space, Spaces, Store, Tx},
 };
 use tidewire_log::{Claim, SpaceId};
+use tidewire_protocol::Cursor;
 use tokio::time::{Instant, sleep};
 
 use super::{
@@ -242,16 +243,25 @@ impl Tracker {
 
 #[async_trait]
 impl Presence<Channel> for Tracker {
-    async fn join(&self, space: &Arc<Space<Channel>>, who: &Credential, data: &RawValue) -> Result<Joined> {
+    async fn join(
+        &self,
+        space: &Arc<Space<Channel>>,
+        who: &Credential,
+        data: &RawValue,
+        resumes: Option<Cursor>,
+    ) -> Result<Option<Joined>> {
         let (sub, data) = request(space.version().state.settings(), who, data)?;
         loop {
             let key =
                 Key { space: space.id.clone(), emptied: space.version().gap().emptied, sub: sub.clone() };
+            if resumes.is_some_and(|cursor| cursor.seq() < key.emptied) {
+                return Ok(None);
+            }
             let connection = self.connect(&key, &data);
             let refusal = self.add(key).await.err();
             // The follower has yet to begin, so it would not hear of a deletion that has ended its presence.
             if space.version().gap().emptied == connection.1.emptied {
-                return Ok(Joined { connection: Box::new(connection), refusal });
+                return Ok(Some(Joined { connection: Box::new(connection), refusal }));
             }
         }
     }

@@ -219,13 +219,8 @@ async fn close(
     call.write(&channels.spaces, &manager.0, rule).await
 }
 
-async fn delete_space(channels: &Shared, space: SpaceId, call: &Call) -> Result<u64> {
-    channels.spaces.handle_for(call.holder(), &space)?.delete().await.map(u64::from)
-}
-
 async fn delete_one(manager: Manager, State(channels): State<Shared>, call: Call) -> Result<ChannelsDeleted> {
-    call.after_earlier_writes().await;
-    Ok(ChannelsDeleted { deleted: delete_space(&channels, manager.0, &call).await? })
+    Ok(ChannelsDeleted { deleted: call.delete(&channels.spaces, &manager.0).await?.into() })
 }
 
 async fn delete_by_prefix(
@@ -245,10 +240,10 @@ async fn delete_by_prefix(
     while let Some(last) = after {
         let page = stored(&channels, prefix, &last, MAX_LIMIT).await?;
         after = page.get(MAX_LIMIT - 1).map(|last| name::of(last).into());
-        let deletions = Vec::from_iter(page.into_iter().map(|space| delete_space(&channels, space, &call)));
+        let deletions = Vec::from_iter(page.iter().map(|space| call.delete(&channels.spaces, space)));
         for outcome in stream::iter(deletions).buffer_unordered(AT_ONCE).collect::<Vec<_>>().await {
             match outcome {
-                Ok(count) => deleted += count,
+                Ok(was_there) => deleted += u64::from(was_there),
                 Err(refusal) => failure = Some(refusal),
             }
         }

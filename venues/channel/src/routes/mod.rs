@@ -1,11 +1,12 @@
 //! The routes of channels, and who may call them.
 
+mod durable;
 mod events;
 mod manage;
 mod publish;
 mod tokens;
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use serde_json::Value;
 use tidewire_core::{
@@ -39,6 +40,7 @@ pub struct Channels {
     pub spaces: Arc<Spaces<Channel>>,
     pub rules: Arc<Rules>,
     pub secret: Option<JwtSecret>,
+    pub long_poll_timeout: Duration,
 }
 
 type Shared = Arc<Channels>;
@@ -56,7 +58,11 @@ pub fn api(channels: Channels) -> Api {
         let stream = stream.snapshot::<Snapshot>().events::<Value>(&[]);
         stream.events::<Value>(&event::PRESENCE).events::<ChannelClosed>(&[event::CLOSED])
     };
-    let routes = publish::routes().into_iter().chain(manage::routes()).chain([tokens::route()]);
+    let routes = publish::routes()
+        .into_iter()
+        .chain(manage::routes())
+        .chain([tokens::route()])
+        .chain(durable::routes());
     let routes = routes.map(|route: Route<Shared>| route.param("name", NAME));
     Api::new("channels", "Named streams for any backend", Arc::new(channels), routes)
         .streams(streams.map(described))

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use http::HeaderName;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::IgnoredAny};
 use serde_json::{Value, json, value::RawValue};
 use tidewire_core::{
     Refusal, Result,
@@ -13,7 +13,7 @@ use tidewire_core::{
     space::{Answer, Outcome, StateMachine, Tx},
     transport::{
         Call, Reply,
-        api::{ADMIN, Access, Content, JsonAnswer, Key, Query, Route, State, Stored, post},
+        api::{ADMIN, Access, Content, InputError, JsonAnswer, Key, Query, Route, State, Stored, post},
     },
 };
 use tidewire_log::SpaceId;
@@ -67,7 +67,7 @@ fn batch_of(event: Value) -> Value {
 }
 
 /// One who may write something to the channel in the path, which is this space.
-struct Publisher(SpaceId, Writer);
+pub(super) struct Publisher(pub SpaceId, pub Writer);
 
 impl Publisher {
     fn on(typed: &str, channels: &Shared, call: &Call) -> Result<Self> {
@@ -150,8 +150,8 @@ struct NewPresence<'a> {
 }
 
 /// A request that holds no event still costs one, since nothing else counts it.
-async fn count_events<T>(call: &Call, events: &Result<Vec<T>>) -> Result<()> {
-    let count = events.as_ref().map_or(1, Vec::len) as u32;
+pub(super) async fn count_events<T>(call: &Call, events: &Result<Vec<T>>) -> Result<()> {
+    let count = events.as_ref().map_or(0, Vec::len).max(1) as u32;
     call.hub.rates.events(call.who(), call.address(), count, call.when_busy()).await
 }
 
@@ -283,10 +283,13 @@ fn read_many(call: &Call) -> Result<Vec<&RawValue>> {
     let text = call.text()?;
     match events::object(text).map_or(text, |Wrapped { events }| events.get()) {
         array if array.starts_with('[') => events::items(array),
-        _ => Err(Refusal::invalid(
-            "invalid_body",
-            "the body must be an array of events, each with its `channel`",
-        )),
+        other => {
+            json::parse::<IgnoredAny>(other).map_err(InputError::Syntax)?;
+            Err(Refusal::invalid(
+                "invalid_body",
+                "the body must be an array of events, each with its `channel`",
+            ))
+        }
     }
 }
 

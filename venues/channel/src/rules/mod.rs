@@ -32,6 +32,8 @@ pub struct Settings {
     pub show_sender: bool,
     pub retention: Retention,
     pub expire_after: Option<Duration>,
+    /// Its rule says how much it keeps, or for how long.
+    pub has_own_lifetime: bool,
 }
 
 /// How a caller comes by a right.
@@ -54,6 +56,7 @@ impl Settings {
         show_sender: false,
         retention: Retention { events: u64::MAX, bytes: u64::MAX, age: Duration::MAX },
         expire_after: None,
+        has_own_lifetime: false,
     };
 
     fn new(rule: &Rule, defaults: Retention, is_public: bool) -> Self {
@@ -71,6 +74,8 @@ impl Settings {
                 age: rule.retain_age.unwrap_or(defaults.age),
             },
             expire_after: rule.expire_after,
+            has_own_lifetime: rule.expire_after.or(rule.retain_age).is_some()
+                || rule.retain_events.or(rule.retain_bytes).is_some(),
         }
     }
 

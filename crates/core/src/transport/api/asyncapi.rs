@@ -125,12 +125,10 @@ fn messages(stream: &Stream, schemas: &mut SchemaGenerator) -> Frames {
     let snapshot = narrowed(opening, json!({ "snapshot": stream.snapshot.to_schema(schemas) }));
     let mut messages = Frames::from_iter([(format!("{}.snapshot", identifier(stream.name)), snapshot)]);
 
+    let named = Vec::from_iter(stream.events.iter().flat_map(|(names, _)| *names).chain(&[TOMBSTONE]));
     let mut event = |names: &[&str], data: &Content| {
-        let name = if names.is_empty() {
-            json!({ "not": { "const": TOMBSTONE } })
-        } else {
-            json!({ "enum": names })
-        };
+        let name =
+            if names.is_empty() { json!({ "not": { "enum": named } }) } else { json!({ "enum": names }) };
         narrowed(frame("event"), json!({ "name": name, "data": data.to_schema(schemas) }))
     };
     let prefix = stream.name.split(':').next().unwrap_or_default();

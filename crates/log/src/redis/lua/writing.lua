@@ -1,5 +1,5 @@
 -- What the scripts that change a log share.
-local UNCOUNTED = '~'
+local UNCOUNTED, EXPIRING = '~', '!'
 local stored_oldest, stored_uncounted = tonumber(meta[4]), tonumber(meta[9]) or 0
 local oldest, uncounted, last_filing = stored_oldest, stored_uncounted, meta[8]
 -- 'all' if every record and the checkpoint have a checksum, or else the name of a node that is seeing to that.
@@ -67,6 +67,7 @@ local function store_records(first, seq)
       filings[#filings + 1] = '0'
       filings[#filings + 1] = filing(topic, seq)
       is_uncounted = is_uncounted or topic == UNCOUNTED
+      if topic == EXPIRING then redis.call('HSET', META, 'expiring', 1) end
     end
     if is_uncounted then uncounted = uncounted + 1 end
     seq = seq + 1
