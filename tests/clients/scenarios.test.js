@@ -49,7 +49,7 @@ async function startAnswer(client, backend, lease) {
 
 /** Keeps the model talking until the writer gives up. */
 async function talkUntil(outcome, client) {
-  const talking = setInterval(() => client.model("more "), 20);
+  const talking = setInterval(() => client.model("more "), 20).unref();
   return outcome.finally(() => clearInterval(talking));
 }
 

@@ -28,7 +28,7 @@ class Producer:
         except TidewireError as error:
             if error.code != "sequence_gap":
                 raise
-            message = f"{self._channel} was deleted, has expired, or was restored from a backup"
+            message = f"{self._channel} was deleted, expired or restored, or a token without a `sub` was renewed"
             raise ChannelGone(error.code, message, status=error.status, details=error.details) from error
         self._seq += 1
 

@@ -7,10 +7,8 @@ from contextlib import ExitStack, contextmanager
 from functools import partial, wraps
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
-from anyio.from_thread import BlockingPortal, start_blocking_portal
-
-from ._errors import TidewireError
 from ._hub import AsyncHub
+from ._thread import LoopThread
 from ._tokens import TokenSource
 from ._writer import AsyncTextWriter
 
@@ -21,7 +19,7 @@ T = TypeVar("T")
 def _blocking(method: Callable[Concatenate[AsyncHub, P], Awaitable[T]]) -> Callable[Concatenate["Hub", P], T]:
     @wraps(method)
     def call(self: "Hub", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return self._run(partial(method, self._hub, *args, **kwargs))
+        return self._thread.run(partial(method, self._hub, *args, **kwargs))
 
     return call
 
@@ -33,7 +31,7 @@ def _iterating(
     def iterate(self: "Hub", /, *args: P.args, **kwargs: P.kwargs) -> Generator[T, None, None]:
         # When this generator is dropped so is the async one, which its event loop then closes.
         items = method(self._hub, *args, **kwargs)
-        while (item := self._run(partial(_next, items))) is not None:
+        while (item := self._thread.run(partial(_next, items))) is not None:
             yield item
 
     return iterate
@@ -50,10 +48,7 @@ class Hub:
         self, url: str, *, token: TokenSource | None = None, retry_for: float = 60, tls: ssl.SSLContext | None = None
     ) -> None:
         self._hub = AsyncHub(url, token=token, retry_for=retry_for, tls=tls)
-        self._closed = False
-        self._resources = ExitStack()
-        self._portal = self._resources.enter_context(start_blocking_portal())
-        self._resources.callback(self._portal.call, self._hub.aclose)
+        self._thread = LoopThread(self._hub.aclose)
 
     def __repr__(self) -> str:
         return repr(self._hub).removeprefix("Async")
@@ -66,8 +61,7 @@ class Hub:
 
     def close(self) -> None:
         """Closes every connection. Streams and calls that are under way fail with the code `closed`."""
-        self._closed = True
-        self._resources.close()
+        self._thread.close()
 
     follow = _iterating(AsyncHub.follow)
     watch = _iterating(AsyncHub.watch)
@@ -93,31 +87,21 @@ class Hub:
     def stream_text(self, channel: str, *, key: str, lease_seconds: int = 60) -> Iterator["TextWriter"]:
         """Streams text into an entry, which ends as `done` with the block, or as `failed` if the block raises."""
         streaming = self._hub.stream_text(channel, key=key, lease_seconds=lease_seconds, interrupt=False)
-        with self._portal.wrap_async_context_manager(streaming) as writer, ExitStack() as block:
-            yield TextWriter(self._portal, writer, block)
-
-    def _run(self, work: Callable[[], Awaitable[T]]) -> T:
-        if self._closed:
-            raise TidewireError("closed", "the client is closed")
-        future = self._portal.start_task_soon(work)
-        try:
-            return future.result()
-        finally:
-            # After Ctrl-C the work would otherwise go on unseen.
-            future.cancel()
+        with self._thread.portal().wrap_async_context_manager(streaming) as writer, ExitStack() as block:
+            yield TextWriter(self._thread, writer, block)
 
 
 class TextWriter:
     """What `Hub.stream_text` gives."""
 
-    def __init__(self, portal: BlockingPortal, writer: AsyncTextWriter, block: ExitStack) -> None:
-        self._portal = portal
+    def __init__(self, thread: LoopThread, writer: AsyncTextWriter, block: ExitStack) -> None:
+        self._thread = thread
         self._writer = writer
         self._block = block
 
     def append(self, text: str) -> None:
         """Adds to the entry's text. It raises `Cancelled` once the user has pressed Stop."""
-        self._portal.call(self._writer.append, text)
+        self._thread.run(partial(self._writer.append, text))
 
     def on_stop(self, callback: Callable[[], object]) -> None:
         """Calls back on another thread when the entry can take no more text, so that a silent model can be aborted."""
@@ -126,4 +110,4 @@ class TextWriter:
             await self._writer.stopped()
             await asyncio.to_thread(callback)
 
-        self._block.callback(self._portal.start_task_soon(wait).cancel)
+        self._block.callback(self._thread.portal().start_task_soon(wait).cancel)

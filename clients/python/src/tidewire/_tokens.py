@@ -30,8 +30,9 @@ def sign_token(
     secret: str | bytes, *, sub: str | None = None, ttl_seconds: int = 3600, **grants: Unpack[Grants]
 ) -> str:
     """Signs a channel token with the hub's `--jwt-secret`, without asking the hub."""
-    now = int(time.time())
-    return jwt.encode(without_none(sub=sub, iat=now, exp=now + ttl_seconds, **grants), secret, algorithm="HS256")
+    # In whole seconds, a token made just after a revocation's `issued_before` would be refused.
+    now = time.time()
+    return jwt.encode(without_none(sub=sub, iat=now, exp=int(now) + ttl_seconds, **grants), secret, algorithm="HS256")
 
 
 def same_caller(one: str, other: str) -> bool:
@@ -47,7 +48,7 @@ class Tokens:
         self._source = source if callable(source) else None
         self._held = None if callable(source) else _checked(source or "")
         self._renew_at = math.inf
-        self._asking = asyncio.Lock()
+        self._renewal: asyncio.Task[str] | None = None
 
     @property
     def renewable(self) -> bool:
@@ -77,20 +78,26 @@ class Tokens:
                 await self._current()
 
     async def _current(self) -> str:
-        async with self._asking:
-            if self._held is None:
-                self._held = await self._ask()
-            elif time.time() >= self._renew_at:
-                try:
-                    self._held = await self._ask()
-                except SignedOut:
-                    self._held = None
-                    raise
-                except TidewireError as error:
-                    # The old token has some life left, and the hub will say when it has none.
-                    log.warning("keeping the old token: %s", error)
-                    self._renew_at = _renewal_time(self._held)
+        if self._held is not None and time.time() < self._renew_at:
             return self._held
+        if self._renewal is None or self._renewal.done():
+            self._renewal = asyncio.create_task(self._renew())
+        # All callers share one renewal, and none may cancel it: it may have spent a refresh token.
+        return await asyncio.shield(self._renewal)
+
+    async def _renew(self) -> str:
+        try:
+            self._held = await self._ask()
+        except SignedOut:
+            self._held = None
+            raise
+        except TidewireError as error:
+            if self._held is None:
+                raise
+            # The old token has some life left, and the hub will say when it has none.
+            log.warning("keeping the old token: %s", error)
+        self._renew_at = _renewal_time(self._held)
+        return self._held
 
     async def _ask(self) -> str:
         assert self._source is not None
@@ -98,15 +105,13 @@ class Tokens:
             async with asyncio.timeout(SOURCE_TIMEOUT):
                 # A plain function may block, and leases must be renewed meanwhile.
                 given = await asyncio.to_thread(self._source)
-                token = _checked(await given if inspect.isawaitable(given) else given)
+                return _checked(await given if inspect.isawaitable(given) else given)
         except SignedOut:
             raise
         except Exception as cause:
             # The cause's own words may quote a secret, and this message is logged.
             message = f"the token function failed with {type(cause).__name__}"
             raise TidewireError("token_unavailable", message) from cause
-        self._renew_at = _renewal_time(token)
-        return token
 
 
 def _renewal_time(token: str) -> float:

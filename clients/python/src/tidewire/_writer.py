@@ -9,6 +9,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Literal
 
+import anyio
+
 from ._errors import ChannelGone, EntryEnded, TidewireError
 from ._producer import Producer
 
@@ -104,9 +106,10 @@ class AsyncTextWriter:
 
     async def _fail(self, sender: asyncio.Task[None]) -> None:
         self._finish("failed")
-        try:
-            await asyncio.wait_for(sender, FAIL_WITHIN)
-        except TimeoutError:
+        # Web frameworks cancel through anyio, which would cancel this wait too.
+        with anyio.move_on_after(FAIL_WITHIN, shield=True) as waiting:
+            await sender
+        if waiting.cancelled_caught:
             log.warning("could not end the entry %r; the hub will when its lease lapses", self._key)
 
     async def _send(self) -> None:
