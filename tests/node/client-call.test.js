@@ -62,6 +62,32 @@ describe("a call", together, () => {
     await assert.rejects(client.call("POST", EVENTS, { data: 1 }), { code: "store_damaged", inDoubt: false });
   });
 
+  test("lands after earlier writes to its channel, however the channel is named", async (t) => {
+    const { client } = await setUp(t, { rules: { [EVENTS]: [{ status: 503 }], "/api/v1/events": [{ status: 503 }] } });
+    await Promise.all([
+      client.call("POST", EVENTS, { data: 1 }),
+      client.call("POST", "/api/v1/events", [{ channel: "other", data: 0 }, { channel: "news", data: 2 }]),
+      client.call("POST", "/api/v1/channels/channel%3Anews/events", { data: 3 }),
+    ]);
+    assert.deepEqual(await stored(client), [3, 2, 1]);
+  });
+
+  test("that hangs holds up only later writes to its channel, which may be aborted meanwhile", async (t) => {
+    const { proxy, client, until } = await setUp(t, { rules: { [EVENTS]: ["hang"] } });
+    const [first, second] = [new AbortController(), new AbortController()];
+    const write = (data, signal) => client.call("POST", EVENTS, { data }, { signal, timeout: 600_000 });
+    const [hung, queued, last] = [write(1, first.signal), write(2, second.signal), write(3)];
+    await until(() => proxy.seen(EVENTS).length > 0);
+    second.abort();
+    await assert.rejects(queued, { name: "AbortError" });
+    await client.call("POST", "/api/v1/channels/other/events", { data: 0 });
+    assert.deepEqual([await stored(client), proxy.seen(EVENTS).length], [[], 1]);
+    first.abort();
+    await assert.rejects(hung, { name: "AbortError" });
+    await last;
+    assert.deepEqual(await stored(client), [3]);
+  });
+
   test("renews a token that the hub refuses", async (t) => {
     const lives = [-60, 600];
     const { client } = await setUp(t, { token: () => mint(lives.shift()) });

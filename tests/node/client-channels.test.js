@@ -181,7 +181,7 @@ for (const transport of TRANSPORTS) {
       // Deleting is the one thing that can still happen to a closed channel.
       const connections = proxy.seen().length;
       proxy.cut();
-      await until(() => proxy.seen().length > connections + 1);
+      await until(() => proxy.seen().length > connections);
       await call(hub, "DELETE", ROUTE);
       await until(() => seen.snapshots.length > 1);
       assert.deepEqual(refusals, [["channel_closed", 409]]);

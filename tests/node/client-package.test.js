@@ -9,6 +9,7 @@ import { test } from "node:test";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 
+import { install } from "../clients/javascript/install.js";
 import { TRANSPORTS, setUp } from "./client.js";
 import { ADMIN, EVENTS, STREAM, patience } from "./hub.js";
 
@@ -38,16 +39,33 @@ export function mistakes(hub: Tidewire, error: TidewireError) {
   new ChannelState<number>().entries.get("answer")?.status === "finished";
   // @ts-expect-error
   new ChannelState<number, string>().presence.get("ada")?.data.toFixed();
+  // @ts-expect-error
+  hub.watch<number>("run").getSnapshot().entries.clear();
+  // @ts-expect-error
+  hub.streamText("run", { key: "answer" }, ({ append }) => append(7));
+  // @ts-expect-error
+  hub.streamText("run", { key: "answer" }, async ({ signal }) => signal.aborted) satisfies Promise<string>;
 }
 `;
+
+async function filesIn(folder) {
+  const names = await readdir(folder, { recursive: true });
+  const read = async (name) => [name, await readFile(join(folder, name), "utf8")];
+  return Object.fromEntries(await Promise.all(names.filter((name) => name.endsWith(".d.ts")).map(read)));
+}
+
+test("the declarations in the repository are those of the source", patience, async (t) => {
+  const fresh = await mkdtemp(join(tmpdir(), "tidewire-types-"));
+  t.after(() => rm(fresh, { recursive: true }));
+  await run(inRepository("node_modules/.bin/tsc"), ["--outDir", fresh], { cwd: inRepository("web/client") });
+  const kept = await filesIn(inRepository("web/client/types"));
+  assert.deepEqual(kept, await filesIn(fresh), "run `npm run types` in web/client");
+});
 
 test("the packed client installs, has its types and works", patience, async (t) => {
   const cwd = await mkdtemp(join(tmpdir(), "tidewire-client-"));
   t.after(() => rm(cwd, { recursive: true }));
-  await run("npm", ["pack", "--pack-destination", cwd], { cwd: inRepository("web/client") });
-  const [tarball] = await readdir(cwd);
-  await writeFile(join(cwd, "package.json"), '{"type":"module"}');
-  await run("npm", ["install", "--offline", "--no-audit", "--no-fund", `./${tarball}`], { cwd });
+  await install(cwd);
 
   const installed = join(cwd, "node_modules/tidewire-client");
   const files = ["LICENSE-APACHE", "LICENSE-MIT", "README.md", "package.json", "src", "types"];

@@ -3,7 +3,7 @@
 import assert from "node:assert/strict";
 import { describe, test } from "node:test";
 
-import { Tidewire } from "../../web/client/src/index.js";
+import { SignedOut, Tidewire } from "../../web/client/src/index.js";
 import { TRANSPORTS, mint, publishDuring, setUp, together } from "./client.js";
 import { ADMIN, STREAM } from "./hub.js";
 
@@ -39,6 +39,28 @@ for (const transport of TRANSPORTS) {
       await hub.publish(1);
       await news.gets([1]);
       assert.match(statuses.find(({ error }) => error).error.message, /token function failed.*offline/);
+    });
+
+    test("a forbidden stream asks once for a new token, and the others go on", async (t) => {
+      let [asked, subscribe] = [0, ["news"]];
+      const { hub, follow } = await setUp(t, { ...only, token: () => mint(600 + asked++, { subscribe }) });
+      const news = await follow();
+      subscribe = ["news", "granted"];
+      const granted = await follow("channel:granted");
+      assert.deepEqual([granted.ended, asked], [undefined, 2]);
+      assert.deepEqual([(await follow("channel:secret")).ended.code, asked], ["forbidden", 3]);
+      await Promise.all([hub.publish(1), hub.publish(2, "granted")]);
+      await Promise.all([news.gets([1]), granted.gets([2])]);
+    });
+
+    test("being signed out ends a stream, and signing in again allows another", async (t) => {
+      let isSignedIn = false;
+      const token = () => (isSignedIn ? mint(600) : Promise.reject(new SignedOut()));
+      const { client, until, follow } = await setUp(t, { ...only, token });
+      assert.ok((await follow()).ended instanceof SignedOut);
+      await until(() => client.status.state === "idle");
+      isSignedIn = true;
+      assert.ifError((await follow()).ended);
     });
 
     test("a fixed token ends the stream when it expires", async (t) => {

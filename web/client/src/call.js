@@ -1,10 +1,11 @@
 // Calls that take effect once, however often they have to be sent.
 
-import { TidewireError, isLost } from "./error.js";
+import { TidewireError, isForbidden, isLost, isUnauthorized } from "./error.js";
 import { send } from "./http.js";
 import { Backoff } from "./time.js";
 import { shareKeys } from "./tokens.js";
 
+/** @import { WriteOrder } from "./order.js" */
 /** @import { Scope } from "./scope.js" */
 /** @import { Tokens } from "./tokens.js" */
 /** @import { Answer, CallOptions } from "./types.js" */
@@ -17,11 +18,12 @@ const PASSING = [429, 502, 503, 504];
 /**
  * @param {Scope} scope
  * @param {Tokens} tokens
- * @param {{ method: string, url: string, body: unknown } & CallOptions} request
+ * @param {WriteOrder} order
+ * @param {{ method: string, url: string, channels: string[], body: unknown } & CallOptions} request
  * @returns {Promise<Answer>}
  */
-export async function call(scope, tokens, request) {
-  const { method, url, idempotencyKey, signal, timeout = 30_000, retryFor = 60_000 } = request;
+export async function call(scope, tokens, order, request) {
+  const { method, url, channels, idempotencyKey, signal, timeout = 30_000, retryFor = 60_000 } = request;
   const writes = method !== "GET" && method !== "HEAD";
   const body = JSON.stringify(request.body ?? undefined);
   if (body && !writes) throw new TypeError(`a ${method} takes no body; put its parameters in the path`);
@@ -51,7 +53,7 @@ export async function call(scope, tokens, request) {
     const [deadline, backoff] = [Date.now() + Math.min(retryFor, LONGEST_RETRY), new Backoff()];
     for (;;) {
       try {
-        return await tokens.use((token) => attempt(within, token));
+        return await tokens.use((token) => attempt(within, token), blamesToken);
       } catch (error) {
         if (within.closed || !(error instanceof TidewireError)) throw error;
         error.inDoubt = unsettled !== undefined;
@@ -69,9 +71,13 @@ export async function call(scope, tokens, request) {
     const abort = () => within.close(signal?.reason);
     signal?.addEventListener("abort", abort);
     within.onClose(() => signal?.removeEventListener("abort", abort));
-    return persist(within);
+    // In a scope of its own, so that a call that is aborted gives up its turn without waiting for anything.
+    return order.run(writes ? channels : [], () => within.run(persist));
   });
 }
+
+/** @param {TidewireError} error */
+const blamesToken = (error) => isUnauthorized(error) || isForbidden(error);
 
 /** @param {Awaited<ReturnType<typeof send>>} response */
 async function answerOf({ status, headers, whole }) {
@@ -87,6 +93,6 @@ function isDamage(error) {
 }
 
 /** `crypto.randomUUID` is missing from pages served over plain HTTP. */
-function randomKey() {
+export function randomKey() {
   return crypto.getRandomValues(new Uint32Array(4)).join("-");
 }

@@ -23,6 +23,7 @@ export class ChannelState {
   /**
    * Takes the next event. One that is about none of the three changes nothing.
    * @param {StreamEvent} event
+   * @returns {"entries" | "presence" | "closed" | undefined} The field that it was about.
    */
   apply(event) {
     const { key, op, name, by, at, data } = event;
@@ -30,13 +31,21 @@ export class ChannelState {
       const entry = op === "remove" ? undefined : changed(this.entries.get(key), event);
       if (entry) this.entries.set(key, entry);
       else this.entries.delete(key);
-    } else if (name === "channel.closed") {
-      this.closed = true;
-    } else if (by !== undefined && (name === "presence.joined" || name === "presence.updated")) {
-      this.presence.set(by, { data, since: this.presence.get(by)?.since ?? at });
-    } else if (by !== undefined && name === "presence.left") {
-      this.presence.delete(by);
+      return "entries";
     }
+    if (name === "channel.closed") {
+      this.closed = true;
+      return "closed";
+    }
+    if (by !== undefined && (name === "presence.joined" || name === "presence.updated")) {
+      this.presence.set(by, { data, since: this.presence.get(by)?.since ?? at });
+      return "presence";
+    }
+    if (by !== undefined && name === "presence.left") {
+      this.presence.delete(by);
+      return "presence";
+    }
+    return undefined;
   }
 }
 

@@ -1,16 +1,24 @@
 // The client as its user sees it.
 
+import { WeakCache } from "./cache.js";
 import { call } from "./call.js";
 import { Connection } from "./connection.js";
 import { TidewireError } from "./error.js";
 import { Follower, guard } from "./follower.js";
 import { query } from "./http.js";
 import { DIALS } from "./ladder.js";
+import { channelsIn, pathOf, streamOf } from "./names.js";
+import { WriteOrder } from "./order.js";
+import { Producers } from "./producer.js";
 import { Scope } from "./scope.js";
+import { Store } from "./store.js";
+import { Subscription } from "./subscription.js";
+import { Subscriptions } from "./subscriptions.js";
 import { Tokens } from "./tokens.js";
+import { Writer } from "./writer.js";
 
-/** @import { Answer, CallOptions, FollowOptions, Following, Options } from "./types.js" */
-/** @import { PresenceControl, Status, StreamEvent, Transport } from "./types.js" */
+/** @import { Answer, CallOptions, ChannelStore, FollowOptions, Following, Options } from "./types.js" */
+/** @import { PresenceControl, Status, StreamEvent, StreamTextOptions, TextWriter, Transport } from "./types.js" */
 
 const TIMING = { handshake: 5000, pollWait: 25_000, upgrade: 30_000 };
 
@@ -19,6 +27,11 @@ export class Tidewire {
   #url;
   #tokens;
   #connection;
+  #subscriptions = new Subscriptions();
+  #order = new WriteOrder();
+  #producers = new Producers((path, body, options) => this.call("POST", path, body, options));
+  /** @type {WeakCache<Store>} */
+  #stores = new WeakCache();
   /** @type {(error: unknown) => void} */
   #report;
   /** @type {Status} */
@@ -40,7 +53,8 @@ export class Tidewire {
     const timing = { ...TIMING, ...options.timing };
     const context = { url: this.#url, tokens: this.#tokens, timing, maxConnections, WebSocket };
     const transports = usable(options.transports, Boolean(WebSocket));
-    this.#connection = new Connection(this.#scope, context, transports, (status) => this.#show(status));
+    const show = this.#show.bind(this);
+    this.#connection = new Connection(this.#scope, context, transports, this.#subscriptions, show);
   }
 
   /**
@@ -53,8 +67,8 @@ export class Tidewire {
   follow(stream, options) {
     if (this.#scope.closed) throw this.#scope.reason;
     if (typeof stream !== "string" || !stream.trim()) throw new TypeError("name a stream, such as `bar`");
-    const follower = new Follower(this.#scope, stream, options, this.#report);
-    this.#connection.add(follower);
+    const follower = new Follower(this.#scope, options, this.#report);
+    this.#connection.add(new Subscription(stream, options, follower));
     return {
       stream,
       get cursor() {
@@ -62,14 +76,44 @@ export class Tidewire {
       },
       close: () => follower.scope.close(),
       setPresence: async (data, callOptions) => {
-        await this.call("POST", `/api/v1/channels/${encodeURIComponent(stream)}/presence`, { data }, callOptions);
-        follower.keepPresence(data);
+        await this.call("POST", `${pathOf(stream)}/presence`, { data }, callOptions);
+        this.#subscriptions.of(follower)?.keepPresence(data);
       },
     };
   }
 
   /**
-   * Calls a route and gives its answer's body. A write takes effect once, however often it has to be sent.
+   * A store of a channel's entries and presence, which follows the channel while it has subscribers. The same
+   * arguments give the same store, so a component may call this each time that it renders.
+   * @template [Data=any], [Presence=any]
+   * @param {string} channel
+   * @param {{ presence?: Presence }} [options]
+   * @returns {ChannelStore<Data, Presence>}
+   */
+  watch(channel, { presence } = {}) {
+    const stream = streamOf(channel);
+    const make = () => new Store((handlers) => this.follow(stream, { ...handlers, presence }), this.#report);
+    return this.#stores.get(JSON.stringify([stream, presence]), make);
+  }
+
+  /**
+   * Streams what `write` appends into one entry, once and in order. The entry ends as `done` when `write` returns,
+   * and as `failed` when it throws. After a Stop this rejects with `Cancelled`, without waiting for `write`.
+   * @template T
+   * @param {string} channel
+   * @param {StreamTextOptions} options
+   * @param {(writer: TextWriter) => T | Promise<T>} write
+   * @returns {Promise<T>} What `write` gave.
+   */
+  async streamText(channel, options, write) {
+    if (typeof options?.key !== "string") throw new TypeError('name the entry, as in `{ key: "answer" }`');
+    if (typeof write !== "function") throw new TypeError("the last argument is a function that appends the text");
+    return this.#scope.run((scope) => new Writer(scope, this.#producers.lend(scope, channel), options).run(write));
+  }
+
+  /**
+   * Calls a route and gives its answer's body. A write takes effect once, however often it has to be sent, and after
+   * this client's earlier writes to the same channel.
    * @template [Body=any]
    * @param {string} method
    * @param {string} path
@@ -96,7 +140,7 @@ export class Tidewire {
     }
     if (!path.trim().startsWith("/")) throw new TypeError(`a path must start with /, unlike \`${path}\``);
     const request = { ...options, method: method.trim().toUpperCase(), url: this.#url + path.trim(), body };
-    return call(this.#scope, this.#tokens, request);
+    return call(this.#scope, this.#tokens, this.#order, { ...request, channels: channelsIn(path.trim(), body) });
   }
 
   /**

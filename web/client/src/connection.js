@@ -1,29 +1,30 @@
-// Keeps every follower fed, across any number of links.
+// Keeps every subscription fed, across any number of links.
 //
-// A follower is on one link at a time and takes nothing from a link that has closed. Each new link starts
+// A subscription is on one link at a time and takes nothing from a link that has closed. Each new link starts
 // from its cursor, so a change of link or of transport can neither lose nor repeat an event.
 
-import { fault, isFinal, isLost } from "./error.js";
+import { fault, isFinal, isForbidden, isLost } from "./error.js";
 import { Ladder, STEADY } from "./ladder.js";
 import { Scope } from "./scope.js";
 import { Backoff } from "./time.js";
+import { pollOnce } from "./transports/poll.js";
 
 /** @import { TidewireError } from "./error.js" */
-/** @import { Follower } from "./follower.js" */
 /** @import { Link } from "./ladder.js" */
-/** @import { Context } from "./transports/link.js" */
+/** @import { Subscription } from "./subscription.js" */
+/** @import { Subscriptions } from "./subscriptions.js" */
+/** @import { Context, Frame } from "./transports/link.js" */
 /** @import { Status, Transport } from "./types.js" */
 
 export class Connection {
   #root;
-  #tokens;
+  #context;
   #ladder;
   #show;
-  /** @type {Set<Follower>} */
-  #followers = new Set();
-  /** @type {Map<Follower, TidewireError>} Those that the hub has told to come back later. */
+  #subscriptions;
+  /** @type {Map<Subscription, TidewireError>} Those that the hub has told to come back later. */
   #waiting = new Map();
-  /** @type {Scope | undefined} Open for as long as there are followers. */
+  /** @type {Scope | undefined} Open for as long as there are subscriptions. */
   #running;
   /** @type {Link | undefined} */
   #link;
@@ -32,29 +33,29 @@ export class Connection {
    * @param {Scope} root
    * @param {Context} context
    * @param {Transport[]} transports
+   * @param {Subscriptions} subscriptions
    * @param {(status: Status) => void} show
    */
-  constructor(root, context, transports, show) {
+  constructor(root, context, transports, subscriptions, show) {
     this.#root = root;
-    this.#tokens = context.tokens;
-    this.#ladder = new Ladder(context, transports, () => [...this.#followers][0]);
+    this.#context = context;
+    this.#subscriptions = subscriptions;
+    this.#ladder = new Ladder(context, transports, () => subscriptions.all()[0]);
     this.#show = show;
   }
 
-  /** @param {Follower} follower */
-  add(follower) {
-    this.#followers.add(follower);
-    follower.scope.onClose(() => {
-      this.#followers.delete(follower);
-      // Not at once, so that a page that swaps one stream for another keeps its socket.
-      queueMicrotask(() => this.#stopIfIdle());
-    });
-    if (this.#link) void this.#feed(follower, this.#link);
+  /** @param {Subscription} subscription */
+  add(subscription) {
+    this.#subscriptions.add(subscription);
+    if (subscription.scope.closed) return;
+    // Not at once, so that a page that swaps one stream for another keeps its socket.
+    subscription.scope.onClose(() => queueMicrotask(() => this.#stopIfIdle()));
+    if (this.#link) void this.#feed(subscription, this.#link);
     else if (!this.#running) void this.#run((this.#running = new Scope(this.#root)));
   }
 
   #stopIfIdle() {
-    if (this.#followers.size > 0 || !this.#running) return;
+    if (!this.#subscriptions.isEmpty || !this.#running) return;
     this.#running.close();
     this.#running = this.#link = undefined;
     this.#show({ state: "idle", transport: null });
@@ -71,7 +72,7 @@ export class Connection {
       if (scope.closed) return;
       if (this.#endsFollowing(error)) {
         // A follower that one of these handlers adds is not among those that were refused.
-        for (const follower of Array.from(this.#followers)) follower.end(error);
+        for (const subscription of this.#subscriptions.all()) subscription.end(error);
       } else {
         this.#show({ state: "reconnecting", transport: null, error });
       }
@@ -88,7 +89,7 @@ export class Connection {
   async #ride(scope, link, backoff) {
     while (!link.scope.closed) {
       this.#link = link;
-      for (const follower of this.#followers) void this.#feed(follower, link);
+      for (const subscription of this.#subscriptions.all()) void this.#feed(subscription, link);
       this.#showLink();
       const better = await this.#ladder.climb(scope, link);
       link.scope.close();
@@ -103,38 +104,60 @@ export class Connection {
   }
 
   /**
-   * @param {Follower} follower
+   * @param {Subscription} subscription
    * @param {Link} link
    */
-  async #feed(follower, link) {
-    const [scope, backoff] = [new Scope(follower.scope, link.scope), new Backoff()];
-    const stopWaiting = () => this.#waiting.delete(follower) && this.#showLink();
+  async #feed(subscription, link) {
+    const [scope, backoff] = [new Scope(subscription.scope, link.scope), new Backoff()];
+    const stopWaiting = () => this.#waiting.delete(subscription) && this.#showLink();
     scope.onClose(stopWaiting);
     /** @param {Scope} turn */
     const carry = (turn) =>
-      link.carry(turn, follower, (frame) => {
+      this.#carry(turn, subscription, link, (frame) => {
         if (!turn.closed) stopWaiting();
-        if (!turn.closed) follower.take(frame);
+        if (!turn.closed) subscription.take(frame);
+        if (!turn.closed) this.#subscriptions.merge(subscription);
       });
 
     while (!scope.closed) {
       const since = Date.now();
-      const error = await scope.run(carry).then(() => undefined, fault);
+      // A right that was granted since the token was made is only in the next one.
+      const error = await this.#context.tokens.use(() => scope.run(carry), isForbidden).then(() => undefined, fault);
       if (!error || Date.now() - since >= STEADY) backoff.reset();
       if (!error || scope.closed) continue;
       if (isLost(error)) return link.scope.close(error);
-      if (this.#endsFollowing(error)) return follower.end(error);
+      if (this.#endsFollowing(error)) return subscription.end(error);
       if (error.code !== "interrupted") {
-        this.#waiting.set(follower, error);
+        this.#waiting.set(subscription, error);
         this.#showLink();
       }
       await scope.sleep(backoff.next(error.retryAfter));
     }
   }
 
+  /**
+   * Of subscriptions that are alike, only the oldest goes on the link. The others poll until they have met it, which
+   * as a rule takes one request.
+   * @param {Scope} turn
+   * @param {Subscription} subscription
+   * @param {Link} link
+   * @param {(frame: Frame) => void} deliver
+   */
+  async #carry(turn, subscription, link, deliver) {
+    subscription.hasBegun = true;
+    if (this.#subscriptions.hasElder(subscription)) {
+      try {
+        return await pollOnce(turn, this.#context, subscription, deliver);
+      } catch {
+        // The path may block polls. If it was the hub that refused, it will say so on the link too.
+      }
+    }
+    if (!turn.closed) await link.carry(turn, subscription, deliver);
+  }
+
   /** @param {TidewireError} error */
   #endsFollowing(error) {
-    return isFinal(error) && !this.#tokens.mayMend(error);
+    return isFinal(error) && !this.#context.tokens.mayMend(error);
   }
 
   #showLink() {

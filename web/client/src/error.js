@@ -26,6 +26,27 @@ export class TidewireError extends Error {
   }
 }
 
+/** A token function throws it to say that no token will come, which ends the retries. */
+export class SignedOut extends TidewireError {
+  /** @override */
+  name = "SignedOut";
+
+  constructor(message = "the user is signed out") {
+    super("signed_out", message);
+  }
+}
+
+/** Someone has pressed Stop on the entry that `streamText` was writing. */
+export class Cancelled extends TidewireError {
+  /** @override */
+  name = "Cancelled";
+
+  /** @param {TidewireError} refused The hub's `entry_ended`. */
+  constructor({ code, message, status, body }) {
+    super(code, message, { status, body });
+  }
+}
+
 /** @param {any} body */
 function detailsIn(body) {
   const fields = typeof body?.error === "object" ? Object.entries(body.error ?? {}) : [];
@@ -61,12 +82,19 @@ export const unreachable = (why, details) => new TidewireError("unreachable", wh
 /** @param {TidewireError} error */
 export const isLost = ({ code }) => code === "unreachable" || code === "timeout";
 
+/** @param {TidewireError} error */
+export const isUnauthorized = ({ status }) => status === 401;
+
+/** @param {TidewireError} error */
+export const isForbidden = ({ code }) => code === "forbidden";
+
 /**
- * The hub said no, and would say so again.
+ * The hub or the token function said no, and would say so again.
  * @param {TidewireError} error
  */
 export const isFinal = (error) =>
-  !isLost(error) && error.status >= 400 && error.status < 500 && error.retryAfter === undefined;
+  error.code === "signed_out" ||
+  (!isLost(error) && error.status >= 400 && error.status < 500 && error.retryAfter === undefined);
 
 /**
  * Gives a type to what was caught. Anything but our own error means that the path mangled a frame.

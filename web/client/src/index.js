@@ -1,6 +1,6 @@
 export { ChannelState } from "./channel.js";
 export { Tidewire } from "./client.js";
-export { TidewireError } from "./error.js";
+export { Cancelled, SignedOut, TidewireError } from "./error.js";
 
 /** @typedef {import("./types.js").Options} Options */
 /** @typedef {import("./types.js").Timing} Timing */
@@ -11,6 +11,16 @@ export { TidewireError } from "./error.js";
 /** @typedef {import("./types.js").Transport} Transport */
 /** @typedef {import("./types.js").ResyncReason} ResyncReason */
 /** @typedef {import("./types.js").EntryStatus} EntryStatus */
+/** @typedef {import("./types.js").StreamTextOptions} StreamTextOptions */
+/** @typedef {import("./types.js").TextWriter} TextWriter */
+/**
+ * @template [Data=any], [Presence=any]
+ * @typedef {import("./types.js").ChannelStore<Data, Presence>} ChannelStore
+ */
+/**
+ * @template [Data=any], [Presence=any]
+ * @typedef {import("./types.js").ChannelView<Data, Presence>} ChannelView
+ */
 /**
  * @template [Body=any]
  * @typedef {import("./types.js").Answer<Body>} Answer

@@ -1,6 +1,6 @@
 // The current token, and when to ask for the next.
 
-import { TidewireError } from "./error.js";
+import { SignedOut, TidewireError, isUnauthorized } from "./error.js";
 import { Watchdog } from "./time.js";
 
 /** @import { Scope } from "./scope.js" */
@@ -34,23 +34,30 @@ export class Tokens {
   async current() {
     const held = this.#current;
     if (held === undefined) return this.#ask();
-    // The old token has some life left, and the hub will say when it has none.
-    return Date.now() < this.renewAt ? held : this.#ask().catch(() => held);
+    if (Date.now() < this.renewAt) return held;
+    return this.#ask().catch((error) => {
+      if (error instanceof SignedOut) throw error;
+      // The old token has some life left, and the hub will say when it has none.
+      return held;
+    });
   }
 
   /**
    * Runs `attempt` with the current token. If the hub refuses that, it runs once more with a new one.
    * @template T
    * @param {(token: string) => Promise<T>} attempt
+   * @param {(error: TidewireError) => boolean} [blamesToken] Which refusals a new token may mend.
    */
-  async use(attempt) {
+  async use(attempt, blamesToken = isUnauthorized) {
     const token = await this.current();
     try {
       return await attempt(token);
     } catch (error) {
-      if (!this.#source || !(error instanceof TidewireError) || error.status !== 401) throw error;
-      if (this.#current === token) this.#current = undefined;
-      const next = await this.current();
+      if (!this.#source || !(error instanceof TidewireError) || !blamesToken(error)) throw error;
+      const isReplaced = this.#current !== token;
+      // A token that only lacks one right goes on serving the others meanwhile.
+      if (!isReplaced && isUnauthorized(error)) this.#current = undefined;
+      const next = await (isReplaced ? this.current() : this.#ask());
       if (next === token) throw error;
       return attempt(next);
     }
@@ -78,6 +85,10 @@ export class Tokens {
           return (this.#current = token);
         },
         (cause) => {
+          if (cause instanceof SignedOut) {
+            this.#current = undefined;
+            throw cause;
+          }
           throw new TidewireError("token_unavailable", `the token function failed: ${cause}`, { cause });
         },
       )

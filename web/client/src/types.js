@@ -7,7 +7,8 @@
 /**
  * @typedef {object} Options
  * @property {string | null | (() => string | null | undefined | Promise<string | null | undefined>)} [token]
- *   A function is asked again before a JWT expires, and whenever the hub refuses its last answer.
+ *   A function is asked again before a JWT expires, and whenever the hub refuses its last answer. It throws
+ *   `SignedOut` if no token will come.
  * @property {new (url: string) => unknown} [WebSocket] For Node 20, which has none: that of `ws`, say.
  * @property {Transport[]} [transports] The ones that may be used, best first.
  * @property {number} [maxConnections] How many requests SSE and long poll may hold open. Further streams are
@@ -111,6 +112,38 @@
  * @typedef {object} PresenceControl
  * @property {(data: unknown, options?: CallOptions) => Promise<void>} setPresence Changes the data that a follower
  *   is present with, now and on later connections.
+ */
+
+/**
+ * @template [Data=any], [Presence=any]
+ * @typedef {object} ChannelView It never changes. The next one shares the maps and entries that are the same.
+ * @property {ReadonlyMap<string, Entry<Data>>} entries By key, oldest first.
+ * @property {ReadonlyMap<string, Member<Presence>>} presence By `sub`.
+ * @property {boolean} closed The channel takes no more writes.
+ * @property {boolean} ready The first snapshot has come. Until then the view is empty.
+ * @property {TidewireError} [error] Why the channel is no longer followed.
+ */
+
+/**
+ * @template [Data=any], [Presence=any]
+ * @typedef {object} ChannelStore Its functions need no `this`.
+ * @property {(listener: () => unknown) => () => void} subscribe Tells of each new view, and gives the way to stop.
+ * @property {() => ChannelView<Data, Presence>} getSnapshot The same object until something changes.
+ * @property {() => ChannelView<Data, Presence>} getServerSnapshot Always the view that is not `ready`.
+ * @property {(data: Presence, options?: CallOptions) => Promise<void>} setPresence
+ */
+
+/**
+ * @typedef {object} StreamTextOptions
+ * @property {string} key The entry to write.
+ * @property {number} [leaseSeconds] How long after this process has died the entry is `abandoned`: 60.
+ */
+
+/**
+ * @typedef {object} TextWriter Its functions need no `this`.
+ * @property {(text: string) => Promise<void>} append Adds to the text. It waits only while much is unsent, and rejects
+ *   once the entry takes no more.
+ * @property {AbortSignal} signal Aborts after a Stop or any other failure. Hand it to the model's SDK.
  */
 
 /**

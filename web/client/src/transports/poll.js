@@ -28,6 +28,16 @@ export async function dialPoll(link, context, sample) {
 }
 
 /**
+ * One poll that holds no connection.
+ * @param {Scope} scope
+ * @param {Context} context
+ * @param {Position} position
+ * @param {(frame: Frame) => void} deliver
+ */
+export const pollOnce = (scope, context, position, deliver) =>
+  poll(scope, context, position, deliver, { wait: 0, pause: PAUSE });
+
+/**
  * A refusal of the sample stream did come from the hub, and is for that stream alone to hear of.
  * @param {unknown} error
  */

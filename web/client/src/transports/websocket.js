@@ -42,6 +42,8 @@ class Socket {
   #listeners = new Map();
   /** @type {Promise<void>} */
   #greeted;
+  /** @type {{ token: string, accepted: Promise<void> } | undefined} The last token that was sent. */
+  #presented;
 
   /**
    * @param {Scope} scope
@@ -78,12 +80,19 @@ class Socket {
   /** The token goes in a frame, because a browser can put it nowhere else but in the URL. */
   async signIn() {
     await this.#scope.run(() => this.#greeted);
-    const token = await this.#context.tokens.use((each) => this.#authenticate(each));
-    this.#renew(token).catch((error) => this.#scope.close(interruption(error?.message)));
+    await this.#context.tokens.use((token) => this.#present(token));
+    this.#renew().catch((error) => this.#scope.close(interruption(error?.message)));
   }
 
   /** @type {Carry} */
-  carry(scope, { stream, cursor, maxReplay, presence }, deliver) {
+  async carry(scope, position, deliver) {
+    // The token may have been replaced for the sake of this very stream.
+    await this.#context.tokens.use((token) => this.#present(token));
+    if (!scope.closed) await this.#subscribe(scope, position, deliver);
+  }
+
+  /** @type {Carry} */
+  #subscribe(scope, { stream, cursor, maxReplay, presence }, deliver) {
     return new Promise((_, reject) => {
       /** @type {number | string} */
       let key = ++this.#lastId;
@@ -125,6 +134,18 @@ class Socket {
   }
 
   /**
+   * Makes `token` the socket's, unless it is already.
+   * @param {string} token
+   */
+  #present(token) {
+    if (this.#presented?.token !== token) {
+      this.#presented = { token, accepted: this.#authenticate(token) };
+      this.#presented.accepted.catch(() => (this.#presented = undefined));
+    }
+    return this.#presented.accepted;
+  }
+
+  /**
    * Without a token it pings, which shows as well that frames get through in both directions.
    * @param {string} token
    */
@@ -139,22 +160,15 @@ class Socket {
     });
     if (answer.type === "error") throw errorIn(answer);
     if (answer.status >= 400) throw refusal(answer.status, answer.body, answer.retry_after_seconds);
-    return token;
   }
 
-  /**
-   * Hands the hub each new token before the last runs out, so that the socket stays open.
-   * @param {string} token
-   */
-  async #renew(token) {
+  /** Hands the hub each new token before the last runs out, so that the socket stays open. */
+  async #renew() {
     const [{ tokens }, backoff] = [this.#context, new Backoff()];
     while (!this.#scope.closed) {
-      const next = await tokens.current();
-      if (next !== token) {
-        token = await this.#authenticate(next);
-        backoff.reset();
-      }
+      await this.#present(await tokens.current());
       const left = tokens.renewAt - Date.now();
+      if (left > 0) backoff.reset();
       await this.#scope.sleep(left > 0 ? left : backoff.next());
     }
   }
