@@ -82,7 +82,9 @@ impl Audit<'_> {
         let (story, store) = (&*self.world.story(), &self.world.store);
         let history = &History::<V>::of(space, story, store.head(space))?;
         history.ends().try_for_each(|end| V::check_rules(&history.line(end)))?;
-        V::check_end(space, history.step(history.head)?)?;
+        // The audit's own reads make a node do what is overdue, so that does not count.
+        let settled = history.line(history.head).into_iter().rfind(|step| step.stored < story.settled);
+        settled.into_iter().try_for_each(|last| V::check_end(space, last))?;
         states::check_checkpoints(history, story, &mut self.tally)?;
         live.iter().try_for_each(|version| states::check_node(history, story, version))?;
         self.lasting.extend(history.line(history.head).iter().filter_map(|step| step.frame.clone()));
