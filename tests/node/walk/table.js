@@ -21,6 +21,7 @@ export const KEYS = {
 };
 
 // A rule gives the outcome for a caller. Its `locally` does so for one with the privileges of `--local`.
+// Its `elsewhere` has the keys that open the route only for other parameters, which a tour must then show.
 
 const isBanned = (caller) => caller.startsWith("banned");
 const isStale = (caller) => ["expired", "replaced", "revoked"].includes(caller);
@@ -110,6 +111,11 @@ export const ROUTES = new Map([
     "DELETE /api/v1/channels/{name}",
     "POST /api/v1/channels/{name}/close",
   ]),
+
+  // Durable Streams, on a channel that not everyone may follow.
+  ...all(only("admin", "channel"), ["PUT /v1/stream/{name}", "POST /v1/stream/{name}"]),
+  ...all(Object.assign(only("admin", "channel"), { elsewhere: ["anyone"] }), ["GET /v1/stream/{name}"]),
+  ...all(only("admin", "manager"), ["DELETE /v1/stream/{name}"]),
 
   // The bar.
   ...all(only("admin"), [

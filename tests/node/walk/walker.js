@@ -45,11 +45,11 @@ export class Walker {
   }
 
   /** One request, whose answer must fit the documents. `path` fills the route's parameters. */
-  async send(caller, route, { path = {}, query = {}, body, local } = {}) {
+  async send(caller, route, { path = {}, query = {}, headers: own, body, local } = {}) {
     const [method, template] = route.split(" ");
     const [url, headers] = [
       `${this.url}${fill(template, path)}?${new URLSearchParams(query)}`,
-      this.#headers(caller, local),
+      { ...own, ...this.#headers(caller, local) },
     ];
     const text = typeof body === "object" ? JSON.stringify(body) : body;
     const answer = await (template === "/ws" ? upgrade(url, headers) : request(url, { method, headers, body: text }));
@@ -103,7 +103,8 @@ export class Walker {
     const named = security.map((each) => Object.keys(each)[0] ?? "anyone");
     const admitted = this.#tries(rule)
       .filter(({ wanted }) => wanted === OK)
-      .map(({ caller }) => KEYS[caller]);
+      .map(({ caller }) => KEYS[caller])
+      .concat(rule.elsewhere ?? []);
     const isOpen = named.includes("anyone") || named.includes("any_token");
     const unnamed = admitted.filter((key) => !named.includes(key) && (key === "anyone" || !isOpen));
     const useless = named.filter((key) => key !== "any_token" && !admitted.includes(key));
@@ -179,7 +180,10 @@ async function request(url, options) {
   const response = await fetch(url, options);
   const [status, type] = [response.status, mediaType(response.headers.get("content-type"))];
   if (type !== "text/event-stream") {
-    return { status, type, body: await (type === "application/json" ? response.json() : response.text()) };
+    const body = await response.text();
+    if (type !== "application/json") return { status, type, body };
+    // Without a body, a Durable Stream's `Content-Type` is that of the stream.
+    return body ? { status, type, body: JSON.parse(body) } : { status };
   }
   let text = "";
   for await (const piece of response.body.pipeThrough(new TextDecoderStream())) {

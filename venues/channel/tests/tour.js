@@ -22,6 +22,7 @@ export async function tourChannels(walker) {
   await fillLobby(walker);
   await walker.stream("channel:{name}", { name: LOBBY });
   await manage(walker);
+  await useDurableStreams(walker);
   for (const name of ["news", LOBBY]) await walker.stream("channel:{name}", { name });
   await walker.stream("channel:public.{name}", { name: "quiet" });
 }
@@ -68,4 +69,18 @@ async function manage(walker) {
   await walker.route("GET /api/v1/channels", { query: { prefix: "lobby/", after: "lobby/a", limit: 1 } });
   await walker.route("DELETE /api/v1/channels/{name}", { path: pathOf("lobby/spare") });
   await walker.route("DELETE /api/v1/channels", { query: { prefix: "lobby/s" } });
+}
+
+async function useDurableStreams(walker) {
+  const headers = { "content-type": "application/json" };
+  const path = pathOf("lobby/durable");
+  await walker.route("PUT /v1/stream/{name}", { path, headers, body: [{ step: 1 }] });
+  await walker.route("POST /v1/stream/{name}", { path, headers, body: [{ step: 2 }, { step: 3 }] });
+  await walker.route("GET /v1/stream/{name}", { path, query: { offset: "-1" } });
+  await walker.route("DELETE /v1/stream/{name}", { path, as: "manager" });
+
+  const open = pathOf("public.durable");
+  await walker.act("admin", "PUT /v1/stream/{name}", { path: open, headers, body: [1] });
+  await walker.act("anonymous", "GET /v1/stream/{name}", { path: open });
+  await walker.act("admin", "DELETE /v1/stream/{name}", { path: open });
 }
