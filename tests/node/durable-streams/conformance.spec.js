@@ -1,0 +1,21 @@
+// The protocol's own suite, which needs vitest. `../durable-streams-suite.test.js` runs it.
+
+import assert from "node:assert/strict";
+
+import { runConformanceTests } from "@durable-streams/server-conformance-tests";
+import { configureGlobal } from "fast-check";
+
+const { HUB_URL, HUB_TOKEN } = process.env;
+
+configureGlobal({ seed: 1 });
+
+const plainly = fetch;
+globalThis.fetch = (url, options = {}) => {
+  assert.equal(new URL(url).origin, HUB_URL);
+  const headers = new Headers(options.headers);
+  headers.set("authorization", `Bearer ${HUB_TOKEN}`);
+  return plainly(url, { ...options, headers });
+};
+
+// Never pass `subscriptions`: a test of that group names an address outside loopback.
+runConformanceTests({ baseUrl: HUB_URL });
