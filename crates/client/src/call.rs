@@ -9,7 +9,7 @@ use tidewire_protocol::{Call, CallResult, ClientFrame, HubFrame, Producer, json}
 use tokio::time::{Instant, sleep, timeout_at};
 use tokio_tungstenite::tungstenite::Utf8Bytes;
 
-use super::{Client, Code, Error, Fault, backoff::Backoff, socket};
+use super::{Client, Code, Error, Fault, backoff::Backoff, dialer::Dialer, socket};
 
 /// It must stay well within the ten minutes for which a hub remembers an idempotency key.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -19,8 +19,11 @@ const ID: u64 = 1;
 /// One call, across its attempts.
 struct Pending {
     message: Utf8Bytes,
+    dialer: Dialer,
     /// Whether it does no harm if it arrives twice.
     is_repeatable: bool,
+    /// Whether that rests on an idempotency key, which the hub may not know again under another token.
+    has_key: bool,
     /// Attempts that were sent, and that the hub has not said it turned down.
     unsettled: u32,
 }
@@ -43,7 +46,7 @@ impl Client {
 
     /// The same, as the next write of a `producer` if there is one. The answer to a producer's write is null if an
     /// earlier attempt had stored it.
-    pub async fn post_as<T: DeserializeOwned>(
+    pub(super) async fn post_as<T: DeserializeOwned>(
         &mut self,
         producer: Option<Producer<'_>>,
         path: &str,
@@ -67,12 +70,18 @@ impl Client {
         body: Option<&RawValue>,
         producer: Option<Producer<'_>>,
     ) -> Result<T, Error> {
-        let needs_key = method == Method::POST && producer.is_none();
-        let idempotency_key = needs_key.then(|| unique_id().into());
+        let has_key = method == Method::POST && producer.is_none();
+        let idempotency_key = has_key.then(|| unique_id().into());
         let call =
             Call { method: method.as_str().into(), path: path.into(), body, idempotency_key, producer };
         let message = ClientFrame::Call(call).to_message(ID).into();
-        let mut pending = Pending { message, is_repeatable: method != Method::DELETE, unsettled: 0 };
+        let mut pending = Pending {
+            message,
+            dialer: self.dialer(),
+            is_repeatable: method != Method::DELETE,
+            has_key,
+            unsettled: 0,
+        };
         match self.persist(&mut pending).await {
             Ok(answer) => json::parse(answer.get()).map_err(Error::Protocol),
             Err(error) if !method.is_safe() && pending.unsettled > 0 => Err(Error::InDoubt(Box::new(error))),
@@ -85,22 +94,23 @@ impl Client {
         loop {
             let (why, asked) = match timeout_at(deadline, self.attempt(pending)).await {
                 Ok(Ok(answer)) => return Ok(answer),
-                Ok(Err(fault)) => fault.temporary()?,
+                Ok(Err(fault)) if pending.has_key && pending.unsettled > 0 => fault.temporary()?,
+                Ok(Err(fault)) => match pending.dialer.renew_after(fault) {
+                    Ok(()) => continue,
+                    Err(fault) => fault.temporary()?,
+                },
                 Err(_) => (format!("no answer within {PATIENCE:?}"), Duration::ZERO),
             };
             let wait = backoff.next(asked, rand::random());
             if Instant::now() + wait >= deadline || (pending.unsettled > 0 && !pending.is_repeatable) {
-                return Err(Error::GaveUp { address: self.dialer.address.to_string(), why });
+                return Err(Error::GaveUp { address: self.address.to_string(), why });
             }
             sleep(wait).await;
         }
     }
 
     async fn attempt(&mut self, pending: &mut Pending) -> Result<Box<RawValue>, Fault> {
-        let mut socket = match self.take_idle() {
-            Some(socket) => socket,
-            None => self.dialer.dial().await?,
-        };
+        let mut socket = pending.dialer.dial(self.idle.take()).await?;
         pending.unsettled += 1;
         socket.send(pending.message.clone()).await?;
         loop {

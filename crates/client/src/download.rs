@@ -6,7 +6,7 @@ use bytes::Bytes;
 use http::header::AUTHORIZATION;
 use reqwest::{Response, redirect::Policy};
 
-use super::{Address, Dialer, Error};
+use super::{Address, Error, token::Token};
 
 const CONNECT: Duration = Duration::from_secs(5);
 const SILENCE: Duration = Duration::from_secs(120);
@@ -20,7 +20,7 @@ pub struct Download {
 impl Download {
     /// Tries once, since such an answer cannot be resumed.
     pub async fn start(address: &Address, token: Option<&str>, path: &str) -> Result<Self, Error> {
-        let authorization = Dialer::new(address, token)?.authorization.map(|value| (AUTHORIZATION, value));
+        let authorization = Token::new(token)?.0.map(|value| (AUTHORIZATION, value));
         let unreachable = |error: reqwest::Error| {
             let (address, why) = (address.to_string(), cause(&error));
             if super::error::is_untrusted(&error) {
@@ -29,6 +29,9 @@ impl Download {
                 Error::Unreachable { address, why }
             }
         };
+        // Without a provider the library panics. One that the program has installed stays.
+        #[expect(deprecated, reason = "ring has no post-quantum key exchange, but is the provider built in")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
         let http = reqwest::Client::builder().no_proxy().redirect(Policy::none());
         let http = http.connect_timeout(CONNECT).read_timeout(SILENCE).build().map_err(unreachable)?;
         let request = http.get(format!("{address}{path}")).headers(authorization.into_iter().collect());

@@ -12,8 +12,10 @@ use serde::{
 use serde_json::Value;
 use tidewire_protocol::ErrorFrame;
 
+use super::NoToken;
+
 /// Why the client has stopped trying.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     /// No hub answered the first time.
     #[error("cannot reach a hub at {address}: {why}")]
@@ -34,6 +36,9 @@ pub enum Error {
     /// The token cannot go in a header.
     #[error("the token holds a character that no token has; copy it again")]
     MalformedToken,
+    /// The token function says that the user is signed out, or it failed when it was first asked.
+    #[error(transparent)]
+    NoToken(#[from] NoToken),
     /// The hub said no, and would say so again. Nothing was written.
     #[error("{message} ({code})")]
     Refused {
@@ -106,6 +111,11 @@ impl Error {
         T::deserialize(fields.get(name)?).ok()
     }
 
+    /// Whether another token might not be refused.
+    pub fn is_about_token(&self) -> bool {
+        matches!(self.code(), Some(Code::TokenExpired | Code::Unauthorized | Code::Forbidden))
+    }
+
     pub(super) fn refused(code: &str, message: impl Into<String>) -> Self {
         Self::Refused { code: code.into(), message: message.into(), fields: Box::default() }
     }
@@ -137,7 +147,7 @@ pub enum Fault {
     Lost(String),
     /// The certificate was refused.
     Untrusted(String),
-    /// The hub is there, and asks for time.
+    /// The hub is there and asks for time, or there is no token for now.
     Busy {
         why: String,
         wait: Duration,
@@ -167,6 +177,15 @@ impl Fault {
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
         Self::Final(error)
+    }
+}
+
+impl From<NoToken> for Fault {
+    fn from(why: NoToken) -> Self {
+        match why {
+            NoToken::SignedOut => Self::Final(why.into()),
+            NoToken::Unavailable(_) => Self::busy(why, None),
+        }
     }
 }
 

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use futures::{SinkExt, StreamExt};
+use futures::{FutureExt, SinkExt, StreamExt};
 use http::{
-    HeaderValue, Response,
+    Response,
     header::{AUTHORIZATION, RETRY_AFTER},
 };
 use tidewire_protocol::{HubFrame, PROTOCOL, close};
@@ -21,48 +21,36 @@ use tokio_tungstenite::{
     },
 };
 
-use super::{Address, Error, Fault, error::is_untrusted};
+use super::{Address, Error, Fault, error::is_untrusted, token::Token};
 
 const HANDSHAKE: Duration = Duration::from_secs(5);
 const MAX_MESSAGE_BYTES: usize = 64 << 20;
 /// A socket is dead once this many of the hub's pings are missing.
 const MISSED_PINGS: u32 = 3;
 
-/// All that it takes to open a socket.
-#[derive(Clone)]
-pub struct Dialer {
-    pub address: Address,
-    pub authorization: Option<HeaderValue>,
-}
-
 pub struct Socket {
     stream: Box<WebSocketStream<MaybeTlsStream<TcpStream>>>,
+    /// What it is signed in with.
+    pub token: Token,
     ping_interval: Duration,
     heard: Instant,
 }
 
-impl Dialer {
-    pub fn new(address: &Address, token: Option<&str>) -> Result<Self, Error> {
-        let bearer = |token: &str| {
-            let header = HeaderValue::try_from(format!("Bearer {token}")).ok().filter(|_| token.is_ascii());
-            header.ok_or(Error::MalformedToken)
-        };
-        Ok(Self { address: address.clone(), authorization: token.map(bearer).transpose()? })
-    }
-
+impl Socket {
     /// A socket that is signed in and has been greeted.
-    pub async fn dial(&self) -> Result<Socket, Fault> {
+    pub async fn open(address: &Address, token: &Token) -> Result<Self, Fault> {
         let late = |_| Fault::Lost(format!("no answer within {HANDSHAKE:?}"));
-        timeout(HANDSHAKE, self.handshake()).await.map_err(late)?
+        timeout(HANDSHAKE, Self::handshake(address, token.clone())).await.map_err(late)?
     }
 
-    async fn handshake(&self) -> Result<Socket, Fault> {
-        let mut request = self.address.socket_url().into_client_request()?;
-        request.headers_mut().extend(self.authorization.clone().map(|value| (AUTHORIZATION, value)));
+    async fn handshake(address: &Address, token: Token) -> Result<Self, Fault> {
+        let mut request = address.socket_url().into_client_request()?;
+        request.headers_mut().extend(token.0.clone().map(|value| (AUTHORIZATION, value)));
         let max = Some(MAX_MESSAGE_BYTES);
         let config = WebSocketConfig::default().max_message_size(max).max_frame_size(max);
         let (stream, _) = Box::pin(connect_async_with_config(request, Some(config), true)).await?;
-        let mut socket = Socket { stream: Box::new(stream), ping_interval: HANDSHAKE, heard: Instant::now() };
+        let mut socket =
+            Self { stream: Box::new(stream), token, ping_interval: HANDSHAKE, heard: Instant::now() };
         match parse(&socket.receive().await?)? {
             Some(HubFrame::Hello(hello)) if hello.protocol == PROTOCOL => {
                 socket.ping_interval = Duration::from_secs(hello.ping_seconds.clamp(1, 3600));
@@ -76,12 +64,11 @@ impl Dialer {
             _ => Err(Fault::lost("what answers there does not greet as a hub does")),
         }
     }
-}
 
-impl Socket {
-    /// A socket that lies unread answers no pings, so the hub or a proxy may have dropped it since.
-    pub fn is_fresh(&self) -> bool {
-        self.heard.elapsed() < self.ping_interval
+    /// Whether an idle socket is fit for use. A write to one that is closed would be left in doubt for nothing.
+    pub fn is_fresh(&mut self) -> bool {
+        // A socket that lies unread answers no pings, so the hub or a proxy may have dropped it without a word.
+        self.heard.elapsed() < self.ping_interval && self.receive().now_or_never().is_none()
     }
 
     pub async fn send(&mut self, message: Utf8Bytes) -> Result<(), Fault> {

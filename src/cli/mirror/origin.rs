@@ -5,10 +5,7 @@ use clap::{Arg, ArgMatches, Args, Command, FromArgMatches, parser::ValueSource};
 use tidewire_cli::remote::{Remote, explain, given};
 use tidewire_client::{Client, Error};
 
-use super::{
-    manifest::Manifest,
-    token_command::{TokenCommand, is_about_token},
-};
+use super::{manifest::Manifest, token_command::TokenCommand};
 
 const TOKEN_COMMAND: &str = "token-command";
 
@@ -34,7 +31,7 @@ impl Origin {
 
     /// Adds the flag that would mend the error.
     pub fn explain(&self, error: Error) -> anyhow::Error {
-        if self.token_command.is_some() && is_about_token(&error) {
+        if self.token_command.is_some() && error.is_about_token() {
             anyhow!("{error}; check what --token-command prints")
         } else {
             explain(error)

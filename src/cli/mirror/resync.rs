@@ -103,8 +103,8 @@ impl Syncing {
 
     /// Only a subscription tells it. None after a resync.
     async fn start(&mut self) -> Result<Option<Start>, Error> {
-        let (stream, cursor) = (self.stream.clone(), Some("start".into()));
-        match self.client.follow(Subscription { stream, cursor, max_replay: None }).next().await? {
+        let wanted = Subscription { cursor: Some("start".into()), ..Subscription::to(&self.stream) };
+        match self.client.follow(wanted).next().await? {
             Update::Frame(frame) => match frame.read() {
                 HubFrame::Subscribed(start) => {
                     Ok(Some(Start { cursor: start.cursor, is_trimmed: start.trimmed }))
@@ -115,6 +115,7 @@ impl Syncing {
             Update::Interrupted { why, .. } => {
                 Err(Error::GaveUp { address: self.client.address().to_string(), why })
             }
+            _ => Ok(None),
         }
     }
 }

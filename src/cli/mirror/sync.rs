@@ -25,7 +25,7 @@ use super::{
     erase,
     manifest::{Manifest, Snapshot},
     origin::Origin,
-    token_command::{TokenCommand, is_about_token},
+    token_command::TokenCommand,
     words::counted,
     writer::Writer,
 };
@@ -129,7 +129,7 @@ impl Syncing {
     /// The refusal of a token that has never worked is final, unless it may have expired while the hub was away.
     fn wants_new_token(&self, refusal: &Error, mode: Mode) -> bool {
         let has_expired = refusal.code() == Some(Code::TokenExpired);
-        is_about_token(refusal) && (self.token_has_worked || (has_expired && mode == Mode::Follow))
+        refusal.is_about_token() && (self.token_has_worked || (has_expired && mode == Mode::Follow))
     }
 
     async fn renew_token(&mut self, command: &TokenCommand, mode: Mode) -> Result<()> {
@@ -221,7 +221,7 @@ impl Syncing {
     async fn keep_up(&mut self) -> Result<Frame> {
         let Self { client, writer, stream, salvaging, .. } = self;
         let (hub, cursor) = (client.address().to_string(), writer.manifest().cursor.map(|at| at.to_string()));
-        let mut follower = client.follow(Subscription { stream: stream.clone(), cursor, max_replay: None });
+        let mut follower = client.follow(Subscription { cursor, ..Subscription::to(&*stream) });
         let mut goals = pin!(futures::stream::unfold(client, |client| async {
             sleep(RENEWAL).await;
             Some((Goal::ask(client, stream).await, client))
@@ -247,6 +247,7 @@ impl Syncing {
                         // The hub that comes back may have another history.
                         (goal, interrupted) = (None, true);
                     }
+                    _ => {}
                 },
                 Some(asked) = goals.next() => match asked {
                     // An older goal stays, or on a busy stream none would ever be met.

@@ -4,7 +4,6 @@ use std::{process::Stdio, time::Duration};
 
 use anyhow::{Context, Result, ensure};
 use tidewire_cli::remote::not_blank;
-use tidewire_client::{Code, Error};
 use tokio::{process::Command, time::timeout};
 
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -33,9 +32,4 @@ impl TokenCommand {
         );
         Ok(token)
     }
-}
-
-/// Whether another token might not be refused.
-pub fn is_about_token(error: &Error) -> bool {
-    matches!(error.code(), Some(Code::TokenExpired | Code::Unauthorized | Code::Forbidden))
 }

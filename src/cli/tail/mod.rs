@@ -47,7 +47,8 @@ pub struct Options {
 
 pub async fn run(Options { stream, cursor, max_replay, count, format, remote }: Options) -> Result<()> {
     let cursor = given(cursor.as_deref()).map(Into::into);
-    let mut follower = remote.connect().await?.follow(Subscription { stream, cursor, max_replay });
+    let mut follower =
+        remote.connect().await?.follow(Subscription { cursor, max_replay, ..Subscription::to(stream) });
     let (printed, mut transcript) = (Printed::default(), Transcript::default());
     let (stopping, mut received, mut events) = (watch_for_stop(printed.clone())?, None, 0);
     let outcome = loop {
@@ -81,6 +82,9 @@ pub async fn run(Options { stream, cursor, max_replay, count, format, remote }: 
                 transcript.screen.settle()?;
                 notice_retry(why, retry_in);
             }
+            Some(Ok(Update::Trimmed)) => notice("earlier events are no longer kept"),
+            Some(Ok(Update::CaughtUp(cursor))) => received = Some(cursor),
+            Some(Ok(Update::PresenceRefused(_))) => {}
             Some(Err(error)) => break Err(explain(error)),
             None => transcript.screen.release()?,
         }

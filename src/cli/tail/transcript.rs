@@ -1,14 +1,12 @@
 //! What a person is shown of a stream's frames.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 
 use anyhow::Result;
-use serde::Deserialize;
 use serde_json::value::RawValue;
 use tidewire_cli::output::notice;
-use tidewire_protocol::{
-    Cursor, Event, HubFrame, Op, ResyncReason, ResyncRequired, Status, Subscribed, json,
-};
+use tidewire_client::{ChannelState, Entry, Member};
+use tidewire_protocol::{Event, HubFrame, Op, ResyncReason, ResyncRequired, Status, Subscribed, json};
 
 use super::screen::Screen;
 use crate::cli::event_line::{event_line, sender};
@@ -18,30 +16,6 @@ pub struct Transcript {
     pub screen: Screen,
     /// How many bytes have been shown of each text that is still growing, by key.
     shown: HashMap<String, usize>,
-}
-
-/// What a channel's snapshot has besides its last event.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct ChannelState {
-    entries: BTreeMap<String, Entry>,
-    presence: BTreeMap<String, Member>,
-    closed: bool,
-    closed_reason: Option<String>,
-}
-
-#[derive(Deserialize)]
-struct Entry {
-    data: Box<RawValue>,
-    text: Option<String>,
-    status: Option<Status>,
-    by: Option<String>,
-    cursor: Cursor,
-}
-
-#[derive(Deserialize)]
-struct Member {
-    data: Box<RawValue>,
 }
 
 impl Transcript {
@@ -101,8 +75,8 @@ impl Transcript {
         }
         // A state that this version cannot read is no reason to keep the events back.
         let ChannelState { entries, presence, closed, closed_reason } =
-            json::parse(snapshot.get()).unwrap_or_default();
-        for (sub, Member { data }) in presence {
+            ChannelState::from_snapshot(snapshot).unwrap_or_default();
+        for (sub, Member { data, .. }) in presence {
             self.screen.line(&format!("-- present: {sub}  {data}"))?;
         }
         let mut entries = Vec::from_iter(entries);

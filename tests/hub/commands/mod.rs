@@ -1,5 +1,6 @@
 //! The client commands, run as a person or a script runs them.
 
+mod client;
 mod demo;
 mod demo_apart;
 mod errors;

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
-use super::{process::Process, put, relay::Relay};
-use crate::support::{ADMIN, Hub};
+use super::{process::Process, put, relay::Relay, stored};
+use crate::support::{ADMIN, Hub, until};
 
 fn data_in(output: &str) -> Vec<Value> {
     output.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()["data"].clone()).collect()
@@ -30,6 +30,16 @@ async fn tail_resumes_across_a_crash_with_every_event_once_and_in_order() {
         put(&hub, "news", number).await;
     }
     assert_eq!(data_in(&tail.output().await), (10..30).collect::<Vec<_>>());
+}
+
+#[tokio::test]
+async fn tail_from_the_start_says_that_earlier_events_are_gone() {
+    let hub = Hub::start(&["--channels", r#"{ match = "news", retain_events = 5 }"#]).await;
+    for number in 0..50 {
+        put(&hub, "news", number).await;
+    }
+    until(async || stored(&hub, "news").await.len() < 50).await;
+    Process::admin(&hub, &["tail", "channel:news", "--cursor=start"]).notice_with("no longer kept").await;
 }
 
 #[tokio::test]

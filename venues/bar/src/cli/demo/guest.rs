@@ -55,8 +55,7 @@ impl Guest<'_> {
     }
 
     async fn mingle(&mut self) -> Result<Infallible, Error> {
-        let mut around =
-            self.client.follow(Subscription { stream: "bar:me".into(), cursor: None, max_replay: None });
+        let mut around = self.client.follow(Subscription::to("bar:me"));
         let mut turn = after(SETTLING);
         loop {
             match timeout_at(turn, around.next()).await.ok().transpose()? {
@@ -73,7 +72,7 @@ impl Guest<'_> {
                     }
                     _ => {}
                 },
-                Some(Update::Interrupted { .. }) => {}
+                Some(_) => {}
                 None => {
                     // Someone may have taken the seat or the word first. There is always a next turn.
                     if let Err(error) = self.take_turn().await {

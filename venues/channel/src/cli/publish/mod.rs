@@ -85,15 +85,15 @@ struct Tally {
 pub async fn run(
     Options { channel, data, name, text, key, append, lease, format, remote }: Options,
 ) -> Result<()> {
-    let (path, envelope) =
-        (format!("{}/events", path_of(&channel)), Envelope { name, key, lease_seconds: lease });
+    let envelope = Envelope { name, key, lease_seconds: lease };
     if append {
-        let streamed = append::run(remote.connect().await?, &path, envelope).await?;
+        let streamed = append::run(remote.connect().await?, &channel, envelope).await?;
         let (text, cursor) = (counted(streamed.bytes, "byte"), streamed.cursor);
         return format
             .print(&streamed, &format!("Stored {text} of text in channel:{channel}, up to cursor {cursor}"));
     }
-    let encoding = Encoding { envelope, always_text: text };
+    let (path, encoding) =
+        (format!("{}/events", path_of(&channel)), Encoding { envelope, always_text: text });
     let tally = match data {
         Some(data) => {
             let event = encoding.event(&data)?;

@@ -124,6 +124,7 @@ impl Ear {
                     notice_retry(why, retry_in);
                     continue;
                 }
+                _ => continue,
             };
             let heard = match frame.read() {
                 HubFrame::Event(event) => self.picture.hear(&event, Timestamp::now()),

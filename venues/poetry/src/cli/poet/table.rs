@@ -53,7 +53,7 @@ impl Table {
 
     pub(super) async fn follow(&self) -> Result<Follower, Error> {
         // After a long outage the present matters, and not each step to it.
-        let wanted = Subscription { stream: self.access.stream.clone(), cursor: None, max_replay: Some(20) };
+        let wanted = Subscription { max_replay: Some(20), ..Subscription::to(&self.access.stream) };
         Ok(Client::connect(self.client.address(), self.access.token.as_deref()).await?.follow(wanted))
     }
 

@@ -80,7 +80,7 @@ pub async fn run(options: Options) -> Result<()> {
         format!("{} is a person; listen with an agent's token, as `tidewire workspace` prints it", me.alias)
     })?;
     senders::check(&mut client, &me.rooms, &options.from).await?;
-    let follower = client.follow(Subscription { stream: "inbox".into(), cursor: None, max_replay: Some(0) });
+    let follower = client.follow(Subscription { max_replay: Some(0), ..Subscription::to("inbox") });
     let (signal, news, stopping) = (signals::stop()?, Notify::new(), CancellationToken::new());
     notice(&format!("listening as {}#{instance}, for {}", me.alias, senders::describe(&options.from)));
 
@@ -112,6 +112,7 @@ async fn watch(mut inbox: Follower, news: &Notify) -> Result<Infallible, Error> 
             Update::Interrupted { why, retry_in } => {
                 notice_retry(why, retry_in);
             }
+            _ => {}
         }
     }
 }
