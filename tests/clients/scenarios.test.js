@@ -13,7 +13,7 @@ import { startDriver } from "./driver.js";
 import { startNetwork } from "./network.js";
 
 /** Each has a folder here, whose `install.js` installs it in an empty directory and gives its driver's command. */
-const CLIENTS = ["python", "javascript"];
+const CLIENTS = ["python", "javascript", "rust"];
 
 const [RUN, SHORT, KEY] = ["run/zoë/7", "short", "answer"];
 const FLAGS = [
