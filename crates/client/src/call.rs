@@ -58,7 +58,7 @@ impl Client {
 
     /// Deletes at most once: if the answer is lost, the error is [`Error::InDoubt`].
     ///
-    /// A hub keeps no receipt of a channel's deletion, so a second attempt could delete what was written since the first.
+    /// A second attempt at deleting by prefix could take channels that were made since the first.
     pub async fn delete<T: DeserializeOwned>(&mut self, path: &str) -> Result<T, Error> {
         self.call(Method::DELETE, path, None, None).await
     }

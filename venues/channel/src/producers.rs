@@ -3,7 +3,7 @@
 //! The rules are those of the Durable Streams protocol. A producer's place is stored with the last event of each write,
 //! so the two cannot part.
 
-use std::time::Duration;
+use std::{ops::Not, time::Duration};
 
 use imbl::OrdMap;
 use serde::{Deserialize, Serialize};
@@ -13,6 +13,7 @@ use tidewire_core::{
     space::Stamp,
     transport::Call,
 };
+use tidewire_log::RECEIPT_LIFE;
 use tidewire_protocol::{Cursor, Producer, Timestamp};
 
 const MAX_ID_BYTES: usize = 255;
@@ -85,6 +86,16 @@ struct LastWrite {
     epoch: u64,
     seq: u64,
     stamp: Stamp,
+    /// The channel has been deleted since.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    is_deleted: bool,
+}
+
+impl LastWrite {
+    /// One from before a deletion is remembered only for as long as a retry may come.
+    fn is_remembered(&self, now: Timestamp) -> bool {
+        now < self.stamp.at + if self.is_deleted { RECEIPT_LIFE } else { IDLE }
+    }
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -101,16 +112,23 @@ impl Producers {
     }
 
     pub fn apply(&mut self, stamp: Stamp, &Sequence { id, epoch, seq }: &Sequence) {
-        self.by_id.insert(id, LastWrite { epoch, seq, stamp });
+        self.by_id.insert(id, LastWrite { epoch, seq, stamp, is_deleted: false });
         if stamp.at >= self.swept + DAY {
-            let kept = self.by_id.iter().filter(|(_, last)| stamp.at < last.stamp.at + IDLE);
+            let kept = self.by_id.iter().filter(|(_, last)| last.is_remembered(stamp.at));
             *self = Self { by_id: kept.map(|(id, last)| (*id, *last)).collect(), swept: stamp.at };
         }
     }
 
+    /// Those that may still be at work when the channel is deleted, and must not bring it back. None if there are none.
+    pub fn after_deletion(&self, now: Timestamp) -> Option<Self> {
+        let deleted = self.by_id.iter().map(|(id, last)| (*id, LastWrite { is_deleted: true, ..*last }));
+        let by_id = OrdMap::from_iter(deleted.filter(|(_, last)| last.is_remembered(now)));
+        (!by_id.is_empty()).then_some(Self { by_id, swept: now })
+    }
+
     /// Refuses a write that is not its producer's next.
     pub fn check(&self, &Sequence { id, epoch, seq }: &Sequence, now: Timestamp) -> Result<()> {
-        let is_live = |last: &&LastWrite| now < last.stamp.at + IDLE;
+        let is_live = |last: &&LastWrite| last.is_remembered(now);
         match self.by_id.get(&id).filter(is_live) {
             None if seq > 0 => Err(gap(0, seq)),
             None => {
@@ -123,6 +141,11 @@ impl Producers {
                 let message = format!("this producer has gone on to epoch {}", last.epoch);
                 let refusal = Refusal::forbidden("stale_epoch", message).with_field("epoch", last.epoch);
                 Err(refusal.with_header(Producer::EPOCH_HEADER, last.epoch))
+            }
+            Some(last) if last.is_deleted && epoch == last.epoch => {
+                let message =
+                    "the channel was deleted while this producer wrote to it; a new epoch starts it afresh";
+                Err(Refusal::conflict("stream_deleted", message))
             }
             Some(last) if epoch > last.epoch && seq > 0 => {
                 Err(Refusal::invalid("invalid_producer", format!("a new epoch starts at seq 0, not {seq}")))
@@ -137,10 +160,18 @@ impl Producers {
 }
 
 fn gap(expected: u64, received: u64) -> Refusal {
-    Refusal::conflict("sequence_gap", format!("this producer's next seq is {expected}, not {received}"))
-        .with_field("expected_seq", expected)
-        .with_header("producer-expected-seq", expected)
-        .with_header("producer-received-seq", received)
+    let cause = if expected == 0 {
+        "; if it has written here, the channel has been deleted or has expired since"
+    } else {
+        ""
+    };
+    Refusal::conflict(
+        "sequence_gap",
+        format!("this producer's next seq is {expected}, not {received}{cause}"),
+    )
+    .with_field("expected_seq", expected)
+    .with_header("producer-expected-seq", expected)
+    .with_header("producer-received-seq", received)
 }
 
 /// A map as a list of pairs, since the keys of a JSON object are strings.

@@ -18,7 +18,7 @@ use tidewire_log::{EVERYTHING, EXPIRING, SpaceId, Topics, UNCOUNTED};
 use tidewire_protocol::{Cursor, Timestamp};
 
 use crate::{
-    durable::Stream,
+    durable::{Stream, StreamEvent},
     entries::{self, Entries},
     event::{Event, Published},
     name,
@@ -101,7 +101,14 @@ impl StateMachine for Channel {
             Event::Closed(closing) => {
                 self.more_mut().closed = Some(Closed { cursor: at.cursor, reason: closing.reason.clone() })
             }
-            Event::Stream(event) => self.more_mut().stream.apply(at, event),
+            Event::Stream(event) => {
+                let more = self.more_mut();
+                if let StreamEvent::Created { .. } = **event {
+                    // Someone has asked for a new stream, so the producers of a deleted one may start again.
+                    more.producers = Producers::default();
+                }
+                more.stream.apply(at, event);
+            }
             Event::Redacted(erased) => return redaction::forget(self, erased),
         }
         if self.has_more() || event.producer().is_some() {
@@ -141,6 +148,14 @@ impl StateMachine for Channel {
 
     fn written_at(&self) -> Option<Timestamp> {
         self.last.as_ref().map(|(last, _)| last.at).max(self.more().written_at)
+    }
+
+    fn after_deletion(&self, now: Timestamp) -> Self {
+        let producers = self.more().producers.after_deletion(now);
+        Self {
+            more: producers.map(|producers| More { producers, ..More::default() }.into()),
+            ..Self::default()
+        }
     }
 
     fn expires_at(&self) -> Option<Timestamp> {

@@ -222,6 +222,22 @@ fn a_caller_has_a_thousand_producers_each_for_seven_idle_days() {
 }
 
 #[test]
+fn a_producer_that_was_at_work_is_refused_for_ten_minutes_after_a_deletion() {
+    let mut chat = Chat::new();
+    chat.produce("idle", 0).unwrap();
+    chat.pass(600);
+    chat.produce("busy", 0).unwrap();
+    chat.version =
+        Version { state: chat.version.state.after_deletion(chat.now), ..Version::default() }.into();
+    chat.produce("idle", 0).unwrap();
+    chat.pass(599);
+    assert_refused(chat.produce("busy", 0), "stream_deleted", "a new epoch");
+    chat.pass(1);
+    assert_refused(chat.produce("busy", 1), "sequence_gap", "deleted");
+    chat.produce("busy", 0).unwrap();
+}
+
+#[test]
 fn presence_changes_once_a_second_and_is_limited_in_members_and_bytes() {
     let mut chat = Chat::new();
     chat.attend("ada", "here").unwrap();

@@ -91,14 +91,14 @@ async fn deleting_by_prefix_takes_texts_and_names_out_of_the_store_and_its_backu
     assert!(hub.stores("zelda") && hub.stores("hush"));
 
     let delete = async |who: &Client, query| who.delete(&format!("{CHANNELS}?{query}")).await;
-    for query in ["", "prefix=", "prefix=%20", "prefix=channel:", "prefix=run/*"] {
+    for query in ["", "prefix=", "prefix=%20", "prefix=channel:", "prefix=*", "prefix=run/*/1"] {
         let answer = delete(&hub.admin(), query).await;
         assert_eq!(answer.status, 400, "{query}");
         assert_mentions(&answer.text, "`prefix`");
     }
     let manager = holder(&hub, json!({ "manage": ["run/zelda/*"] }));
     assert_eq!(delete(&manager, "prefix=run/").await.status, 403);
-    assert_eq!(delete(&manager, "prefix=run/zelda/").await.ok(), json!({ "deleted": 150 }));
+    assert_eq!(delete(&manager, "prefix=run/zelda/*").await.ok(), json!({ "deleted": 150 }));
     assert_eq!(delete(&manager, "prefix=run/zelda/").await.ok(), json!({ "deleted": 0 }));
     assert_eq!(listed(&hub.admin(), "").await, json!(["run/zeld/0"]));
 
@@ -170,7 +170,9 @@ async fn nothing_that_was_under_way_brings_a_deleted_channel_back() {
     let returning = ada.poll(&format!("&presence=1&cursor={}", text(&resync["rejected_cursor"]))).await.ok();
     assert_has(&returning["frames"][0], json!({ "reason": "deleted", "snapshot": {} }));
     assert_eq!(keyed().await.refusal(), (409, "stream_deleted"));
-    assert_eq!(agent.produce(0, 1, &append("a", " on")).await.refusal(), (409, "sequence_gap"));
+    for seq in [0, 1] {
+        assert_eq!(agent.produce(0, seq, &append("a", "So")).await.refusal(), (409, "stream_deleted"));
+    }
     assert_eq!(agent.try_write(end("a", "done")).await.refusal(), (404, "unknown_entry"));
     // A leave elsewhere takes longer than the hub's next look at who is present.
     let other = on(&ada.client, "lobby/b");
@@ -181,6 +183,7 @@ async fn nothing_that_was_under_way_brings_a_deleted_channel_back() {
 
     let _again = ada.attend(1.into()).await;
     assert_eq!(tab.next().await["name"], "presence.joined");
+    agent.produce(1, 0, &append("a", "Anew")).await.ok();
 }
 
 #[tokio::test]

@@ -190,6 +190,20 @@ async fn a_reader_never_passes_over_what_was_trimmed_deleted_or_rewritten() {
 }
 
 #[tokio::test]
+async fn a_producer_starts_again_on_a_stream_that_is_created_anew() {
+    let hub = Hub::start(&[]).await;
+    let (admin, first) =
+        (hub.admin(), [JSON, ("producer-id", "p"), ("producer-epoch", "0"), ("producer-seq", "0")]);
+    for message in ["1", "2"] {
+        assert_eq!(post(&admin, "a", &first, message).await.status, 404);
+        put(&admin, "a", &[JSON]).await;
+        assert_eq!(post(&admin, "a", &first, message).await.status, 200);
+        assert_eq!(get(&admin, "a").await.text, format!("[{message}]"));
+        on(&admin, "a").delete().await;
+    }
+}
+
+#[tokio::test]
 async fn a_redaction_changes_the_tag_and_a_revocation_ends_a_live_reader() {
     let hub = app::start().await;
     let (ada, channel) = (user(&hub, "ada"), on(&hub.admin(), "run/ada/7"));

@@ -207,6 +207,10 @@ async fn a_bad_event_is_refused_by_name_and_none_of_its_batch_is_stored() {
         assert_mentions(&message, "event [1]");
     }
     assert_eq!(channel.each("data").await, json!([]));
+    on(&hub.admin(), "loose")
+        .write(json!({ "Data": 1, " KEY": " k ", "op": "SET", "lease_seconds": "60" }))
+        .await;
+    assert_eq!(on(&hub.admin(), "loose").snapshot().await["entries"]["k"]["data"], 1);
     channel.write(json!({ "data": "/w==", "encoding": "base64" })).await;
     assert_eq!(
         (channel.each("encoding").await, channel.snapshot().await["encoding"].take()),

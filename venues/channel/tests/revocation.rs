@@ -1,5 +1,7 @@
 //! Cutting a user off.
 
+use std::time::SystemTime;
+
 use serde_json::json;
 
 use super::app::{self, encoded, holder, on, user};
@@ -66,4 +68,15 @@ async fn issued_before_refuses_only_older_tokens_and_those_that_do_not_say() {
         let ada = holder(&hub, json!({ "sub": "ada", "iat": iat }));
         assert_eq!(on(&ada, LOBBY).poll("").await.status, status, "{iat}");
     }
+}
+
+#[tokio::test]
+async fn a_token_that_is_signed_right_after_a_revocation_of_all_so_far_works() {
+    let hub = app::start().await;
+    let now = || SystemTime::UNIX_EPOCH.elapsed().unwrap();
+    let sign = || on(&holder(&hub, json!({ "sub": "ada", "iat": now().as_secs() })), LOBBY);
+    let before = sign();
+    let line = now().as_secs_f64() + 0.001;
+    hub.admin().post(REVOCATIONS, json!({ "sub": "ada", "issued_before": line })).await.ok();
+    assert_eq!((before.poll("").await.status, sign().poll("").await.status), (401, 200));
 }

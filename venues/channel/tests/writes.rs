@@ -30,8 +30,16 @@ async fn of_writers_that_race_on_one_cursor_one_wins_and_the_others_learn_the_he
         }
         assert_eq!(channel.events().await.len(), stored);
     }
-    let path = format!("{}?if_cursor=latest", channel.events_path());
-    assert_mentions(&channel.client.post(&path, r#"{"data":1}"#).await.text, "if_cursor");
+    for (route, query, words) in [
+        (channel.events_path(), "if_cursor=latest".into(), "`if_cursor`"),
+        (channel.events_path(), "if_cursor=".into(), "blank"),
+        (channel.events_path(), format!("ifCursor={head}"), "`ifCursor`"),
+        ("/api/v1/events".into(), format!("if_cursor={head}"), "takes none"),
+    ] {
+        let answer = channel.client.post(&format!("{route}?{query}"), r#"[{"data":1}]"#).await;
+        assert_eq!(answer.refusal(), (400, "invalid_query"), "{query}");
+        assert_mentions(&answer.text, words);
+    }
 }
 
 #[tokio::test]

@@ -217,7 +217,12 @@ impl<'a, V: StateMachine> Committer<'a, V> {
     ) -> Result<bool, SpaceError> {
         let cursor = tx::after(base.head.cursor);
         let gap = Some(base.gap().after_deletion(cursor, why).into());
-        let empty = Version { state: V::default(), head: Stamp { cursor, at }, loads: base.loads + 1, gap };
+        let empty = Version {
+            state: base.state.after_deletion(at),
+            head: Stamp { cursor, at },
+            loads: base.loads + 1,
+            gap,
+        };
         let (marker, now) = (stored::checkpoint(&empty), self.replica.space.store.log.now());
         let tail = Tail::after(&marker);
         let (mut receipts, outcome) =

@@ -69,6 +69,11 @@ pub trait StateMachine: Clone + Default + Serialize + DeserializeOwned + Send + 
         None
     }
 
+    /// The state that a deletion at `now` leaves. It must hold no name and no text.
+    fn after_deletion(&self, _now: Timestamp) -> Self {
+        Self::default()
+    }
+
     /// Records that these members showed signs of life in the last few seconds.
     fn seen(_tx: &mut Tx<Self>, _members: &[MemberId]) {}
 

@@ -91,8 +91,9 @@ impl Hub {
 
     fn no_route(&self, head: &Head) -> Refusal {
         let (path, venues) = (head.path(), self.streams.venues().join(", "));
-        let message =
-            format!("there is no route {path:.200}; /llms.txt explains this hub, whose venues are: {venues}");
+        let message = format!(
+            "there is no route {path:.200}; write a `/` in a name as %2F. /llms.txt explains this hub, whose venues are: {venues}"
+        );
         Refusal::not_found("no_route", message)
     }
 

@@ -167,5 +167,8 @@ async fn delete(client: &mut Client, selection: &Selection, format: &Format) -> 
         }
         error => explain(error),
     })?;
+    if let (Selection::One(name), 0, false) = (selection, answer.deleted, format.json) {
+        notice(&format!("no channel is named {name:?}; --prefix takes all whose names start so"));
+    }
     format.print(&answer, &format!("Deleted {}", counted(answer.deleted, "channel")))
 }

@@ -2,11 +2,16 @@
 //!
 //! They are no [`Body`](tidewire_core::transport::api::Body), since `data` must pass through as it was written.
 
+use std::collections::BTreeMap;
+
 use base64::{Engine, prelude::BASE64_STANDARD};
 use schemars::JsonSchema;
 use serde::{
     Deserialize,
-    de::{DeserializeOwned, IgnoredAny, IntoDeserializer, value},
+    de::{
+        DeserializeOwned, IgnoredAny, IntoDeserializer,
+        value::{self, MapDeserializer},
+    },
 };
 use serde_json::value::RawValue;
 use smol_str::SmolStr;
@@ -47,7 +52,8 @@ pub struct NewEvent<'a> {
     status: Option<SmolStr>,
     /// With `set` or `append`: the entry is ended or removed after this long without a write.
     #[schemars(with = "Option<u16>", range(min = 1, max = MAX_LEASE_SECONDS))]
-    lease_seconds: Option<f64>,
+    #[serde(borrow)]
+    lease_seconds: Option<&'a RawValue>,
     /// Without a `key`: `data` is a string that stands for bytes.
     #[schemars(with = "Option<Encoding>")]
     encoding: Option<SmolStr>,
@@ -74,10 +80,20 @@ pub fn items(array: &str) -> Result<Vec<&RawValue>> {
 pub fn object<'a, T: Deserialize<'a>>(text: &'a str) -> Result<T> {
     // Serde alone would also take an array for a struct, and it quotes the value at fault, however large.
     let read = if text.starts_with('{') { json::parse(text) } else { Err(InputError::NoObject.to_string()) };
+    let read = read.or_else(|why| in_lower_case(text).ok_or(why));
     read.map_err(|why| match json::parse::<IgnoredAny>(text) {
         Ok(_) => invalid(format!("{why:.400}")),
         Err(syntax) => InputError::Syntax(syntax).into(),
     })
+}
+
+/// Reads an object whose fields have capitals or spaces in their names. None for any other, or if that does not help.
+fn in_lower_case<'a, T: Deserialize<'a>>(text: &'a str) -> Option<T> {
+    let (fields, plain) = (serde_json::from_str::<BTreeMap<String, &RawValue>>(text).ok()?, |name: &str| {
+        name.trim().to_ascii_lowercase()
+    });
+    fields.keys().find(|name| plain(name) != **name)?;
+    T::deserialize(MapDeserializer::new(fields.iter().map(|(name, &value)| (plain(name), value)))).ok()
 }
 
 /// One of a field's few values, in any letter case.
@@ -154,7 +170,8 @@ impl NewEvent<'_> {
     }
 
     fn action(&self, op: Op, data: Option<Json>) -> Result<Action> {
-        let lease = self.lease_seconds.map(|seconds| {
+        let lease = self.lease_seconds.map(|typed| {
+            let seconds: f64 = typed.get().trim_matches(['"', ' ']).parse().unwrap_or_default();
             let is_valid = seconds.fract() == 0.0 && (1.0..=MAX_LEASE_SECONDS.into()).contains(&seconds);
             let wrong =
                 || invalid(format!("`lease_seconds` must be a whole number from 1 to {MAX_LEASE_SECONDS}"));

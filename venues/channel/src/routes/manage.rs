@@ -128,9 +128,10 @@ shapes! {
     }
 }
 
-/// A prefix as the start of a name.
+/// A prefix as the start of a name. It may be written as a pattern, with a final `*`.
 fn checked(typed: &str) -> Result<&str> {
     let prefix = name::bare(typed);
+    let prefix = prefix.strip_suffix('*').unwrap_or(prefix);
     match name::fault_in(prefix) {
         Some(fault) => Err(InputError::wrong("prefix", fault).in_query().into()),
         None => Ok(prefix),

@@ -120,6 +120,8 @@ shapes! {
         /// Store it only if this is the cursor of the channel's head.
         if_cursor: Option<Cursor>,
     }
+    #[serde(deny_unknown_fields)]
+    NoCondition {}
 }
 
 shapes! {
@@ -218,7 +220,12 @@ fn result_of(stored: &Result<Cursor>) -> Box<RawValue> {
     )
 }
 
-async fn publish_to_many(_: AnyPublisher, State(channels): State<Shared>, call: Call) -> Result<Reply> {
+async fn publish_to_many(
+    _: AnyPublisher,
+    _: Query<NoCondition>,
+    State(channels): State<Shared>,
+    call: Call,
+) -> Result<Reply> {
     let items = read_many(&call);
     count_events(&call, &items).await?;
     let (items, mut parts, mut results) = (items?, BTreeMap::<SpaceId, Part>::new(), BTreeMap::new());

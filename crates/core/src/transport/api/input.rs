@@ -69,6 +69,9 @@ impl<S, T: Fields> Input<S> for Query<T> {
 fn parameters(Call { head, endpoint, .. }: &Call) -> Result<Object, InputError> {
     let (schema, mut given) =
         (endpoint.operation.query.as_ref().expect("it was described").request_schema(), Object::new());
+    if schema["additionalProperties"] == false {
+        require_known(head.uri.query().unwrap_or_default(), schema)?;
+    }
     for (name, field) in schema["properties"].as_object().into_iter().flatten() {
         let value = if field["x-repeatable"] == true {
             Some(Vec::from_iter(head.query_values(name)).join(","))
@@ -78,6 +81,26 @@ fn parameters(Call { head, endpoint, .. }: &Call) -> Result<Object, InputError> 
         given.extend(value.map(|value| (name.clone(), Value::String(value))));
     }
     lenient::conform(schema, json::raw(&given).get())
+}
+
+/// Where passing over a parameter would do harm, a misspelt or a blank one is refused.
+fn require_known(query: &str, schema: &Value) -> Result<(), InputError> {
+    let known = Vec::from_iter(
+        schema["properties"].as_object().into_iter().flat_map(|all| all.keys().map(String::as_str)),
+    );
+    for (name, value) in url::form_urlencoded::parse(query.as_bytes()) {
+        if !known.iter().any(|known| known.eq_ignore_ascii_case(name.trim())) {
+            let takes = if known.is_empty() { "none".into() } else { known.join(", ") };
+            return Err(InputError::wrong(
+                &name,
+                format!("is no parameter of this route, which takes {takes}"),
+            ));
+        }
+        if value.trim().is_empty() {
+            return Err(InputError::wrong(&name, "is blank; give it a value, or leave it out"));
+        }
+    }
+    Ok(())
 }
 
 impl<S> Input<S> for Upload {

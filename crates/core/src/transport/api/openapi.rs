@@ -186,7 +186,8 @@ impl Schemas {
     fn request(&mut self, body: &Content) -> Value {
         let content = content(body, &mut self.requests);
         let schema = content.get(JSON).map_or(&Value::Null, |json| &json["schema"]);
-        let may_be_empty = schema["type"] == "object" && schema["required"][0].is_null();
+        let takes_any_bytes = content.get("*/*").is_some();
+        let may_be_empty = takes_any_bytes || (schema["type"] == "object" && schema["required"][0].is_null());
         json!({ "required": !may_be_empty, "content": content })
     }
 
