@@ -62,8 +62,9 @@ fn key() -> &'static str {
 }
 
 async fn answer(agent: Client, name: &str) -> Option<Value> {
-    let (route, stream, key) =
-        (format!("POST /api/v1/channels/{name}/events"), format!("channel:{name}"), key());
+    let (route, stream) = (format!("POST /api/v1/channels/{name}/events"), format!("channel:{name}"));
+    // Nothing but its lease ends an answer under a key of its own.
+    let key = if dice::one_in(3) { format!("k{}", agent.world.story().now()) } else { key().into() };
     if dice::one_in(2) {
         agent.call(&route, json!({ "key": key, "op": "remove" })).await;
     }
