@@ -43,7 +43,7 @@ pub fn print(line: &str) -> Result<()> {
     write(&(inert(line) + "\n"))
 }
 
-/// Prints the start of a line, or more of it. [`print`] ends the line.
+/// Prints the start of a line, or more of it. [`print()`] ends the line.
 pub fn print_part(part: &str) -> Result<()> {
     write(&inert(part))
 }

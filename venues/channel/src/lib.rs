@@ -1,7 +1,7 @@
 //! Named streams for any backend. Each channel is a space of its own, and exists once it is used.
 //!
-//! Besides its events a channel can have [entries], which are state by key, and [presence]. The hub's [rules] say who
-//! may do what on it, and for how long it lasts. It is also a stream of the [Durable Streams protocol](durable).
+//! Besides its events a channel can have entries, which are state by key, and presence. The hub's [`Rules`] say who may
+//! do what on it, and for how long it lasts. It is also a stream of the Durable Streams protocol.
 
 mod cli;
 mod durable;
