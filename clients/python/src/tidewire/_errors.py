@@ -64,3 +64,7 @@ def refusal(fields: Mapping[str, Any], status: int | None = None, retry_after: f
     elif code in ("channel_closed", "stream_deleted"):
         kind = ChannelGone
     return kind(code, message, status=status, details=details, retry_after=retry_after)
+
+
+def client_closed() -> TidewireError:
+    return TidewireError("closed", "the client is closed")

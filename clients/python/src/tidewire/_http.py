@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import httpx
 from httpx_sse import EventSource
 
-from ._errors import TidewireError, refusal
+from ._errors import TidewireError, client_closed, refusal
 from ._json import decode
 
 Frame: TypeAlias = dict[str, Any]
@@ -105,7 +105,7 @@ class Http:
 
     def _check_open(self) -> None:
         if self._client.is_closed:
-            raise TidewireError("closed", "the client is closed")
+            raise client_closed()
 
     def _not_a_hub(self, expected: str) -> TidewireError:
         return TidewireError("bad_answer", f"the answer from {self.url} is not {expected}; is that a hub's URL?")

@@ -3,12 +3,12 @@
 import logging
 import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Mapping
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 from datetime import datetime
 from typing import Any, Self, Unpack
 
 from ._calls import Calls
-from ._errors import TidewireError, refusal
+from ._errors import TidewireError, client_closed, refusal
 from ._follower import Follower
 from ._http import Http, Request
 from ._json import encode, without_none
@@ -32,7 +32,7 @@ class AsyncHub:
         self._http = Http(url, tls)
         self._calls = Calls(self._http, self._tokens, retry_for)
         self._producers = Producers(self._calls)
-        self._followers: set[Follower] = set()
+        self._followers: dict[Follower, AsyncGenerator[Update, None]] = {}
 
     def __repr__(self) -> str:
         return f"AsyncHub({self._http.url!r})"
@@ -46,6 +46,11 @@ class AsyncHub:
     async def aclose(self) -> None:
         """Closes every connection. Streams and calls that are under way fail with the code `closed`."""
         await self._http.close()
+        # The loop would close what is left all at once, and complain of generators that are closing each other.
+        for updates in list(self._followers.values()):
+            # One that a task is waiting on refuses, and ends with its connection.
+            with suppress(RuntimeError):
+                await updates.aclose()
 
     # Reading
 
@@ -54,13 +59,14 @@ class AsyncHub:
     ) -> AsyncGenerator[Update, None]:
         """Gives every event of a stream such as `channel:news` once and in order, or a snapshot in their place."""
         follower = Follower(self._http, self._tokens, stream, cursor, max_replay, presence)
-        self._followers.add(follower)
+        self._followers[follower] = follower.updates()
         try:
-            async with aclosing(follower.updates()) as updates:
+            async with aclosing(self._followers[follower]) as updates:
                 async for update in updates:
                     yield update
+            raise client_closed()
         finally:
-            self._followers.remove(follower)
+            del self._followers[follower]
 
     async def watch(self, channel: str, *, presence: object = None) -> AsyncGenerator[ChannelState, None]:
         """Gives the channel's state now and after each event. The state is changed in place."""

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
-from ._errors import TidewireError
+from ._errors import client_closed
 
 T = TypeVar("T")
 
@@ -30,7 +30,7 @@ class LoopThread:
     def portal(self) -> BlockingPortal:
         with self._lock:
             if self._closed:
-                raise _closed()
+                raise client_closed()
             if self._portal is None:
                 self._portal = self._resources.enter_context(start_blocking_portal())
                 self._process = os.getpid()
@@ -45,7 +45,7 @@ class LoopThread:
         try:
             return future.result()
         except CancelledError:
-            raise _closed() from None
+            raise client_closed() from None
         finally:
             # After Ctrl-C the work would otherwise go on unseen.
             future.cancel()
@@ -58,7 +58,3 @@ class LoopThread:
             with self._resources:
                 portal.call(self._last)
                 portal.call(partial(portal.stop, cancel_remaining=True))
-
-
-def _closed() -> TidewireError:
-    return TidewireError("closed", "the client is closed")
