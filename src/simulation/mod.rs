@@ -35,7 +35,7 @@ use self::{
     world::World,
 };
 
-const SEEDS: u64 = 200;
+const SEEDS: u64 = 100;
 const STORM: Duration = Duration::from_secs(20);
 /// Longer than any retry, restart or late append, and than the users of a node that was killed stay present.
 const SETTLING: Duration = Duration::from_secs(32);

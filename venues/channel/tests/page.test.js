@@ -144,7 +144,7 @@ test("the list pages through a prefix, and deletes all under it once that is typ
   const names = [...Array.from({ length: 55 }, (_, at) => `a#b/${100 + at}`), "a#c"];
   await site.call("POST", "/api/v1/events", names.map((channel) => ({ channel, data: 1 })));
   const page = await openConsole(site, "channel", { allow: /repeated request: .*\/api\/v1\/channels|status of 400/ });
-  await fill(page, "Names that start with", "a*");
+  await fill(page, "Names that start with", "a*b");
   await press(page, "Filter");
   await shows(page, "a name has no white space");
   await fill(page, "Names that start with", "a#b/");

@@ -169,6 +169,10 @@ async fn revoke(
     // Most tokens count `iat` in whole seconds, so the line can only be drawn between two.
     let whole_second = |time: Timestamp| Timestamp::from_millis((time.as_millis() + 999) / 1000 * 1000);
     let issued_before = issued_before.as_ref().map(time).transpose()?.map(whole_second);
+    // "Now" is thus up to a second ahead. Whoever is cut off sooner would get a new token that is refused too.
+    if let Some(left) = issued_before.map(|line| line.since(call.now())).filter(|left| left.as_secs() == 0) {
+        tokio::time::sleep(left).await;
+    }
     let revoked = call.write(&call.hub.revocations.spaces, SPACE, move |tx| {
         let earlier = tx.state().0.get(&sub).map_or(issued_before, |earlier| earlier.issued_before);
         let issued_before = issued_before.zip(earlier).map(|(new, earlier)| new.max(earlier));
@@ -176,12 +180,7 @@ async fn revoke(
         tx.emit(Event::Revoked(entry.clone()));
         Ok(entry)
     });
-    let revoked = revoked.await.inspect(|_| tracing::info!("the tokens of a subject were revoked"))?;
-    // Whoever asks for "now" can then sign a token that works as soon as it has the answer.
-    if let Some(left) = issued_before.map(|line| line.since(call.now())).filter(|left| left.as_secs() == 0) {
-        tokio::time::sleep(left).await;
-    }
-    Ok(revoked)
+    revoked.await.inspect(|_| tracing::info!("the tokens of a subject were revoked"))
 }
 
 async fn lift(_: Admin, call: Call) -> Result<Stored<Entry>> {
